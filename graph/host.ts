@@ -1,0 +1,70 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type * as Stream from "effect/Stream";
+import type { Failed, Mistake, Waiting } from "./errors.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+/** `Waiting`: the host is out of reach. `Failed`: it answered with an error, such as a full disk. */
+export type HostError = Waiting | Failed;
+
+export interface FileStat {
+  readonly type: "file" | "directory";
+  readonly size: number;
+  /** Seconds since 1970, by the host's clock. */
+  readonly modified: number;
+  /** Changes whenever the contents may have. */
+  readonly signature: string;
+}
+
+export interface Output {
+  readonly status: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** A computer with bash, coreutils and git. Paths are absolute. Calls made at the same time share a round trip. */
+export interface Host {
+  readonly name: string;
+  /** Records and relative `dir`s lie here. */
+  readonly root: string;
+  /** The user's variables there, as a login sets them. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly scheduler: Scheduler;
+  /**
+   * Runs a short bash script with no input. It may be run again if the connection drops, so it must be safe to
+   * repeat; anything long belongs in a step.
+   */
+  exec(script: string): Effect.Effect<Output, HostError>;
+  /** Follows links; null if there is no such file. */
+  stat(path: string): Effect.Effect<FileStat | null, HostError>;
+  /** A small file as UTF-8; null if there is no such file. */
+  read(path: string): Effect.Effect<string | null, HostError>;
+  /** A file of any size, from a byte offset to its present end. */
+  stream(path: string, from?: number): Stream.Stream<Uint8Array, HostError>;
+  /** Replaces a file atomically, creating its directory. */
+  write(path: string, text: string): Effect.Effect<void, HostError>;
+  /** SHA-256 in hex; null if there is no such file. */
+  hash(path: string): Effect.Effect<string | null, HostError>;
+  /** The files at most `depth` levels below a directory, relative to it. None if it is missing. */
+  list(dir: string, depth?: number): Effect.Effect<readonly string[], HostError>;
+}
+
+/** An entry of a pipeline's `hosts`. The engine only passes it on. */
+export interface HostSpec {
+  readonly ssh?: string | undefined;
+  readonly transport?: "local" | "openssh" | "ssh2" | undefined;
+  readonly scheduler?: "local" | "slurm" | "pbs" | undefined;
+  readonly root?: string | undefined;
+  readonly machines?: readonly string[] | undefined;
+  readonly detect?: Readonly<Record<string, string>> | undefined;
+}
+
+export class Hosts extends Context.Tag("Hosts")<
+  Hosts,
+  {
+    /** Connects at most once per name. `base` is the pipeline's directory, the default root on this computer. */
+    open(name: string, spec: HostSpec, base: string): Effect.Effect<Host, HostError | Mistake>;
+    /** Whether the host is this computer, another that the user has set up, or neither. Makes no connection. */
+    locate(name: string, spec: HostSpec): Effect.Effect<"here" | "remote" | "unknown", Mistake>;
+  }
+>() {}

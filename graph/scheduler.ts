@@ -1,0 +1,52 @@
+import type * as Effect from "effect/Effect";
+import type { Failed, Waiting } from "./errors.ts";
+
+export interface QueueOptions {
+  readonly queue?: string | undefined;
+  readonly qos?: string | undefined;
+  readonly account?: string | undefined;
+  readonly walltime?: string | undefined;
+  readonly nodes?: number | undefined;
+  readonly tasks?: number | undefined;
+  /** Passed to the scheduler as they are. */
+  readonly options?: readonly string[] | undefined;
+}
+
+export interface Submission extends QueueOptions {
+  /** Relative to the directory that the command is run in. */
+  readonly script: string;
+  /** Unique to this submission; `find` looks it up. */
+  readonly token: string;
+  /** Jobs that must have ended first, however they end. */
+  readonly behind: readonly string[];
+}
+
+export type JobState =
+  | { readonly phase: "queued" | "running"; readonly reason?: string | undefined }
+  | {
+      readonly phase: "ended";
+      /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
+      readonly killed?: string | undefined;
+      /** It left the queue without ever starting. */
+      readonly neverRan?: boolean | undefined;
+    }
+  /** The scheduler did not answer. */
+  | { readonly phase: "unknown"; readonly reason: string };
+
+export interface Scheduler {
+  /** The command that submits, word by word. */
+  submitCommand(submission: Submission): readonly string[];
+  /** The job's id in that command's output, among any banners. */
+  idIn(output: string): string | null;
+  /** Why a submit command failed: a limit that will lift, a refusal for good, or a reply that may have been lost. */
+  refusal(output: string): "full" | "refused" | "unsure";
+  /** The job that carries a token, null if a successful listing has none, undefined without a listing. */
+  find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
+  /** The state now. Calls made at the same time share one query. */
+  state(id: string): Effect.Effect<JobState, Waiting | Failed>;
+  cancel(id: string): Effect.Effect<void, Waiting | Failed>;
+  /** Milliseconds between polls: at first, and once nothing has changed for a while. */
+  readonly pace: { readonly first: number; readonly settled: number };
+  /** Milliseconds that a job's files may take to appear after it has left the queue. */
+  readonly grace: number;
+}

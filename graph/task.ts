@@ -1,0 +1,121 @@
+import type * as Effect from "effect/Effect";
+import type * as Schema from "effect/Schema";
+import type { Failed, Stop, Withheld } from "./errors.ts";
+import type { Host, HostSpec } from "./host.ts";
+
+/** How a target named in `wants` ended. */
+export interface Wanted {
+  /** As in `suite:aurora/intel`. */
+  readonly target: string;
+  /** The part before the colon. */
+  readonly name: string;
+  /** The part after it; empty without `for`. */
+  readonly id: string;
+  /** `built` stands for every kind of success. */
+  readonly state: "built" | "failed" | "blocked" | "skipped";
+  readonly value: unknown;
+  /** For a blocked target, these four describe the failure that blocked it. */
+  readonly cause: string | null;
+  readonly reason: string | null;
+  readonly detail: string | null;
+  readonly log: string | null;
+}
+
+export interface Step {
+  /** Bash, run with `errexit` and `pipefail` in the target's directory. */
+  readonly script: string;
+  /** How data reaches the script. It also sees PATH, HOME, USER, TMPDIR, LANG, TERM and the target's variables. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Held while it runs, as is the target's own `lock`. */
+  readonly lock?: string;
+}
+
+export interface StepEnd {
+  readonly status: number;
+  /** The path of its output. */
+  readonly log: string;
+}
+
+export interface Job {
+  /** A batch script, relative to the target's directory, from which it is submitted. */
+  readonly script: string;
+  /** A file that gets the job's id and a newline. */
+  readonly idFile?: string;
+}
+
+export interface JobEnd {
+  readonly id: string;
+  /** Why the scheduler stopped it, if it did. Absence never means success: judge the files. */
+  readonly killed?: string | undefined;
+}
+
+export interface Surroundings {
+  readonly target: string;
+  /** The host named by `on`, else this computer. */
+  readonly host: Host;
+  /** The target's `dir`, else the host's root, else the pipeline's directory. Absolute. */
+  readonly dir: string;
+  /** The pipeline's `hosts`. */
+  readonly hosts: Readonly<Record<string, HostSpec>>;
+  /** Tells the user something. */
+  note(text: string): void;
+  /** Prints a product, such as a report, exactly as given. */
+  print(text: string): void;
+}
+
+/**
+ * An attempt outlives the command. The next command attaches by running the task's Effect again from the top: steps
+ * and the job that were started are then joined, not repeated. So everything else in it must be safe to repeat.
+ */
+export interface TaskContext extends Surroundings {
+  readonly wants: readonly Wanted[];
+  /** The directory holds an earlier attempt that was cut short. Only for `resumable` kinds. */
+  readonly resumed: boolean;
+  /** Call just before the action behind the kind's gate, saying exactly what it is. */
+  permit(action: string): Effect.Effect<void, Withheld>;
+  /** Runs a script once per attempt and name, detached if the target has `on`. A status other than 0 is no error. */
+  step(name: string, step: Step): Effect.Effect<StepEnd, Stop>;
+  /** Submits once per attempt, behind `--submit`, with the target's `job` and `after`, and waits for the end. */
+  job(job: Job): Effect.Effect<JobEnd, Stop>;
+  /** Repeats a look at a finished job's files while it fails, for as long as they may still be on their way. */
+  patiently<A, R>(look: Effect.Effect<A, Stop, R>): Effect.Effect<A, Stop, R>;
+  /** Has a measure such as "12 of 25 tasks" shown beside the target while it waits for a step or a job. */
+  progress(measure: Effect.Effect<string | null, Stop>): void;
+}
+
+export interface Result<Value> {
+  readonly value: Value;
+  /** Files that the value speaks for, absolute or relative to the directory. If one goes or changes, so does the result. */
+  readonly files?: readonly string[];
+  /** The result serves only the subjects (pull requests) that waited for it. */
+  readonly private?: boolean;
+}
+
+/** What `uses:` names. */
+export interface TaskKind<Args, Value, Services = never> {
+  readonly name: string;
+  readonly description: string;
+  /** Enters the key: raise it when the same arguments would give another result. */
+  readonly version: number;
+  // biome-ignore lint/suspicious/noExplicitAny: any encoding will do
+  readonly args: Schema.Schema<Args, any>;
+  /** Values are stored as JSON, and are never secret. */
+  readonly value: Schema.Schema<Value>;
+  /** Arguments that say how to get the result and not what it is. They stay out of the key. */
+  readonly unkeyed?: readonly (keyof Args & string)[];
+  /** The flag that `permit` asks for. */
+  readonly gate?: string;
+  /** It can go on in the directory of an attempt that was cut short. */
+  readonly resumable?: boolean;
+  run(args: Args, context: TaskContext): Effect.Effect<Result<Value>, Stop, Services>;
+  /** Reads a finished result in `context.dir`, for a target that has adopted that directory. */
+  collect?(context: Surroundings): Effect.Effect<Result<Value>, Stop, Services>;
+  /** Called in every real run that has the result, new or cached, to print it or to remark on it. */
+  announce?(value: Value, args: Args, context: Surroundings): Effect.Effect<void, Failed, Services>;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: the engine checks arguments and values against the kind's own schemas
+export type AnyTaskKind<Services = never> = TaskKind<any, any, Services>;
+
+/** Task kinds by name, each loaded when a pipeline first uses it. */
+export type TaskKinds<Services = never> = Readonly<Record<string, () => Promise<AnyTaskKind<Services>>>>;

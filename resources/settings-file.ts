@@ -1,0 +1,154 @@
+import { posix } from "node:path";
+import type { HostSpec } from "../graph/host.ts";
+import { suggest } from "../graph/suggest.ts";
+import { type IniEntry, IniError, type IniSection, parseIni } from "./ini.ts";
+
+export interface Computer {
+  /** The settings file, as messages name it. */
+  readonly file: string;
+  readonly env: Readonly<Record<string, string | undefined>>;
+}
+
+export interface MachineEntry {
+  readonly ssh: string;
+  /** The Polaris checkout, still to be expanded on that machine. */
+  readonly polaris: string;
+  readonly line: number;
+}
+
+/** A `[host NAME]` section, which overrides the pipeline's entry of that name. */
+export interface HostEntry extends Pick<HostSpec, "transport" | "scheduler"> {
+  /** With the local transport: the directory that stands for the machine's home. */
+  readonly home?: string | undefined;
+}
+
+/** Polaris's settings file. Paths are absolute. */
+export interface SettingsFile {
+  readonly file: string;
+  readonly workBase: string;
+  readonly omegaRepo: string;
+  readonly fork: string | null;
+  readonly polarisFork: string | null;
+  readonly omegaDevEnv: string | null;
+  readonly polarisMain: string | null;
+  readonly baselineSearchRoots: readonly string[];
+  readonly machines: Readonly<Record<string, MachineEntry>>;
+  readonly hosts: Readonly<Record<string, HostEntry>>;
+}
+
+const mainSections = ["polaris_pr_test", "omega_pr_test"];
+const mainKeys = [
+  "work_base",
+  "omega_repo",
+  "fork",
+  "polaris_fork",
+  "omega_dev_env",
+  "polaris_main",
+  "baseline_search_roots",
+];
+
+/** Expands `~`, `$NAME` and `${NAME}`, and takes a relative path from the home directory. Throws on an unset name. */
+export function expandPath(path: string, env: Computer["env"]): string {
+  const expanded = path.replace(/^~(?=\/|$)/, "${HOME}").replace(/\$(?:(\w+)|\{(\w+)\})/g, (_, bare, braced) => {
+    const value = env[bare ?? braced];
+    if (!value) throw new Error(`${path} uses $${bare ?? braced}, which is not set there. Spell the path out.`);
+    return value;
+  });
+  if (expanded.startsWith("~")) throw new Error(`${path} names another user's home. Spell the path out.`);
+  return posix.resolve(env.HOME ?? "/", expanded);
+}
+
+function entriesOf(section: IniSection, keys: readonly string[]): Map<string, IniEntry> {
+  for (const { key, line } of section.entries) {
+    if (!keys.includes(key)) throw new IniError(line, `${key} is not a setting. ${suggest(key, keys)}`);
+  }
+  return new Map(section.entries.filter((entry) => entry.value !== "").map((entry) => [entry.key, entry]));
+}
+
+function pathOf({ value, line }: IniEntry, computer: Computer): string {
+  if (value.includes("\n")) throw new IniError(line, "the indented line below continues this path. Unindent it.");
+  try {
+    return expandPath(value, computer.env);
+  } catch (error) {
+    throw new IniError(line, (error as Error).message);
+  }
+}
+
+function choiceOf<Choice extends string>(entry: IniEntry | undefined, choices: readonly Choice[]): Choice | undefined {
+  const choice = choices.find((each) => each === entry?.value.toLowerCase());
+  if (entry && !choice) {
+    throw new IniError(entry.line, `${entry.value} is not a ${entry.key}. ${suggest(entry.value, choices)}`);
+  }
+  return choice;
+}
+
+function hostOf(section: IniSection, computer: Computer): HostEntry {
+  const entries = entriesOf(section, ["transport", "scheduler", "home"]);
+  const home = entries.get("home");
+  return {
+    transport: choiceOf(entries.get("transport"), ["local", "openssh", "ssh2"]),
+    scheduler: choiceOf(entries.get("scheduler"), ["local", "slurm", "pbs"]),
+    home: home && pathOf(home, computer),
+  };
+}
+
+function machineOf({ key, value, line }: IniEntry): MachineEntry {
+  const [, ssh, polaris] = /^(\w[\w.@-]*):([/~].*)$/.exec(value) ?? [];
+  if (!ssh || !polaris) {
+    throw new IniError(line, `write ${key} as SSH_HOST:POLARIS_CHECKOUT, with a path that starts with / or ~.`);
+  }
+  return { ssh, polaris, line };
+}
+
+function interpret(sections: readonly IniSection[], computer: Computer): SettingsFile {
+  const named = (name: string) => sections.find((section) => section.name.toLowerCase() === name);
+  const hostName = (section: IniSection) => /^host\s+(\S+)$/i.exec(section.name)?.[1];
+  for (const { name, line } of sections.filter((section) => !hostName(section))) {
+    // Other tools may keep sections here, so only a near miss counts as a mistake.
+    const hint = suggest(name, [...mainSections, "machines"]);
+    if (![...mainSections, "machines"].includes(name.toLowerCase()) && hint.endsWith("?")) {
+      throw new IniError(line, `[${name}] is not a section. ${hint}`);
+    }
+  }
+  const main = mainSections.map(named).find((section) => section);
+  if (!main) throw new IniError(1, "the [polaris_pr_test] section is missing. Add it, with work_base and omega_repo.");
+  const unescaped = main.entries.map((entry) => ({ ...entry, value: entry.value.replaceAll("%%", "%") }));
+  const entries = entriesOf({ ...main, entries: unescaped }, mainKeys);
+  const path = (key: string): string | null => {
+    const entry = entries.get(key);
+    return entry ? pathOf(entry, computer) : null;
+  };
+  const required = (key: string): string => {
+    const value = path(key);
+    if (value === null) throw new IniError(main.line, `${key} is not set. Add "${key} = PATH" to this section.`);
+    return value;
+  };
+  const roots = entries.get("baseline_search_roots");
+  const machines = named("machines")?.entries.filter((entry) => entry.value !== "") ?? [];
+  return {
+    file: computer.file,
+    workBase: required("work_base"),
+    omegaRepo: required("omega_repo"),
+    fork: entries.get("fork")?.value ?? null,
+    polarisFork: entries.get("polaris_fork")?.value ?? null,
+    omegaDevEnv: path("omega_dev_env"),
+    polarisMain: path("polaris_main"),
+    baselineSearchRoots: roots?.value.match(/[^\s,]+/g)?.map((value) => pathOf({ ...roots, value }, computer)) ?? [],
+    machines: Object.fromEntries(machines.map((entry) => [entry.key, machineOf(entry)])),
+    hosts: Object.fromEntries(
+      sections.flatMap((section) => {
+        const name = hostName(section);
+        return name ? [[name, hostOf(section, computer)]] : [];
+      }),
+    ),
+  };
+}
+
+/** Throws an error that names the file and the line. */
+export function parseSettings(text: string, computer: Computer): SettingsFile {
+  try {
+    return interpret(parseIni(text.replace(/^\uFEFF/, "")), computer);
+  } catch (error) {
+    throw error instanceof IniError ? new Error(`${computer.file}:${error.line}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,72 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { posix, resolve } from "node:path";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Mistake, messageOf } from "../graph/errors.ts";
+import type { Host, HostError } from "../graph/host.ts";
+import { type Computer, parseSettings, type SettingsFile } from "./settings-file.ts";
+
+export const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");
+
+/** What is needed of a host to read its settings, which is before its root is known. */
+export type SettingsSource = Pick<Host, "name" | "env" | "read">;
+
+export class Settings extends Context.Tag("Settings")<
+  Settings,
+  {
+    /** This computer's file: `--config`, else the usual one. */
+    readonly path: string;
+    /** Its contents; a mistake if it is missing. */
+    readonly here: Effect.Effect<SettingsFile, Mistake>;
+    /** Its contents, or null if the usual file is missing. */
+    readonly optional: Effect.Effect<SettingsFile | null, Mistake>;
+    /** The file that a host keeps in its own home directory, expanded with that host's variables. */
+    on(host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError>;
+  }
+>() {}
+
+const parse = (text: string, computer: Computer): Effect.Effect<SettingsFile, Mistake> =>
+  Effect.try({
+    try: () => parseSettings(text, computer),
+    catch: (error) => new Mistake({ message: messageOf(error) }),
+  });
+
+const missing = (file: string): Mistake =>
+  new Mistake({
+    message: `There is no settings file at ${file}. Create it with a [polaris_pr_test] section that sets work_base and omega_repo; \`omega-pipeline doctor\` offers one.`,
+  });
+
+export const settingsLayer = (config: string | undefined): Layer.Layer<Settings> =>
+  Layer.effect(
+    Settings,
+    Effect.gen(function* () {
+      const path = config === undefined ? settingsPath(homedir()) : resolve(config);
+      const optional = yield* Effect.cached(
+        Effect.suspend(() => {
+          if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
+          return Effect.try({
+            try: () => readFileSync(path, "utf8"),
+            catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
+          }).pipe(Effect.flatMap((text) => parse(text, { file: path, env: { ...process.env, HOME: homedir() } })));
+        }),
+      );
+      const here = Effect.flatMap(optional, (file) => (file ? Effect.succeed(file) : Effect.fail(missing(path))));
+      const known = new Map<string, SettingsFile>();
+      const on = (host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError> =>
+        Effect.gen(function* () {
+          if (host.env === process.env) return yield* here;
+          const cached = known.get(host.name);
+          if (cached) return cached;
+          const remotePath = settingsPath(host.env.HOME ?? "/");
+          const file = `${host.name}:${remotePath}`;
+          const text = yield* host.read(remotePath);
+          if (text === null) return yield* missing(file);
+          const settings = yield* parse(text, { file, env: host.env });
+          known.set(host.name, settings);
+          return settings;
+        });
+      return { path, here, optional, on };
+    }),
+  );
