@@ -34,24 +34,24 @@ targets:
     description: The Polaris commits, and the Omega commit that each pins
     always: ${{ params.branch }}
     uses: omega.polaris-pin
-    with: { pr: "${{ params.pr }}" }
+    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
+      polaris-ref: "${{ params.polaris-ref }}", baseline-polaris-ref: "${{ params.baseline-polaris-ref }}" }
   pin:
     description: The Omega commits
     if: ${{ params.pr }}
     always: ${{ params.branch }}
     uses: omega.pin
-    with: { pr: "${{ params.pr }}", polaris: "${{ polaris-pin }}" }
+    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
+      polaris: "${{ polaris-pin }}", test-ref: "${{ params.test-ref }}", merge-pr: "${{ params.merge-pr }}",
+      baseline: "${{ params.baseline }}", reason: "${{ params.reason }}", baseline-merge-pr: "${{ params.baseline-merge-pr }}" }
   plan:
     description: The rows and sites to test
     uses: omega.plan
     with: {}
   publish:
     description: The manifest and its two branches, on the fork
+    if: ${{ params.pr }}
+    always: true # the fork can change behind our back
     uses: omega.publish
-    with:
-      {
-        pin: "${{ pin }}",
-        rows: "${{ plan.manifest-rows }}",
-        notes: "${{ params.notes }}",
-        force: "${{ params.force }}",
-      }
+    with: { pin: "${{ pin }}", rows: "${{ plan.manifest-rows }}", reason: "${{ params.reason }}",
+      notes: "${{ params.notes }}", fork: "${{ params.fork }}", force: "${{ params.force }}" }

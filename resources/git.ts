@@ -1,0 +1,105 @@
+import { existsSync } from "node:fs";
+import type { Readable } from "node:stream";
+import * as Context from "effect/Context";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Schedule from "effect/Schedule";
+import { Failed, messageOf } from "../graph/errors.ts";
+import type { Output } from "../graph/host.ts";
+
+export interface GitOptions {
+  readonly input?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  /** Overrides the user's configuration for this call. */
+  readonly config?: Readonly<Record<string, string>>;
+  /** Statuses other than 0 that are answers and not errors. */
+  readonly answers?: readonly number[];
+}
+
+/** Git on this computer, with the user's configuration and environment. It never prompts. */
+export class Git extends Context.Tag("Git")<
+  Git,
+  { run(dir: string, args: readonly string[], options?: GitOptions): Effect.Effect<Output, Failed> }
+>() {}
+
+/** Drops the credentials of every URL in a text. An ssh URL keeps its user, which is no secret and is needed. */
+export const withoutCredentials = (text: string): string =>
+  text.replace(/\b(https?:\/\/)[^\s/]*@/gi, "$1").replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1@");
+
+/** Set when we are started from a hook or an alias, where they would turn git to another repository. */
+const locating =
+  /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX)$/;
+
+const environment = (): NodeJS.ProcessEnv => ({
+  SSH_ASKPASS: "false",
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !locating.test(name))),
+  SSH_ASKPASS_REQUIRE: "force",
+  GIT_TERMINAL_PROMPT: "0",
+  GCM_INTERACTIVE: "never",
+  GIT_NO_REPLACE_OBJECTS: "1",
+  LC_ALL: "C",
+});
+
+async function spawn(dir: string, args: readonly string[], options: GitOptions, abort: AbortSignal): Promise<Output> {
+  const { simpleGit } = await import("simple-git");
+  const env = { ...environment(), ...options.env };
+  let output: Output = { status: -1, stdout: "", stderr: "" };
+  await simpleGit({
+    baseDir: dir,
+    abort,
+    config: Object.entries(options.config ?? {}).map(([key, value]) => `${key}=${value}`),
+    // simple-git would otherwise drop the user's own GIT_* variables, such as GIT_SSH_COMMAND.
+    allowEnvironment: Object.keys(env),
+    allowConfig: ["*"],
+    unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
+    completion: { onClose: true, onExit: false },
+    input: () => options.input,
+    errors: (_, { exitCode, stdOut, stdErr }) => {
+      output = { status: exitCode ?? -1, stdout: `${Buffer.concat(stdOut)}`, stderr: `${Buffer.concat(stdErr)}` };
+      return undefined;
+    },
+  })
+    .env(env)
+    .outputHandler((_, ...streams) => {
+      // A transport helper can outlive an interrupted git, and its pipes would keep this process alive.
+      abort.addEventListener("abort", () => {
+        for (const stream of streams.slice(0, 2)) (stream as Readable).destroy();
+      });
+    })
+    .raw([...args]);
+  return output;
+}
+
+function failure(args: readonly string[], stderr: string): Failed {
+  if (/spawn git ENOENT/.test(stderr)) return new Failed({ reason: "git is not on PATH. Install git 2.38 or later." });
+  const lines = withoutCredentials(stderr)
+    .split(/[\r\n]+/)
+    .filter((line) => line.trim() !== "" && !line.startsWith("hint:"));
+  const cause = lines.find((line) => /^(fatal|error|ssh):|rejected\]|denied/.test(line)) ?? lines[0] ?? "it was killed";
+  return new Failed({
+    reason: `git ${args[0]} failed: ${cause.trim().replace(/^(fatal|error): |\.$/g, "")}.`,
+    detail: lines.length > 1 ? lines.slice(-10).join("\n") : undefined,
+  });
+}
+
+/** Another command is writing the same ref of the same clone. */
+const contended = ({ reason, detail }: Failed): boolean =>
+  /cannot lock ref|incorrect old value provided|\.lock': File exists/.test(`${reason}\n${detail}`);
+
+const run = (dir: string, args: readonly string[], options: GitOptions = {}): Effect.Effect<Output, Failed> =>
+  Effect.tryPromise({
+    try: (abort) => spawn(dir, args, options, abort),
+    catch: (error) => failure(args, existsSync(dir) ? messageOf(error) : `there is no directory ${dir}`),
+  }).pipe(
+    Effect.filterOrFail(
+      ({ status }) => status === 0 || (options.answers ?? []).includes(status),
+      ({ stderr }) => failure(args, stderr),
+    ),
+    Effect.retry({
+      while: (error) => args[0] !== "push" && contended(error),
+      schedule: Schedule.jittered(Schedule.exponential("100 millis")),
+      times: 6,
+    }),
+  );
+
+export const gitLayer: Layer.Layer<Git> = Layer.succeed(Git, { run });
