@@ -1,0 +1,90 @@
+import type { Warning } from "./forms.ts";
+import { type Roots, TREE } from "./roots.ts";
+import type { NewWarning } from "./value.ts";
+
+/** Counts a log's warnings, keeping one copy of those that repeat. */
+export class Tally {
+  readonly counts = new Map<Warning, number>();
+  total = 0;
+  private readonly copies = new Map<string, Warning>();
+
+  /** Returns the copies that are kept. */
+  add(warnings: readonly Warning[]): Warning[] {
+    this.total += warnings.length;
+    return warnings.map((warning) => {
+      const key = `${warning.path}\n${warning.line}\n${warning.flag}\n${warning.paragraph ?? warning.message}`;
+      const copy = this.copies.get(key) ?? warning;
+      if (copy === warning) this.copies.set(key, copy);
+      this.counts.set(copy, (this.counts.get(copy) ?? 0) + 1);
+      return copy;
+    });
+  }
+}
+
+export interface Build {
+  readonly tally: Tally;
+  readonly roots: Roots;
+}
+
+export interface Changes {
+  /** Files and submodules, relative to the tree. */
+  readonly changed: readonly string[];
+  /** From the baseline's path to the build's. */
+  readonly renames: Readonly<Record<string, string>>;
+}
+
+/** The warnings that share a path, a flag and a message, on whatever line. */
+interface Identity extends Pick<NewWarning, "path" | "flag" | "message"> {
+  count: number;
+  readonly warnings: Warning[];
+}
+
+/** What the baseline lacks, or has less often in a file that is changed; sorted by path and message. */
+export function newWarnings(baseline: Build, build: Build, changes: Changes): NewWarning[] {
+  const known = identities(baseline, new Map(Object.entries(changes.renames)));
+  const isChanged = (path: string) =>
+    changes.changed.some((each) => path.startsWith(each) && (path[each.length] ?? "/") === "/");
+  return [...identities(build)]
+    .map(([key, { path, flag, message, count }]) => {
+      const changed = path !== null && isChanged(path);
+      return { path, flag, message, changed, before: known.get(key)?.count ?? 0, after: count };
+    })
+    .filter(({ changed, before, after }) => before === 0 || (changed && after > before))
+    .sort((a, b) => order(a.path, b.path) || order(a.message, b.message) || order(a.flag, b.flag));
+}
+
+/**
+ * For when the changes are unknown: the tally's copies of what the baseline lacks, or has on fewer lines of the file.
+ * A header that is merely included more often repeats the same lines.
+ */
+export function newOccurrences(baseline: Build, build: Build): ReadonlySet<Warning> {
+  const known = identities(baseline);
+  const lines = (identity?: Identity) => new Set(identity?.warnings.map((warning) => warning.line)).size;
+  return new Set(
+    [...identities(build)].flatMap(([key, identity]) =>
+      lines(identity) > lines(known.get(key)) ? identity.warnings : [],
+    ),
+  );
+}
+
+const MENTIONED_FILE = new RegExp(`(?<=${TREE}/)[^\\s:,'"’)]+`, "g");
+/** Line numbers, as in `(lambda at a.cpp:9:2)`, and the names of temporary files. */
+const INCIDENTAL =
+  /(?<=\.\w{1,4})(?::\d+){1,2}|(?<=\bline )\d+|(?<=\/cc)\w{6}(?=\.)|(?<=tmpxft_)[\da-f_-]+|(?<=\w-)[\da-f]{6}(?=\.o\b)/g;
+
+function identities({ tally, roots }: Build, renames: ReadonlyMap<string, string> = new Map()): Map<string, Identity> {
+  const renamed = (path: string) => renames.get(path) ?? path;
+  const found = new Map<string, Identity>();
+  for (const [warning, count] of tally.counts) {
+    const { flag } = warning;
+    const [path, message] = [roots.path(warning), roots.message(warning)];
+    const key = `${path && renamed(path)}\n${flag}\n${message.replace(MENTIONED_FILE, renamed).replace(INCIDENTAL, "")}`;
+    const identity = found.get(key) ?? { path, flag, message, count: 0, warnings: [] };
+    identity.count += count;
+    identity.warnings.push(warning);
+    found.set(key, identity);
+  }
+  return found;
+}
+
+const order = (a: string | null, b: string | null): number => (a === b ? 0 : (a ?? "") < (b ?? "") ? -1 : 1);

@@ -1,0 +1,127 @@
+// How each tool spells a warning. Every pattern here must take time in proportion to its line, whatever the line holds.
+
+export interface Place {
+  /** As the tool printed it. */
+  readonly path: string | null;
+  readonly line: number | null;
+}
+
+export interface Warning extends Place {
+  /** Its first line; empty if it has not begun on the line that announces the warning. */
+  readonly message: string;
+  readonly flag: string | null;
+  /**
+   * Only CMake's warnings have this: the message's first paragraph. Where CMake breaks the first line depends on the
+   * length of the paths in it.
+   */
+  readonly paragraph?: string;
+}
+
+/** Found in the raw bytes of every line that means something to this file. */
+export const CUE = /arning|WARNING|remark|-W-\d|\d:(?=[\r\n]|\W\[| +[\r\n])/;
+
+const NOWHERE: Place = { path: null, line: null };
+
+/** The word that most tools put between the place and the message. */
+const SEVERITY = /(?:^| )(?:#|command line )?([Ww]arning|remark)(?: (#\d+(?:-D)?))? *:/;
+
+const GCC_PLACE = /^(.+?):(\d+)(?:[:.]\d+(?:-\d+)?)?:$/;
+/** NVCC, ifx, ifort and icpc. */
+const EDG_PLACE = /^(.+)\((\d+)(?:, ?\d+)?\)(?::| \(col\. \d+\):|: \(col\. \d+\))$/;
+const NVHPC_PLACE = /^"([^"]+)", line (\d+):$/;
+/** ld and gold without debugging information: `a.c:(.text+0x10):` and `a.o:a.c:function main:`. */
+const SECTION_PLACE = /^(?:[^:]+:)??([^:]+):(?:\(\.|function )/;
+const FILE_PLACE = /^(.+\.(?:[ch](?:c|pp|xx)?|cuh?|f(?:90)?)):$/i;
+/** `cc1plus:`, `/usr/bin/ld:`, `<command-line>:`, or one of CUDA's tools, whose files are temporary. */
+const TOOL = /^(?:[\w.+/-]+|\/[^:]+|<[\w -]+>):$|^(?:nvcc|ptxas|nvlink|fatbinary|cicc)(?:$| [^;]+;$)/;
+const LINKER = /^(?:[^:]*[/-])?ld(?:\.\w+)?: /;
+
+/** Source code, commands and other diagnostics, which may quote a warning. */
+const QUOTATION = /^(?:[\s#![*]|\/[/*] |[+-]+ |In file included )|"|: (?!\(col)| \| /;
+/** Programs that warn in the same form but compile nothing, and their inputs. */
+const BYSTANDER =
+  /(?:^|\/)(?:g?make|ninja|(?:ba|da|z)?sh|perl|python[\d.]*|git|tar|e?grep|configure|libtool|aclocal|auto(?:make|conf|reconf)|(?:GNU)?[Mm]akefile(?:\d|\.\w+)?):|\.(?:make|mk|ninja|py|sh|ac|am|m4):/;
+
+const CMAKE = /^CMake (?:Deprecation )?Warning(?: \(\w+\))?(?: (?:at|in) (.+?)(?::(\d+)(?: \(\w+\))?)?)?:$/;
+const CRAY = /^(\w+-\d+) [\w+]+: WARNING\b(?:[^=]*= (.+?)(?:, Line = (\d+).*)?$)?/s;
+const NVHPC_NUMBERED = /^((?:NV|PG)[\w+]+-W-\d+)-(.*)/s;
+const NVHPC_FILE = / \(([^():]+(?:\([^()]*\)[^():]*)?): (\d+)(?:, \d+)*\)$| \((\/[^()]+)\)$/;
+/** The drivers of NVHPC, and Kokkos's wrapper of NVCC. */
+const DRIVER = /^(?:(?:nv|pg)[\w+]+-Warning-|nvcc_wrapper - \*warning\* )(.*)/s;
+
+/** The warning that this line announces, if any. `above` is where gfortran last pointed. */
+export function warningIn(text: string, above: Place | null): Warning | null {
+  return commonForm(text, above) ?? cmakeForm(text) ?? crayForm(text) ?? nvhpcForm(text);
+}
+
+/** The place, if the line holds nothing else: gfortran prints it some lines above the message. */
+export function lonePlace(text: string): Place | null {
+  return text.endsWith(":") && !QUOTATION.test(text) ? placeBy(GCC_PLACE, text) : null;
+}
+
+/** Whether this is the message, of any severity, that belongs to a lone place. */
+export const usesLonePlace = (text: string): boolean => /^(?:Warning|(?:Fatal )?Error|[Nn]ote):/.test(text);
+
+function commonForm(text: string, above: Place | null): Warning | null {
+  const severity = SEVERITY.exec(text);
+  if (!severity) return null;
+  const [spelled, word, number] = severity;
+  const head = text.slice(0, severity.index);
+  // Intel's remarks are warnings by another name; Clang's are reports on optimisation.
+  if (word === "remark" && !number && !EDG_PLACE.test(head)) return null;
+
+  let message = text.slice(severity.index + spelled.length).trim();
+  let flag = number ?? null;
+  const bracket = message.endsWith("]") ? message.lastIndexOf(" [") : -1;
+  const tag = bracket < 0 ? "" : message.slice(bracket + 2, -1);
+  if (/^-(?:[Wf]|pedantic)/.test(tag) || (head.startsWith('"') && /^[a-z]\w+$/.test(tag))) {
+    flag ??= tag;
+    message = message.slice(0, bracket).trimEnd();
+  }
+
+  let place: Place | null;
+  if (head) place = placeOf(head);
+  else if (text.startsWith(" ")) place = null;
+  else if (word === "Warning" && above) place = above;
+  // git, ssh and Python also begin lines with the bare word. Intel's GPU compiler does so to speak of a kernel.
+  else place = flag || message.startsWith("kernel ") ? NOWHERE : null;
+  return place && { path: place.path, line: place.line, message, flag };
+}
+
+function placeOf(head: string): Place | null {
+  if (head.startsWith('"')) return placeBy(NVHPC_PLACE, head);
+  if (QUOTATION.test(head)) {
+    const linker = /^\S/.test(head) && LINKER.exec(head);
+    return linker ? (fileOf(head.slice(linker[0].length)) ?? NOWHERE) : null;
+  }
+  return BYSTANDER.test(head) ? null : (fileOf(head) ?? (TOOL.test(head) ? NOWHERE : null));
+}
+
+const fileOf = (head: string): Place | null =>
+  placeBy(GCC_PLACE, head) ?? placeBy(EDG_PLACE, head) ?? placeBy(SECTION_PLACE, head) ?? placeBy(FILE_PLACE, head);
+
+function placeBy(pattern: RegExp, text: string): Place | null {
+  const found = pattern.exec(text);
+  return found && placeAt(found[1], found[2]);
+}
+
+/** `<built-in>` and its like are not files. */
+const placeAt = (path: string | undefined, line: string | undefined): Place =>
+  !path || path.startsWith("<") ? NOWHERE : { path, line: line ? Number(line) : null };
+
+function cmakeForm(text: string): Warning | null {
+  const found = CMAKE.exec(text);
+  return found && { ...placeAt(found[1], found[2]), message: "", flag: null, paragraph: "" };
+}
+
+function crayForm(text: string): Warning | null {
+  const found = CRAY.exec(text);
+  return found && { ...placeAt(found[2], found[3]), message: "", flag: found[1] ?? null };
+}
+
+function nvhpcForm(text: string): Warning | null {
+  const [, flag = null, said = DRIVER.exec(text)?.[1]] = NVHPC_NUMBERED.exec(text) ?? [];
+  if (said === undefined) return null;
+  const file = NVHPC_FILE.exec(said);
+  return { ...placeAt(file?.[1] ?? file?.[3], file?.[2]), message: said.slice(0, file?.index).trim(), flag };
+}
