@@ -1,5 +1,5 @@
 // Bundles the command into dist/, or into the sibling directory given as an argument.
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -25,5 +25,8 @@ rmSync(outdir, { recursive: true, force: true });
 await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
   build({ ...common, entryPoints: { "omega-pipeline": "cli/main.ts" }, splitting: true, chunkNames: "chunks/[hash]" }),
+  // The sandbox's stand-in for Polaris, which each world gets a copy of.
+  build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
 ]);
+cpSync(join(import.meta.dirname, "fixtures/sandbox/trees"), join(outdir, "sandbox/trees"), { recursive: true });
 chmodSync(join(outdir, "omega-pipeline.js"), 0o755);

@@ -1,0 +1,56 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { realpathSync } from "node:fs";
+import { constants } from "node:os";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { write } from "../fixtures/sandbox/files.ts";
+import { serveGitHub, token } from "../fixtures/sandbox/github.ts";
+import { launcher, Unusable } from "../fixtures/sandbox/programs.ts";
+import { openWorld } from "../fixtures/sandbox/world.ts";
+
+/** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */
+const inherited = /^(PATH|USER|LOGNAME|TMPDIR|TZ|LANG|LC_\w+|TERM|COLORTERM|COLUMNS|NO_COLOR|FORCE_COLOR|CI)$/;
+
+async function enter(world: string): Promise<void> {
+  for (const name of Object.keys(process.env)) if (!inherited.test(name)) delete process.env[name];
+  Object.assign(process.env, {
+    HOME: join(world, "home"),
+    PWD: world,
+    PATH: `${join(world, "bin")}:${process.env.PATH}`,
+    GH_TOKEN: token,
+    GITHUB_API_URL: await serveGitHub(join(world, "github")),
+  });
+  process.chdir(world);
+}
+
+async function runShell(world: string, bundle: string): Promise<void> {
+  write(join(world, "bin/omega-pipeline"), launcher(bundle));
+  console.error("This shell is in the sandbox; exit leaves it. Try: omega-pipeline make report:aurora --pr 2");
+  const shell = spawn("bash", { stdio: "inherit" });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => shell.kill(signal));
+  const [status, signal] = await once(shell, "exit");
+  process.exitCode = status ?? 128 + constants.signals[signal as NodeJS.Signals];
+}
+
+/** The bundle starts afresh in this very process, so that every signal reaches the command, and only once. */
+async function runCommand(bundle: string, args: readonly string[]): Promise<void> {
+  process.argv = [process.execPath, bundle, ...args];
+  await import(`${pathToFileURL(bundle)}?sandbox=${performance.now()}`);
+}
+
+/** `omega-pipeline sandbox DIR [-- ARGS]` */
+export async function sandbox(dir: string, args: readonly string[]): Promise<void> {
+  const bundle = realpathSync(process.argv[1] ?? "");
+  let world: string;
+  try {
+    world = await openWorld(dir, join(dirname(bundle), "sandbox"));
+  } catch (error) {
+    const { message } = error as Error;
+    console.error(error instanceof Unusable ? message : `Cannot create a sandbox in ${dir}: ${message}`);
+    process.exitCode = 2;
+    return;
+  }
+  await enter(world);
+  await (args.length > 0 ? runCommand(bundle, args) : runShell(world, bundle));
+}
