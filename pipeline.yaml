@@ -26,9 +26,10 @@ targets:
   report:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
+    if: ${{ commits && reachable }} # in this order, so that a machine out of reach still gets its handoff
     wants: [build, suite, ctest, warnings]
     uses: omega.report
-    with: { site: "${{ item }}", manifest: "${{ publish.manifest }}" }
+    with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}" }
 
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
@@ -46,8 +47,22 @@ targets:
       baseline: "${{ params.baseline }}", reason: "${{ params.reason }}", baseline-merge-pr: "${{ params.baseline-merge-pr }}" }
   plan:
     description: The rows and sites to test
+    always: true # the settings say which machines are in reach
     uses: omega.plan
-    with: {}
+    with:
+      chosen: ${{ params.rows }}
+      pinned: ${{ params.branch && pin.manifest.rows || null }}
+      table:
+        - { machine: aurora, compiler: intel, mpi: mpich, former: oneapi-ifx }
+        - { machine: aurora, compiler: intelgpu, mpi: mpich, former: oneapi-ifxgpu }
+        - { machine: chrysalis, compiler: intel, mpi: openmpi }
+        - { machine: frontier, compiler: craygnu, mpi: mpich }
+        - { machine: frontier, compiler: craygnu-mphipcc, mpi: mpich }
+        - { machine: pm-cpu, compiler: gnu, mpi: mpich }
+        - { machine: pm-gpu, compiler: gnugpu, mpi: mpich }
+      queues: # Polaris asks for half an hour of the debug queue, which here is too short and allows too few jobs.
+        aurora: { queue: capacity, walltime: "01:00:00", chain: row }
+        frontier: { qos: normal, walltime: "01:00:00" }
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}
@@ -55,3 +70,95 @@ targets:
     uses: omega.publish
     with: { pin: "${{ pin }}", rows: "${{ plan.manifest-rows }}", reason: "${{ params.reason }}",
       notes: "${{ params.notes }}", fork: "${{ params.fork }}", force: "${{ params.force }}" }
+  commits:
+    description: What the machines build, once it is published
+    uses: omega.commits
+    with: { manifest: "${{ publish.manifest }}", polaris: "${{ polaris-pin }}" }
+
+  checkout:
+    description: The checks on a machine's Polaris checkout
+    for: ${{ plan.rows }}
+    if: ${{ reachable }}
+    on: ${{ site }}
+    uses: polaris.checkout
+    with: { machine: "${{ machine }}", compiler: "${{ compiler }}", mpi: "${{ mpi }}", former: "${{ former }}",
+      pr: "${{ commits.pr }}", polaris: "${{ commits.polaris }}", baseline: "${{ commits.baseline }}" }
+  baseline-worktree:
+    description: The baseline's Omega tree
+    for: { site: "${{ plan.hosts }}" }
+    on: ${{ site }}
+    uses: polaris.worktree
+    with:
+      commit: ${{ commits.baseline.omega }}
+      from: ${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}
+      submodules: &submodules [externals/ekat, externals/scorpio, components/omega/external, cime]
+  baseline-build:
+    description: The baseline's build, adopted if there is one
+    for: ${{ plan.rows }}
+    if: ${{ reachable }}
+    on: ${{ site }}
+    dir: ${{ checkout.baseline-home }}/build
+    adopt:
+      uses: polaris.find-build
+      with: &baseline { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
+        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}" }
+    lock: build-${{ machine }} # two configures at once delete each other's scratch cases
+    uses: polaris.build
+    with:
+      command: &suite [polaris, suite, -c, ocean, -t, omega_pr, --model, omega]
+      polaris: ${{ checkout.baseline }}
+      tree: ${{ baseline-worktree }}
+  baseline:
+    description: The baseline's suite, adopted if there is one
+    for: ${{ plan.rows }}
+    if: ${{ reachable }}
+    on: ${{ site }}
+    dir: ${{ checkout.baseline-home }}/omega_pr
+    adopt: { uses: polaris.find-suite, with: *baseline }
+    uses: polaris.suite
+    with: { command: *suite, polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}", build: "${{ baseline-build }}" }
+    job: ${{ queue }}
+
+  worktree:
+    description: The Omega tree of the test commit
+    for: { site: "${{ plan.hosts }}" }
+    if: ${{ params.pr }}
+    on: ${{ site }}
+    uses: polaris.worktree
+    with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules }
+  build:
+    description: The pull request's build
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && reachable }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/build
+    lock: build-${{ machine }}
+    uses: polaris.build
+    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}" }
+  suite:
+    description: The pull request's suite, compared with the baseline
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && reachable }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/omega_pr
+    after: [baseline]
+    uses: polaris.suite
+    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
+      baseline: "${{ after.baseline.dir }}" }
+    job: ${{ queue }}
+  ctest:
+    description: The pull request's CTests
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && reachable }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/ctest
+    uses: polaris.ctest
+    with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
+    job: ${{ queue }}
+  warnings:
+    description: The build warnings that the baseline does not have
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && reachable }}
+    on: ${{ site }}
+    uses: warnings.compare
+    with: { build: "${{ build }}", baseline: "${{ baseline-build }}", changed: "${{ pin.changed_files }}", renames: "${{ pin.renames }}" }

@@ -1,0 +1,103 @@
+import * as Arr from "effect/Array";
+import type { CTests } from "../polaris/ctest.ts";
+import type { Suite } from "../polaris/suite.ts";
+import { blocks, code, fenced, plain } from "./markdown.ts";
+import type { Failure, Outcome, RowOutcomes } from "./outcomes.ts";
+
+/** What one part of a row comes to. */
+export interface Finding {
+  readonly passed: boolean;
+  /** For the table. */
+  readonly cell: string;
+  /** For the row's block: Polaris's summary as it wrote it, and then what that leaves out. */
+  readonly text: string;
+}
+
+const clauses = (...parts: readonly (string | false)[]): string => parts.filter(Boolean).join(", ");
+const tasks = (count: number): string => (count === 1 ? "1 task" : `${count} tasks`);
+
+const section = (title: string, bullets: readonly string[]): string | false =>
+  bullets.length > 0 && `### ${title}\n\n${bullets.map((bullet) => `- ${bullet}`).join("\n")}`;
+
+function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
+  const { total, failed, differing, failedInBaseline, notInBaseline, dropped, identical } = outcomes;
+  const passed = total - failed.length - differing.length;
+  const uncompared = (paths: readonly string[], why: string) =>
+    paths.length > 0 && `${tasks(paths.length)} ${why} (${paths.length} not compared)`;
+  return {
+    passed: passed === total && identical > 0,
+    cell: clauses(
+      `${passed} of ${total} passed`,
+      failed.length > 0 && `${failed.length} failed`,
+      differing.length > 0 && `${differing.length} with baseline differences`,
+      uncompared(failedInBaseline, "failed in the baseline"),
+      uncompared(notInBaseline, "not in the baseline"),
+      uncompared(dropped, "only in the baseline"),
+      passed === total && identical === 0 && "**failed: nothing was compared**",
+    ),
+    text: blocks(
+      summary?.trim(),
+      section("Tasks not compared", [
+        ...failedInBaseline.map((path) => `${code(path)} failed in the baseline`),
+        ...notInBaseline.map((path) => `${code(path)} is not in the baseline`),
+        ...dropped.map((path) => `${code(path)} is only in the baseline`),
+      ]),
+    ),
+  };
+}
+
+function ctestFinding({ counts, summary }: CTests): Finding {
+  if (counts === null) return { passed: false, cell: "no summary found", text: summary.trim() };
+  const { total, failed, skipped, failures } = counts;
+  const passed = total - failed - skipped;
+  const unnamed = failures.filter(({ how }) => how !== "Failed");
+  return {
+    passed: failed === 0 && passed > 0,
+    cell: clauses(`${passed} of ${total} passed`, skipped > 0 && `${skipped} skipped`),
+    text: blocks(
+      summary.trim(),
+      section(
+        "CTests that did not finish",
+        unnamed.map(({ name, how }) => `${code(name)}: ${plain(how)}`),
+      ),
+    ),
+  };
+}
+
+const parts: Readonly<Record<string, string>> = {
+  build: "the build",
+  "baseline-build": "the baseline's build",
+  baseline: "the baseline's suite",
+  suite: "the suite",
+  ctest: "the CTest job",
+};
+const whatFailed = ({ of }: Failure): string => `${parts[of] ?? plain(of)} failed`;
+
+const finding = <Value>({ value, failure }: Outcome<Value>, judge: (value: Value) => Finding): Finding =>
+  failure ? { passed: false, cell: whatFailed(failure), text: "" } : judge(value);
+
+export interface RowFindings {
+  readonly passed: boolean;
+  readonly suite: Finding;
+  readonly ctest: Finding;
+  /** A section for each failure that left a part without a result. */
+  readonly failures: string;
+}
+
+export function findingsOf({ build, suite, ctest, warnings }: RowOutcomes): RowFindings {
+  const found = { suite: finding(suite, suiteFinding), ctest: finding(ctest, ctestFinding) };
+  const failures = [build, suite, ctest, warnings].flatMap(({ failure }) => failure ?? []);
+  const sections = Arr.dedupeWith(failures, (a, b) => a.of === b.of).map((failure) =>
+    blocks(
+      `### ${whatFailed(failure).replace(/^the/, "The")}`,
+      plain(failure.reason),
+      failure.detail && fenced(failure.detail),
+      failure.log && `Log: ${code(failure.log)}`,
+    ),
+  );
+  return {
+    ...found,
+    passed: !build.failure && found.suite.passed && found.ctest.passed,
+    failures: blocks(...sections),
+  };
+}

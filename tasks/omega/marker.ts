@@ -1,0 +1,41 @@
+import * as Schema from "effect/Schema";
+import type { Manifest } from "../pins/manifest.ts";
+
+export const MarkerRow = Schema.Struct({
+  row: Schema.String,
+  status: Schema.Literal("complete"),
+  result: Schema.Literal("pass", "fail"),
+  /** Null when the builds were not compared. */
+  new_warnings: Schema.NullOr(Schema.Number),
+});
+export type MarkerRow = typeof MarkerRow.Type;
+
+/** What a comment tells programs, Polaris's own utility among them. */
+export const Marker = Schema.Struct({
+  schema: Schema.Literal(2),
+  pr: Schema.Number,
+  pr_head: Schema.String,
+  test: Schema.String,
+  baseline: Schema.String,
+  rows: Schema.Array(MarkerRow),
+});
+export type Marker = typeof Marker.Type;
+
+export const markerOf = (manifest: Manifest, rows: readonly MarkerRow[]): Marker => ({
+  schema: 2,
+  pr: manifest.pull_request,
+  pr_head: manifest.pr_head,
+  test: manifest.test_commit,
+  baseline: manifest.baseline.commit,
+  rows,
+});
+
+/** The hidden line, spaced as Python writes JSON. No text in it can end the HTML comment. */
+export function markerLine(marker: Marker): string {
+  const json = JSON.stringify(marker, null, 1)
+    .replace(/,\n */g, ", ")
+    .replace(/\n */g, "")
+    .replaceAll("<", "\\u003c")
+    .replaceAll(">", "\\u003e");
+  return `<!-- omega-pr-test ${json} -->`;
+}

@@ -1,0 +1,49 @@
+import * as Schema from "effect/Schema";
+import type { TaskResult } from "./suite-files.ts";
+
+const Paths = Schema.Array(Schema.String);
+
+/** A suite's tasks by how they ended. All but `dropped` count towards `total`, and none is in two lists. */
+export const TaskOutcomes = Schema.Struct({
+  total: Schema.Number,
+  /** They did not run to the end, or failed a check of their own. */
+  failed: Paths,
+  differing: Paths,
+  /** They ran, but had nothing to be compared with. */
+  failedInBaseline: Paths,
+  notInBaseline: Paths,
+  /** Only the baseline has them. */
+  dropped: Paths,
+  /** How many Polaris compared with the baseline and found the same. */
+  identical: Schema.Number,
+});
+export type TaskOutcomes = typeof TaskOutcomes.Type;
+
+const hasDifference = (task: TaskResult): boolean =>
+  Object.values(task.baseline_diffs ?? {}).some((norms) => Object.values(norms).some((norm) => norm !== 0));
+
+/** Sorts a finished suite's tasks. `baseline` is null for a suite that was run without one. */
+export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskResult[] | null): TaskOutcomes {
+  const outcomeOf = (task: TaskResult) => {
+    const ownFault = task.execution !== "pass" || task.cf === "fail" || task.property === "fail";
+    if (ownFault || (task.status !== "pass" && task.baseline !== "fail")) return "failed";
+    if (task.baseline === "pass") return "identical";
+    if (task.baseline === "fail" && hasDifference(task)) return "differing";
+    // Polaris also calls it a difference when the baseline lacks the file, which says nothing about this side.
+    const counterpart = baseline?.find(({ path }) => path === task.path);
+    if (baseline && !counterpart) return "notInBaseline";
+    if (counterpart && counterpart.execution !== "pass") return "failedInBaseline";
+    return task.baseline === "fail" ? "differing" : "passed";
+  };
+  const those = (outcome: ReturnType<typeof outcomeOf>) =>
+    tasks.filter((task) => outcomeOf(task) === outcome).map(({ path }) => path);
+  return {
+    total: tasks.length,
+    failed: those("failed"),
+    differing: those("differing"),
+    failedInBaseline: those("failedInBaseline"),
+    notInBaseline: those("notInBaseline"),
+    dropped: (baseline ?? []).map(({ path }) => path).filter((path) => !tasks.some((task) => task.path === path)),
+    identical: those("identical").length,
+  };
+}

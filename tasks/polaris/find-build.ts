@@ -1,0 +1,71 @@
+import * as Effect from "effect/Effect";
+import { Found, type Match } from "../../graph/adoption.ts";
+import type { Host } from "../../graph/host.ts";
+import type { TaskKind } from "../../graph/task.ts";
+import type { Settings } from "../../resources/settings.ts";
+import { buildProducts } from "./build.ts";
+import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
+import { makeTrouble, tailOf } from "./logs.ts";
+import { Criteria, recordReasons, rowReasons } from "./matching.ts";
+import { directoriesWith, matchesAmong, suiteRuns } from "./search.ts";
+
+const together = { concurrency: "unbounded" } as const;
+
+/** The builds of matching suite runs come first, then those under the search roots, then those of other runs. */
+const builds = (host: Host, wanted: Criteria) =>
+  Effect.gen(function* () {
+    const [runs, walked] = yield* Effect.all(
+      [suiteRuns(host, wanted), directoriesWith(host, SOURCE_RECORD, SOURCE_RECORD)],
+      together,
+    );
+    const records = new Map(walked.map(({ dir, text }) => [dir, text]));
+    const buildsOf = (some: typeof runs) =>
+      some.map(({ provenance }) => provenance?.buildDir ?? "").filter((dir) => dir.startsWith("/"));
+    const matching = runs.filter(({ reasons }) => reasons.length === 0);
+    const judge = (dir: string) =>
+      Effect.gen(function* () {
+        // A run may name a build in a directory that is closed to us.
+        const reading = Effect.catchTag(host.read(`${dir}/${SOURCE_RECORD}`), "Failed", () => Effect.succeed(null));
+        const text = records.get(dir) ?? (yield* reading);
+        return text === null ? [] : [{ dir, reasons: recordReasons(parseSourceRecord(text), wanted) }];
+      });
+    const dirs = new Set([...buildsOf(matching), ...records.keys(), ...buildsOf(runs)]);
+    return (yield* Effect.forEach(dirs, judge, together)).flat();
+  });
+
+const examine = (host: Host, dir: string, wanted: Criteria) =>
+  Effect.gen(function* () {
+    const absent = (file: string) => Effect.map(host.stat(`${dir}/${file}`), (stat) => stat === null);
+    const [cache, missing, tail] = yield* Effect.all(
+      [
+        host.read(`${dir}/${CMAKE_CACHE}`),
+        Effect.filter([...buildProducts, BUILD_LOG], absent, together),
+        tailOf(host, `${dir}/${BUILD_LOG}`, 16384),
+      ],
+      together,
+    );
+    const trouble = makeTrouble(tail);
+    return {
+      reasons: [
+        ...(cache === null ? [`it has no ${CMAKE_CACHE}`] : rowReasons(parseCMakeCache(cache), wanted)),
+        ...missing.map((file) => `it has no ${file}`),
+        ...(trouble === null ? [] : [trouble]),
+      ],
+    };
+  });
+
+export const findBuild: TaskKind<Criteria, Match | null, Settings> = {
+  name: "polaris.find-build",
+  description: "Finds a complete build of a baseline's commit, with its log.",
+  version: 1,
+  args: Criteria,
+  value: Found,
+  run: (wanted, context) =>
+    Effect.gen(function* () {
+      const { host } = context;
+      const [first] = yield* matchesAmong(context, yield* builds(host, wanted), ({ dir }) =>
+        examine(host, dir, wanted),
+      );
+      return { value: first ? { dir: first.dir, job: null } : null };
+    }),
+};

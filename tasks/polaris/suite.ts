@@ -1,0 +1,133 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Stop } from "../../graph/errors.ts";
+import type { Host } from "../../graph/host.ts";
+import type { Result, Surroundings, TaskContext, TaskKind } from "../../graph/task.ts";
+import { Build } from "./build.ts";
+import { sortTasks, TaskOutcomes } from "./comparison.ts";
+import { crashed, invoke, Polaris, submit, testFailure, unfinished } from "./invoke.ts";
+import {
+  JOB_ID,
+  PROVENANCE,
+  parseProvenance,
+  parseResults,
+  type Results,
+  resultsFile,
+  suiteNamedIn,
+  summaryFile,
+  wordsOf,
+} from "./suite-files.ts";
+import { Tree } from "./worktree.ts";
+
+const Args = Schema.Struct({
+  /** `polaris suite` and its options, without directories or build flags. */
+  command: Schema.NonEmptyArray(Schema.String).pipe(
+    Schema.filter((words) => Boolean(suiteNamedIn(words)) || "must name a suite with -t"),
+  ),
+  polaris: Polaris,
+  tree: Tree,
+  build: Build,
+  /** The work directory to compare with. */
+  baseline: Schema.optional(Schema.NullOr(Schema.String)),
+});
+type Args = typeof Args.Type;
+
+/** The commits are those that the run itself recorded. */
+const Run = Schema.Struct({ dir: Schema.String, omega: Schema.NullOr(Schema.String) });
+
+export const Suite = Schema.Struct({
+  ...Run.fields,
+  job: Schema.NullOr(Schema.String),
+  baseline: Schema.NullOr(Run),
+  tasks: TaskOutcomes,
+  /** Polaris's own account, for a pull request's comment. */
+  summary: Schema.NullOr(Schema.String),
+});
+export type Suite = typeof Suite.Type;
+
+const provenanceIn = (host: Host, dir: string) =>
+  Effect.map(host.read(`${dir}/${PROVENANCE}`), (text) => parseProvenance(text ?? ""));
+
+const resultsIn = (host: Host, dir: string, name: string) =>
+  Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
+
+const tasksDone = ({ tasks }: Results): string =>
+  `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;
+
+/** The run in a directory, which must have finished. */
+const finishedRun = (host: Host, dir: string) =>
+  Effect.gen(function* () {
+    const provenance = yield* provenanceIn(host, dir);
+    const name = suiteNamedIn(wordsOf(provenance.command ?? "") ?? []) ?? "";
+    const results = yield* resultsIn(host, dir, name);
+    if (!results?.complete) {
+      return yield* new Failed({
+        code: testFailure,
+        reason: `The suite in ${dir} did not finish, or has been removed.`,
+      });
+    }
+    return { name, provenance, tasks: results.tasks, run: { dir, omega: provenance.omega.hash } };
+  });
+
+const collect = ({ host, dir }: Surroundings): Effect.Effect<Result<Suite>, Stop> =>
+  Effect.gen(function* () {
+    const { name, provenance, tasks, run } = yield* finishedRun(host, dir);
+    const [baseline, summary, job] = yield* Effect.all(
+      [
+        provenance.baselineDir === null ? Effect.succeed(null) : finishedRun(host, provenance.baselineDir),
+        host.read(`${dir}/${summaryFile(name)}`),
+        host.read(`${dir}/${JOB_ID}`),
+      ],
+      { concurrency: "unbounded" },
+    );
+    const outcomes = sortTasks(tasks, baseline?.tasks ?? null);
+    return {
+      value: { ...run, job: job?.trim() || null, baseline: baseline?.run ?? null, tasks: outcomes, summary },
+      files: [PROVENANCE, resultsFile(name), ...(summary === null ? [] : [summaryFile(name)])],
+      private: baseline === null && outcomes.failed.length > 0,
+    };
+  });
+
+const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskContext) =>
+  Effect.gen(function* () {
+    const { host, dir } = context;
+    const end = yield* invoke(context, "setup", {
+      polaris,
+      command: [...command, "--branch", tree.dir, "-p", build.dir, "-w", dir, ...(baseline ? ["-b", baseline] : [])],
+    });
+    if (end.status !== 0) return yield* crashed(context, "set up the suite", end);
+    const recorded = yield* provenanceIn(host, dir);
+    const { hash, dirty, atSetup } = recorded.omega;
+    if (hash !== build.commit || dirty || atSetup || recorded.polaris.hash !== polaris.commit) {
+      return yield* new Failed({
+        reason: `The suite was not set up with Omega ${build.commit.slice(0, 10)} and Polaris ${polaris.commit.slice(0, 10)}, so the build or the checkout changed meanwhile. Make it again.`,
+        log: `${dir}/${PROVENANCE}`,
+      });
+    }
+  });
+
+export const suite: TaskKind<Args, Suite> = {
+  name: "polaris.suite",
+  description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
+  version: 1,
+  args: Args,
+  value: Suite,
+  resumable: true,
+  collect,
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const name = suiteNamedIn(args.command) ?? "";
+      const results = resultsIn(context.host, context.dir, name);
+      // The same job script goes on from the steps that had finished.
+      yield* context.resumed ? context.step("resume", { script: `rm -f ${JOB_ID}` }) : setUp(args, context);
+      context.progress(Effect.map(results, (sofar) => sofar && tasksDone(sofar)));
+      const job = yield* submit(context, args.polaris, `job_script.${name}.sh`);
+      const ended = Effect.gen(function* () {
+        const last = yield* results;
+        if (last?.complete) return yield* collect(context);
+        const got = last ? `after ${tasksDone(last)}` : "before the suite started";
+        return yield* unfinished(context, job, { got, cutShort: last !== null });
+      });
+      return yield* context.patiently(ended);
+    }),
+};

@@ -1,0 +1,47 @@
+# Makes $tree a worktree of $repo at $commit, which $url has, and checks out the $submodules, given one on each line.
+# The engine's lock keeps our other commands out, and $tree.lock keeps Polaris's own utility out.
+refuse() {
+  echo "refused: $*"
+  exit 1
+}
+ready() { [ "$(cat "$tree.ready" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
+device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
+
+# The utility's lock is a directory and ours is a file, and either excludes the other. So a file can only have been
+# left by a killed run of ours.
+mkdir -p "${tree%/*}"
+if [ -f "$tree.lock" ]; then rm "$tree.lock"; fi
+until (set -o noclobber && echo omega-pipeline >"$tree.lock") 2>/dev/null; do
+  if ready; then exit 0; fi
+  [ -w "${tree%/*}" ] || refuse "Cannot write in ${tree%/*}. Correct its permissions, or work_base."
+  [ "$SECONDS" -lt 3600 ] || refuse "$tree.lock has been held for an hour. If no setup is running, remove it."
+  [ -n "${told-}" ] || echo "Waiting for $tree.lock, which Polaris's utility holds."
+  told=yes
+  sleep 1
+done
+trap 'rm -f "$tree.lock"' EXIT
+if ready; then exit 0; fi
+rm -f "$tree.ready" "$tree.all-submodules"
+
+git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)" && pwd) ||
+  refuse "omega_repo, $repo, is not a git repository. Clone E3SM-Project/Omega there."
+[ "$(device "$git_dir")" = "$(device "${tree%/*}")" ] ||
+  refuse "omega_repo, $repo, is on another file system than work_base, and would fill it with submodules. Clone Omega beside work_base."
+
+# Fetching a hash moves no ref, so it cannot collide with another fetch into this clone.
+export GIT_TERMINAL_PROMPT=0
+git -C "$repo" cat-file -e "$commit^{commit}" 2>/dev/null ||
+  git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "$commit" ||
+  refuse "Could not fetch Omega ${commit:0:10} from $url. Check that this machine can reach it."
+
+if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; then
+  rm -rf "$tree"
+  # Forced twice, git takes over the entry of a tree that was purged, or killed while it was being added.
+  git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
+fi
+while IFS= read -r path; do
+  if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then
+    git -C "$tree" submodule update --init --recursive --force -- "$path" </dev/null
+  fi
+done <<<"$submodules"
+echo "$commit" >"$tree.ready"

@@ -1,0 +1,48 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed } from "../../graph/errors.ts";
+import type { TaskKind } from "../../graph/task.ts";
+import { Settings } from "../../resources/settings.ts";
+import { Commit } from "../pins/manifest.ts";
+import { lastLines } from "./logs.ts";
+import script from "./worktree.sh";
+
+const Args = Schema.Struct({
+  commit: Commit,
+  /** The repository that has it. */
+  from: Schema.String,
+  /** The submodules at or below these paths are checked out, as far as the commit has them. */
+  submodules: Schema.NonEmptyArray(Schema.String),
+});
+
+export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
+
+export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = {
+  name: "polaris.worktree",
+  description: "An Omega tree at a commit, shared by a host's rows and with Polaris's own utility.",
+  version: 1,
+  args: Args,
+  value: Tree,
+  unkeyed: ["from"],
+  run: ({ commit, from, submodules }, { host, step }) =>
+    Effect.gen(function* () {
+      const { omegaRepo } = yield* (yield* Settings).on(host);
+      const name = commit.slice(0, 12);
+      const tree = `${host.root}/omega/${name}`;
+      const { status, log } = yield* step("worktree", {
+        script,
+        lock: `omega-${name}`,
+        env: {
+          tree,
+          commit,
+          repo: omegaRepo,
+          url: from,
+          submodules: submodules.join("\n"),
+        },
+      });
+      if (status === 0) return { value: { dir: tree, commit }, files: [`${tree}.ready`, `${tree}/.git`] };
+      const detail = yield* lastLines(host, log);
+      const [, evidence = detail, refusal] = /^(.*?)\n?^refused: (.*)/ms.exec(detail) ?? [];
+      return yield* new Failed({ reason: refusal ?? `Git could not prepare ${tree}.`, detail: evidence, log });
+    }),
+};
