@@ -75,7 +75,11 @@ function failure(args: readonly string[], stderr: string): Failed {
   const lines = withoutCredentials(stderr)
     .split(/[\r\n]+/)
     .filter((line) => line.trim() !== "" && !line.startsWith("hint:"));
-  const cause = lines.find((line) => /^(fatal|error|ssh):|rejected\]|denied/.test(line)) ?? lines[0] ?? "it was killed";
+  const cause =
+    lines.find((line) => /rejected\](?!.*atomic)/.test(line)) ??
+    lines.find((line) => /^(fatal|error|ssh):|denied/.test(line)) ??
+    lines[0] ??
+    "it was killed";
   return new Failed({
     reason: `git ${args[0]} failed: ${cause.trim().replace(/^(fatal|error): |\.$/g, "")}.`,
     detail: lines.length > 1 ? lines.slice(-10).join("\n") : undefined,
