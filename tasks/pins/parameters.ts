@@ -14,6 +14,9 @@ interface ForkParameters {
   readonly branch: string | null;
 }
 
+/** A URL, `[user@]host:path` or an absolute path: nothing that git would take for an option or a helper's command. */
+const address = /^(\/|\w[\w.@+-]*:(?!:))\P{Cc}+$/u;
+
 export const refuse = (message: string): Effect.Effect<never, Mistake> => Effect.fail(new Mistake({ message }));
 
 /** The branch named by --fork and --branch, if any. It settles the commits, so no parameter in `choices` may. */
@@ -24,7 +27,7 @@ export function handedOff<Args extends ForkParameters>(
   const { pr, fork, branch } = args;
   if (!fork && !branch) return Effect.succeed(null);
   if (!fork || !branch) return refuse(`--fork and --branch go together. Give both, or forget both with empty values.`);
-  if (/^-|^[\w+.-]+::|\p{Cc}/u.test(fork) || withoutCredentials(fork) !== fork) {
+  if (!address.test(fork) || withoutCredentials(fork) !== fork) {
     return refuse("--fork takes a repository's address with no credentials, such as https://github.com/USER/E3SM.git.");
   }
   if (!branchPattern.test(branch)) return refuse("--branch takes a test branch, such as omega-pr-test/553-54456ec.");

@@ -24,6 +24,7 @@ const given = { pr: 5, fork: "git@github.com:me/E3SM.git", branch: "omega-pr-tes
 test.each([
   [{ fork: null }, "go together"],
   [{ fork: "--upload-pack=x" }, "repository's address"],
+  [{ fork: "someone" }, "repository's address"],
   [{ fork: "https://me:token@github.com/me/E3SM.git" }, "no credentials"],
   [{ branch: "omega-pr-test/5-abc1234-baseline" }, "takes a test branch"],
   [{ pr: 55 }, "not a branch of pull request 55"],
