@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { stampName } from "../../graph/adoption.ts";
 import type { TaskKind } from "../../graph/task.ts";
 import { Build, sourceRecordIn } from "./build.ts";
 import { CTestCounts, parseCTestLog } from "./ctest-log.ts";
@@ -32,7 +33,9 @@ export const ctest: TaskKind<typeof Args.Type, CTests> = {
     Effect.gen(function* () {
       const { host } = context;
       const files = [`${build.dir}/ctests.log`, `${build.dir}/ctest_output_for_pr.md`] as const;
-      const end = yield* invoke(context, "setup", {
+      // Setup links meshes into the build, so it is due again if that was made anew before the job was submitted.
+      const stamp = yield* host.hash(`${build.dir}/${stampName}`);
+      const end = yield* invoke(context, `setup-${stamp?.slice(0, 8)}`, {
         polaris,
         cwd: context.dir,
         command: ["python", `${polaris.dir}/utils/omega/ctest/omega_ctest.py`, "-p", build.dir],

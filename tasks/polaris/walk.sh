@@ -4,13 +4,13 @@ LC_ALL=C
 shopt -s nullglob
 
 walk() {
-  local dir=$1 real=$2 depth=$3 line text= below
+  local dir=$1 real=$2 depth=$3 piece= text= below
   if [ -e "$dir/$marker" ]; then
-    if [ -f "$dir/$label" ] && [ -r "$dir/$label" ]; then
-      while { IFS= read -r line || [ -n "$line" ]; } && [ "$line" != tasks: ] && [ ${#text} -lt 65536 ]; do
-        text+=$line$'\n'
-      done <"$dir/$label"
-    fi
+    # The entries that matter come first, and a list of tasks and packages after them.
+    [ -f "$dir/$label" ] && while IFS= read -r -d '' -n 1024 piece || [ -n "$piece" ]; do
+      text+=$piece
+      [[ $text != *$'\ntasks:'* && ${#text} -lt 65536 ]] || break
+    done 2>/dev/null <"$dir/$label"
     printf '%s\0' "$dir" "$real" "$text"
   elif [ "$depth" -lt 3 ]; then
     for below in "$dir"/*/; do
