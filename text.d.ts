@@ -3,3 +3,7 @@ declare module "*.sh" {
   const text: string;
   export default text;
 }
+
+declare module "picomatch/posix.js" {
+  export { default } from "picomatch";
+}

@@ -1,11 +1,51 @@
 #!/usr/bin/env node
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
+import { version } from "../package.json";
+import { parserFor, pipelineCommands } from "./commands.ts";
 import { warningsCommand } from "./warnings.ts";
 
-const program = new Command("omega-pipeline").enablePositionalOptions();
-program
-  .command("sandbox <dir> [args...]")
-  .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
-  .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args));
-program.addCommand(warningsCommand);
-await program.parseAsync();
+/** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
+function commandFirst(args: readonly string[]): readonly string[] {
+  let at = 0;
+  while (["-f", "-C", "--config"].includes(args[at] ?? "")) at += 2;
+  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
+}
+
+async function main(args: readonly string[]): Promise<void> {
+  const chosen = pipelineCommands.find(({ name }) => name === args[0]);
+  if (chosen) {
+    const [{ invoke }, command] = await Promise.all([import("./invocation.ts"), chosen.load()]);
+    process.exitCode = await command(await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false));
+    return;
+  }
+  const program = new Command("omega-pipeline")
+    .description("make for work that takes hours on supercomputers")
+    .version(version)
+    .helpCommand(false)
+    .enablePositionalOptions()
+    .exitOverride()
+    .addHelpText(
+      "after",
+      "\n`omega-pipeline COMMAND --help` lists a command's flags, and the pipeline's parameters and gates.",
+    );
+  for (const { name, targets, description } of pipelineCommands)
+    program.command(`${name} ${targets ?? ""}`).description(description);
+  program.addCommand(warningsCommand);
+  program
+    .command("sandbox <dir> [args...]")
+    .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
+    .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args));
+  await program.parseAsync(args, { from: "user" });
+}
+
+// A reader that has seen enough, such as head, must not end the work.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+await main(commandFirst(process.argv.slice(2))).catch((error) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+    return;
+  }
+  process.stderr.write(`error: ${error.reason ?? error.message}\n`);
+  process.exitCode = error._tag === "Mistake" ? 2 : error._tag === "Waiting" ? 4 : 1;
+});

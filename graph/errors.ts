@@ -1,18 +1,31 @@
 import * as Data from "effect/Data";
+import * as Effect from "effect/Effect";
+import { type Outcome, worstOf } from "./outcome.ts";
+
+/** The keys and indexes that lead to a node of the pipeline file. */
+export type Place = readonly (string | number)[];
 
 /** A wrong call, pipeline or setting. It ends the command with status 2; the message gives the cause and the cure. */
-export class Mistake extends Data.TaggedError("Mistake")<{ readonly message: string }> {}
+export class Mistake extends Data.TaggedError("Mistake")<{
+  readonly message: string;
+  /** Where in the pipeline file, until the message has been given its line and column. */
+  readonly at?: Place | undefined;
+}> {}
 
 /** The work did not reach a verdict. */
 export class Failed extends Data.TaggedError("Failed")<{
   /** One line: the cause, and the cure where there is one. */
   readonly reason: string;
+  /** A word by which a task kind tells its failures apart. */
+  readonly code?: string | undefined;
   /** A few lines of evidence, such as a compiler's first errors. */
   readonly detail?: string | undefined;
   /** The file to read next, on the target's host. */
   readonly log?: string | undefined;
   /** The work was ended from outside, so its directory may hold something to resume. */
   readonly cutShort?: boolean | undefined;
+  /** Doing it again could do it twice, so only `--rerun` may. */
+  readonly unsettled?: boolean | undefined;
 }> {}
 
 /** An outward action lacks its flag. */
@@ -24,6 +37,34 @@ export class Waiting extends Data.TaggedError("Waiting")<{
   readonly unreachable?: boolean | undefined;
 }> {}
 
-export type Stop = Mistake | Failed | Withheld | Waiting;
+/** Another target that this one needs has no result. */
+export class Blocked extends Data.TaggedError("Blocked")<{ readonly by: Outcome }> {}
+
+export type Stop = Mistake | Failed | Withheld | Waiting | Blocked;
+
+/** What the target was resolved against has changed, so it starts over. */
+export class Again extends Data.TaggedError("Again") {}
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Runs plain code that throws a `Mistake` or a `Failed`. Any other error, such as a full disk, becomes a failure. */
+export const attempting = <A>(body: () => A): Effect.Effect<A, Mistake | Failed> =>
+  Effect.try({
+    try: body,
+    catch: (error) =>
+      error instanceof Mistake || error instanceof Failed ? error : new Failed({ reason: messageOf(error) }),
+  });
+
+/** Runs all to their ends. If several stop, the reason given does not depend on which was first. */
+export function allOrWorst<A>(effects: readonly Effect.Effect<A, Stop>[]): Effect.Effect<readonly A[], Stop> {
+  const [only] = effects;
+  if (only && effects.length === 1) return Effect.map(only, (value) => [value]);
+  return Effect.flatMap(
+    Effect.partition(effects, (effect) => effect, { concurrency: "unbounded" }),
+    ([stops, values]) => {
+      const by = worstOf(stops.flatMap((stop) => (stop._tag === "Blocked" ? [stop.by] : [])));
+      const stop = stops.find(({ _tag }) => _tag !== "Blocked") ?? (by && new Blocked({ by }));
+      return stop ? Effect.fail(stop) : Effect.succeed(values);
+    },
+  );
+}

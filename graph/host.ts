@@ -62,6 +62,8 @@ export interface HostSpec {
 export class Hosts extends Context.Tag("Hosts")<
   Hosts,
   {
+    /** This computer, with the local scheduler, for targets without `on`. */
+    here(root: string): Effect.Effect<Host>;
     /** Connects at most once per name. `base` is the pipeline's directory, the default root on this computer. */
     open(name: string, spec: HostSpec, base: string): Effect.Effect<Host, HostError | Mistake>;
     /** Whether the host is this computer, another that the user has set up, or neither. Makes no connection. */

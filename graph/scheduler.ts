@@ -5,7 +5,8 @@ export interface QueueOptions {
   readonly queue?: string | undefined;
   readonly qos?: string | undefined;
   readonly account?: string | undefined;
-  readonly walltime?: string | undefined;
+  /** Seconds. */
+  readonly walltime?: number | undefined;
   readonly nodes?: number | undefined;
   readonly tasks?: number | undefined;
   /** Passed to the scheduler as they are. */
@@ -19,6 +20,9 @@ export interface Submission extends QueueOptions {
   readonly token: string;
   /** Jobs that must have ended first, however they end. */
   readonly behind: readonly string[];
+  readonly log?: string | undefined;
+  /** Variables of the submitting shell that the job must get. */
+  readonly variables: readonly string[];
 }
 
 export type JobState =
@@ -27,19 +31,21 @@ export type JobState =
       readonly phase: "ended";
       /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
       readonly killed?: string | undefined;
-      /** It left the queue without ever starting. */
-      readonly neverRan?: boolean | undefined;
+      /** The scheduler deleted it, unstarted, because a job that it queued behind was deleted. */
+      readonly dropped?: boolean | undefined;
     }
   /** The scheduler did not answer. */
   | { readonly phase: "unknown"; readonly reason: string };
 
 export interface Scheduler {
+  /** Puts in place whatever the submit command needs. */
+  readonly prepare: Effect.Effect<void, Waiting | Failed>;
   /** The command that submits, word by word. */
   submitCommand(submission: Submission): readonly string[];
   /** The job's id in that command's output, among any banners. */
   idIn(output: string): string | null;
-  /** Why a submit command failed: a limit that will lift, a refusal for good, or a reply that may have been lost. */
-  refusal(output: string): "full" | "refused" | "unsure";
+  /** Why a submit command failed: a limit or an outage that will pass, a refusal for good, or a reply that may have been lost. */
+  refusal(output: string): "later" | "refused" | "unsure";
   /** The job that carries a token, null if a successful listing has none, undefined without a listing. */
   find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
   /** The state now. Calls made at the same time share one query. */

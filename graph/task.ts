@@ -14,8 +14,9 @@ export interface Wanted {
   /** `built` stands for every kind of success. */
   readonly state: "built" | "failed" | "blocked" | "skipped";
   readonly value: unknown;
-  /** For a blocked target, these four describe the failure that blocked it. */
+  /** For a blocked target, these five describe the failure that blocked it. */
   readonly cause: string | null;
+  readonly code: string | null;
   readonly reason: string | null;
   readonly detail: string | null;
   readonly log: string | null;
@@ -41,6 +42,8 @@ export interface Job {
   readonly script: string;
   /** A file that gets the job's id and a newline. */
   readonly idFile?: string;
+  /** Where the scheduler puts the job's output, if the script does not say. */
+  readonly log?: string;
 }
 
 export interface JobEnd {

@@ -1,0 +1,75 @@
+import { Command, Option } from "commander";
+import type { Invocation } from "./invocation.ts";
+
+/** A command that works on a pipeline. Its code is loaded only when it is called. */
+interface PipelineCommand {
+  readonly name: string;
+  readonly description: string;
+  readonly targets?: "[target...]" | "<target...>";
+  /** It takes the gates' flags. */
+  readonly gated?: boolean;
+  options(): readonly Option[];
+  load(): Promise<(invocation: Invocation) => Promise<number>>;
+}
+
+const json = () => new Option("--json", "print one JSON object on standard output");
+const append = (word: string, earlier: readonly string[] = []) => [...earlier, word];
+
+export const pipelineCommands: readonly PipelineCommand[] = [
+  {
+    name: "make",
+    description: "build what is missing; the first target unless others are named",
+    targets: "[target...]",
+    gated: true,
+    options: () => [
+      new Option("-j, --jobs <n>", "scripts to run at once, here and on each host (default: this computer's cores)"),
+      new Option("-n, --dry-run", "show what would be done, and change nothing"),
+      new Option("--rerun <target>", "run a target even though it is built").argParser(append),
+      new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
+      new Option("--detach", "return once the work no longer needs this computer"),
+      json(),
+    ],
+    load: async () => (await import("./make.ts")).makeCommand,
+  },
+  {
+    name: "list",
+    description: "list the targets",
+    options: () => [json()],
+    load: async () => (await import("./list.ts")).listCommand,
+  },
+  {
+    name: "graph",
+    description: "draw the targets and their states",
+    targets: "[target...]",
+    options: () => [
+      new Option("--format <format>", "how to draw it").choices(["tree", "mermaid", "dot"]).default("tree"),
+    ],
+    load: async () => (await import("./graph.ts")).graphCommand,
+  },
+  {
+    name: "why",
+    description: "say why a target would run, or would not",
+    targets: "<target...>",
+    options: () => [json()],
+    load: async () => (await import("./why.ts")).whyCommand,
+  },
+  {
+    name: "log",
+    description: "print a target's log",
+    targets: "<target...>",
+    options: () => [new Option("--follow", "keep printing until the target ends")],
+    load: async () => (await import("./log.ts")).logCommand,
+  },
+];
+
+/** The parser for a command's own flags. The pipeline adds its parameters and gates. */
+export function parserFor({ name, description, targets, options }: PipelineCommand): Command {
+  const command = new Command(`omega-pipeline ${name}`).description(description).exitOverride();
+  if (targets) command.argument(targets, "a name, or name:id for some of its instances");
+  for (const option of options()) command.addOption(option);
+  return command
+    .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the Omega pipeline)")
+    .option("-C, --directory <dir>", "change to this directory first")
+    .option("--config <file>", "the settings (default: ~/.config/polaris_pr_test.cfg)")
+    .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
+}

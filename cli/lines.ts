@@ -1,0 +1,58 @@
+import { formatDuration } from "../graph/language/duration.ts";
+import type { Event, Outcome } from "../graph/outcome.ts";
+import { colourOf, painterFor } from "./style.ts";
+
+export interface Display {
+  show(event: Event): void;
+  close(): void;
+}
+
+/** Milliseconds after which a target that has not ended is worth a line of its own. */
+const noticeable = 500;
+
+/** Progress as plain lines on standard error. Products go to `products`. */
+export function lineDisplay(products: NodeJS.WriteStream): Display {
+  const paint = painterFor(process.stderr);
+  const untold = new Map<string, { text: string; at: number }>();
+  let unwritten = "";
+  const flush = () => {
+    if (unwritten) process.stderr.write(unwritten);
+    unwritten = "";
+  };
+  const line = (word: string, colour: Parameters<typeof paint>[0], target: string, text: string) => {
+    unwritten += `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
+  };
+  const timer = setInterval(() => {
+    for (const [target, { text, at }] of untold) {
+      if (Date.now() - at < noticeable) continue;
+      line("working", "cyan", target, text);
+      untold.delete(target);
+    }
+    flush();
+  }, 100).unref();
+  const ended = ({ target, state, reason, seconds, cause }: Outcome) => {
+    untold.delete(target);
+    if (state === "cached" || (cause && state !== "pending")) return;
+    const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
+    line(state, colourOf[state], target, `${reason.split("\n")[0]}${time}`);
+  };
+  const product = (text: string) => {
+    flush();
+    products.write(text.endsWith("\n") ? text : `${text}\n`);
+  };
+  return {
+    show(event) {
+      if (event.type === "ended") ended(event.outcome);
+      else if (event.type === "started") untold.set(event.target, { text: event.reason, at: Date.now() });
+      else if (event.type === "status" || event.type === "progress") {
+        untold.set(event.target, { text: event.text, at: untold.get(event.target)?.at ?? Date.now() });
+      } else if (event.type === "note")
+        unwritten += `${paint("yellow", "note".padEnd(8))} ${event.target}  ${event.text}\n`;
+      else if (event.type === "print" || event.type === "output") product(event.text);
+    },
+    close() {
+      clearInterval(timer);
+      flush();
+    },
+  };
+}

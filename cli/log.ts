@@ -1,0 +1,55 @@
+import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
+import { Mistake } from "../graph/errors.ts";
+import { Hosts } from "../graph/host.ts";
+import { Journal } from "../graph/local/journal.ts";
+import type { Outcome } from "../graph/outcome.ts";
+import type { Invocation } from "./invocation.ts";
+import { foresee, perform } from "./perform.ts";
+import { logOf } from "./summary.ts";
+
+const write = (bytes: Uint8Array) =>
+  Effect.async<void>((resume) => void process.stdout.write(bytes, () => resume(Effect.void)));
+
+/** Prints each target's log: that of its present key if there is one, else the last that this computer saw. */
+export async function logCommand(invocation: Invocation): Promise<number> {
+  const { pipeline, targets, options } = invocation;
+  const printed = new Map<string, number>();
+  const print = ({ host: name, log }: Pick<Outcome, "host"> & { log: string }) =>
+    Effect.gen(function* () {
+      const hosts = yield* Hosts;
+      const host = yield* name
+        ? hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir)
+        : hosts.here(pipeline.dir);
+      const where = logOf({ host: name, log });
+      if (!(yield* host.stat(log))) return;
+      if (!printed.has(where)) process.stderr.write(`==> ${where}\n`);
+      printed.set(where, printed.get(where) ?? 0);
+      yield* Stream.runForEach(host.stream(log, printed.get(where)), (bytes) => {
+        printed.set(where, (printed.get(where) ?? 0) + bytes.length);
+        return write(bytes);
+      });
+    });
+  const printAll = Effect.gen(function* () {
+    const { goals } = yield* foresee(invocation, targets);
+    const { entries } = new Journal(`${pipeline.state}/journal`);
+    for (const goal of goals) {
+      const { host, log } = goal.log ? goal : (entries.get(goal.target) ?? goal);
+      if (log) yield* print({ host, log });
+    }
+    return goals;
+  });
+  const following = Effect.gen(function* () {
+    let goals = yield* printAll;
+    while (options.follow && goals.some(({ detached }) => detached))
+      goals = yield* Effect.delay(printAll, "500 millis");
+    const stuck = goals.find(({ unreachable, mistake }) => unreachable || mistake);
+    if (printed.size > 0) return 0;
+    if (stuck) process.stderr.write(`${stuck.reason}\n`);
+    if (stuck) return stuck.mistake ? 2 : 4;
+    return yield* new Mistake({
+      message: `${targets.join(", ")} has no log yet. \`omega-pipeline make ${targets.join(" ")}\` runs it.`,
+    });
+  });
+  return (await perform(invocation, following))?.value ?? 130;
+}

@@ -1,0 +1,107 @@
+import { availableParallelism } from "node:os";
+import { make } from "../graph/engine.ts";
+import { Mistake } from "../graph/errors.ts";
+import { asText, isList, isObject } from "../graph/json.ts";
+import { durationHint, parseDuration } from "../graph/language/duration.ts";
+import { splitSelector } from "../graph/language/pipeline.ts";
+import { type Outcome, valueIn } from "../graph/outcome.ts";
+import type { Settled } from "../graph/params.ts";
+import type { Request } from "../graph/run.ts";
+import { commandLine } from "../graph/shell.ts";
+import { taskKinds } from "../tasks/kinds.ts";
+import type { Invocation } from "./invocation.ts";
+import { lineDisplay } from "./lines.ts";
+import { perform } from "./perform.ts";
+import { painterFor } from "./style.ts";
+import { describeEnding, describeWithheld, nextCommand, statusOf } from "./summary.ts";
+
+function requestOf({ pipeline, params, gates, targets, options }: Invocation, emit: Request["emit"]): Request {
+  if (options.jobs !== undefined && !/^[1-9]\d*$/.test(options.jobs)) {
+    throw new Mistake({
+      message: `-j cannot be "${options.jobs}". Give the number of scripts to run at once, 1 or more.`,
+    });
+  }
+  const wait = options.wait === undefined ? undefined : parseDuration(options.wait);
+  if (wait === null) throw new Mistake({ message: `--wait cannot be "${options.wait}". ${durationHint}` });
+  return {
+    goals: targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1),
+    params: params.values,
+    subject: params.subject,
+    gates,
+    rerun: options.rerun ?? [],
+    jobs: Number(options.jobs ?? availableParallelism()),
+    dryRun: Boolean(options.dryRun),
+    deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
+    detach: Boolean(options.detach),
+    emit,
+  };
+}
+
+function describeParams({ inForce }: Settled): string {
+  const told = inForce.map(({ name, value, remembered }) => {
+    const words = isObject(value)
+      ? Object.entries(value).map(([where, each]) => `${where}=${asText(each)}`)
+      : isList(value)
+        ? [value.join(",")]
+        : [asText(value)];
+    const flags = value === true ? [`--${name}`] : words.flatMap((word) => [`--${name}`, word]);
+    return `${commandLine(flags)}${remembered ? " (remembered)" : ""}`;
+  });
+  return told.length > 0 ? `Parameters: ${told.join(", ")}\n` : "";
+}
+
+function asJson(outcome: Outcome): object {
+  const { target, state, key = null, reason, action, gate, detail, host, dir, log, job, cause } = outcome;
+  const value = state === "pending" ? null : valueIn(outcome);
+  return {
+    target,
+    state,
+    key,
+    reason: action ? `${reason} to do this: ${action}` : reason,
+    value,
+    gate,
+    action,
+    cause: cause?.target,
+    detail,
+    host,
+    dir,
+    log,
+    job,
+  };
+}
+
+export async function makeCommand(invocation: Invocation): Promise<number> {
+  const { pipeline, params, gates, options } = invocation;
+  const products = options.json ? process.stderr : process.stdout;
+  const display = lineDisplay(products);
+  const ended = new Map<string, Outcome | undefined>();
+  const request = requestOf(invocation, (event) => {
+    if (event.type === "wanted") ended.set(event.target, undefined);
+    if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
+    display.show(event);
+  });
+  const [gate] = gates;
+  if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
+  process.stderr.write(describeParams(params));
+
+  // Parameters are kept from the start, so that a command that is killed loses none; a wrong call keeps none.
+  const forget = request.dryRun ? () => {} : params.remember();
+  const finished = await perform(invocation, make(pipeline, taskKinds, request))
+    .catch((error) => {
+      forget();
+      throw error;
+    })
+    .finally(() => display.close());
+
+  const order = new Map(Object.keys(pipeline.targets).map((name, index) => [name, index]));
+  const rank = ({ target }: Outcome) => order.get(splitSelector(target)[0]) ?? 0;
+  const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort((a, b) => rank(a) - rank(b));
+  const status = finished ? statusOf(outcomes) : 130;
+  if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
+  const next = nextCommand(invocation, outcomes, !finished);
+  products.write(describeWithheld(outcomes));
+  const ending = describeEnding(outcomes, painterFor(process.stderr));
+  process.stderr.write(`${finished ? "" : "Interrupted.\n"}${ending}${next ? `Next: ${next}\n` : ""}`);
+  if (options.json) process.stdout.write(`${JSON.stringify({ targets: outcomes.map(asJson), next })}\n`);
+  return status;
+}

@@ -1,0 +1,73 @@
+import type { Outcome, State } from "../graph/outcome.ts";
+import { commandLine } from "../graph/shell.ts";
+import type { Invocation } from "./invocation.ts";
+import { colourOf, indented, type Paint } from "./style.ts";
+
+/** 2 for a mistake, else the first that applies of 1 (failed), 3 (withheld) and 4 (waiting). */
+export function statusOf(outcomes: readonly Outcome[]): number {
+  if (outcomes.some(({ mistake }) => mistake)) return 2;
+  const any = (state: State) => outcomes.some((outcome) => outcome.state === state);
+  return any("failed") ? 1 : any("withheld") ? 3 : any("waiting") ? 4 : 0;
+}
+
+export const logOf = ({ host, log }: Pick<Outcome, "host" | "log">): string => `${log}${host ? ` (on ${host})` : ""}`;
+
+/** The parameters that a later command must spell again: the subject, and those that are not remembered. */
+export function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boolean): string[] {
+  return Object.entries(pipeline.params ?? {}).flatMap(([name, { subject, remember, type }]) => {
+    if (subject) return params.subject || given.has(name) ? [`--${name}`, params.subject] : [];
+    if (remember && remembered) return [];
+    return (given.get(name) ?? []).flatMap((word) => {
+      if (type !== "boolean") return [`--${name}`, word];
+      return word === "true" ? `--${name}` : `--${name}=${word}`;
+    });
+  });
+}
+
+/** The command that takes the work further, or null if there is nothing left to do. */
+export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[], interrupted: boolean): string | null {
+  const { targets, gates, options, place } = invocation;
+  const status = statusOf(outcomes);
+  const isPending = outcomes.some(({ state }) => state === "pending");
+  if (status === 2 || (status === 0 && !isPending && !interrupted)) return null;
+  const wanted = new Set([...gates, ...outcomes.flatMap(({ gate }) => gate ?? [])]);
+  const rerun = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
+  return commandLine([
+    ...["omega-pipeline", "make", ...targets, ...place],
+    ...paramsToRepeat(invocation, !options.dryRun),
+    ...rerun.flatMap((target) => ["--rerun", target]),
+    ...[...wanted].map((gate) => `--${gate}`),
+  ]);
+}
+
+/** What was held back, exactly as it would be done. */
+export const describeWithheld = (outcomes: readonly Outcome[]): string =>
+  outcomes
+    .filter(({ state }) => state === "withheld")
+    .map(({ target, gate, action = "" }) => `With --${gate}, ${target} would do this:\n${indented(action)}\n`)
+    .join("");
+
+/** The failures with their evidence, what is still going on, and the count of each state. */
+export function describeEnding(outcomes: readonly Outcome[], paint: Paint): string {
+  const own = outcomes.filter(({ cause }) => !cause);
+  const mistakes = new Set(
+    own.filter(({ mistake }) => mistake).map(({ reason }) => `${paint("red", "error:")} ${reason}\n`),
+  );
+  const failures = own
+    .filter(({ state, mistake, reason }) => state === "failed" && !mistake && reason !== "interrupted")
+    .map((outcome) => {
+      const evidence = [outcome.detail, outcome.log && `log: ${logOf(outcome)}`].filter(Boolean).join("\n");
+      return `${paint("red", `${outcome.target} failed:`)} ${outcome.reason}\n${evidence && `${indented(evidence)}\n`}`;
+    });
+  const unreachable = new Set(own.filter(({ unreachable }) => unreachable).map(({ reason }) => `${reason}\n`));
+  const detached = own.filter(({ state, detached }) => state === "waiting" && detached).map(({ target }) => target);
+  const names = `${detached.slice(0, 8).join(", ")}${detached.length > 8 ? ` and ${detached.length - 8} more` : ""}`;
+  const goingOn =
+    detached.length > 0 ? `Still going on, detached: ${names}. \`omega-pipeline cancel\` ends them.\n` : "";
+  const counts = (Object.keys(colourOf) as State[]).flatMap((state) => {
+    const count = outcomes.filter((outcome) => outcome.state === state).length;
+    return count > 0 ? paint(colourOf[state], `${count} ${state}`) : [];
+  });
+  const told = [...mistakes, ...failures, ...unreachable, goingOn].join("");
+  return `${told && `\n${told}\n`}${counts.join(", ") || "nothing to build"}\n`;
+}

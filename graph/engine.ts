@@ -1,0 +1,264 @@
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
+import * as Runtime from "effect/Runtime";
+import type { Ending } from "./begin.ts";
+import { type Again, attempting, Failed, Mistake, messageOf, type Stop } from "./errors.ts";
+import { expandStatic, expandWith, select } from "./expand.ts";
+import { Hosts } from "./host.ts";
+import type { Family, Instance } from "./instances.ts";
+import { located } from "./language/load.ts";
+import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { Links } from "./links.ts";
+import { Journal } from "./local/journal.ts";
+import { Locks } from "./local/locks.ts";
+import { buildPlain } from "./local/plain.ts";
+import { LocalShell } from "./local/shell.ts";
+import { ContentStore } from "./local/store.ts";
+import { Workspace } from "./local/workspace.ts";
+import { memo } from "./memo.ts";
+import { type Graph, Node } from "./node.ts";
+import { type Outcome, rootOf } from "./outcome.ts";
+import { Owners } from "./owners.ts";
+import { isOverdue, pause, type Request, type Run } from "./run.ts";
+import { Signal } from "./signal.ts";
+import { Slots } from "./slots.ts";
+import { suggest } from "./suggest.ts";
+import type { AnyTaskKind, TaskKinds } from "./task.ts";
+import { resolve } from "./work.ts";
+
+type Conclusion = Omit<Outcome, "target">;
+
+function concludeFrom(stop: Stop): Conclusion {
+  switch (stop._tag) {
+    case "Mistake":
+      return { state: "failed", reason: stop.message, mistake: true };
+    case "Failed": {
+      const { reason, code, detail, unsettled, log } = stop;
+      return { state: "failed", reason, code, detail, unsettled, ...(log && { log }) };
+    }
+    case "Withheld":
+      return { state: "withheld", reason: `it needs --${stop.gate}`, gate: stop.gate, action: stop.action };
+    case "Waiting":
+      return { state: "waiting", reason: stop.reason, unreachable: stop.unreachable };
+    case "Blocked": {
+      const cause = rootOf(stop.by);
+      if (cause.state === "pending") return { state: "pending", reason: `it depends on ${cause.target}`, cause };
+      if (cause.state === "waiting") return { state: "waiting", reason: `it waits for ${cause.target}`, cause };
+      return {
+        state: "blocked",
+        reason: `${cause.target} ${cause.state === "failed" ? "failed" : "is withheld"}`,
+        cause,
+      };
+    }
+  }
+}
+
+/** A suspending scheduler: a fiber per instance, started when something first asks for it. */
+class Scheduler implements Graph {
+  readonly #nodes = new Map<Instance, Node>();
+  readonly #expansions = new Map<string, Fiber.RuntimeFiber<Family, Stop>>();
+  readonly #running = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
+  readonly #unfinished = new Signal(0);
+  readonly #unstarted: Node[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly families: Map<string, Family>,
+    private readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>,
+  ) {}
+
+  family(name: string): Effect.Effect<Family, Stop> {
+    const known = this.families.get(name);
+    if (known) return Effect.succeed(known);
+    const expand = () => this.fork(expandWith(this.run, name, new Links(this.run, this, name).scope));
+    return Effect.suspend(() => Fiber.join(memo(this.#expansions, name, expand)));
+  }
+
+  node(instance: Instance): Node {
+    return memo(this.#nodes, instance, () => {
+      const rerun = this.run.rerun.map(splitSelector).some(([name, id]) => {
+        return name === instance.name && select(instance.family, id, undefined).includes(instance);
+      });
+      const node = new Node(instance, rerun);
+      this.#unfinished.value++;
+      this.run.emit({ type: "wanted", target: instance.label });
+      // Started from a fresh stack, so that a chain may be of any length.
+      if (this.#unstarted.push(node) === 1) queueMicrotask(() => this.#startAll());
+      return node;
+    });
+  }
+
+  #startAll(): void {
+    for (const node of this.#unstarted) {
+      const fiber = this.fork(this.#build(node));
+      this.#running.add(fiber);
+      fiber.addObserver((exit) => {
+        this.#running.delete(fiber);
+        this.#end(node, Exit.isSuccess(exit) ? exit.value : concludeAbnormally(node, exit.cause));
+      });
+    }
+    this.#unstarted.length = 0;
+  }
+
+  #build(node: Node): Effect.Effect<Conclusion> {
+    const { run } = this;
+    const once = Effect.flatMap(resolve(run, this, node), (work): Effect.Effect<Ending, Stop | Again> => {
+      if ("skip" in work) return Effect.succeed({ state: "skipped", reason: work.skip });
+      if (work.on === undefined && work.dir === undefined && !work.job) return buildPlain(run, work);
+      return Effect.flatMap(
+        Effect.promise(() => import("./hosted/target.ts")),
+        ({ buildHosted }) => buildHosted(run, work),
+      );
+    });
+    return Effect.catchAll(once, (stop): Effect.Effect<Conclusion> => {
+      if (stop._tag === "Again") return this.#build(node);
+      if (stop._tag === "Mistake") return Effect.promise(async () => concludeFrom(await located(run.pipeline, stop)));
+      if (stop._tag !== "Waiting" || !stop.unreachable || run.deadline === undefined || isOverdue(run)) {
+        return Effect.succeed(concludeFrom(stop));
+      }
+      // With time to spare, the user may yet log in again.
+      run.emit({ type: "status", target: node.instance.label, text: stop.reason });
+      return Effect.matchEffect(pause(run, Effect.sleep("2 seconds"), stop.reason), {
+        onSuccess: () => this.#build(node),
+        onFailure: () => Effect.succeed(concludeFrom(stop)),
+      });
+    });
+  }
+
+  #end(node: Node, conclusion: Conclusion): void {
+    const { run } = this;
+    const target = node.instance.label;
+    const seconds = node.began === undefined ? undefined : (performance.now() - node.began) / 1000;
+    const outcome: Outcome = {
+      target,
+      ...node.facts,
+      seconds,
+      rerunOwed: node.rerun && conclusion.state !== "skipped",
+      ...conclusion,
+    };
+    const { state, key, host, log } = outcome;
+    if (!run.dryRun && key && (seconds !== undefined || state === "restored")) {
+      const result = outcome.record && { key, ...(state === "built" && !node.facts.attached && { seconds }) };
+      run.journal.update(target, {
+        ...result,
+        tried: key,
+        host,
+        log,
+        failure: state === "failed" ? outcome.reason : undefined,
+      });
+    }
+    run.emit({ type: "ended", outcome });
+    node.standing.set({ ...node.standing.value, outcome });
+    this.#unfinished.set(this.#unfinished.value - 1);
+  }
+
+  /** Builds the goals, and whatever was started on their behalf. */
+  readonly build: Effect.Effect<void, Mistake | Failed> = Effect.gen(this, function* () {
+    const { run } = this;
+    // Every name is checked before any goal starts, as far as the pipeline allows.
+    const chosen = yield* Effect.forEach([...run.goals, ...run.rerun], (selector) => {
+      const [name, id] = splitSelector(selector);
+      return Effect.flatMap(this.family(name), (family) => attempting(() => select(family, id, undefined))).pipe(
+        Effect.catchAll((stop) => (stop._tag === "Mistake" ? Effect.fail(stop) : Effect.succeed(stop))),
+      );
+    });
+    const targets = run.goals.flatMap((target, index) => {
+      const found = chosen[index] ?? [];
+      if (!("_tag" in found)) return found.map((instance) => this.node(instance).instance.label);
+      run.emit({ type: "ended", outcome: { target, ...concludeFrom(found) } });
+      return target;
+    });
+    run.emit({ type: "goals", targets: [...new Set(targets)] });
+  }).pipe(
+    Effect.onExit((exit) => (Exit.isInterrupted(exit) ? Effect.void : Effect.interruptible(this.#idle()))),
+    Effect.ensuring(Effect.suspend(() => Fiber.interruptAll([...this.#running, ...this.#expansions.values()]))),
+  );
+
+  #idle(): Effect.Effect<unknown> {
+    return this.#unfinished.until((count) => count === 0 || undefined);
+  }
+}
+
+function concludeAbnormally({ facts, began }: Node, cause: Cause.Cause<never>): Conclusion {
+  if (!Cause.isInterruptedOnly(cause)) return concludeFrom(new Failed({ reason: messageOf(Cause.squash(cause)) }));
+  if (facts.detached) return { state: "waiting", reason: "it goes on by itself" };
+  return { state: began === undefined ? "blocked" : "failed", reason: "interrupted" };
+}
+
+/** The targets that these can lead to. */
+function reachableFrom(pipeline: Pipeline, selectors: readonly string[]): ReadonlySet<string> {
+  const reached = new Set(selectors.map((selector) => splitSelector(selector)[0]));
+  for (const name of reached) for (const other of pipeline.edges[name] ?? []) reached.add(other);
+  return reached;
+}
+
+/** The targets that work on a host must wait for, other than in a queue. */
+function hostFeeders(pipeline: Pipeline, goals: readonly string[]): ReadonlySet<string> {
+  const awaited = [...reachableFrom(pipeline, goals)].flatMap((name) => {
+    const { on, job, after } = pipeline.targets[name] ?? {};
+    const queued = many(after).map((selector) => splitSelector(selector)[0]);
+    return on === undefined && !job ? [] : (pipeline.edges[name] ?? []).filter((other) => !queued.includes(other));
+  });
+  return reachableFrom(pipeline, awaited);
+}
+
+function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
+  for (const [name] of [...goals, ...rerun].map(splitSelector)) {
+    if (Object.hasOwn(pipeline.targets, name)) continue;
+    throw new Mistake({
+      message: `${name} is not a target of ${pipeline.file}. ${suggest(name, Object.keys(pipeline.targets))}`,
+    });
+  }
+}
+
+/** Builds the goals, telling `emit` how each target ends. It fails only if it could not begin. */
+export const make = <Services>(
+  pipeline: Pipeline,
+  kinds: TaskKinds<Services>,
+  request: Request,
+): Effect.Effect<void, Mistake, Services | Hosts | LocalShell> =>
+  Effect.gen(function* () {
+    // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
+    const runtime = yield* Effect.runtime<Services>();
+    const workspace = new Workspace(pipeline.dir, pipeline.state);
+    let feeders: ReadonlySet<string> | undefined;
+    const run: Run = {
+      ...request,
+      pipeline,
+      workspace,
+      store: new ContentStore(pipeline.state, workspace),
+      journal: new Journal(`${pipeline.state}/journal`),
+      locks: new Locks(pipeline.state),
+      owners: new Owners(),
+      slots: new Slots(request.jobs),
+      hosts: yield* Hosts,
+      shell: yield* LocalShell,
+      ledgers: new Map(),
+      kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
+      feedsHostWork(name) {
+        feeders ??= hostFeeders(pipeline, request.goals);
+        return feeders.has(name);
+      },
+    };
+    const families = yield* attempting(() => {
+      checkSelectors(pipeline, request);
+      return expandStatic(run);
+    });
+    const save = () => {
+      run.locks.close();
+      run.journal.save();
+      if (!run.dryRun) workspace.hashes.save();
+    };
+    const scheduler = new Scheduler(run, families, Runtime.runFork(runtime));
+    yield* Effect.ensuring(scheduler.build, Effect.ignore(attempting(save)));
+  }).pipe(
+    Effect.catchAll((error) => {
+      const mistake = error._tag === "Mistake" ? error : new Mistake({ message: error.reason });
+      return Effect.flatMap(
+        Effect.promise(() => located(pipeline, mistake)),
+        Effect.fail,
+      );
+    }),
+  );

@@ -1,0 +1,83 @@
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import { stampName } from "../adoption.ts";
+import { Failed, type Stop } from "../errors.ts";
+import { globOf, isGlob, isWithin, splitPatterns } from "../patterns.ts";
+import { sh } from "../shell.ts";
+import { survey } from "./files.ts";
+import type { Attempt } from "./ledger.ts";
+import { call, shell } from "./runtime.ts";
+import { type Session, stampIn, stampOf } from "./session.ts";
+
+/** Earlier contents of a `dir` go to a directory of this name beside it, where searches for results do not look. */
+export const asideName: string = ".set-aside";
+
+/** Waits until no other attempt that writes or reads these files is at work. */
+const awaitQuiet = ({ ledger, watch, attempt }: Session): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { id, dir, target } = attempt;
+    const isInTheWay = (other: Attempt) =>
+      other.id !== id &&
+      (dir ? [other.dir, ...other.reads].some((used) => used && isWithin(used, dir)) : other.target === target);
+    for (const other of (yield* ledger.active()).filter(isInTheWay)) {
+      const reason = `waiting for an earlier run of ${other.target}, which uses ${dir ?? "the same files"}; \`omega-pipeline cancel ${other.target}\` ends it`;
+      while (yield* ledger.isLive(other)) yield* watch.wait("turn", reason);
+    }
+  });
+
+const claimDir = (session: Session, dir: string): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { run, work, ledger, attempt } = session;
+    const { host } = ledger;
+    const mine = stampOf(attempt);
+    if (attempt.resumes && (yield* stampIn(ledger, dir)) === stampOf({ id: attempt.resumes })) {
+      yield* awaitQuiet(session);
+      yield* host.write(`${dir}/${stampName}`, `${mine}\n`);
+      run.emit({ type: "note", target: work.label, text: `resuming in ${dir}` });
+    }
+    for (;;) {
+      const stamp = yield* call(host, sh`claim ${dir} ${stampName} ${mine}`);
+      if (stamp === mine) return;
+      if (stamp === "foreign") {
+        return yield* new Failed({
+          reason: `${dir} holds files that omega-pipeline did not put there. Move or remove it`,
+        });
+      }
+      yield* awaitQuiet(session);
+      const aside = posix.join(posix.dirname(dir), asideName, stamp.replace(/^.* |\W/g, ""));
+      yield* call(host, sh`set_aside ${dir} ${stampName} ${stamp} ${aside}`);
+      run.emit({ type: "note", target: work.label, text: `what was in ${dir} is now in ${aside}` });
+    }
+  });
+
+/** Without a directory of its own, a target's earlier outputs are moved away one by one, so that none can pass for new. */
+const clearOutputs = (session: Session): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { work, ledger, attempt, cwd } = session;
+    yield* awaitQuiet(session);
+    const present = Object.keys((yield* survey(ledger.host, cwd, work.outputs)).contents);
+    const home = ledger.dirOf(attempt);
+    const moves = present.map(
+      (path, index) => sh`mv ${posix.resolve(cwd, path)} ${`${home}/replaced/${index}-${posix.basename(path)}`}`,
+    );
+    // Of two commands attached to one attempt, the slower must not move what the script has begun to write.
+    if (moves.length > 0)
+      yield* shell(ledger.host, `${sh`mkdir ${home}/replaced 2>/dev/null || exit 0`}\n${moves.join(" && ")}`);
+  });
+
+/** Makes the place ready for an attempt's first script, once. */
+export const prepare = (session: Session): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { work, ledger, attempt, cwd } = session;
+    const prepared = `${ledger.dirOf(attempt)}/prepared`;
+    if (yield* ledger.host.stat(prepared)) return;
+    if (attempt.dir) yield* claimDir(session, attempt.dir);
+    else if (work.outputs.length > 0) yield* clearOutputs(session);
+    const parents = splitPatterns(work.outputs).adding.map((output) =>
+      posix.resolve(cwd, isGlob(output) ? globOf(output).base : posix.dirname(output)),
+    );
+    yield* shell(
+      ledger.host,
+      sh`mkdir -p ${[cwd, ...new Set(parents)]} ${ledger.dirOf(attempt)}/replaced && : >${prepared}`,
+    );
+  });

@@ -1,0 +1,92 @@
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import type { Host, HostError } from "../host.ts";
+import { stateDirName } from "../language/pipeline.ts";
+import { globOf, isGlob, splitPatterns } from "../patterns.ts";
+import type { Contents, ResultRecord } from "../record.ts";
+import { logWindow } from "../script.ts";
+import { sh } from "../shell.ts";
+
+const together = { concurrency: "unbounded" } as const;
+
+export interface Survey {
+  readonly contents: Contents;
+  readonly signatures: Readonly<Record<string, string>>;
+  readonly modified: Readonly<Record<string, number>>;
+  readonly unmatched: readonly string[];
+}
+
+type Known = Pick<Survey, "contents" | "signatures">;
+
+const filesNamed = (host: Host, dir: string, pattern: string): Effect.Effect<readonly string[], HostError> =>
+  Effect.gen(function* () {
+    const stat = yield* host.stat(posix.resolve(dir, pattern));
+    if (stat?.type === "file") return [pattern];
+    if (!stat && !isGlob(pattern)) return [];
+    const { base, depth, matches } = stat ? { base: pattern, depth: undefined, matches: () => true } : globOf(pattern);
+    const listed = yield* host.list(posix.resolve(dir, base), depth);
+    const found = listed
+      .filter((path) => matches(path) && !path.includes(stateDirName))
+      .map((path) => posix.join(base, path));
+    return stat && found.length === 0 ? [pattern] : found;
+  });
+
+/** Finds and hashes what patterns name on a host. Files whose signatures are `known` are not read again. */
+export const survey = (
+  host: Host,
+  dir: string,
+  patterns: readonly string[],
+  known?: Known,
+): Effect.Effect<Survey, HostError> =>
+  Effect.gen(function* () {
+    const { adding, keeps } = splitPatterns(patterns);
+    const found = yield* Effect.forEach(adding, (pattern) => filesNamed(host, dir, pattern), together);
+    const seen = yield* inspect(host, dir, [...new Set(found.flat())].filter(keeps), known);
+    return { ...seen, unmatched: adding.filter((_, index) => found[index]?.length === 0) };
+  });
+
+const inspect = (
+  host: Host,
+  dir: string,
+  paths: readonly string[],
+  known?: Known,
+): Effect.Effect<Omit<Survey, "unmatched">, HostError> =>
+  Effect.gen(function* () {
+    const contents: Record<string, string> = {};
+    const signatures: Record<string, string> = {};
+    const modified: Record<string, number> = {};
+    const one = (path: string) =>
+      Effect.gen(function* () {
+        const file = posix.resolve(dir, path);
+        const stat = yield* host.stat(file);
+        if (!stat) return;
+        const unchanged = known?.signatures[path] === stat.signature ? known.contents[path] : undefined;
+        const content = stat.type === "directory" ? "dir" : (unchanged ?? (yield* host.hash(file)));
+        if (content === null) return;
+        contents[path] = content;
+        signatures[path] = stat.signature;
+        modified[path] = stat.modified;
+      });
+    yield* Effect.forEach(paths, one, { ...together, discard: true });
+    return { contents, signatures, modified };
+  });
+
+/** What is wrong with the files that a record speaks for, if anything. Other files beside them do not matter. */
+export const damageTo = (
+  host: Host,
+  dir: string,
+  record: ResultRecord,
+): Effect.Effect<string | undefined, HostError> => {
+  const paths = Object.keys(record.outputs);
+  return Effect.map(
+    inspect(host, dir, paths, { contents: record.outputs, signatures: record.signatures ?? {} }),
+    ({ contents }) => {
+      const path = paths.find((each) => contents[each] !== record.outputs[each]);
+      return path && `${path} ${contents[path] ? "has changed" : "is missing"}`;
+    },
+  );
+};
+
+/** The end of a log on a host. */
+export const tailOn = (host: Host, log: string): Effect.Effect<string, HostError> =>
+  Effect.map(host.exec(sh`tail -c ${String(logWindow)} ${log}`), ({ stdout }) => stdout);

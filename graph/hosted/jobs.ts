@@ -1,0 +1,185 @@
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import { permit } from "../begin.ts";
+import { fileNameFor } from "../disk.ts";
+import { Blocked, Failed, type Stop } from "../errors.ts";
+import { settled } from "../links.ts";
+import { memo } from "../memo.ts";
+import type { JobState } from "../scheduler.ts";
+import { firstError } from "../script.ts";
+import { commandLine, sh } from "../shell.ts";
+import { Slots } from "../slots.ts";
+import type { Job, JobEnd } from "../task.ts";
+import { secretsOf } from "../work.ts";
+import { tokenOf } from "./ledger.ts";
+import { probe } from "./runtime.ts";
+import type { Session, Watch } from "./session.ts";
+import { awaitStep, startStep, stepDir } from "./steps.ts";
+
+/**
+ * The host's own variables reach the submit command, except those of an allocation that we were started in (the few
+ * that say where the scheduler is are kept), and tokens.
+ */
+const submitVariables = `$(compgen -e | while read -r name; do case $name in
+  (SLURM_CONF | SLURM_CONF_SERVER | SLURM_CLUSTERS | SLURM_JWT | PBS_CONF_FILE | PBS_DEFAULT | PBS_SERVER | PBS_EXEC) echo "$name" ;;
+  (SLURM_* | SLURMD_* | PBS_* | OMEGA_PIPELINE_* | POLARIS_* | GH_TOKEN | GITHUB_TOKEN) ;;
+  (*) echo "$name" ;; esac; done)`;
+
+/** Seconds for which any scheduler still lists a job that has ended. */
+const listedFor = 240;
+
+/** Follows a job until a listing that succeeded says that it has ended. */
+export const awaitJob = (
+  watch: Watch,
+  id: string,
+  justSubmitted = false,
+): Effect.Effect<JobState & { phase: "ended" }, Stop> =>
+  Effect.gen(function* () {
+    const { ledger, work } = watch;
+    const { node } = work;
+    node.facts.job = id;
+    let state: JobState = justSubmitted ? { phase: "queued" } : yield* ledger.host.scheduler.state(id);
+    while (state.phase !== "ended") {
+      watch.sawLive = true;
+      node.facts.detached = true;
+      if (node.standing.value.job !== id) node.standing.set({ ...node.standing.value, job: id });
+      const how = state.phase === "unknown" ? "in an unknown state" : state.phase;
+      yield* watch.wait("job", `job ${id} is ${how}${state.reason ? ` (${state.reason})` : ""}`);
+      state = yield* ledger.host.scheduler.state(id);
+    }
+    node.facts.detached = false;
+    if (watch.sawLive) {
+      ledger.jobTicks.hurry();
+      ledger.jobsEnded.set(ledger.jobsEnded.value + 1);
+    }
+    return state;
+  });
+
+/** The jobs to queue behind. One that is itself withheld is named instead, for the command that is only printed. */
+const predecessorJobs = ({ run, work }: Session): Effect.Effect<readonly string[], Stop> =>
+  Effect.gen(function* () {
+    const jobs: string[] = [];
+    for (const { node } of work.after) {
+      const sameQueue = node.facts.host === work.node.facts.host;
+      const { job, outcome } = yield* node.standing.until((now) =>
+        now.outcome || (now.job && sameQueue) ? now : undefined,
+      );
+      if (outcome?.record) continue;
+      if (job && sameQueue) jobs.push(job);
+      else if (outcome?.gate === "submit" && !run.gates.has("submit")) jobs.push(`<${node.instance.label}>`);
+      else if (outcome) return yield* new Blocked({ by: outcome });
+    }
+    return jobs;
+  });
+
+/** What came of calling the submit command: a job, or the scheduler's words and advice to try later. */
+type Reply = { readonly id: string } | { readonly later: string };
+
+/** Reads the reply to one submission. If it was lost, looks for the job by its token. */
+const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =>
+  Effect.gen(function* () {
+    const { ledger, watch, attempt } = session;
+    const { host } = ledger;
+    const step = stepDir(session, `submit.${number}`);
+    const log = `${step}/log`;
+    yield* awaitStep(session, step, "submitting", "turn");
+    const [words, lookedUp] = yield* Effect.all([host.read(log), host.read(`${step}/id`)], {
+      concurrency: "unbounded",
+    });
+    const id = lookedUp ?? host.scheduler.idIn(words ?? "");
+    if (id) return { id };
+    const said = firstError(words ?? "")?.replaceAll("\n", " ") ?? "no reply";
+    const refusal = host.scheduler.refusal(words ?? "");
+    if (refusal === "later") return { later: said };
+    if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
+    const token = tokenOf(attempt, number);
+    for (;;) {
+      const state = yield* probe(host, step);
+      const age = "age" in state ? state.age : 0;
+      const found = yield* host.scheduler.find(token);
+      if (found) return yield* Effect.as(host.write(`${step}/id`, found), { id: found });
+      if (found === null && !(age <= listedFor)) {
+        const reason = `the reply to its submission was lost, and no job has the token ${token} now, so it may have run. Look in ${session.cwd}, then use --rerun ${session.work.label}`;
+        return yield* new Failed({ reason, log, unsettled: true });
+      }
+      if (found === null && age * 1000 >= host.scheduler.grace) {
+        return yield* new Failed({ reason: `the scheduler did not take the job: ${said}. Run make again`, log });
+      }
+      yield* watch.wait("turn", `looking for its job, since the reply to the submission was lost (${said})`);
+    }
+  });
+
+const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply, Stop> =>
+  Effect.gen(function* () {
+    const { run, work, ledger, attempt, conduct, cwd } = session;
+    const { host } = ledger;
+    const after = yield* predecessorJobs(session);
+    const chainFile = conduct.chain && `${ledger.state}/chains/${fileNameFor(conduct.chain)}`;
+    const inTurn = Effect.gen(function* () {
+      const last = chainFile ? yield* host.read(chainFile) : null;
+      const chained = last && (yield* host.scheduler.state(last)).phase !== "ended" ? [last] : [];
+      const secrets = Object.keys(secretsOf(work));
+      const script = commandLine(
+        host.scheduler.submitCommand({
+          ...conduct.queue,
+          script: job.script,
+          log: job.log,
+          token: tokenOf(attempt, number),
+          behind: [...new Set([...after, ...chained])],
+          variables: secrets,
+        }),
+      );
+      yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${script}`);
+      yield* host.scheduler.prepare;
+      const settings = { step: stepDir(session, `submit.${number}`), who: work.label, script, cwd, env: {}, locks: [] };
+      yield* startStep(session, settings, `${submitVariables} ${secrets.join(" ")}`);
+      const reply = yield* replyTo(session, number);
+      if (chainFile && "id" in reply) yield* host.write(chainFile, reply.id);
+      ledger.jobTicks.hurry();
+      return reply;
+    });
+    return yield* chainFile ? memo(ledger.chains, chainFile, () => new Slots(1)).with(inTurn) : inTurn;
+  });
+
+/**
+ * Submits the attempt's job unless that has been done, and waits for its end and for the verdict on the jobs before it.
+ * Each call of the submit command is a detached step, whose directory records the intent and whose log has the id.
+ */
+export const runJob = (session: Session, job: Job): Effect.Effect<JobEnd, Stop> =>
+  Effect.gen(function* () {
+    const { work, ledger, watch, attempt, cwd } = session;
+    let number = yield* ledger.submissions(attempt);
+    for (let isNew = number === 0; ; isNew = true) {
+      const ended = ledger.jobsEnded.value;
+      const reply = yield* isNew ? submit(session, job, ++number) : replyTo(session, number);
+      work.node.facts.detached = false;
+      if ("later" in reply) {
+        // The user's other jobs count against a limit too, so ours ending is not the only way for it to lift.
+        const anyEnds = ledger.jobsEnded.until((count) => count > ended || undefined);
+        const delay = Math.min(4 * ledger.host.scheduler.pace.settled, ledger.host.scheduler.pace.first * 2 ** number);
+        const room = Effect.raceFirst(anyEnds, Effect.sleep(delay));
+        if (isNew) yield* watch.wait("turn", `to be submitted when the scheduler takes it (${reply.later})`, room);
+        continue;
+      }
+      if (job.idFile) yield* ledger.host.write(posix.resolve(cwd, job.idFile), `${reply.id}\n`);
+      const end = yield* awaitJob(watch, reply.id, isNew);
+      if (end.dropped) {
+        work.node.standing.set({ ...work.node.standing.value, job: undefined });
+        continue;
+      }
+      yield* settled(work.after.map(({ node }) => node));
+      return { id: reply.id, killed: end.killed };
+    }
+  });
+
+/** Repeats a look at the files of a job that has just ended, for as long as they may be on their way. */
+export const patiently = <A, R>(watch: Watch, look: Effect.Effect<A, Stop, R>): Effect.Effect<A, Stop, R> =>
+  Effect.suspend(() => {
+    const until = Date.now() + watch.ledger.host.scheduler.grace;
+    const again: Effect.Effect<A, Stop, R> = Effect.catchTag(look, "Failed", (failure) =>
+      Date.now() >= until
+        ? Effect.fail(failure)
+        : Effect.zipRight(watch.wait("turn", "waiting for its job's files", Effect.sleep(500)), again),
+    );
+    return again;
+  });

@@ -1,0 +1,210 @@
+import * as Effect from "effect/Effect";
+import type { Match } from "../adoption.ts";
+import type { Mistake } from "../errors.ts";
+import type { Host, HostError } from "../host.ts";
+import { parseStored } from "../json.ts";
+import { stateDirName } from "../language/pipeline.ts";
+import { memo } from "../memo.ts";
+import { parseRecord, type ResultRecord, recordPath } from "../record.ts";
+import type { Run } from "../run.ts";
+import { sh } from "../shell.ts";
+import { Signal } from "../signal.ts";
+import { Slots } from "../slots.ts";
+import { call, probe, requestStop } from "./runtime.ts";
+import { Ticker } from "./ticker.ts";
+
+/** One try at one key. Whoever finds it open attaches to it. */
+export interface Attempt {
+  readonly format: 1;
+  readonly target: string;
+  readonly key: string;
+  readonly number: number;
+  /** Unique, even after a purge. Jobs carry it as their token. */
+  readonly id: string;
+  /** The directory that it owns or has adopted. */
+  readonly dir: string | null;
+  /** Other targets' directories that it reads. */
+  readonly reads: readonly string[];
+  /** The attempts that it runs after, by target. */
+  readonly after: Readonly<Record<string, string>>;
+  readonly adopted: Match | null;
+  /** The attempt whose directory it goes on in. */
+  readonly resumes: string | null;
+}
+
+export interface Verdict {
+  readonly format: 1;
+  /** Null after a success. */
+  readonly failure: string | null;
+  readonly cutShort?: boolean | undefined;
+  readonly log?: string | undefined;
+}
+
+export interface History {
+  readonly attempt: Attempt;
+  /** Null while the attempt is open. */
+  readonly verdict: Verdict | null;
+}
+
+const together = { concurrency: "unbounded" } as const;
+
+/** The records and attempts that lie on one host, and what this command shares among its targets there. */
+export class Ledger {
+  readonly stepTicks: Ticker = new Ticker({ first: 15, settled: 5000, share: 0.03 });
+  readonly jobTicks: Ticker;
+  /** Counts the jobs seen to end. */
+  readonly jobsEnded: Signal<number> = new Signal(0);
+  readonly chains: Map<string, Slots> = new Map();
+
+  constructor(
+    readonly host: Host,
+    readonly state: string,
+    /** For detached scripts. */
+    readonly slots: Slots,
+  ) {
+    this.jobTicks = new Ticker({ ...host.scheduler.pace, share: 0.5 });
+  }
+
+  dirOf({ key, number }: Pick<Attempt, "key" | "number">): string {
+    return `${this.state}/attempts/${key}/${number}`;
+  }
+
+  #activePath({ key, number }: Attempt): string {
+    return `${this.state}/active/${key}.${number}`;
+  }
+
+  record(key: string): Effect.Effect<ResultRecord | null, HostError> {
+    return Effect.map(this.host.read(recordPath(this.state, key)), parseRecord);
+  }
+
+  verdict(attempt: Pick<Attempt, "key" | "number">): Effect.Effect<Verdict | null, HostError> {
+    return Effect.map(this.host.read(`${this.dirOf(attempt)}/verdict.json`), (text) => parseStored<Verdict>(text, 1));
+  }
+
+  latest(key: string): Effect.Effect<History | null, HostError> {
+    return Effect.gen(this, function* () {
+      const files = yield* this.host.list(`${this.state}/attempts/${key}`, 2);
+      const number = Math.max(0, ...files.map((file) => Number(/^(\d+)\/attempt\.json$/.exec(file)?.[1] ?? 0)));
+      if (number === 0) return null;
+      const [text, verdict] = yield* Effect.all(
+        [this.host.read(`${this.dirOf({ key, number })}/attempt.json`), this.verdict({ key, number })],
+        together,
+      );
+      const attempt = parseStored<Attempt>(text, 1);
+      return attempt && { attempt, verdict };
+    });
+  }
+
+  /** Opens an attempt, and with that gives up the key's record. If another command was first, the attempt is theirs. */
+  open(proposed: Attempt): Effect.Effect<Attempt, HostError> {
+    const dir = this.dirOf(proposed);
+    const script = sh`set -e
+      mkdir -p ${dir} ${this.state}/active
+      if [ ! -e ${dir}/attempt.json ]; then
+        rm -f ${recordPath(this.state, proposed.key)}
+        create_once ${dir}/attempt.json ${JSON.stringify(proposed)} || true
+      fi
+      cat ${dir}/attempt.json`;
+    return Effect.map(call(this.host, script), (text) => parseStored<Attempt>(text, 1) ?? proposed);
+  }
+
+  /** Lists an attempt as active, and notes that a subject is waiting for it. */
+  join(attempt: Attempt, subject: string): Effect.Effect<void, HostError> {
+    const files = [this.#activePath(attempt), `${this.dirOf(attempt)}/for.${encodeURIComponent(subject)}`];
+    return Effect.forEach(files, (file) => this.host.write(file, JSON.stringify(attempt)), {
+      ...together,
+      discard: true,
+    });
+  }
+
+  subjects(attempt: Attempt): Effect.Effect<readonly string[], HostError> {
+    return Effect.map(this.host.list(this.dirOf(attempt), 1), (files) =>
+      files.flatMap((file) =>
+        /^for\./.test(file) && !file.endsWith(".tmp") ? [decodeURIComponent(file.slice(4))] : [],
+      ),
+    );
+  }
+
+  /** The first verdict stands. */
+  close(attempt: Attempt, verdict: Omit<Verdict, "format">): Effect.Effect<void, HostError> {
+    const text = JSON.stringify({ format: 1, ...verdict });
+    return Effect.asVoid(
+      call(this.host, sh`create_once ${this.dirOf(attempt)}/verdict.json ${text}; rm -f ${this.#activePath(attempt)}`),
+    );
+  }
+
+  /** The attempts that have no verdict yet. */
+  active(): Effect.Effect<readonly Attempt[], HostError> {
+    return Effect.gen(this, function* () {
+      const files = yield* this.host.list(`${this.state}/active`, 1);
+      const texts = yield* Effect.forEach(files, (file) => this.host.read(`${this.state}/active/${file}`), together);
+      return texts.flatMap((text) => parseStored<Attempt>(text, 1) ?? []);
+    });
+  }
+
+  /** The directories of the steps that an attempt has started. */
+  steps(attempt: Attempt): Effect.Effect<readonly string[], HostError> {
+    const dir = this.dirOf(attempt);
+    return Effect.map(this.host.list(dir, 2), (files) =>
+      files.filter((file) => file.endsWith("/owner")).map((file) => `${dir}/${file.slice(0, -"/owner".length)}`),
+    );
+  }
+
+  /** How many times an attempt has called the submit command. Only the last can have left a job. */
+  submissions(attempt: Attempt): Effect.Effect<number, HostError> {
+    return Effect.map(this.steps(attempt), (steps) =>
+      Math.max(0, ...steps.map((step) => Number(/\/submit\.(\d+)$/.exec(step)?.[1] ?? 0))),
+    );
+  }
+
+  /** The id of an attempt's job, null if it has none, and undefined if the scheduler would have to say and does not. */
+  jobOf(attempt: Attempt): Effect.Effect<string | null | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      if (attempt.adopted) return attempt.adopted.job;
+      const count = yield* this.submissions(attempt);
+      if (count === 0) return null;
+      const { scheduler } = this.host;
+      const reply = (yield* this.host.read(`${this.dirOf(attempt)}/submit.${count}/log`)) ?? "";
+      const id = scheduler.idIn(reply);
+      return id ?? (scheduler.refusal(reply) === "unsure" ? yield* scheduler.find(tokenOf(attempt, count)) : null);
+    });
+  }
+
+  /** Whether any script or job of an attempt may still be at work. */
+  isLive(attempt: Attempt): Effect.Effect<boolean, HostError> {
+    return Effect.gen(this, function* () {
+      const states = yield* Effect.forEach(yield* this.steps(attempt), (step) => probe(this.host, step), together);
+      if (states.some(({ is }) => is === "running")) return true;
+      const job = yield* this.jobOf(attempt);
+      return job !== null && (job === undefined || (yield* this.host.scheduler.state(job)).phase !== "ended");
+    });
+  }
+
+  /** Asks an attempt's scripts and job to end. A submission is left to finish, or its job would be unknown. */
+  stop(attempt: Attempt, reason: string): Effect.Effect<void, HostError> {
+    return Effect.gen(this, function* () {
+      const steps = (yield* this.steps(attempt)).filter((step) => !/\/submit\.\d+$/.test(step));
+      yield* Effect.forEach(steps, (step) => requestStop(this.host, step, reason), together);
+      const job = attempt.adopted ? null : yield* this.jobOf(attempt);
+      if (job && (yield* this.host.scheduler.state(job)).phase !== "ended") yield* this.host.scheduler.cancel(job);
+    });
+  }
+}
+
+export const tokenOf = (attempt: Attempt, submission: number): string => `omega-pipeline-${attempt.id}-${submission}`;
+
+/** The ledger of a host under `hosts`, or of this computer. */
+export function ledgerOn(
+  run: Pick<Run, "pipeline" | "hosts" | "ledgers" | "jobs">,
+  name: string | undefined,
+): Effect.Effect<Ledger, HostError | Mistake> {
+  const { pipeline } = run;
+  const opening =
+    name === undefined
+      ? run.hosts.here(pipeline.dir)
+      : run.hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
+  return Effect.map(opening, (host) => {
+    const state = name === undefined ? pipeline.state : `${host.root}/${stateDirName}`;
+    return memo(run.ledgers, name ?? "", () => new Ledger(host, state, new Slots(run.jobs)));
+  });
+}

@@ -1,0 +1,154 @@
+import { describeCycle, findCycle } from "../cycle.ts";
+import { Mistake, type Place } from "../errors.ts";
+import { isObject, type Json } from "../json.ts";
+import { defaultOf } from "../params.ts";
+import { suggest } from "../suggest.ts";
+import type { AnyTaskKind, TaskKinds } from "../task.ts";
+import { decodeAt, fieldNames } from "./decode.ts";
+import { checkNames, type Known } from "./names.ts";
+import {
+  type Checked,
+  type Definitions,
+  many,
+  splitSelector,
+  type TargetDefinition,
+  type TaskCall,
+} from "./pipeline.ts";
+import { PipelineFile } from "./schema.ts";
+import { readYaml, type Source } from "./source.ts";
+import { hasExpression } from "./template.ts";
+
+/** What a pipeline is checked against. */
+export interface Vocabulary {
+  readonly kinds: TaskKinds<unknown>;
+  /** The command's own flags, which no parameter or gate may take. */
+  readonly flags: readonly string[];
+}
+
+/** Every pipeline accepts these, so that no parameter can pose as one. */
+const standardGates = ["push", "submit", "post", "bless", "upload"];
+
+function insist(holds: unknown, at: Place, message: string): asserts holds {
+  if (!holds) throw new Mistake({ message, at });
+}
+
+function checkCall(call: TaskCall, at: Place, known: Known): AnyTaskKind<unknown> {
+  const kind = known.kinds.get(call.uses) as AnyTaskKind<unknown>;
+  const args = call.with ?? {};
+  const holdsExpression = ([key]: Place) => hasExpression(JSON.stringify(args[key ?? ""] ?? null));
+  decodeAt(kind.args, args, [...at, "with"], holdsExpression);
+  return kind;
+}
+
+function checkTarget(name: string, target: TargetDefinition, known: Known): void {
+  const at = (...steps: Place) => ["targets", name, ...steps];
+  const { run, uses, on, adopt } = target;
+  insist(
+    /^[A-Za-z_][\w.-]*$/.test(name),
+    at(),
+    "a target's name starts with a letter and has only letters, digits, _ . and -.",
+  );
+  insist(run === undefined || uses === undefined, at("uses"), "a target has run or uses, not both. Split it in two.");
+  const gathers = target.needs ?? target.wants;
+  insist(run ?? uses ?? gathers, at(), `${name} does nothing. Give it run, uses or needs.`);
+  insist(uses ?? !target.with, at("with"), "with goes with uses. Pass values to a script through env.");
+  insist(
+    !hasExpression(run ?? ""),
+    at("run"),
+    "${{ }} is not allowed in run, so that data never becomes code. Set a variable under env, and use $NAME here.",
+  );
+  const kind = uses === undefined ? undefined : checkCall({ uses, with: target.with }, at(), known);
+  if (adopt) {
+    const finder = checkCall(adopt, at("adopt"), known);
+    insist(
+      fieldNames([finder.value.ast])?.includes("job"),
+      at("adopt", "uses"),
+      `${adopt.uses} does not look for results, so it cannot adopt one.`,
+    );
+    insist(target.dir, at("adopt"), "adopt needs dir, the place to build in when nothing is found.");
+    insist(!kind || kind.collect, at("adopt"), `${uses} cannot take over a result made elsewhere. Remove adopt.`);
+  }
+  if (on !== undefined && !hasExpression(on)) {
+    const hosts = Object.keys(known.hosts ?? {});
+    insist(hosts.includes(on), at("on"), `${on} is not under hosts. ${suggest(on, hosts)}`);
+  }
+  for (const [index, selector] of many(target.after).entries()) {
+    const [other] = splitSelector(selector);
+    insist(target.job, at("after"), "after orders jobs, and this target has no job. Use needs.");
+    insist(known.targets[other]?.job, at("after", index), `${other} is not a job. Put it under needs.`);
+  }
+  const variables = [
+    ...Object.keys(target.env ?? {}).map((variable) => [variable, at("env", variable)] as const),
+    ...many(target["pass-env"]).map((variable, index) => [variable, at("pass-env", index)] as const),
+  ];
+  for (const [variable, place] of variables) {
+    insist(/^[A-Za-z_]\w*$/.test(variable), place, `${variable} cannot name a variable. Use letters, digits and _.`);
+    insist(variable !== "VALUE", place, "VALUE names the file for the script's value. Choose another name.");
+  }
+}
+
+function checkParams({ params = {} }: Definitions, taken: readonly string[]): void {
+  const subjects = Object.keys(params).filter((name) => params[name]?.subject);
+  insist(subjects.length < 2, ["params", subjects[1] ?? ""], `${subjects[0]} is the subject already. Keep one.`);
+  for (const [name, param] of Object.entries(params)) {
+    const at = ["params", name];
+    insist(
+      /^[A-Za-z][\w-]*$/.test(name),
+      at,
+      "a parameter's name starts with a letter and has only letters, digits, _ and -.",
+    );
+    insist(!taken.includes(name), at, `--${name} is a flag of the command or a gate. Give the parameter another name.`);
+    insist(!param["names-subject"] || subjects[0], at, "names-subject needs a parameter with subject: true.");
+    try {
+      defaultOf(name, param, ".");
+    } catch (error) {
+      throw error instanceof Mistake ? new Mistake({ message: error.message, at: [...at, "default"] }) : error;
+    }
+  }
+}
+
+async function loadKinds({ targets }: Definitions, { kinds }: Vocabulary): Promise<Known["kinds"]> {
+  const loaded = new Map<string, AnyTaskKind<unknown>>();
+  for (const [name, { uses, adopt }] of Object.entries(targets)) {
+    for (const [kind, ...steps] of [[uses], [adopt?.uses, "adopt"]] as const) {
+      if (kind === undefined || loaded.has(kind)) continue;
+      const load = Object.hasOwn(kinds, kind) ? kinds[kind] : undefined;
+      insist(
+        load,
+        ["targets", name, ...steps, "uses"],
+        `${kind} is not a task kind. ${suggest(kind, Object.keys(kinds))}`,
+      );
+      loaded.set(kind, await load());
+    }
+  }
+  return loaded;
+}
+
+/** Finds every mistake that can be found without parameters or files. Rejects with the first. */
+export async function checkPipeline(source: Source, vocabulary: Vocabulary): Promise<Checked> {
+  const data: Json = readYaml(source);
+  insist(isObject(data), [], "a pipeline is a mapping that starts with version: 1 and has targets.");
+  const { params, hosts, targets } = decodeAt(PipelineFile, data, []);
+  const names = Object.keys(targets);
+  insist(names.length > 0, ["targets"], "there are no targets. Add one.");
+  const known: Known = { params, hosts, targets, kinds: await loadKinds({ targets }, vocabulary) };
+  const gates = new Set([...standardGates, ...[...known.kinds.values()].flatMap(({ gate }) => gate ?? [])]);
+  const named = new Map<string, Map<string, Place>>();
+  for (const [name, target] of Object.entries(targets)) {
+    named.set(name, checkNames(name, target, known));
+    checkTarget(name, target, known);
+    if (target.outward === undefined) continue;
+    const place = ["targets", name, "outward"];
+    insist(
+      !vocabulary.flags.includes(target.outward),
+      place,
+      `--${target.outward} is a flag of the command. Choose another.`,
+    );
+    gates.add(target.outward);
+  }
+  checkParams(known, [...vocabulary.flags, ...gates]);
+  const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
+  const cycle = findCycle(names, (name) => edges[name] ?? []);
+  if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
+  return { params, hosts, targets, edges, gates: [...gates] };
+}

@@ -1,0 +1,56 @@
+import { readFileSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { readIfThere, writeAtomically } from "../disk.ts";
+import { Mistake, messageOf } from "../errors.ts";
+import { parseStored, sha256 } from "../json.ts";
+import type { Vocabulary } from "./check.ts";
+import { type Checked, limits, type Pipeline } from "./pipeline.ts";
+import type { Source } from "./source.ts";
+
+export interface LoadOptions extends Vocabulary {
+  readonly file: string;
+  readonly state: string;
+  /** Differs between builds of this program, since each may check differently. */
+  readonly program: string;
+}
+
+interface Kept {
+  readonly format: 1;
+  readonly digest: string;
+  readonly checked: Checked;
+}
+
+/** Adds the file, line and column to a mistake in the pipeline. */
+export const located = async (source: Source, mistake: Mistake): Promise<Mistake> =>
+  mistake.at ? (await import("./source.ts")).locate(source, mistake) : mistake;
+
+function read(file: string): string {
+  try {
+    if (statSync(file).size <= limits.bytes)
+      return new TextDecoder().decode(readFileSync(file)).replaceAll("\r\n", "\n");
+  } catch (error) {
+    throw new Mistake({ message: `Cannot read the pipeline ${file}: ${messageOf(error)}. Name one with -f FILE.` });
+  }
+  throw new Mistake({ message: `${file} is larger than ${limits.bytes / 2 ** 20} MiB. Use for: to repeat targets.` });
+}
+
+/** Reads and checks a pipeline, or rejects with a mistake. Parsing is slow, so the outcome is kept under the file's hash. */
+export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
+  const { file, state } = options;
+  const source = { file, text: read(file) };
+  const digest = sha256(`${options.program}\n${source.text}`);
+  const keptPath = join(state, "checked", `${sha256(resolve(file)).slice(0, 16)}.json`);
+  const kept = parseStored<Kept>(readIfThere(keptPath), 1);
+  const place = { ...source, dir: dirname(resolve(file)), state };
+  if (kept?.digest === digest) return { ...kept.checked, ...place };
+  const { checkPipeline } = await import("./check.ts");
+  const checked = await checkPipeline(source, options).catch(async (error) => {
+    throw error instanceof Mistake ? await located(source, error) : error;
+  });
+  try {
+    writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
+  } catch {
+    // A read-only checkout can still be looked at.
+  }
+  return { ...checked, ...place };
+}

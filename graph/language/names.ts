@@ -1,0 +1,116 @@
+import type * as AST from "effect/SchemaAST";
+import { Mistake, messageOf, type Place } from "../errors.ts";
+import { isList, isObject, type Json } from "../json.ts";
+import { suggest } from "../suggest.ts";
+import type { AnyTaskKind } from "../task.ts";
+import { fieldNames, isListShape, stepInto } from "./decode.ts";
+import { type Definitions, many, splitSelector, type TargetDefinition } from "./pipeline.ts";
+import { asCondition, eachString, hasExpression, parseTemplate, pathOf, referencesIn } from "./template.ts";
+
+export interface Known extends Definitions {
+  readonly kinds: ReadonlyMap<string, AnyTaskKind<unknown>>;
+}
+
+const selectorKeys = ["needs", "wants", "after"];
+const verbatimKeys = ["description", "run", "uses", "pass-env", "outward"];
+const keysBeforeNeeds = ["for", "if", ...selectorKeys];
+
+/** The shape of what a reference to a target leads to, as far as its task kind says. Throws on a field it lacks. */
+function shapeOf([name = "", ...steps]: readonly string[], known: Known, at: Place): readonly AST.AST[] {
+  const target = known.targets[name];
+  const kind = known.kinds.get(target?.uses ?? "");
+  if (!kind) return [];
+  // Several instances read as a list of values.
+  const first = target?.for !== undefined && /^(\*|\d+)$/.test(steps[0] ?? "") ? 1 : 0;
+  return steps.slice(first).reduce(
+    (shapes, step) => {
+      const fields = step === "*" || isListShape(shapes) ? null : fieldNames(shapes);
+      if (fields && !fields.includes(step)) {
+        throw new Mistake({ message: `the value of ${name} has no ${step}. ${suggest(step, fields)}`, at });
+      }
+      return stepInto(shapes, step);
+    },
+    [kind.value.ast] as readonly AST.AST[],
+  );
+}
+
+/** The names that `for` binds, or null if only running can tell. */
+function boundNames(source: Json | undefined, known: Known, at: Place): readonly string[] | null {
+  if (source === undefined) return [];
+  if (isObject(source)) return ["item", "id", ...Object.keys(source)];
+  if (isList(source)) {
+    if (source.some((item) => typeof item === "string" && hasExpression(item))) return null;
+    return ["item", "id", ...source.flatMap((item) => (isObject(item) ? Object.keys(item) : []))];
+  }
+  const [only, ...more] = parseTemplate(String(source));
+  if (only === undefined || typeof only === "string" || more.length > 0) return ["item", "id"];
+  const path = pathOf(only);
+  if (path?.[0] === "params") return ["item", "id"];
+  const fields = path && fieldNames(stepInto(shapeOf(path, known, at), "*"));
+  return fields && ["item", "id", ...fields];
+}
+
+/** Checks every name in a target's expressions and selectors, and returns the targets among them with their places. */
+export function checkNames(name: string, target: TargetDefinition, known: Known): Map<string, Place> {
+  const named = new Map<string, Place>();
+  const isTarget = (other: string) => Object.hasOwn(known.targets, other);
+  const references: { key: string; path: string[]; at: Place }[] = [];
+  for (const [key, value] of Object.entries(target)) {
+    if (verbatimKeys.includes(key)) continue;
+    eachString(key === "if" || key === "always" ? asCondition(value) : value, (text, below) => {
+      const at = ["targets", name, key, ...below];
+      if (selectorKeys.includes(key)) {
+        const [other, id] = splitSelector(text);
+        if (!isTarget(other)) {
+          throw new Mistake({ message: `${other} is not a target. ${suggest(other, Object.keys(known.targets))}`, at });
+        }
+        // One instance may need another of the same target; that is checked once they exist.
+        if (other !== name || id === undefined) named.set(other, at);
+      }
+      if (!hasExpression(text)) return;
+      try {
+        for (const path of referencesIn(parseTemplate(text))) references.push({ key, path, at });
+      } catch (error) {
+        throw new Mistake({
+          message: `cannot read this expression: ${messageOf(error).replace(/([^.?])$/, "$1.")}`,
+          at,
+        });
+      }
+    });
+  }
+  const bound = references.length > 0 ? boundNames(target.for, known, ["targets", name, "for"]) : [];
+  for (const { key, path, at } of references) {
+    const [first = "", field] = path;
+    const among = (names: readonly string[], what: string) => {
+      if (field === undefined || field === "*" || names.includes(field)) return;
+      throw new Mistake({ message: `${field} is not ${what}. ${suggest(field, names)}`, at });
+    };
+    const own = key === "for" ? [] : bound;
+    if (own?.includes(first) || first === "env") continue;
+    if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
+    else if (first === "after" || first === "wants") {
+      if (keysBeforeNeeds.includes(key)) {
+        throw new Mistake({
+          message: `${first} is not known yet when ${key} is evaluated. Read it in with or env.`,
+          at,
+        });
+      }
+      among(
+        many(target[first]).map((selector) => splitSelector(selector)[0]),
+        `in this target's ${first}`,
+      );
+    } else if (isTarget(first) && !(own === null && first === name)) {
+      if (selectorKeys.includes(key)) {
+        throw new Mistake({ message: `${key} can read only params and the fields of for, not ${first}.`, at });
+      }
+      shapeOf(path, known, at);
+      named.set(first, at);
+    } else if (own !== null) {
+      const hint = Object.hasOwn(known.params ?? {}, first)
+        ? `Did you mean params.${first}?`
+        : suggest(first, [...own, "params", "env", ...Object.keys(known.targets)]);
+      throw new Mistake({ message: `${first} means nothing here. ${hint}`, at });
+    }
+  }
+  return named;
+}

@@ -1,0 +1,92 @@
+import type { HostSpec } from "../host.ts";
+import type { Json, JsonObject } from "../json.ts";
+
+export type ParamType = "string" | "number" | "boolean" | "path" | "list" | "map";
+
+export interface ParamDefinition {
+  readonly type?: ParamType | undefined;
+  readonly default?: Json | undefined;
+  readonly description?: string | undefined;
+  readonly choices?: readonly string[] | undefined;
+  readonly remember?: boolean | undefined;
+  readonly subject?: boolean | undefined;
+  readonly "names-subject"?: string | undefined;
+}
+
+export interface TaskCall {
+  readonly uses: string;
+  readonly with?: JsonObject | undefined;
+}
+
+type OneOrMany = string | readonly string[];
+
+/** A target as written, with its expressions still in it. */
+export interface TargetDefinition {
+  readonly description?: string | undefined;
+  readonly run?: string | undefined;
+  readonly uses?: string | undefined;
+  readonly with?: JsonObject | undefined;
+  readonly for?: Json | undefined;
+  readonly if?: string | boolean | undefined;
+  readonly needs?: OneOrMany | undefined;
+  readonly wants?: OneOrMany | undefined;
+  readonly after?: OneOrMany | undefined;
+  readonly inputs?: OneOrMany | undefined;
+  readonly outputs?: OneOrMany | undefined;
+  readonly env?: JsonObject | undefined;
+  readonly "pass-env"?: OneOrMany | undefined;
+  readonly always?: string | boolean | undefined;
+  readonly on?: string | undefined;
+  readonly dir?: string | undefined;
+  readonly adopt?: TaskCall | undefined;
+  readonly job?: Json | undefined;
+  readonly lock?: string | undefined;
+  readonly timeout?: string | number | undefined;
+  readonly retries?: string | number | undefined;
+  readonly outward?: string | undefined;
+}
+
+export interface Definitions {
+  readonly params?: Readonly<Record<string, ParamDefinition>> | undefined;
+  readonly hosts?: Readonly<Record<string, HostSpec>> | undefined;
+  readonly targets: Readonly<Record<string, TargetDefinition>>;
+}
+
+/** What checking a file establishes. It is kept under the file's hash, so it must be plain JSON. */
+export interface Checked extends Definitions {
+  /** For each target, the targets that it names anywhere. */
+  readonly edges: Readonly<Record<string, readonly string[]>>;
+  /** The flags that its targets can ask for. */
+  readonly gates: readonly string[];
+}
+
+export interface Pipeline extends Checked {
+  /** As the user would type it. */
+  readonly file: string;
+  readonly text: string;
+  /** Where targets without `on` or `dir` run. */
+  readonly dir: string;
+  /** Where this computer's records, logs and stored outputs lie. */
+  readonly state: string;
+}
+
+export const stateDirName: string = ".omega-pipeline";
+
+/** Past these a pipeline is refused. */
+export const limits = {
+  bytes: 8 * 1024 * 1024,
+  /** Nodes, with every alias written out. */
+  nodes: 1_000_000,
+  depth: 50,
+  instances: 200_000,
+  valueBytes: 16 * 1024 * 1024,
+} as const;
+
+export const many = <A>(value: A | readonly A[] | undefined | null): readonly A[] =>
+  value === undefined || value === null ? [] : Array.isArray(value) ? value : [value as A];
+
+/** Splits `suite:aurora` at its first colon. */
+export function splitSelector(selector: string): readonly [name: string, id: string | undefined] {
+  const colon = selector.indexOf(":");
+  return colon < 0 ? [selector, undefined] : [selector.slice(0, colon), selector.slice(colon + 1)];
+}

@@ -1,0 +1,120 @@
+import * as Schema from "effect/Schema";
+import type { Json, JsonObject } from "../json.ts";
+import { durationHint, parseDuration } from "./duration.ts";
+import type { Definitions } from "./pipeline.ts";
+import { hasExpression } from "./template.ts";
+
+const described = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
+  Schema.optional(schema).annotations({ description });
+
+const matching = (pattern: RegExp, message: string) =>
+  Schema.String.pipe(Schema.pattern(pattern, { message: () => message }));
+
+const either = <Members extends readonly Schema.Schema.All[]>(message: string, ...members: Members) =>
+  Schema.Union(...members).annotations({ message: () => ({ message, override: true }) });
+
+const Anything = Schema.Unknown as Schema.Schema<Json>;
+const Mapping: Schema.Schema<JsonObject> = Schema.Record({ key: Schema.String, value: Anything });
+const Text = Schema.NonEmptyString;
+const Texts = either("Write a name, or a list of them such as [a, b].", Text, Schema.Array(Text));
+const Condition = either("Write true, false or an expression.", Schema.Boolean, Text);
+const Expression = matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, "Write an expression, as in ${{ params.name }}.");
+const Scalar = either("Write text, a number or a boolean.", Schema.String, Schema.Number, Schema.Boolean);
+const Count = either("Write a whole number, 0 or more.", Schema.NonNegativeInt, Expression);
+const Duration = Schema.Union(Schema.String, Schema.Number).pipe(
+  Schema.filter((written) => hasExpression(String(written)) || parseDuration(written) !== null, {
+    message: () => ({ message: `This is not a duration. ${durationHint}`, override: true }),
+    jsonSchema: {},
+  }),
+);
+const Pattern = Schema.String.pipe(
+  Schema.filter(
+    (source) => {
+      try {
+        return Boolean(new RegExp(source));
+      } catch {
+        return "This is not a regular expression.";
+      }
+    },
+    { jsonSchema: { format: "regex" } },
+  ),
+);
+
+const Param = Schema.Struct({
+  type: described(Schema.Literal("string", "number", "boolean", "path", "list", "map"), "string unless given"),
+  default: described(Anything, "The value when none is given or remembered"),
+  description: described(Schema.String, "Shown by --help"),
+  choices: described(Schema.Array(Schema.String), "The values allowed"),
+  remember: described(Schema.Boolean, "Keep the value for later runs on the same subject"),
+  subject: described(Schema.Boolean, "Remembered parameters are kept under this one's value"),
+  "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
+});
+
+const Host = Schema.Struct({
+  ssh: described(Text, "An ssh destination or alias; without it the host is this computer"),
+  transport: described(Schema.Literal("local", "openssh", "ssh2"), "How the host is reached"),
+  scheduler: described(Schema.Literal("local", "slurm", "pbs"), "What runs its jobs"),
+  root: described(Text, "Where records and relative directories lie"),
+  machines: described(Schema.Array(Text), "Take ssh and root from the user's settings for these machines"),
+  detect: described(
+    Schema.Record({ key: Schema.String, value: Pattern }),
+    "Regular expressions for the hostname or for variables; if one matches, the host is this computer",
+  ),
+});
+
+const Job = Schema.Struct({
+  queue: described(Text, "The queue or partition"),
+  qos: described(Text, "The quality of service"),
+  account: described(Scalar, "The allocation to charge"),
+  walltime: described(Duration, "The time to ask for"),
+  nodes: described(Count, "The number of nodes"),
+  tasks: described(Count, "The number of processes"),
+  options: described(Texts, "More arguments for the submit command"),
+  chain: described(Text, "Jobs with one chain queue behind each other"),
+});
+
+const Target = Schema.Struct({
+  description: described(Schema.String, "Shown by list"),
+  run: described(Text, "A bash script, run with errexit and pipefail"),
+  uses: described(Text, "A task kind, instead of run"),
+  with: described(Mapping, "The task kind's arguments"),
+  for: described(
+    either(
+      "Write a list, a glob, an expression, or a mapping from names to those.",
+      Text,
+      Schema.Array(Anything),
+      Schema.Record({ key: Schema.String, value: Schema.Union(Text, Schema.Array(Anything)) }),
+    ),
+    "One instance per item",
+  ),
+  if: described(Condition, "Skip the target unless this holds"),
+  needs: described(Texts, "Targets to build first"),
+  wants: described(Texts, "Targets to try first; this one runs however they end"),
+  after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
+  inputs: described(Texts, "Files, directories and globs that it reads"),
+  outputs: described(Texts, "Files, directories and globs that it writes"),
+  env: described(Schema.Record({ key: Schema.String, value: Scalar }), "Variables; they enter the key"),
+  "pass-env": described(Texts, "The caller's secret variables; neither keyed nor stored"),
+  always: described(Condition, "Run every time; dependents rebuild only if the result changes"),
+  on: described(Text, "The host to run on, detached"),
+  dir: described(Text, "A directory that the target owns"),
+  adopt: described(
+    Schema.Struct({ uses: Text, with: Schema.optional(Mapping) }),
+    "A task kind that looks for the result elsewhere",
+  ),
+  job: described(Schema.Union(Job, Schema.Boolean, Expression), "Run through the host's scheduler"),
+  lock: described(Text, "Targets with one lock run one at a time"),
+  timeout: described(Duration, "The longest that it may run"),
+  retries: described(Count, "How often to try again after a failure"),
+  outward: described(
+    matching(/^[a-z][a-z0-9-]*$/, "Name a flag in lower case and without dashes in front, as in deploy."),
+    "It acts only when this flag is given",
+  ),
+});
+
+export const PipelineFile: Schema.Schema<Definitions & { readonly version: 1 }> = Schema.Struct({
+  version: Schema.Literal(1).annotations({ message: () => "This program reads version: 1." }),
+  params: Schema.optional(Schema.Record({ key: Schema.String, value: Param })),
+  hosts: Schema.optional(Schema.Record({ key: Schema.String, value: Host })),
+  targets: Schema.Record({ key: Schema.String, value: Target }),
+}) as never;

@@ -1,0 +1,93 @@
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
+import { join } from "node:path";
+import { creating, fileNameFor, replaceWith } from "../disk.ts";
+import type { Contents, ResultRecord } from "../record.ts";
+import { hashFile } from "./hashes.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** The hash of a regular file's contents; undefined for a link or a directory. */
+export const hashIn = (content: string): string | undefined => /^[0-9a-f]{64}/.exec(content)?.[0];
+
+const copy = (from: string, to: string): void => copyFileSync(from, to, constants.COPYFILE_FICLONE);
+
+/** Outputs kept by content, so that any earlier result can be put back. */
+export class ContentStore {
+  constructor(
+    private readonly state: string,
+    private readonly workspace: Workspace,
+  ) {}
+
+  pathOf(hash: string): string {
+    return `${this.state}/store/${hash}`;
+  }
+
+  #holds(content: string): boolean {
+    const hash = hashIn(content);
+    return hash === undefined || existsSync(this.pathOf(hash));
+  }
+
+  holdsAll(outputs: Contents): boolean {
+    return Object.values(outputs).every((content) => this.#holds(content));
+  }
+
+  /** Returns the modes of the files that are private to their owner. */
+  keep(outputs: Contents): ResultRecord["modes"] {
+    let modes: Record<string, number> | undefined;
+    for (const [path, content] of Object.entries(outputs)) {
+      const hash = hashIn(content);
+      if (hash === undefined) continue;
+      const file = this.workspace.absolute(path);
+      if (!this.#holds(content)) replaceWith(this.pathOf(hash), (temporary) => copy(file, temporary));
+      const mode = statSync(file).mode & 0o777;
+      if ((mode & 0o004) === 0) modes = { ...modes, [path]: mode };
+    }
+    return modes;
+  }
+
+  /**
+   * Takes files out of the workspace, so that nothing stale can pass for new. One whose contents are not in the store,
+   * such as an edit made by hand, goes to the target's folder under `replaced`; these are returned.
+   */
+  clear(target: string, present: Contents): readonly string[] {
+    const saved: string[] = [];
+    for (const [path, content] of Object.entries(present)) {
+      const file = this.workspace.absolute(path);
+      if (!this.#holds(content)) {
+        const kept = join(this.state, "replaced", fileNameFor(target), fileNameFor(path));
+        replaceWith(kept, (temporary) => copy(file, temporary));
+        saved.push(kept);
+      }
+      if (content === "dir") rmdirSync(file);
+      else rmSync(file, { force: true });
+    }
+    return saved;
+  }
+
+  /** Puts back one output, which must be absent. False if the stored copy turns out to be damaged. */
+  restore(path: string, content: string, mode?: number): boolean {
+    const file = this.workspace.absolute(path);
+    const hash = hashIn(content);
+    if (content === "dir") mkdirSync(file, { recursive: true });
+    else if (hash === undefined) creating(file, () => symlinkSync(content.slice("link:".length), file));
+    else if (hashFile(this.pathOf(hash)) !== hash) {
+      rmSync(this.pathOf(hash));
+      return false;
+    } else {
+      replaceWith(file, (temporary) => {
+        copy(this.pathOf(hash), temporary);
+        chmodSync(temporary, mode ?? (content.endsWith("+x") ? 0o755 : 0o644));
+      });
+    }
+    return true;
+  }
+}

@@ -1,0 +1,124 @@
+import { lstatSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { isAbsolute, join, posix } from "node:path";
+import { type GlobOptions, globSync } from "tinyglobby";
+import { ifThere } from "../disk.ts";
+import { stateDirName } from "../language/pipeline.ts";
+import { memo } from "../memo.ts";
+import { globOf, isGlob, type Matched, splitPatterns, tidy } from "../patterns.ts";
+import type { Contents } from "../record.ts";
+import { Hashes } from "./hashes.ts";
+
+const ignore = [`**/${stateDirName}/**`, "**/.git/**"];
+const quietly = { throwIfNoEntry: false } as const;
+
+export interface Snapshot {
+  readonly contents: Contents;
+  /** Differs if a file was written in between, even back to what it was. */
+  readonly marks: Readonly<Record<string, string>>;
+  readonly unmatched: readonly string[];
+}
+
+/** The files beside the pipeline. Everything is synchronous: for small files that is several times faster. */
+export class Workspace {
+  readonly hashes: Hashes;
+  /** Under a dry run, what outputs would hold once restored. */
+  readonly assumed: Map<string, string> = new Map();
+  readonly #listings = new Map<string, readonly string[]>();
+
+  constructor(
+    readonly dir: string,
+    state: string,
+  ) {
+    this.hashes = new Hashes(join(state, "hashes.json"));
+  }
+
+  absolute(path: string): string {
+    return isAbsolute(path) ? path : `${this.dir}/${path}`;
+  }
+
+  /** Call after anything may have made or removed files. */
+  forgetListings(): void {
+    this.#listings.clear();
+  }
+
+  #list(base: string, below: string, options: Omit<GlobOptions, "patterns">): readonly string[] {
+    return memo(this.#listings, JSON.stringify([base, below, options]), () =>
+      globSync(below, { cwd: this.absolute(base), expandDirectories: false, ignore, ...options })
+        .map((path) => tidy(posix.join(base, path)))
+        .sort(),
+    );
+  }
+
+  /** The files and directories that a glob in `for` names; only directories if it ends in a slash. */
+  items(pattern: string): readonly string[] {
+    if (!isGlob(pattern)) return this.#stat(pattern, true) ? [tidy(pattern)] : [];
+    const { base, below } = globOf(tidy(pattern));
+    return this.#list(base, below, { onlyFiles: false, onlyDirectories: pattern.endsWith("/") });
+  }
+
+  #stat(path: string, follow: boolean): Stats | null {
+    return ifThere(() => (follow ? statSync : lstatSync)(this.absolute(path), quietly)) ?? null;
+  }
+
+  #inside(dir: string, follow: boolean): readonly string[] {
+    if (follow) return this.#list(dir, "**", { dot: true });
+    const found = readdirSync(this.absolute(dir), { withFileTypes: true }).flatMap((entry) => {
+      const path = posix.join(dir, entry.name);
+      return entry.isDirectory() ? this.#inside(path, follow) : [path];
+    });
+    return found.length > 0 ? found : [dir];
+  }
+
+  /** Inputs are read through symbolic links; among outputs, a link or an empty directory is itself the thing made. */
+  #match(patterns: readonly string[], follow: boolean, seen: Map<string, Stats>): Matched {
+    const { adding, keeps } = splitPatterns(patterns);
+    const unmatched: string[] = [];
+    const files = adding.flatMap((pattern) => {
+      const stats = this.#stat(pattern, follow);
+      if (stats) seen.set(pattern, stats);
+      let found: readonly string[] = [];
+      if (stats?.isDirectory()) found = this.#inside(pattern, follow);
+      else if (stats || (follow && this.assumed.has(pattern))) found = [pattern];
+      else if (isGlob(pattern)) found = this.#list(globOf(pattern).base, globOf(pattern).below, {});
+      if (found.length === 0) unmatched.push(pattern);
+      return found;
+    });
+    return { files: files.filter(keeps), unmatched };
+  }
+
+  #snapshot(patterns: readonly string[], follow: boolean): Snapshot {
+    const seen = new Map<string, Stats>();
+    const { files, unmatched } = this.#match(patterns, follow, seen);
+    const contents: Record<string, string> = {};
+    const marks: Record<string, string> = {};
+    for (const path of files) {
+      const stats = seen.get(path) ?? this.#stat(path, follow);
+      const content = (follow && this.assumed.get(path)) || (stats && this.#content(path, stats));
+      if (content) contents[path] = content;
+      marks[path] = `${stats?.ino}:${stats?.mtimeMs}`;
+    }
+    return { contents, marks, unmatched };
+  }
+
+  #content(path: string, stats: Stats): string {
+    if (stats.isSymbolicLink()) return `link:${readlinkSync(this.absolute(path))}`;
+    if (stats.isDirectory()) return "dir";
+    if (!stats.isFile())
+      throw new Error(`${path} is a pipe, socket or device, which has no contents to keep track of.`);
+    return this.hashes.of(this.absolute(path), stats) + (stats.mode & 0o100 ? "+x" : "");
+  }
+
+  inputs(patterns: readonly string[]): Snapshot {
+    return this.#snapshot(patterns, true);
+  }
+
+  outputs(patterns: readonly string[]): Snapshot {
+    return this.#snapshot(patterns, false);
+  }
+
+  /** What one output holds now, or undefined if it is gone. */
+  output(path: string): string | undefined {
+    const stats = this.#stat(path, false);
+    return stats ? this.#content(path, stats) : undefined;
+  }
+}

@@ -1,0 +1,53 @@
+import { posix } from "node:path";
+import picomatch from "picomatch/posix.js";
+import { memo } from "./memo.ts";
+
+/** A glob, as the directory to list and a test for what is found there. */
+export interface Glob {
+  /** The part before the first wildcard. */
+  readonly base: string;
+  /** The rest. */
+  readonly below: string;
+  readonly depth: number | undefined;
+  /** Takes a path relative to `base`. */
+  matches(path: string): boolean;
+}
+
+const globs = new Map<string, Glob>();
+
+export const isGlob = (pattern: string): boolean => /[*?[{]/.test(pattern) && picomatch.scan(pattern).isGlob;
+
+export const globOf = (pattern: string): Glob =>
+  memo(globs, pattern, () => {
+    const { base, glob } = picomatch.scan(pattern, { unescape: true });
+    const depth = glob.includes("**") ? undefined : glob.split("/").length;
+    return { base: base || ".", below: glob, depth, matches: picomatch(glob) };
+  });
+
+export const tidy = (path: string): string => posix.normalize(path).replace(/(.)\/$/, "$1");
+
+export const isWithin = (path: string, dir: string): boolean => path === dir || path.startsWith(`${dir}/`);
+
+/** Whether a pattern names a path, or a directory above it. */
+export function covers(pattern: string, path: string): boolean {
+  if (isWithin(path, pattern)) return true;
+  if (!isGlob(pattern)) return false;
+  const { base, matches } = globOf(pattern);
+  return base === "." ? matches(path) : isWithin(path, base) && matches(path.slice(base.length + 1));
+}
+
+/** A list of patterns as those that add files, and a test for the files that those starting with `!` leave in. */
+export function splitPatterns(patterns: readonly string[]): { adding: string[]; keeps: (path: string) => boolean } {
+  const removing = patterns.filter((pattern) => pattern.startsWith("!")).map((pattern) => tidy(pattern.slice(1)));
+  return {
+    adding: patterns.filter((pattern) => !pattern.startsWith("!")).map(tidy),
+    keeps: (path) => !removing.some((pattern) => covers(pattern, path)),
+  };
+}
+
+/** The files that patterns name. */
+export interface Matched {
+  readonly files: readonly string[];
+  /** The patterns that name none. */
+  readonly unmatched: readonly string[];
+}

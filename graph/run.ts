@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect";
+import { Waiting } from "./errors.ts";
+import type { Hosts } from "./host.ts";
+import type { Ledger } from "./hosted/ledger.ts";
+import type { JsonObject } from "./json.ts";
+import type { Pipeline } from "./language/pipeline.ts";
+import type { Journal } from "./local/journal.ts";
+import type { Locks } from "./local/locks.ts";
+import type { LocalShell } from "./local/shell.ts";
+import type { ContentStore } from "./local/store.ts";
+import type { Workspace } from "./local/workspace.ts";
+import type { Event } from "./outcome.ts";
+import type { Owners } from "./owners.ts";
+import type { Slots } from "./slots.ts";
+import type { AnyTaskKind } from "./task.ts";
+
+/** What the user asked for. */
+export interface Request {
+  /** Selectors such as `suite:aurora`. */
+  readonly goals: readonly string[];
+  readonly params: JsonObject;
+  readonly subject: string;
+  readonly gates: ReadonlySet<string>;
+  readonly rerun: readonly string[];
+  readonly jobs: number;
+  /** Decide, and change nothing. */
+  readonly dryRun: boolean;
+  /** When to stop waiting, in milliseconds since 1970. */
+  readonly deadline?: number | undefined;
+  /** Stop waiting for whatever no longer needs this computer. */
+  readonly detach: boolean;
+  emit(event: Event): void;
+}
+
+/** What all targets of one command share. */
+export interface Run extends Request {
+  readonly pipeline: Pipeline;
+  readonly workspace: Workspace;
+  readonly store: ContentStore;
+  readonly journal: Journal;
+  readonly locks: Locks;
+  readonly owners: Owners;
+  /** For work that ends with this command. */
+  readonly slots: Slots;
+  readonly hosts: Hosts["Type"];
+  readonly shell: LocalShell["Type"];
+  readonly ledgers: Map<string, Ledger>;
+  /** A task kind, with its services provided. */
+  kind(name: string): Effect.Effect<AnyTaskKind>;
+  /** Whether work on a host has to wait for this target's end before it can be started. */
+  feedsHostWork(name: string): boolean;
+}
+
+export const isOverdue = (run: Request): boolean => run.deadline !== undefined && Date.now() >= run.deadline;
+
+/** Waits for something, unless the deadline comes first. */
+export function pause<A>(run: Request, until: Effect.Effect<A>, reason: string): Effect.Effect<A, Waiting> {
+  if (run.deadline === undefined) return until;
+  const giveUp = Effect.fail(new Waiting({ reason }));
+  return isOverdue(run) ? giveUp : Effect.raceFirst(until, Effect.delay(giveUp, run.deadline - Date.now()));
+}

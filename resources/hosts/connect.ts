@@ -1,0 +1,42 @@
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
+import type { Host, HostError, HostSpec } from "../../graph/host.ts";
+import { localScheduler } from "../schedulers/local.ts";
+import type { Settings } from "../settings.ts";
+import { expandPath } from "../settings-file.ts";
+import { localTransport } from "./local.ts";
+import type { Route } from "./route.ts";
+import type { Transport } from "./transport.ts";
+
+export function transportFor(name: string, route: Route): Effect.Effect<Transport, HostError | Mistake> {
+  if (route.by !== "local") return Effect.fail(new Failed({ reason: "ssh is not available yet" }));
+  return Effect.succeed(localTransport(name, route.home ? { ...process.env, HOME: route.home } : process.env));
+}
+
+/** A root in the pipeline is relative to the pipeline on this computer, and to the home directory on another. */
+export function rootOf(
+  transport: Transport,
+  route: Route,
+  spec: HostSpec,
+  base: string,
+  settings: Settings["Type"],
+): Effect.Effect<string, HostError | Mistake> {
+  const { root } = spec;
+  if (root === undefined && spec.machines) return Effect.map(settings.on(transport), ({ workBase }) => workBase);
+  if (route.by === "local" && !/^[~$]/.test(root ?? "")) return Effect.succeed(posix.resolve(base, root ?? "."));
+  return Effect.mapError(
+    attempting(() => expandPath(root ?? "~", transport.env)),
+    (error) =>
+      new Mistake({
+        message: error._tag === "Failed" ? error.reason : messageOf(error),
+        at: ["hosts", transport.name, "root"],
+      }),
+  );
+}
+
+export const hostOf = (transport: Transport, root: string, _scheduler: HostSpec["scheduler"]): Host => ({
+  ...transport,
+  root,
+  scheduler: localScheduler(transport, root),
+});

@@ -1,0 +1,73 @@
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { attempting, Mistake } from "../../graph/errors.ts";
+import { type Host, type HostError, type HostSpec, Hosts } from "../../graph/host.ts";
+import { memo } from "../../graph/memo.ts";
+import { Slots } from "../../graph/slots.ts";
+import { Settings } from "../settings.ts";
+import { type Route, routeTo } from "./route.ts";
+import type { Transport } from "./transport.ts";
+
+/** A pipeline of plain scripts never needs a host, and should not pay for loading them. */
+const connector = Effect.promise(() => import("./connect.ts"));
+
+export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
+  Hosts,
+  Effect.gen(function* () {
+    const settings = yield* Settings;
+    const transports = new Map<string, Transport>();
+    const hosts = new Map<string, Host>();
+    const turns = new Map<string, Slots>();
+    yield* Effect.addFinalizer(() => Effect.sync(() => transports.forEach((transport) => void transport.close())));
+
+    // Only the hosts that take their details from the settings depend on that file being right.
+    const settingsFor = (spec: HostSpec) =>
+      spec.machines ? settings.optional : Effect.orElseSucceed(settings.optional, () => null);
+    const route = (name: string, spec: HostSpec) =>
+      Effect.flatMap(settingsFor(spec), (file) => attempting(() => routeTo(name, spec, file))).pipe(
+        Effect.catchTag("Failed", Effect.die),
+      );
+
+    const connect = (
+      id: string,
+      name: string,
+      way: Route,
+      spec: HostSpec,
+      base: string,
+    ): Effect.Effect<Host, HostError | Mistake> =>
+      memo(turns, id, () => new Slots(1)).with(
+        Effect.gen(function* () {
+          const known = hosts.get(id);
+          if (known) return known;
+          const { transportFor, rootOf, hostOf } = yield* connector;
+          const transport = transports.get(id) ?? (yield* transportFor(name, way));
+          transports.set(id, transport);
+          const root = yield* rootOf(transport, way, spec, base, settings);
+          const own = id === "" ? undefined : (yield* settingsFor(spec))?.hosts[name];
+          return memo(hosts, id, () => hostOf(transport, root, own?.scheduler ?? spec.scheduler));
+        }),
+      );
+
+    return {
+      here: (root) => Effect.orDie(connect("", "this computer", { by: "local" }, {}, root)),
+      open: (name, spec, base) =>
+        Effect.suspend(() => {
+          const known = hosts.get(name);
+          if (known) return Effect.succeed(known);
+          return Effect.flatMap(route(name, spec), (way) => {
+            if (way) return connect(name, name, way, spec, base);
+            const cure = spec.machines
+              ? `Add "${spec.machines[0]} = SSH_HOST:POLARIS_CHECKOUT" under [machines] in ${settings.path}`
+              : "Give it ssh under hosts";
+            return Effect.fail(
+              new Mistake({
+                message: `${name} is not this computer, and there is no way to it. ${cure}, or run this there.`,
+              }),
+            );
+          });
+        }),
+      locate: (name, spec) =>
+        Effect.map(route(name, spec), (way) => (way ? (way.by === "local" ? "here" : "remote") : "unknown")),
+    };
+  }),
+);

@@ -1,0 +1,67 @@
+import { createReadStream, readdirSync, statSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import * as Stream from "effect/Stream";
+import { ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
+import { Failed, messageOf } from "../../graph/errors.ts";
+import type { FileStat } from "../../graph/host.ts";
+import { hashFile } from "../../graph/local/hashes.ts";
+import { processChannel } from "./process-channel.ts";
+import { Session } from "./session.ts";
+import type { Transport } from "./transport.ts";
+
+const failure = (error: unknown): Failed => new Failed({ reason: messageOf(error) });
+
+const onDisk = <A>(act: () => A): Effect.Effect<A, Failed> => Effect.try({ try: act, catch: failure });
+
+const seconds = (nanoseconds: bigint): string =>
+  `${nanoseconds / 1_000_000_000n}.${String(nanoseconds % 1_000_000_000n).padStart(9, "0")}`;
+
+function stat(path: string): FileStat | null {
+  const stats = ifThere(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
+  if (!stats) return null;
+  return {
+    type: stats.isDirectory() ? "directory" : "file",
+    size: Number(stats.size),
+    modified: Number(seconds(stats.mtimeNs)),
+    signature: `${stats.size} ${stats.ino} ${seconds(stats.mtimeNs)} ${seconds(stats.ctimeNs)}`,
+  };
+}
+
+/** Links to files count as files; links to directories are not followed. */
+function list(dir: string, depth: number): string[] {
+  const entries = ifThere(() => readdirSync(dir, { withFileTypes: true })) ?? [];
+  return entries.flatMap((entry) => {
+    const path = `${dir}/${entry.name}`;
+    if (entry.isDirectory()) return depth > 1 ? list(path, depth - 1).map((below) => `${entry.name}/${below}`) : [];
+    return entry.isFile() || stat(path)?.type === "file" ? [entry.name] : [];
+  });
+}
+
+/** This computer. Files are reached directly, and a shell is started only for the first script. */
+export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport {
+  let session: Session | undefined;
+  return {
+    name,
+    env,
+    exec: (script) =>
+      Effect.tryPromise({
+        try: async () => {
+          if (!session || session.isLost)
+            session = new Session(processChannel("bash", ["--norc", "--noprofile", "-s"], env));
+          const reply = await session.run(script);
+          return { ...reply, stdout: reply.stdout.toString() };
+        },
+        catch: (error) => new Failed({ reason: `the shell on this computer ended: ${messageOf(error)}` }),
+      }),
+    stat: (path) => onDisk(() => stat(path)),
+    read: (path) => onDisk(() => readIfThere(path)),
+    stream: (path, start = 0) =>
+      Stream.suspend(() =>
+        Stream.fromAsyncIterable(createReadStream(path, { start, highWaterMark: 1 << 20 }), failure),
+      ),
+    write: (path, text) => onDisk(() => writeAtomically(path, text)),
+    hash: (path) => onDisk(() => ifThere(() => hashFile(path))),
+    list: (dir, depth = Number.POSITIVE_INFINITY) => onDisk(() => list(dir, depth).sort()),
+    close: () => session?.close(),
+  };
+}

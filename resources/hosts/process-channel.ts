@@ -1,0 +1,24 @@
+import { spawn } from "node:child_process";
+import type { Channel } from "./session.ts";
+
+/** A channel to a child process. It gets a session of its own, so that Ctrl-C reaches neither it nor what it starts. */
+export function processChannel(program: string, args: readonly string[], env: NodeJS.ProcessEnv): Channel {
+  const child = spawn(program, args, { env, detached: true, stdio: "pipe" });
+  return {
+    input: child.stdin,
+    output: child.stdout,
+    errors: child.stderr,
+    closed: new Promise((resolve) => {
+      child.on("error", (error) => resolve(`cannot start ${program}: ${error.message}`));
+      // A process that it left behind may hold the pipes open, so there may never be a `close`.
+      child.on("exit", () => setTimeout(resolve, 50, "").unref());
+      child.on("close", () => resolve(""));
+    }),
+    close() {
+      child.stdin.end();
+      child.stdout.destroy();
+      child.stderr.destroy();
+      child.unref();
+    },
+  };
+}

@@ -1,0 +1,39 @@
+import { hostname } from "node:os";
+import { Mistake } from "../../graph/errors.ts";
+import type { HostSpec } from "../../graph/host.ts";
+import type { SettingsFile } from "../settings-file.ts";
+
+/** How a host is reached from this computer. */
+export type Route =
+  | { readonly by: "local"; readonly home?: string | undefined }
+  | { readonly by: "openssh" | "ssh2"; readonly destination: string };
+
+/** `POLARIS_MACHINE` settles which machine this is; otherwise any of the host's patterns may say so. */
+function isThisComputer({ machines, detect = {} }: HostSpec, env: NodeJS.ProcessEnv): boolean {
+  if (machines && env.POLARIS_MACHINE) return machines.includes(env.POLARIS_MACHINE);
+  return Object.entries(detect).some(([name, pattern]) => {
+    const value = name === "hostname" ? hostname() : env[name];
+    return value !== undefined && new RegExp(pattern).test(value);
+  });
+}
+
+function destinationOf(spec: HostSpec, settings: SettingsFile | null): string | undefined {
+  const [first, ...others] = (spec.machines ?? []).flatMap((machine) => settings?.machines[machine] ?? []);
+  const dissent = others.find(({ ssh, polaris }) => ssh !== first?.ssh || polaris !== first.polaris);
+  if (dissent) {
+    const message = `${settings?.file}:${dissent.line}: ${spec.machines?.join(" and ")} share their login nodes, so their lines must agree. One is enough.`;
+    throw new Mistake({ message });
+  }
+  return first?.ssh ?? spec.ssh;
+}
+
+/** Null for a machine that is neither this computer nor in the user's settings. Throws a mistake. */
+export function routeTo(name: string, spec: HostSpec, settings: SettingsFile | null): Route | null {
+  const own = settings?.hosts[name];
+  const transport = own?.transport ?? spec.transport;
+  if (transport === "local") return { by: "local", home: own?.home };
+  if (isThisComputer(spec, process.env)) return { by: "local" };
+  const destination = destinationOf(spec, settings);
+  if (destination !== undefined) return { by: transport ?? "openssh", destination };
+  return spec.machines || spec.detect ? null : { by: "local" };
+}

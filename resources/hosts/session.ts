@@ -1,0 +1,117 @@
+import { randomBytes } from "node:crypto";
+import type { Readable, Writable } from "node:stream";
+import { quote } from "../../graph/shell.ts";
+
+/** A running bash that reads commands from its input. */
+export interface Channel {
+  readonly input: Writable;
+  readonly output: Readable;
+  readonly errors: Readable;
+  /** Settles when it has ended, with anything known about why. */
+  readonly closed: Promise<string>;
+  close(): void;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly stdout: Buffer;
+  readonly stderr: string;
+}
+
+/** The session ended before the reply came. */
+export class SessionLost extends Error {}
+
+/** Cuts a stream into the parts that end in a marker, a status and a newline. */
+class Frames {
+  #chunks: Buffer[] = [];
+  #tail: Buffer = Buffer.alloc(0);
+  readonly complete: { body: Buffer; status: number }[] = [];
+
+  constructor(private readonly marker: Buffer) {}
+
+  get unfinished(): string {
+    return Buffer.concat([...this.#chunks, this.#tail]).toString();
+  }
+
+  add(chunk: Buffer): void {
+    const trailer = this.marker.length + 4;
+    let data = this.#tail.length > 0 ? Buffer.concat([this.#tail, chunk]) : chunk;
+    for (let at = data.indexOf(this.marker); at >= 0 && at + trailer <= data.length; at = data.indexOf(this.marker)) {
+      const status = Number(data.toString("latin1", at + this.marker.length, at + trailer));
+      this.complete.push({ body: Buffer.concat([...this.#chunks, data.subarray(0, at)]), status });
+      this.#chunks = [];
+      data = data.subarray(at + trailer);
+    }
+    const safe = Math.max(0, data.length - trailer);
+    if (safe > 0) this.#chunks.push(data.subarray(0, safe));
+    this.#tail = data.subarray(safe);
+  }
+}
+
+/**
+ * Runs many short scripts in one bash. Requests are sent without waiting for replies, so those made together share a
+ * round trip. A random marker ends each reply on both streams, which also sets it apart from a login's banners.
+ */
+export class Session {
+  readonly #waiting: { resolve(reply: Reply): void; reject(error: SessionLost): void }[] = [];
+  #lost: SessionLost | undefined;
+  #unsent = "";
+
+  constructor(private readonly channel: Channel) {
+    const marker = randomBytes(16).toString("hex");
+    const output = new Frames(Buffer.from(marker));
+    const errors = new Frames(Buffer.from(marker));
+    const feed = (frames: Frames) => (chunk: Buffer) => {
+      frames.add(chunk);
+      const count = Math.min(output.complete.length, errors.complete.length);
+      const stderrs = errors.complete.splice(0, count);
+      const waiting = this.#waiting.splice(0, count);
+      for (const [index, { body, status }] of output.complete.splice(0, count).entries()) {
+        waiting[index]?.resolve({ status, stdout: body, stderr: stderrs[index]?.body.toString() ?? "" });
+      }
+    };
+    channel.output.on("data", feed(output));
+    channel.errors.on("data", feed(errors));
+    channel.input.on("error", () => {});
+    void channel.closed.then((why) => this.#lose(`${errors.unfinished.trim()}\n${why}`.trim()));
+    const [start, end] = [marker.slice(0, 8), marker.slice(8)];
+    // The first reply holds whatever a login printed, and is dropped.
+    this.#waiting.push({ resolve() {}, reject() {} });
+    this.#send(
+      `set +eux; __done() { printf '%s%s%03d\\n' ${start} ${end} $?; printf '%s%s000\\n' ${start} ${end} >&2; }; __done\n`,
+    );
+  }
+
+  get isLost(): boolean {
+    return this.#lost !== undefined;
+  }
+
+  #lose(why: string): void {
+    this.#lost ??= new SessionLost(why);
+    for (const { reject } of this.#waiting.splice(0)) reject(this.#lost);
+  }
+
+  #send(text: string): void {
+    if (this.#unsent === "") {
+      setImmediate(() => {
+        this.channel.input.write(this.#unsent);
+        this.#unsent = "";
+      });
+    }
+    this.#unsent += text;
+  }
+
+  /** Runs a script in a subshell with no input. Rejects only with `SessionLost`. */
+  run(script: string): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      if (this.#lost) return reject(this.#lost);
+      this.#waiting.push({ resolve, reject });
+      this.#send(`(eval ${quote(script.replaceAll("\0", ""))}) </dev/null; __done\n`);
+    });
+  }
+
+  close(): void {
+    this.#lose("closed");
+    this.channel.close();
+  }
+}

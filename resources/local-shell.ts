@@ -1,0 +1,114 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { constants } from "node:os";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Failed } from "../graph/errors.ts";
+import { inheritedVariables, LocalShell, type ShellCommand } from "../graph/local/shell.ts";
+
+/**
+ * Forking Node is slow, so a few shells stay open and fork a subshell per script. Each leads a process group. Its
+ * watcher reads a pipe that only we hold open, and kills the group when we are gone, however that came about.
+ */
+const workerProgram = [
+  "(trap '' TERM; read -r -u 3; kill -KILL 0) >/dev/null 2>&1 </dev/null & exec 3<&-",
+  "disown",
+  "trap : TERM",
+  `while IFS= read -r -d '' __script; do eval "$__script"; echo $?; done`,
+].join("; ");
+
+/** Milliseconds that a script gets to tidy up when it is interrupted. */
+const courtesy = 2000;
+
+/** A word on one line, so that bash's line numbers are the script's own. */
+const word = (text: string): string =>
+  `$'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\0", "")}'`;
+
+function requestFor({ script, dir, env, log }: ShellCommand): string {
+  const variables = Object.entries(env).map(([name, value]) => `export ${name}=${word(value)}; `);
+  // In a subshell $$ is the worker, so a script that speaks of its own process gets a real one.
+  const body = /\$\{?(\$|PPID)/.test(script)
+    ? `exec "$BASH" --norc -e -o pipefail -c ${word(script)}`
+    : `set -e -o pipefail; eval ${word(script)}`;
+  return `(unset __script; cd ${word(dir)} || exit; ${variables.join("")}${body}) >${word(log)} 2>&1 </dev/null\0`;
+}
+
+class Worker {
+  readonly #process: ChildProcess;
+  #reply: ((status: number | Error) => void) | undefined;
+  alive = true;
+
+  constructor() {
+    const env = Object.fromEntries(
+      inheritedVariables.flatMap((name) => (name in process.env ? [[name, process.env[name]]] : [])),
+    );
+    this.#process = spawn("bash", ["--norc", "--noprofile", "-c", workerProgram], {
+      env,
+      detached: true,
+      stdio: ["pipe", "pipe", "ignore", "pipe"],
+    });
+    this.#process.stdin?.on("error", () => {});
+    this.#process.stdout?.on("data", (line) => this.#settle(Number(line)));
+    this.#process.on("error", (error) => this.#die(error));
+    this.#process.on("exit", (code, signal) => this.#die(signal ? 128 + constants.signals[signal] : code || 1));
+  }
+
+  #settle(status: number | Error): void {
+    const reply = this.#reply;
+    this.#reply = undefined;
+    reply?.(status);
+  }
+
+  #die(status: number | Error): void {
+    this.kill("SIGKILL");
+    this.#settle(status);
+  }
+
+  run(command: ShellCommand, reply: (status: number | Error) => void): void {
+    this.#reply = reply;
+    this.#process.stdin?.write(requestFor(command));
+  }
+
+  kill(signal: "SIGTERM" | "SIGKILL"): void {
+    if (!this.alive) return;
+    if (signal === "SIGKILL") this.alive = false;
+    try {
+      if (this.#process.pid) process.kill(-this.#process.pid, signal);
+    } catch {
+      // The group is gone already.
+    }
+  }
+
+  /** Ends the running script and all that it started. */
+  stop(done: () => void): void {
+    if (!this.#reply) return void done();
+    const timer = setTimeout(() => this.kill("SIGKILL"), courtesy);
+    this.#reply = () => {
+      clearTimeout(timer);
+      this.kill("SIGKILL");
+      done();
+    };
+    this.kill("SIGTERM");
+  }
+}
+
+export const localShellLayer: Layer.Layer<LocalShell> = Layer.scoped(
+  LocalShell,
+  Effect.gen(function* () {
+    const idle: Worker[] = [];
+    yield* Effect.addFinalizer(() => Effect.sync(() => idle.forEach((worker) => void worker.kill("SIGKILL"))));
+    const run = (command: ShellCommand) =>
+      Effect.async<number, Failed>((resume) => {
+        let worker = idle.pop();
+        if (!worker?.alive) worker = new Worker();
+        const taken = worker;
+        taken.run(command, (status) => {
+          if (taken.alive) idle.push(taken);
+          const failure = (error: Error) =>
+            new Failed({ reason: `cannot start bash (${error.message}). Install it, or put it on PATH` });
+          resume(typeof status === "number" ? Effect.succeed(status) : Effect.fail(failure(status)));
+        });
+        return Effect.async<void>((stopped) => taken.stop(() => stopped(Effect.void)));
+      });
+    return { run };
+  }),
+);

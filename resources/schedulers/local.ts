@@ -1,0 +1,60 @@
+import * as Effect from "effect/Effect";
+import { probe, requestStop, runtime, type StepState, shell } from "../../graph/hosted/runtime.ts";
+import { stateDirName } from "../../graph/language/pipeline.ts";
+import type { JobState, Scheduler } from "../../graph/scheduler.ts";
+import { sh } from "../../graph/shell.ts";
+import type { Transport } from "../hosts/transport.ts";
+import submitProgram from "./local-submit.sh";
+
+function stateOf(step: StepState): JobState {
+  if (step.is === "running")
+    return step.waitingFor ? { phase: "queued", reason: `behind ${step.waitingFor}` } : { phase: "running" };
+  if (step.is !== "ended") return { phase: "ended", killed: step.is === "lost" ? "its process is gone" : undefined };
+  return {
+    phase: "ended",
+    killed: step.stopped || ([137, 143].includes(step.status) ? `killed by signal ${step.status - 128}` : undefined),
+  };
+}
+
+/** Whether a job has ended is a cheap question. Whether it is still alive is asked only this often, in milliseconds. */
+const probeInterval = 1000;
+
+/** A queue with no daemon, for a host without a batch system: each job is a detached script that waits its turn. */
+export function localScheduler(host: Transport, root: string): Scheduler {
+  const queue = `${root}/${stateDirName}/queue`;
+  const lastSeen = new Map<string, { state: JobState; at: number }>();
+  return {
+    prepare: Effect.suspend(() => host.write(`${queue}/submit.sh`, `${runtime}\n${submitProgram}`)),
+    submitCommand: ({ script, token, behind, walltime, log }) => [
+      ...["bash", `${queue}/submit.sh`, "--token", token],
+      ...behind.flatMap((id) => ["--after", id]),
+      ...(walltime ? ["--time", String(Math.ceil(walltime))] : []),
+      ...(log ? ["--output", log] : []),
+      script,
+    ],
+    idIn: (output) => /^Queued job (\d+)$/m.exec(output)?.[1] ?? null,
+    refusal: (output) => (/^refused: /m.test(output) ? "refused" : "unsure"),
+    find: (token) =>
+      Effect.map(
+        shell(
+          host,
+          sh`for job in ${queue}/*/; do
+            { read -r token <"$job/token"; } 2>/dev/null && [ "$token" = ${token} ] && [ -e "$job/owner" ] && basename "$job"
+          done; true`,
+        ),
+        (id) => id || null,
+      ),
+    state: (id) =>
+      Effect.gen(function* () {
+        const last = lastSeen.get(id);
+        if (last && Date.now() - last.at < probeInterval && !(yield* host.stat(`${queue}/${id}/exit`)))
+          return last.state;
+        const state = stateOf(yield* probe(host, `${queue}/${id}`));
+        lastSeen.set(id, { state, at: Date.now() });
+        return state;
+      }),
+    cancel: (id) => requestStop(host, `${queue}/${id}`, "cancelled"),
+    pace: { first: 25, settled: 250 },
+    grace: 0,
+  };
+}
