@@ -88,7 +88,9 @@ export class Repository {
   /** The commit at each of these full ref names that a remote has. */
   tips(url: string, refs: readonly string[], seconds = 60): InGit<ReadonlyMap<string, string>> {
     const heads = refs.every((ref) => ref.startsWith("refs/heads/")) ? ["--heads"] : [];
-    return this.text(["ls-remote", ...heads, "--", url, ...refs.flatMap((ref) => [ref, `${ref}^{}`])]).pipe(
+    // Git's transport helper outlives a git that we give up on, so it gets a limit of its own.
+    const env = { GIT_HTTP_LOW_SPEED_LIMIT: "1", GIT_HTTP_LOW_SPEED_TIME: `${Math.ceil(seconds) + 1}` };
+    return this.text(["ls-remote", ...heads, "--", url, ...refs.flatMap((ref) => [ref, `${ref}^{}`])], { env }).pipe(
       Effect.timeoutFail({ duration: seconds * 1000, onTimeout: () => new Failed({ reason: "It does not answer." }) }),
       Effect.mapBoth({
         // A tag's commit is listed after the tag, and takes its place.

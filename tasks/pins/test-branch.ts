@@ -31,7 +31,7 @@ export interface Found {
 const largestManifest = 2 ** 20;
 
 /** With an earlier reading to fall back on, a fork that does not answer is not waited for. */
-const secondsWithFallback = 5;
+const secondsWithFallback = 3;
 
 /** Tips that passed every check. The checks depend on the tips alone, so the same tips need not be read again. */
 const Verified = Schema.parseJson(
