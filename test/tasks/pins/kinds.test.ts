@@ -23,16 +23,14 @@ let notes: string[];
 function call(kind: AnyTaskKind<any>, args: object, permit = () => {}): Promise<any> {
   notes = [];
   const context = { note: (text: string) => notes.push(text), permit: () => Effect.sync(permit) };
-  return kind
-    .run(Schema.decodeUnknownSync(kind.args)(args), context as unknown as TaskContext)
-    .pipe(
-      Effect.match({
-        onSuccess: ({ value }) => value,
-        onFailure: (it: any) => `${it._tag}: ${it.reason ?? it.message}`,
-      }),
-      Effect.provide(Layer.mergeAll(gitLayer, githubLayer, settingsLayer(undefined))),
-      (effect) => Effect.runPromise(effect as Effect.Effect<any>),
-    );
+  return kind.run(Schema.decodeUnknownSync(kind.args)(args), context as unknown as TaskContext).pipe(
+    Effect.match({
+      onSuccess: ({ value }) => value,
+      onFailure: (it: any) => `${it._tag}: ${it.reason ?? it.message}`,
+    }),
+    Effect.provide(Layer.mergeAll(gitLayer, githubLayer, settingsLayer(undefined))),
+    (effect) => Effect.runPromise(effect as Effect.Effect<any>),
+  );
 }
 
 const pinned = (args: object) => call(pin, { pr: 1, polaris, ...args });
