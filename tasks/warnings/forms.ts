@@ -18,8 +18,10 @@ export interface Warning extends Place {
 }
 
 /** Found in the raw bytes of every line that means something to this file. */
-export const CUE = /arning|WARNING|remark|-W-\d|\d:(?=[\r\n]|\W\[| +[\r\n])/;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour may end between a lone place and its newline
+export const CUE: RegExp = /arning|WARNING|remark|-W-\d|\d: *[\r\n\x1b]/;
 
+const LONGEST_PATH = 4096;
 const NOWHERE: Place = { path: null, line: null };
 
 /** The word that most tools put between the place and the message. */
@@ -105,9 +107,9 @@ function placeBy(pattern: RegExp, text: string): Place | null {
   return found && placeAt(found[1], found[2]);
 }
 
-/** `<built-in>` and its like are not files. */
+/** Neither `<built-in>` nor a name too long for any file system is a file. */
 const placeAt = (path: string | undefined, line: string | undefined): Place =>
-  !path || path.startsWith("<") ? NOWHERE : { path, line: line ? Number(line) : null };
+  !path || path.startsWith("<") || path.length > LONGEST_PATH ? NOWHERE : { path, line: line ? Number(line) : null };
 
 function cmakeForm(text: string): Warning | null {
   const found = CMAKE.exec(text);

@@ -6,7 +6,7 @@ const NEWLINE = 10;
 const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)/g;
 
 export interface LineReader {
-  /** A global pattern of ASCII, which does not span lines. Lines without it are skipped while `attentive` is false. */
+  /** A global pattern of ASCII. Lines in which it does not begin are skipped while `attentive` is false. */
   readonly cue: RegExp;
   readonly attentive: boolean;
   read(line: string): void;
@@ -46,8 +46,9 @@ export class LineScanner {
     for (let start = 0; start < raw.length; ) {
       if (!reader.attentive) {
         reader.cue.lastIndex = start;
-        if (!reader.cue.test(raw)) return;
-        start = raw.lastIndexOf("\n", reader.cue.lastIndex - 1) + 1;
+        const cue = reader.cue.exec(raw);
+        if (!cue) return;
+        start = raw.lastIndexOf("\n", cue.index) + 1;
       }
       const end = raw.indexOf("\n", start);
       reader.read(visible(lines.toString("utf8", start, end)));
