@@ -1,3 +1,4 @@
+import { blocks, code, fenced, oneLine, plain } from "../omega/markdown.ts";
 import type { NewWarning, WarningsValue } from "./value.ts";
 
 /** A template's name can fill pages, and GitHub limits a comment's length. */
@@ -9,13 +10,12 @@ export function warningsSection(value: WarningsValue, maxLines = 100): string {
   const summary = counts
     ? `New warnings: ${value.new}, of which ${counts.inChanged} in files that the pull request changes. ` +
       `Occurrences of all warnings: ${counts.build} in the pull request's build, ${counts.baseline} in the baseline's.`
-    : `Warnings were not compared: ${inert(value.reason ?? "no reason was recorded")}.`;
+    : `Warnings were not compared: ${plain(value.reason ?? "no reason was recorded")}.`;
   const logLines = [
     logs.build && `- Pull request's log: ${code(logs.build)}`,
     logs.baseline && `- Baseline's log: ${code(logs.baseline)}`,
   ];
-  const parts = ["### Build warnings", summary, ...details(warnings, maxLines), logLines.filter(Boolean).join("\n")];
-  return parts.filter(Boolean).join("\n\n");
+  return blocks("### Build warnings", summary, ...details(warnings, maxLines), logLines.filter(Boolean).join("\n"));
 }
 
 function details(warnings: readonly NewWarning[], maxLines: number): string[] {
@@ -27,30 +27,17 @@ function details(warnings: readonly NewWarning[], maxLines: number): string[] {
     .filter((warning) => kept.has(warning))
     .map(entry)
     .join("\n");
-  const fence = ticks(list, 3);
   const leftOut = warnings.length - kept.size;
   return [
     "<details>\n<summary>New warnings</summary>",
-    list && `A \`*\` marks a file that the pull request changes.\n\n${fence}text\n${list}\n${fence}`,
+    list && `A \`*\` marks a file that the pull request changes.\n\n${fenced(list)}`,
     leftOut > 0 ? `Left out for length: ${leftOut} of ${warnings.length}. The logs have them all.` : "",
     "</details>",
   ];
 }
 
 function entry({ changed, path, flag, message, before, after }: NewWarning): string {
-  const text = inert(`${path ?? "(no file)"}: ${flag ? `[${flag}] ` : ""}${message}`);
+  const text = oneLine(`${path ?? "(no file)"}: ${flag ? `[${flag}] ` : ""}${message}`);
   const shown = text.length > LONGEST_ENTRY ? `${text.slice(0, LONGEST_ENTRY).replace(/\p{Cs}$/u, "")}…` : text;
   return `${changed ? "*" : " "} ${shown}${before === 0 && after === 1 ? "" : ` (${before} -> ${after})`}`;
-}
-
-/** One line that holds no marker. Markers are looked for in a comment's source, so a fence does not hide one. */
-const inert = (text: string): string => text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, " ").replaceAll("<!--", "<! --");
-
-/** A run of backticks longer than any in the text. */
-const ticks = (text: string, least: number): string =>
-  "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
-
-function code(path: string): string {
-  const [mark, gap] = [ticks(path, 1), path.includes("`") ? " " : ""];
-  return `${mark}${gap}${inert(path)}${gap}${mark}`;
 }
