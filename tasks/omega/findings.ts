@@ -70,6 +70,7 @@ const parts: Readonly<Record<string, string>> = {
   baseline: "the baseline's suite",
   suite: "the suite",
   ctest: "the CTest job",
+  warnings: "the comparison of warnings",
 };
 const whatFailed = ({ of }: Failure): string => `${parts[of] ?? plain(of)} failed`;
 

@@ -39,7 +39,8 @@ export function outcomesOf(row: ManifestRow, wants: readonly Wanted[], manifest:
     if (wanted.state === "built") return { value: Schema.decodeUnknownSync(schema)(wanted.value) };
     const { code, detail, log } = wanted;
     const [cause, reason] = [wanted.cause ?? wanted.target, wanted.reason ?? ""];
-    if (code !== testFailure) {
+    // Warnings are no part of the verdict, so a row can do without them.
+    if (code !== testFailure && name !== "warnings") {
       throw new Failed({ reason: `No report, since ${cause} failed before it could test anything: ${reason}` });
     }
     return { failure: { of: cause.split(":")[0] ?? name, reason, detail, log } };

@@ -15,7 +15,6 @@ import {
   resultsFile,
   suiteNamedIn,
   summaryFile,
-  wordsOf,
 } from "./suite-files.ts";
 import { Tree } from "./worktree.ts";
 
@@ -58,7 +57,8 @@ const tasksDone = ({ tasks }: Results): string =>
 const finishedRun = (host: Host, dir: string) =>
   Effect.gen(function* () {
     const provenance = yield* provenanceIn(host, dir);
-    const name = suiteNamedIn(wordsOf(provenance.command ?? "") ?? []) ?? "";
+    // The command is recorded without quoting, so shell rules would trip over an apostrophe in a path.
+    const name = suiteNamedIn(provenance.command?.split(" ") ?? []) ?? "";
     const results = yield* resultsIn(host, dir, name);
     if (!results?.complete) {
       return yield* new Failed({
