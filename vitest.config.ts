@@ -1,6 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
+  logLevel: "error",
   plugins: [
     {
       name: "shell-as-text",
@@ -8,7 +9,8 @@ export default defineConfig({
     },
   ],
   test: {
-    include: ["test/**/*.test.ts"],
+    // The tests under test/services need programs that a user may not have; `npm run test:services` runs them.
+    include: [process.env.TEST_SERVICES ? "test/services/**/*.test.ts" : "test/!(services)/**/*.test.ts"],
     globalSetup: "test/support/bundle.ts",
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -8,6 +8,7 @@ import { type Outcome, valueIn } from "../graph/outcome.ts";
 import type { Settled } from "../graph/params.ts";
 import type { Request } from "../graph/run.ts";
 import { commandLine } from "../graph/shell.ts";
+import { withoutCredentials } from "../resources/git.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import type { Invocation } from "./invocation.ts";
 import { lineDisplay } from "./lines.ts";
@@ -82,7 +83,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   });
   const [gate] = gates;
   if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
-  process.stderr.write(describeParams(params));
+  process.stderr.write(withoutCredentials(describeParams(params)));
 
   // Parameters are kept from the start, so that a command that is killed loses none; a wrong call keeps none.
   const forget = request.dryRun ? () => {} : params.remember();

@@ -8,6 +8,7 @@ import type { Settings } from "../resources/settings.ts";
 export type TaskServices = Hosts | Settings | Git | GitHub;
 
 export const taskKinds: TaskKinds<TaskServices> = {
+  "files.find": async () => (await import("./files/find.ts")).findDirectory,
   "warnings.compare": async () => (await import("./warnings/task.ts")).compareWarnings,
   "omega.polaris-pin": async () => (await import("./pins/polaris-pin.ts")).polarisPin,
   "omega.pin": async () => (await import("./pins/pin.ts")).pin,

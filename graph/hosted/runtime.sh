@@ -3,6 +3,7 @@
 # A step is a directory. `run.sh` (this file, the step's settings and a call of `supervise`) and `script` are written
 # first. Then come `owner` (node, process, its start time, a description), `beat` (rewritten every second), `log`,
 # `waiting` (while it waits, for what), `stop` (a request to end, with the reason) and at last `exit`.
+# shellcheck disable=SC2154
 
 # Creates a file, whole, unless it exists.
 create_once() {

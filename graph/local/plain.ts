@@ -230,6 +230,8 @@ class PlainTarget {
       }
       yield* permitOutward(run, work, means.env);
       begin(run, work, reason);
+      // A task kind that always runs is a check; when it finds everything as it was, nothing has been built.
+      const checked = work.always && means.call && !work.node.rerun ? this.#record(this.key.hash) : null;
       yield* attempting(() => this.#prepare());
       const { run: script } = work.node.instance.definition;
       const doing = means.call
@@ -241,7 +243,10 @@ class PlainTarget {
         Effect.flatMap((result) => attempting(() => this.#commit(result))),
         Effect.catchTag("Failed", (failure) => retrying(run, work, failure, conduct.retries)),
       );
-      return { state: "built", reason, record };
+      const unchanged = checked?.result === record.result;
+      return unchanged
+        ? { state: "cached", reason: "checked again, and unchanged", record }
+        : { state: "built", reason, record };
     });
   }
 }

@@ -1,0 +1,223 @@
+import { readdirSync, utimesSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { made, until } from "../support/command.ts";
+import { isRunning, project } from "../support/project.ts";
+
+const host = "hosts: { hpc: { root: scratch } }";
+const awaitGo = "until [ -e ../go ]; do sleep 0.02; done";
+
+describe.concurrent("directories", () => {
+  const owned = `
+    ${host}
+    params: { n: { default: 1 } }
+    targets:
+      a: { on: hpc, dir: a, outputs: [out], env: { N: "\${{ params.n }}" }, run: "echo a >>$RAN; ls >listing; echo $N >out" }`;
+
+  test("a result stays in place, extra files do not matter, and a purge is noticed", async () => {
+    const here = project(owned);
+    await here.make();
+    here.write({ "scratch/a/extra": "" });
+    expect((await here.make()).states.a).toBe("cached");
+    here.remove("scratch/a/out");
+    expect((await here.make()).targets.a).toMatchObject({ state: "built", reason: "out is missing" });
+    expect([here.ran(), here.read("scratch/a/listing")]).toEqual([["a", "a"], "listing\n"]);
+  });
+
+  test("another key sets the directory aside, and says so", async () => {
+    const here = project(owned);
+    await here.make();
+    const { stderr } = await here.make(["--n", "2"]);
+    const aside = /is now in .*(scratch\/\.set-aside\/\w+)/.exec(stderr)![1];
+    expect([here.read("scratch/a/out"), here.read(`${aside}/a/out`)]).toEqual(["2\n", "1\n"]);
+    await here.make();
+    expect(here.read("scratch/a/out")).toBe("1\n");
+  });
+
+  test("someone else's files are never moved", async () => {
+    const here = project(owned, { "scratch/a/thesis.tex": "mine" });
+    expect((await here.make()).targets.a!.reason).toContain("did not put there");
+    expect([here.ran(), readdirSync(here.path("scratch/a"))]).toEqual([[], ["thesis.tex"]]);
+  });
+
+  test("a dir without a host is rebuilt empty after a failure", async () => {
+    const here = project(
+      `targets: { a: { dir: work, inputs: [../in], run: "test ! -e mess; touch mess; test -e ../fixed" } }`,
+      { in: "" },
+    );
+    expect((await here.make()).states.a).toBe("failed");
+    here.write({ fixed: "" });
+    expect([(await here.make()).states.a, (await here.make()).states.a]).toEqual(["built", "cached"]);
+    here.write({ in: "new" });
+    expect((await here.make()).targets.a!.reason).toBe("input ../in changed");
+  });
+
+  test("a match is adopted without its needs, and built if it is purged", async () => {
+    const here = project(
+      `
+      ${host}
+      targets:
+        result:
+          on: hpc
+          dir: result
+          adopt: { uses: files.find, with: { in: [near, old], holding: done, text: v1 } }
+          needs: [tool]
+          outputs: [done]
+          run: echo result >>$RAN; echo v1 >done
+        tool: { run: echo tool >>$RAN }`,
+      { "scratch/near/done": "v0", "scratch/old/done": "v1" },
+    );
+    const first = await here.make();
+    expect([first.states, here.ran(), first.stderr]).toEqual([
+      { result: "adopted" },
+      [],
+      expect.stringContaining("near is not adopted"),
+    ]);
+    expect((await here.make()).states).toEqual({ result: "cached" });
+    here.remove("scratch/old");
+    expect([(await here.make()).states.result, here.ran()]).toEqual(["built", ["result", "tool"]]);
+  });
+});
+
+describe.concurrent("detached work", () => {
+  const slow = `
+    ${host}
+    targets:
+      slow: { on: hpc, dir: slow, lock: big, run: "echo $$ >../pid; echo slow >>$RAN; ${awaitGo}; echo 42 >$VALUE" }
+      other: { on: hpc, lock: big, run: "echo other >>$RAN" }`;
+
+  test.each(["SIGINT", "SIGKILL"] as const)("outlives %s with its lock, and the next make attaches", async (signal) => {
+    const here = project(slow);
+    const { child, ended } = here.start(["make"]);
+    await until(() => here.noted().length > 0);
+    child.kill(signal);
+    if (signal === "SIGINT")
+      expect(await ended).toMatchObject({ status: 130, stderr: expect.stringContaining("Still going on") });
+    const waiting = await here.make(["slow", "other", "--wait", "1s"]);
+    expect([waiting.status, waiting.states, here.noted()]).toEqual([
+      4,
+      { slow: "waiting", other: "waiting" },
+      ["slow"],
+    ]);
+    here.write({ "scratch/go": "" });
+    expect((await here.make(["slow", "other"])).targets.slow).toMatchObject({ state: "built", value: 42 });
+    expect(here.ran()).toEqual(["other", "slow"]);
+  });
+
+  test("two commands at once run it once", async () => {
+    const here = project(slow);
+    const both = [1, 2].map(() => here.start(["make", "--json"]));
+    await until(() => both.every(({ seen }) => seen.stderr.includes("working")));
+    here.write({ "scratch/go": "" });
+    for (const { ended } of both) expect(made(await ended).targets.slow!.value).toBe(42);
+    expect(here.ran()).toEqual(["slow"]);
+  });
+
+  test("work that was killed while no command watched is redone, and its lock taken over", async () => {
+    const here = project(slow);
+    expect((await here.make(["--detach"])).status).toBe(4);
+    await until(() => here.noted().length > 0);
+    const key = readdirSync(here.path("scratch/.omega-pipeline/attempts"))[0];
+    const supervisor = Number(here.read(`scratch/.omega-pipeline/attempts/${key}/1/run/owner`).split(" ")[1]);
+    process.kill(supervisor, "SIGKILL");
+    await until(() => !isRunning(Number(here.read("scratch/pid"))));
+    here.write({ "scratch/go": "" });
+    expect([(await here.make()).states.slow, here.ran()]).toEqual(["built", ["slow", "slow"]]);
+  });
+
+  test("on another login node, only the heartbeat tells whether a holder lives", async () => {
+    const here = project(slow, {
+      "elsewhere/owner": "login9 1 - slow\n",
+      "elsewhere/beat": "",
+      "scratch/.omega-pipeline/locks/x": "",
+    });
+    (await import("node:fs")).symlinkSync(here.path("elsewhere"), here.path("scratch/.omega-pipeline/locks/lock-big"));
+    const { seen, ended } = here.start(["make", "other"]);
+    await until(() => seen.stderr.includes("a lock that slow holds"));
+    expect(here.noted()).toEqual([]);
+    utimesSync(here.path("elsewhere/beat"), new Date(), new Date(Date.now() - 600_000));
+    expect([(await ended).status, here.ran()]).toEqual([0, ["other"]]);
+  });
+
+  test("a timeout ends it", async () => {
+    const here = project(`${host}\ntargets: { a: { on: hpc, timeout: 1s, run: sleep 600 } }`);
+    expect((await here.make()).targets.a!.reason).toBe("it ran past its timeout of 1s");
+  });
+});
+
+describe.concurrent("jobs", () => {
+  const jobs = `
+    ${host}
+    targets:
+      suite:
+        on: hpc
+        dir: suite
+        job: true
+        after: [base]
+        env: { BASE: "\${{ after.base.dir }}" }
+        outputs: [seen]
+        run: echo suite >>$RAN; test ! -e seen; cat $BASE/out >seen || echo nothing >seen
+      base:
+        on: hpc
+        dir: base
+        job: true
+        outputs: [out]
+        run: echo base >>$RAN; ${awaitGo}; test ! -e ../broken; echo answer >out`;
+
+  test("without --submit each command is printed and nothing runs", async () => {
+    const here = project(jobs);
+    const held = await here.make();
+    expect([held.status, held.states, here.ran()]).toEqual([3, { suite: "withheld", base: "withheld" }, []]);
+    expect(held.targets.suite!.reason).toMatch(/submit.sh --token \S+ --after '<base>'/);
+    expect(held.next).toBe("omega-pipeline make --submit");
+  });
+
+  test("a job is queued behind another, and neither needs this command or the flag again", async () => {
+    const here = project(jobs);
+    const detached = await here.make(["--submit", "--detach"]);
+    expect([detached.status, detached.states]).toEqual([4, { suite: "waiting", base: "waiting" }]);
+    here.write({ "scratch/go": "" });
+    await until(() => here.has("scratch/suite/seen"));
+    expect([(await here.make()).status, here.noted(), here.read("scratch/suite/seen")]).toEqual([
+      0,
+      ["base", "suite"],
+      "answer\n",
+    ]);
+    expect((await here.make()).states).toEqual({ suite: "cached", base: "cached" });
+  });
+
+  test("a job is not believed unless the attempt before it succeeded", async () => {
+    const here = project(jobs, { "scratch/broken": "" });
+    await here.make(["--submit", "--detach"]);
+    here.write({ "scratch/go": "" });
+    await until(() => here.has("scratch/suite/seen"));
+    expect((await here.make(["--submit"])).states).toEqual({ suite: "blocked", base: "failed" });
+    here.remove("scratch/broken");
+    expect((await here.make(["--submit"])).states).toEqual({ suite: "built", base: "built" });
+    expect([here.ran(), here.read("scratch/suite/seen")]).toEqual([["base", "base", "suite", "suite"], "answer\n"]);
+
+    expect((await here.make(["--rerun", "base"])).states.base).toBe("withheld");
+    expect((await here.make()).states).toEqual({ suite: "cached", base: "cached" });
+    await here.make(["base", "--rerun", "base", "--submit"]);
+    expect((await here.make(["--submit"])).targets.suite!.reason).toBe("it ran after another attempt at base");
+  });
+
+  test("a chain sets the order of jobs and nothing else", async () => {
+    const here = project(`
+      targets:
+        link:
+          for: [1, 2, 3]
+          job: { chain: line }
+          run: mkdir busy; sleep 0.1; rmdir busy; echo $item >>$RAN; test $item != 1`);
+    expect((await here.make(["--submit"])).states).toEqual({
+      "link:1": "failed",
+      "link:2": "built",
+      "link:3": "built",
+    });
+    expect(here.ran()).toEqual(["1", "2", "3"]);
+  });
+
+  test("a job that outlasts its wall time fails with that reason", async () => {
+    const here = project("targets: { a: { job: { walltime: 1s }, run: sleep 600 } }");
+    expect((await here.make(["--submit"])).targets.a!.reason).toBe("job 1 was ended: it ran out of its 1 seconds");
+  });
+});
