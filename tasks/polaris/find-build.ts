@@ -22,36 +22,30 @@ const builds = (host: Host, wanted: Criteria) =>
     const buildsOf = (some: typeof runs) =>
       some.map(({ provenance }) => provenance?.buildDir ?? "").filter((dir) => dir.startsWith("/"));
     const matching = runs.filter(({ reasons }) => reasons.length === 0);
+    // A run may name a build in a directory that is closed to us.
+    const read = (path: string) => Effect.catchTag(host.read(path), "Failed", () => Effect.succeed(null));
     const judge = (dir: string) =>
       Effect.gen(function* () {
-        // A run may name a build in a directory that is closed to us.
-        const reading = Effect.catchTag(host.read(`${dir}/${SOURCE_RECORD}`), "Failed", () => Effect.succeed(null));
-        const text = records.get(dir) ?? (yield* reading);
-        return text === null ? [] : [{ dir, reasons: recordReasons(parseSourceRecord(text), wanted) }];
+        const record = records.get(dir) ?? (yield* read(`${dir}/${SOURCE_RECORD}`));
+        if (record === null) return [];
+        const reasons = recordReasons(parseSourceRecord(record), wanted);
+        // A cache is large, so it is read only for a build of the right commit.
+        if (reasons.length > 0) return [{ dir, reasons }];
+        return [{ dir, reasons: rowReasons(parseCMakeCache((yield* read(`${dir}/${CMAKE_CACHE}`)) ?? ""), wanted) }];
       });
     const dirs = new Set([...buildsOf(matching), ...records.keys(), ...buildsOf(runs)]);
     return (yield* Effect.forEach(dirs, judge, together)).flat();
   });
 
-const examine = (host: Host, dir: string, wanted: Criteria) =>
+const examine = (host: Host, dir: string) =>
   Effect.gen(function* () {
     const absent = (file: string) => Effect.map(host.stat(`${dir}/${file}`), (stat) => stat === null);
-    const [cache, missing, tail] = yield* Effect.all(
-      [
-        host.read(`${dir}/${CMAKE_CACHE}`),
-        Effect.filter([...buildProducts, BUILD_LOG], absent, together),
-        tailOf(host, `${dir}/${BUILD_LOG}`, 16384),
-      ],
+    const [missing, tail] = yield* Effect.all(
+      [Effect.filter([...buildProducts, BUILD_LOG], absent, together), tailOf(host, `${dir}/${BUILD_LOG}`, 16384)],
       together,
     );
     const trouble = makeTrouble(tail);
-    return {
-      reasons: [
-        ...(cache === null ? [`it has no ${CMAKE_CACHE}`] : rowReasons(parseCMakeCache(cache), wanted)),
-        ...missing.map((file) => `it has no ${file}`),
-        ...(trouble === null ? [] : [trouble]),
-      ],
-    };
+    return { reasons: [...missing.map((file) => `it has no ${file}`), ...(trouble === null ? [] : [trouble])] };
   });
 
 export const findBuild: TaskKind<Criteria, Match | null, Settings> = {
@@ -63,9 +57,7 @@ export const findBuild: TaskKind<Criteria, Match | null, Settings> = {
   run: (wanted, context) =>
     Effect.gen(function* () {
       const { host } = context;
-      const [first] = yield* matchesAmong(context, yield* builds(host, wanted), ({ dir }) =>
-        examine(host, dir, wanted),
-      );
+      const [first] = yield* matchesAmong(context, yield* builds(host, wanted), ({ dir }) => examine(host, dir));
       return { value: first ? { dir: first.dir, job: null } : null };
     }),
 };

@@ -3,23 +3,30 @@
 LC_ALL=C
 shopt -s nullglob
 
-walk() {
-  local dir=$1 real=$2 depth=$3 piece= text= below
-  if [ -e "$dir/$marker" ]; then
-    # The entries that matter come first, and a list of tasks and packages after them.
-    [ -f "$dir/$label" ] && while IFS= read -r -d '' -n 1024 piece || [ -n "$piece" ]; do
-      text+=$piece
-      [[ $text != *$'\ntasks:'* && ${#text} -lt 65536 ]] || break
-    done 2>/dev/null <"$dir/$label"
-    printf '%s\0' "$dir" "$real" "$text"
-  elif [ "$depth" -lt 3 ]; then
-    for below in "$dir"/*/; do
-      below=${below%/}
-      [ -L "$below" ] || walk "$below" "$real/${below##*/}" $((depth + 1))
-    done
-  fi
-}
-
 for root in "$@"; do
-  if cd -P "$root" 2>/dev/null; then walk "$root" "$PWD" 0; fi
+  cd -P "$root" 2>/dev/null || continue
+  level=(./)
+  for depth in 0 1 2 3; do
+    below=()
+    for dir in "${level[@]}"; do
+      dir=${dir%/}
+      if [[ -L $dir ]]; then
+        continue
+      elif [[ -e $dir/$marker ]]; then
+        printf '%s\0' "$root${dir#.}" "$PWD${dir#.}"
+        if [[ -f $dir/$label && -r $dir/$label ]]; then
+          # Long lists of tasks and packages follow the entries that matter.
+          for _ in 1 2 3 4 5 6 7 8; do
+            IFS= read -r -d '' -n 4096 piece
+            printf %s "$piece"
+            [[ $piece && $piece != *$'\ntasks:'* ]] || break
+          done <"$dir/$label"
+        fi
+        printf '\0'
+      elif ((depth < 3)); then
+        below+=("$dir"/*/)
+      fi
+    done
+    level=("${below[@]}")
+  done
 done
