@@ -35,16 +35,31 @@ targets:
     description: The Polaris commits, and the Omega commit that each pins
     always: ${{ params.branch }}
     uses: omega.polaris-pin
-    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
-      polaris-ref: "${{ params.polaris-ref }}", baseline-polaris-ref: "${{ params.baseline-polaris-ref }}" }
+    with:
+      {
+        pr: "${{ params.pr }}",
+        fork: "${{ params.fork }}",
+        branch: "${{ params.branch }}",
+        polaris-ref: "${{ params.polaris-ref }}",
+        baseline-polaris-ref: "${{ params.baseline-polaris-ref }}",
+      }
   pin:
     description: The Omega commits
     if: ${{ params.pr }}
     always: ${{ params.branch }}
     uses: omega.pin
-    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
-      polaris: "${{ polaris-pin }}", test-ref: "${{ params.test-ref }}", merge-pr: "${{ params.merge-pr }}",
-      baseline: "${{ params.baseline }}", reason: "${{ params.reason }}", baseline-merge-pr: "${{ params.baseline-merge-pr }}" }
+    with:
+      {
+        pr: "${{ params.pr }}",
+        fork: "${{ params.fork }}",
+        branch: "${{ params.branch }}",
+        polaris: "${{ polaris-pin }}",
+        test-ref: "${{ params.test-ref }}",
+        merge-pr: "${{ params.merge-pr }}",
+        baseline: "${{ params.baseline }}",
+        reason: "${{ params.reason }}",
+        baseline-merge-pr: "${{ params.baseline-merge-pr }}",
+      }
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
@@ -68,8 +83,16 @@ targets:
     if: ${{ params.pr }}
     always: true # the fork can change behind our back
     uses: omega.publish
-    with: { pin: "${{ pin }}", rows: "${{ plan.manifest-rows }}", reason: "${{ params.reason }}",
-      notes: "${{ params.notes }}", fork: "${{ params.fork }}", force: "${{ params.force }}" }
+    with:
+      {
+        pin: "${{ pin }}",
+        rows: "${{ plan.manifest-rows }}",
+        reason: "${{ params.reason }}",
+        notes: "${{ params.notes }}",
+        fork: "${{ params.fork }}",
+        force: "${{ params.force }}",
+        handoff: "${{ contains(plan.sites.*.reachable, false) }}",
+      }
   commits:
     description: What the machines build, once it is published
     uses: omega.commits
@@ -81,8 +104,16 @@ targets:
     if: ${{ reachable }}
     on: ${{ site }}
     uses: polaris.checkout
-    with: { machine: "${{ machine }}", compiler: "${{ compiler }}", mpi: "${{ mpi }}", former: "${{ former }}",
-      pr: "${{ commits.pr }}", polaris: "${{ commits.polaris }}", baseline: "${{ commits.baseline }}" }
+    with:
+      {
+        machine: "${{ machine }}",
+        compiler: "${{ compiler }}",
+        mpi: "${{ mpi }}",
+        former: "${{ former }}",
+        pr: "${{ commits.pr }}",
+        polaris: "${{ commits.polaris }}",
+        baseline: "${{ commits.baseline }}",
+      }
   baseline-worktree:
     description: The baseline's Omega tree
     for: { site: "${{ plan.hosts }}" }
@@ -100,8 +131,14 @@ targets:
     dir: ${{ checkout.baseline-home }}/build
     adopt:
       uses: polaris.find-build
-      with: &baseline { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
-        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}" }
+      with:
+        &baseline {
+          machine: "${{ machine }}",
+          compiler: "${{ checkout.baseline.compiler }}",
+          suite: omega_pr,
+          omega: "${{ commits.baseline.omega }}",
+          polaris: "${{ checkout.baseline.commit }}",
+        }
     lock: build-${{ machine }} # two configures at once delete each other's scratch cases
     uses: polaris.build
     with:
@@ -116,7 +153,13 @@ targets:
     dir: ${{ checkout.baseline-home }}/omega_pr
     adopt: { uses: polaris.find-suite, with: *baseline }
     uses: polaris.suite
-    with: { command: *suite, polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}", build: "${{ baseline-build }}" }
+    with:
+      {
+        command: *suite,
+        polaris: "${{ checkout.baseline }}",
+        tree: "${{ baseline-worktree }}",
+        build: "${{ baseline-build }}",
+      }
     job: ${{ queue }}
 
   worktree:
@@ -143,8 +186,14 @@ targets:
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/omega_pr
     after: [baseline]
     uses: polaris.suite
-    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
-      baseline: "${{ after.baseline.dir }}" }
+    with:
+      {
+        command: *suite,
+        polaris: "${{ checkout.test }}",
+        tree: "${{ worktree }}",
+        build: "${{ build }}",
+        baseline: "${{ after.baseline.dir }}",
+      }
     job: ${{ queue }}
   ctest:
     description: The pull request's CTests
@@ -161,4 +210,10 @@ targets:
     if: ${{ params.pr && reachable }}
     on: ${{ site }}
     uses: warnings.compare
-    with: { build: "${{ build }}", baseline: "${{ baseline-build }}", changed: "${{ pin.changed_files }}", renames: "${{ pin.renames }}" }
+    with:
+      {
+        build: "${{ build }}",
+        baseline: "${{ baseline-build }}",
+        changed: "${{ pin.changed_files }}",
+        renames: "${{ pin.renames }}",
+      }

@@ -42,6 +42,8 @@ export interface Job {
   readonly script: string;
   /** A file that gets the job's id and a newline. */
   readonly idFile?: string;
+  /** Runs just before a submission, which may be days after the script was written, and never once there is a job. */
+  readonly check?: Effect.Effect<void, Stop>;
   /** Where the scheduler puts the job's output, if the script does not say. */
   readonly log?: string;
 }

@@ -114,6 +114,7 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
     const { run, work, ledger, attempt, conduct, cwd } = session;
     const { host } = ledger;
     const after = yield* predecessorJobs(session);
+    if (job.check) yield* job.check;
     const chainFile = conduct.chain && `${ledger.state}/chains/${fileNameFor(conduct.chain)}`;
     const inTurn = Effect.gen(function* () {
       const last = chainFile ? yield* host.read(chainFile) : null;

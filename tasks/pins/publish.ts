@@ -33,6 +33,8 @@ const Args = Schema.Struct({
   /** Where the pin was read from, if it was. */
   fork: Text,
   force: Schema.optionalWith(Schema.Boolean, { default: () => false, nullable: true }),
+  /** Some machine is out of reach, so the prompt for another tester is of use in every run, not only after the push. */
+  handoff: Schema.optional(Schema.Boolean),
 });
 type Args = typeof Args.Type;
 
@@ -135,6 +137,7 @@ const publishOwn = (args: Args, context: TaskContext): Effect.Effect<Published, 
     if (!vacant && !force) return yield* occupied(where, found, inSubstance);
     const manifest = theirs && inCommits.length === 0 ? withCommitsOf(theirs.manifest, ours.manifest) : ours.manifest;
     yield* push(settings, { url, where, found }, { ...ours, manifest }, [...inSubstance, ...inWording], context);
+    if (!args.handoff) context.note(handoffNote({ ...where, manifest }));
     return { ...where, manifest };
   });
 
@@ -144,7 +147,7 @@ export const publish: TaskKind<Args, Published, Git | Settings> = {
   version: 1,
   args: Args,
   value: Published,
-  unkeyed: ["force"],
+  unkeyed: ["force", "handoff"],
   gate: "push",
   run: (args, context) => {
     const { manifest } = args.pin;
@@ -152,7 +155,7 @@ export const publish: TaskKind<Args, Published, Git | Settings> = {
       ? Effect.succeed({ value: { fork: publicUrl(args.fork), branch: branchOf(manifest), manifest } })
       : Effect.map(publishOwn(args, context), (value) => ({ value }));
   },
-  announce: (published, { pin, reason, notes }, context) =>
+  announce: (published, { pin, reason, notes, handoff }, context) =>
     Effect.sync(() => {
       const theirs = wordingOf(published.manifest);
       const [ours, cure] = pin.manifest
@@ -160,6 +163,6 @@ export const publish: TaskKind<Args, Published, Git | Settings> = {
         : [{ source: pin.baseline.source, reason, notes }, "To replace it and keep the commits, add --force --push."];
       const found = wordingDifferences(theirs, ours);
       if (found.length > 0) context.note(wordingNote(found, cure));
-      if (!pin.manifest) context.note(handoffNote(published));
+      if (handoff && !pin.manifest) context.note(handoffNote(published));
     }),
 };

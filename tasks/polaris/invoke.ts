@@ -81,12 +81,16 @@ export const crashed = (context: TaskContext, what: string, { log }: StepEnd): E
 
 /** Submits a job script of Polaris and waits for it. Days may have passed since the script was written. */
 export const submit = (context: TaskContext, polaris: Polaris, script: string): Effect.Effect<JobEnd, Stop> =>
-  Effect.gen(function* () {
-    if ((yield* context.host.stat(`${context.dir}/${JOB_ID}`)) === null) {
-      const reason = refusal((yield* context.host.exec(guard(polaris))).status, polaris);
-      if (reason !== undefined) return yield* new Failed({ reason });
-    }
-    return yield* context.job({ script, idFile: JOB_ID });
+  context.job({
+    script,
+    idFile: JOB_ID,
+    check: Effect.flatMap(
+      Effect.suspend(() => context.host.exec(guard(polaris))),
+      ({ status }) => {
+        const reason = refusal(status, polaris);
+        return reason === undefined ? Effect.void : new Failed({ reason });
+      },
+    ),
   });
 
 /** The failure of a job that has left the queue without its results, with the end of its log. */

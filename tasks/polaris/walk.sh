@@ -1,3 +1,4 @@
+# shellcheck disable=SC2154
 # Lists the directories that hold $marker, at most three levels below each argument. For each it prints three fields,
 # ended by NULs: its path, its real path, and the head of its file $label. Only builtins run, as there may be thousands.
 LC_ALL=C

@@ -1,3 +1,4 @@
+# shellcheck disable=SC2154
 # Makes $tree a worktree of $repo at $commit, which $url has, and checks out the $submodules, given one on each line.
 # The engine's lock keeps our other commands out, and $tree.lock keeps Polaris's own utility out.
 refuse() {
