@@ -30,11 +30,16 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
     }
     flush();
   }, 100).unref();
-  const ended = ({ target, state, reason, seconds, cause }: Outcome) => {
+  const ended = ({ target, state, reason, seconds, cause, gate }: Outcome) => {
     untold.delete(target);
     if (state === "cached" || (cause && state !== "pending")) return;
     const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
-    line(state, colourOf[state], target, `${reason.split("\n")[0]}${time}`);
+    line(
+      state,
+      colourOf[state],
+      target,
+      `${reason.split("\n")[0]}${time}${state === "pending" && gate ? `; it needs --${gate}` : ""}`,
+    );
   };
   const product = (text: string) => {
     flush();

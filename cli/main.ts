@@ -41,11 +41,14 @@ async function main(args: readonly string[]): Promise<void> {
 // A reader that has seen enough, such as head, must not end the work.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
-await main(commandFirst(process.argv.slice(2))).catch((error) => {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : 2;
-    return;
+const args = commandFirst(process.argv.slice(2));
+await main(args).catch((error) => {
+  const isUsage = error instanceof CommanderError;
+  if (isUsage && error.exitCode === 0) return;
+  const message = error.reason ?? error.message.replace(/^error: /, "");
+  if (!isUsage) process.stderr.write(`error: ${message}\n`);
+  if (args[0] === "make" && args.includes("--json")) {
+    process.stdout.write(`${JSON.stringify({ targets: [], next: null, error: message })}\n`);
   }
-  process.stderr.write(`error: ${error.reason ?? error.message}\n`);
-  process.exitCode = error._tag === "Mistake" ? 2 : error._tag === "Waiting" ? 4 : 1;
+  process.exitCode = isUsage || error._tag === "Mistake" ? 2 : error._tag === "Waiting" ? 4 : 1;
 });

@@ -109,3 +109,7 @@ export const unmatched = (what: "input" | "output", patterns: readonly string[],
 
 export const changedMeanwhile = (path: string): Failed =>
   new Failed({ reason: `${path} changed while it ran, so the result is not kept. Run make again` });
+
+/** The flag that a target is sure to need if it runs. */
+export const gateOf = ({ node, job }: Work): string | undefined =>
+  node.instance.definition.outward ?? (job ? "submit" : undefined);

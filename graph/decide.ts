@@ -10,8 +10,8 @@ export interface Observed {
   readonly damage?: string | undefined;
   /** The store holds every output. */
   readonly restorable?: boolean | undefined;
-  /** An attempt at this key was started and has not been judged. */
-  readonly underWay?: boolean | undefined;
+  /** How far an attempt at this key has come, if one is open. */
+  readonly underWay?: string | undefined;
   /** Why the record or that attempt no longer counts, such as a job that it ran after having been redone. */
   readonly outdated?: string | undefined;
   /** Why the last attempt at this key failed. */
@@ -30,7 +30,7 @@ export function decide(key: Key, record: ResultRecord | null, observed: Observed
   const run = (reason: string): Decision => ({ do: "run", reason });
   if (observed.rerun) return run("--rerun asks for it");
   if (observed.outdated) return run(observed.outdated);
-  if (observed.underWay) return { do: "attach", reason: "an earlier command started it" };
+  if (observed.underWay) return { do: "attach", reason: observed.underWay };
   if (observed.always) return run("it always runs");
   if (record) {
     if (!observed.damage) return { do: "cached", reason: "nothing has changed", record };

@@ -217,9 +217,12 @@ function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
 export const make = <Services>(
   pipeline: Pipeline,
   kinds: TaskKinds<Services>,
-  request: Request,
+  asked: Request,
 ): Effect.Effect<void, Mistake, Services | Hosts | LocalShell> =>
   Effect.gen(function* () {
+    const reached = reachableFrom(pipeline, asked.goals);
+    const beside = asked.rerun.filter((selector) => !reached.has(splitSelector(selector)[0]));
+    const request = { ...asked, goals: [...asked.goals, ...beside] };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
     const workspace = new Workspace(pipeline.dir, pipeline.state);

@@ -7,7 +7,7 @@ import { asText, isList, isObject, type Json } from "./json.ts";
 import { limits, many, splitSelector, type TargetDefinition } from "./language/pipeline.ts";
 import { asCondition, hasExpression } from "./language/template.ts";
 import { ownedPath } from "./owners.ts";
-import { isGlob, splitPatterns, tidy } from "./patterns.ts";
+import { covers, isGlob, splitPatterns, tidy } from "./patterns.ts";
 import type { Run } from "./run.ts";
 import { Scope } from "./scope.ts";
 import { suggest } from "./suggest.ts";
@@ -74,22 +74,51 @@ export function select(
   throw new Mistake({ message: `${family.name}:${id} is not a target. ${hint}`, at });
 }
 
-/** The paths that a target writes, as `Owners` names them. */
-export const pathsOwned = (host: string | undefined, dir: string | undefined, outputs: readonly string[]): string[] =>
-  dir === undefined ? splitPatterns(outputs).adding.map((path) => ownedPath(host, path)) : [ownedPath(host, tidy(dir))];
+interface Site {
+  readonly host: string | undefined;
+  readonly dir: string | undefined;
+}
 
-/** The targets that declare as an output a file that this one names, without a glob, as an input. */
-export const producersOf = (
-  run: Ground,
-  instance: Instance,
-  place: { host: string | undefined; dir: string | undefined },
-  inputs: readonly string[],
-): Instance[] =>
-  inputs.flatMap((input) => {
-    if (input.startsWith("!") || isGlob(input)) return [];
-    const path = tidy(place.dir === undefined || input.startsWith("/") ? input : posix.join(place.dir, input));
-    return run.owners.of(ownedPath(place.host, path), instance) ?? [];
-  });
+/** How `Owners` names a target's file. On a host that is this computer, that is as it would be without the host. */
+function ownedAt({ pipeline }: Ground, { host, dir }: Site, path: string): string {
+  const { ssh, machines, detect, root = "." } = (host && pipeline.hosts?.[host]) || {};
+  const isHere = !ssh && !machines && !detect && !/^[~$]/.test(root);
+  const steps = [isHere ? root : ".", dir ?? ".", path];
+  const joined =
+    host === undefined && dir === undefined
+      ? path
+      : posix.join(
+          ...steps.slice(
+            Math.max(
+              0,
+              steps.findLastIndex((step) => step.startsWith("/")),
+            ),
+          ),
+        );
+  return ownedPath(isHere ? undefined : host, tidy(joined));
+}
+
+/** The paths that a target writes. Throws a mistake if they take in the directory that it runs in. */
+export function pathsOwned(run: Ground, name: string, site: Site, outputs: readonly string[]): string[] {
+  if (site.dir !== undefined) return [ownedAt(run, site, ".")];
+  const { adding, keeps } = splitPatterns(outputs);
+  const file = posix.basename(run.pipeline.file);
+  const greedy = adding.find(
+    (path) => /^(\.\.?|\/|[./]*\.git)$|^(\.\.\/)+\.\.$/.test(path) || (covers(path, file) && keeps(file)),
+  );
+  if (greedy === undefined) return adding.map((path) => ownedAt(run, site, path));
+  const message = `the output ${greedy} takes in the project's own files, and outputs are cleared before a run. Name only what the script writes.`;
+  throw new Mistake({ message, at: ["targets", name, "outputs"] });
+}
+
+/** The targets that declare among their outputs a file that is among this one's inputs. */
+export function producersOf(run: Ground, instance: Instance, site: Site, inputs: readonly string[]): Instance[] {
+  if (inputs.length === 0) return [];
+  const { adding, keeps } = splitPatterns(
+    inputs.map((input) => input.replace(/^(!?)(.*)/s, (_, not, path) => not + ownedAt(run, site, path))),
+  );
+  return [...new Set(adding.flatMap((pattern) => run.owners.feeding(pattern, keeps, instance)))];
+}
 
 /** Registers what these instances write, as far as is known yet, and throws a mistake on a clash or a cycle. */
 function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
@@ -105,7 +134,7 @@ function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
       if (mayRun !== undefined && !mayRun) return [];
       const [on, dir, outputs] = [now("on"), now("dir"), now("outputs")];
       const place = on && dir && { host: on[0], dir: dir[0] };
-      const paths = place && outputs && mayRun ? pathsOwned(place.host, place.dir, outputs) : [];
+      const paths = place && outputs && mayRun ? pathsOwned(run, name, place, outputs) : [];
       run.owners.declare(instance, paths);
       return [{ instance, now, place, paths }];
     }),

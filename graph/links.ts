@@ -118,8 +118,8 @@ export class Links {
     return Effect.flatMap(this.#nodes("needs"), (nodes) => this.use(nodes));
   }
 
-  use(nodes: readonly Node[]): Effect.Effect<readonly Outcome[], Stop> {
-    return Effect.map(settled(nodes), (outcomes) => {
+  use(nodes: readonly Node[], accept = isSettled): Effect.Effect<readonly Outcome[], Stop> {
+    return Effect.map(settled(nodes, accept), (outcomes) => {
       for (const outcome of outcomes) this.used.push(outcome);
       return outcomes;
     });
@@ -127,7 +127,7 @@ export class Links {
 
   wants(): Effect.Effect<readonly (Wanted & { readonly result?: string | undefined })[], Stop> {
     return Effect.flatMap(this.#nodes("wants"), (nodes) =>
-      Effect.map(settled(nodes, hasEnded), (outcomes) =>
+      Effect.map(this.use(nodes, hasEnded), (outcomes) =>
         outcomes.map((outcome, index) => ({
           ...wantedOf(nodes[index] as Node, outcome),
           result: outcome.record?.result,

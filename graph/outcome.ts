@@ -17,6 +17,9 @@ export interface Facts {
   changes?: readonly Change[] | undefined;
   /** Work of its own is going on, and outlives this command. */
   detached?: boolean | undefined;
+  /** The flag that it lacks or, under a dry run, would need. */
+  gate?: string | undefined;
+  always?: boolean | undefined;
   /** The instances that it named. */
   links?: Set<string> | undefined;
   /** An earlier command began it. */
@@ -32,8 +35,7 @@ export interface Outcome extends Readonly<Facts> {
   readonly record?: ResultRecord | undefined;
   readonly code?: string | undefined;
   readonly detail?: string | undefined;
-  /** For a withheld target: the flag, and what it would allow. */
-  readonly gate?: string | undefined;
+  /** For a withheld target: what the flag would allow. */
   readonly action?: string | undefined;
   /** For a target held back by another: the first one, which stopped for a reason of its own. */
   readonly cause?: Outcome | undefined;

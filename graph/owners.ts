@@ -6,6 +6,8 @@ import { covers, globOf, isGlob } from "./patterns.ts";
 /** Which target writes which file. A path is absolute, or relative to the pipeline, after its host's name and a colon. */
 export class Owners {
   readonly #exact = new Map<string, Instance>();
+  /** For each directory, the declared paths below it. */
+  readonly #below = new Map<string, string[]>();
   readonly #globsByBase = new Map<string, { pattern: string; owner: Instance }[]>();
 
   /** The target, other than `except`, whose outputs or directory take in a path. */
@@ -20,6 +22,15 @@ export class Owners {
     return undefined;
   }
 
+  /** The targets, other than `except`, that write a file which a pattern names, unless it is not one to keep. */
+  feeding(pattern: string, keeps: (path: string) => boolean, except: Instance): readonly Instance[] {
+    const glob = isGlob(pattern);
+    const base = glob ? globOf(pattern).base : pattern;
+    const below = (this.#below.get(base) ?? []).filter((path) => covers(pattern, path) && keeps(path));
+    const owners = [this.of(glob ? base : pattern, except), ...below.map((path) => this.#exact.get(path))];
+    return owners.filter((owner): owner is Instance => owner !== undefined && owner !== except);
+  }
+
   /** Throws a mistake if another target declared the very same path. */
   declare(owner: Instance, paths: readonly string[]): void {
     for (const path of paths) {
@@ -27,6 +38,9 @@ export class Owners {
       if (other === owner) continue;
       if (other) throw clash(owner, other, path);
       this.#exact.set(path, owner);
+      for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) {
+        memo(this.#below, path.slice(0, end), () => []).push(path);
+      }
       if (isGlob(path)) memo(this.#globsByBase, globOf(path).base, () => []).push({ pattern: path, owner });
     }
   }

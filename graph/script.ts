@@ -12,7 +12,8 @@ const secretLines = (secrets: Readonly<Record<string, string>>): string[] =>
 /** The script, with the values of these variables masked in all that it prints. They are named, never spelled. */
 export function masking(script: string, secrets: Readonly<Record<string, string>>): string {
   if (secretLines(secrets).length === 0) return script;
-  return `${sh`(eval ${script}) 2>&1 | {`}
+  // The filter stops at a last word, since a process left in the background may keep the pipe open.
+  return `${sh`{ trap "echo end-of-script-$$" EXIT; (eval ${script}); } 2>&1 | {`}
   secrets=()
   for name in ${Object.keys(secrets).join(" ")}; do
     while IFS= read -r part; do
@@ -21,6 +22,7 @@ export function masking(script: string, secrets: Readonly<Record<string, string>
   done
   while IFS= read -r line || [ -n "$line" ]; do
     for part in "\${secrets[@]}"; do line=\${line//"$part"/***}; done
+    case $line in *"end-of-script-$$") printf %s "\${line%"end-of-script-$$"}"; break ;; esac
     printf '%s\\n' "$line"
   done
 }`;

@@ -101,8 +101,8 @@ function meansOf(run: Run, node: Node, links: Links): Effect.Effect<Means, Stop>
   };
   const takeWants = (wanted: Effect.Effect.Success<ReturnType<Links["wants"]>>) => {
     means.wants = wanted;
-    for (const { target, result, state, reason, detail, log } of wanted) {
-      ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail, log]))}`;
+    for (const { target, result, state, reason, detail } of wanted) {
+      ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail]))}`;
     }
   };
   const takeEnv = (values: Json) => {
@@ -151,6 +151,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
       const value = written[key];
       if (value !== undefined) values[key] = yield* scope.evaluate(value, key);
     }
+    if (values.always) node.facts.always = true;
     const [on] = textsIn(values.on);
     const [dir] = textsIn(values.dir);
     const inputs = textsIn(values.inputs);
@@ -165,7 +166,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
       if (on !== undefined && !hosts.includes(on)) {
         throw new Mistake({ message: `${on} is not under hosts. ${suggest(on, hosts)}`, at: ["targets", name, "on"] });
       }
-      const paths = pathsOwned(on, dir, outputs);
+      const paths = pathsOwned(run, name, { host: on, dir }, outputs);
       run.owners.declare(instance, paths);
       run.owners.insistAlone(instance, paths);
       return producersOf(run, instance, { host: on, dir }, inputs);

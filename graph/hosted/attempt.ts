@@ -7,7 +7,7 @@ import type { Key } from "../key.ts";
 import { type ResultRecord, recordOf, recordPath } from "../record.ts";
 import type { Result } from "../task.ts";
 import { prepare } from "./claim.ts";
-import { type Survey, survey } from "./files.ts";
+import { type Survey, survey, writtenSince } from "./files.ts";
 import { awaitJob, patiently, runJob } from "./jobs.ts";
 import type { Attempt } from "./ledger.ts";
 import { runScript } from "./script.ts";
@@ -74,9 +74,9 @@ export const judge = (
     const made = yield* work.job ? patiently(watch, whole) : whole;
     const now = yield* survey(host, cwd, work.inputs, inputs);
     const paths = new Set([...Object.keys(inputs.contents), ...Object.keys(now.contents)]);
-    const changed = [...paths].find(
-      (path) => inputs.contents[path] !== now.contents[path] || inputs.modified[path] !== now.modified[path],
-    );
+    const changed =
+      [...paths].find((path) => inputs.contents[path] !== now.contents[path]) ??
+      (yield* writtenSince(host, attempt.marks));
     if (changed) return yield* changedMeanwhile(changed);
     return {
       ...recordOf(work.label, key, result.value, made.contents),

@@ -1,28 +1,31 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { stampName } from "../adoption.ts";
+import { stampIsBuilt, stampName } from "../adoption.ts";
 import { Failed, type Stop } from "../errors.ts";
 import { globOf, isGlob, isWithin, splitPatterns } from "../patterns.ts";
 import { sh } from "../shell.ts";
+import type { Work } from "../work.ts";
 import { survey } from "./files.ts";
-import type { Attempt } from "./ledger.ts";
+import type { Attempt, Ledger } from "./ledger.ts";
 import { call, shell } from "./runtime.ts";
 import { type Session, stampIn, stampOf } from "./session.ts";
 
 /** Earlier contents of a `dir` go to a directory of this name beside it, where searches for results do not look. */
 export const asideName: string = ".set-aside";
 
-/** Waits until no other attempt that writes or reads these files is at work. */
-const awaitQuiet = ({ ledger, watch, attempt }: Session): Effect.Effect<void, Stop> =>
+/** Waits until none of the other open attempts that write or read these files is at work, and returns them. */
+const awaitQuiet = ({ ledger, watch, attempt }: Session): Effect.Effect<readonly Attempt[], Stop> =>
   Effect.gen(function* () {
     const { id, dir, target } = attempt;
     const isInTheWay = (other: Attempt) =>
       other.id !== id &&
       (dir ? [other.dir, ...other.reads].some((used) => used && isWithin(used, dir)) : other.target === target);
-    for (const other of (yield* ledger.active()).filter(isInTheWay)) {
+    const others = (yield* ledger.active()).filter(isInTheWay);
+    for (const other of others) {
       const reason = `waiting for an earlier run of ${other.target}, which uses ${dir ?? "the same files"}; \`omega-pipeline cancel ${other.target}\` ends it`;
       while (yield* ledger.isLive(other)) yield* watch.wait("turn", reason);
     }
+    return others;
   });
 
 const claimDir = (session: Session, dir: string): Effect.Effect<void, Stop> =>
@@ -54,7 +57,9 @@ const claimDir = (session: Session, dir: string): Effect.Effect<void, Stop> =>
 const clearOutputs = (session: Session): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { work, ledger, attempt, cwd } = session;
-    yield* awaitQuiet(session);
+    // No stamp would tell them later that the outputs are no longer theirs.
+    for (const other of yield* awaitQuiet(session))
+      yield* ledger.close(other, { failure: "another key took its outputs" });
     const present = Object.keys((yield* survey(ledger.host, cwd, work.outputs)).contents);
     const home = ledger.dirOf(attempt);
     const moves = present.map(
@@ -80,4 +85,21 @@ export const prepare = (session: Session): Effect.Effect<void, Stop> =>
       ledger.host,
       sh`mkdir -p ${[cwd, ...new Set(parents)]} ${ledger.dirOf(attempt)}/replaced && : >${prepared}`,
     );
+  });
+
+/** Whether starting in this place would displace another key's result, or its job. */
+export const isTaken = (
+  ledger: Ledger,
+  { label, outputs }: Work,
+  dir: string | null,
+  own: Attempt | undefined,
+): Effect.Effect<boolean, Stop> =>
+  Effect.gen(function* () {
+    for (const other of yield* ledger.active()) {
+      const isRival = other.id !== own?.id && (dir ? other.dir === dir : other.target === label && outputs.length > 0);
+      if (isRival && (yield* ledger.submissions(other)) > 0) return true;
+    }
+    if (!dir) return !own && Object.keys((yield* survey(ledger.host, ledger.host.root, outputs)).contents).length > 0;
+    const stamp = (yield* ledger.host.read(`${dir}/${stampName}`)) ?? "";
+    return stampIsBuilt(stamp) && !(own && stamp.startsWith(stampOf(own)));
   });

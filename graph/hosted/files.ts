@@ -12,7 +12,6 @@ const together = { concurrency: "unbounded" } as const;
 export interface Survey {
   readonly contents: Contents;
   readonly signatures: Readonly<Record<string, string>>;
-  readonly modified: Readonly<Record<string, number>>;
   readonly unmatched: readonly string[];
 }
 
@@ -54,7 +53,6 @@ const inspect = (
   Effect.gen(function* () {
     const contents: Record<string, string> = {};
     const signatures: Record<string, string> = {};
-    const modified: Record<string, number> = {};
     const one = (path: string) =>
       Effect.gen(function* () {
         const file = posix.resolve(dir, path);
@@ -65,10 +63,9 @@ const inspect = (
         if (content === null) return;
         contents[path] = content;
         signatures[path] = stat.signature;
-        modified[path] = stat.modified;
       });
     yield* Effect.forEach(paths, one, { ...together, discard: true });
-    return { contents, signatures, modified };
+    return { contents, signatures };
   });
 
 /** What is wrong with the files that a record speaks for, if anything. Other files beside them do not matter. */
@@ -90,3 +87,16 @@ export const damageTo = (
 /** The end of a log on a host. */
 export const tailOn = (host: Host, log: string): Effect.Effect<string, HostError> =>
   Effect.map(host.exec(sh`tail -c ${String(logWindow)} ${log}`), ({ stdout }) => stdout);
+
+export type Marks = Readonly<Record<string, number | null>>;
+
+export const marksOf = (host: Host, paths: readonly string[]): Effect.Effect<Marks, HostError> =>
+  Effect.map(
+    Effect.forEach(paths, (path) => host.stat(path), together),
+    (stats) =>
+      Object.fromEntries(stats.map((stat, index) => [paths[index], stat?.type === "file" ? stat.modified : null])),
+  );
+
+/** A file that has been written since it was marked, even if back to what it was. */
+export const writtenSince = (host: Host, marks: Marks): Effect.Effect<string | undefined, HostError> =>
+  Effect.map(marksOf(host, Object.keys(marks)), (now) => Object.keys(marks).find((path) => marks[path] !== now[path]));

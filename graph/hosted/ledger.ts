@@ -27,6 +27,8 @@ export interface Attempt {
   readonly reads: readonly string[];
   /** The attempts that it runs after, by target. */
   readonly after: Readonly<Record<string, string>>;
+  /** When each input, and each output of a need, was last modified as the attempt began. By absolute path. */
+  readonly marks: Readonly<Record<string, number | null>>;
   readonly adopted: Match | null;
   /** The attempt whose directory it goes on in. */
   readonly resumes: string | null;
@@ -55,12 +57,13 @@ export class Ledger {
   /** Counts the jobs seen to end. */
   readonly jobsEnded: Signal<number> = new Signal(0);
   readonly chains: Map<string, Slots> = new Map();
+  /** The steps that count against `-j`, which go on counting when the command no longer waits for them. */
+  readonly running: Set<string> = new Set();
+  readonly starting: Slots = new Slots(1);
 
   constructor(
     readonly host: Host,
     readonly state: string,
-    /** For detached scripts. */
-    readonly slots: Slots,
   ) {
     this.jobTicks = new Ticker({ ...host.scheduler.pace, share: 0.5 });
   }
@@ -195,7 +198,7 @@ export const tokenOf = (attempt: Attempt, submission: number): string => `omega-
 
 /** The ledger of a host under `hosts`, or of this computer. */
 export function ledgerOn(
-  run: Pick<Run, "pipeline" | "hosts" | "ledgers" | "jobs">,
+  run: Pick<Run, "pipeline" | "hosts" | "ledgers">,
   name: string | undefined,
 ): Effect.Effect<Ledger, HostError | Mistake> {
   const { pipeline } = run;
@@ -205,6 +208,6 @@ export function ledgerOn(
       : run.hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
   return Effect.map(opening, (host) => {
     const state = name === undefined ? pipeline.state : `${host.root}/${stateDirName}`;
-    return memo(run.ledgers, name ?? "", () => new Ledger(host, state, new Slots(run.jobs)));
+    return memo(run.ledgers, name ?? "", () => new Ledger(host, state));
   });
 }

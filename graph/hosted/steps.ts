@@ -74,6 +74,22 @@ export function endOf(state: Exclude<StepState, { is: "running" }>, step: string
     : Effect.succeed({ status: state.status, log });
 }
 
+const takeSlot = ({ run, ledger, watch }: Session, step: string): Effect.Effect<void, Stop> =>
+  ledger.starting.with(
+    Effect.gen(function* () {
+      for (let checked = Date.now(); ledger.running.size >= run.jobs; ) {
+        yield* watch.wait("turn", `waiting for one of the ${run.jobs} slots that -j gives`, ledger.stepTicks.next);
+        if (Date.now() - checked < probeInterval) continue;
+        // Under --detach nobody else looks at them.
+        checked = Date.now();
+        for (const other of [...ledger.running]) {
+          if ((yield* probe(ledger.host, other)).is !== "running") ledger.running.delete(other);
+        }
+      }
+      ledger.running.add(step);
+    }),
+  );
+
 export const runStep = (session: Session, name: string, step: Step): Effect.Effect<StepEnd, Stop> =>
   Effect.gen(function* () {
     const { run, work, ledger, means, conduct, cwd } = session;
@@ -88,14 +104,14 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
     }
     const follow = awaitStep(session, settings.step, `running on ${ledger.host.name}`);
     const variables = [...inheritedVariables, ...Object.keys(secretsOf(work))].join(" ");
-    const startAndFollow = Effect.zipRight(startStep(session, settings, variables), follow);
-    const isNew = !(yield* ledger.host.stat(`${settings.step}/owner`));
+    const start = startStep(session, settings, variables);
     // A lock already bounds how many run at once, and waiting for it must not use up a slot.
-    const state = yield* !isNew
-      ? follow
-      : settings.locks.length > 0
-        ? startAndFollow
-        : ledger.slots.with(startAndFollow);
+    const counts = settings.locks.length === 0;
+    if (!(yield* ledger.host.stat(`${settings.step}/owner`))) {
+      yield* counts ? Effect.zipRight(takeSlot(session, settings.step), start) : start;
+    } else if (counts) ledger.running.add(settings.step);
+    const state = yield* follow;
+    ledger.running.delete(settings.step);
     work.node.facts.detached = false;
     return yield* endOf(state, settings.step);
   });

@@ -7,6 +7,7 @@ import {
   begin,
   contextOf,
   type Ending,
+  gateOf,
   permit,
   permitOutward,
   reasonFor,
@@ -20,12 +21,14 @@ import { Again, type Failed, type Stop } from "../errors.ts";
 import { canonical, type Json } from "../json.ts";
 import { type Ingredients, type Key, keyOf } from "../key.ts";
 import { exclusively } from "../local/foreground.ts";
+import type { Outcome } from "../outcome.ts";
 import type { ResultRecord } from "../record.ts";
 import type { Run } from "../run.ts";
 import type { Result } from "../task.ts";
 import type { Work } from "../work.ts";
 import { carryOut, commit, judge, takeOver } from "./attempt.ts";
-import { damageTo, type Survey, survey } from "./files.ts";
+import { isTaken } from "./claim.ts";
+import { damageTo, marksOf, type Survey, survey, writtenSince } from "./files.ts";
 import { type Attempt, type History, type Ledger, ledgerOn } from "./ledger.ts";
 import { stampIn, stampOf, Watch } from "./session.ts";
 
@@ -35,6 +38,8 @@ interface Look {
   readonly decision: Decision;
   readonly record: ResultRecord | null;
   readonly history: History | null;
+  /** The open attempt is a job's that has not been submitted. */
+  readonly isHeld?: boolean;
 }
 
 /** A target with `on`, `dir` or `job`: its result stays where it was made, and so does its record. */
@@ -84,6 +89,21 @@ class HostedTarget {
     );
   }
 
+  /** Why an open attempt no longer counts, if it does not. */
+  #outdated(attempt: Attempt): Effect.Effect<string | undefined, Stop> {
+    return Effect.gen(this, function* () {
+      const { ledger } = this;
+      if (attempt.adopted) return undefined;
+      if (!this.#isDetached) return "it was interrupted";
+      const [prepared, written] = yield* Effect.all(
+        [ledger.host.stat(`${ledger.dirOf(attempt)}/prepared`), writtenSince(ledger.host, attempt.marks)],
+        together,
+      );
+      const lost = yield* this.#lostDir(prepared ? attempt.id : undefined);
+      return this.#redone(attempt.after) ?? lost ?? (written && `${written} changed after it had started`);
+    });
+  }
+
   #look(): Effect.Effect<Look, Stop> {
     return Effect.gen(this, function* () {
       const { run, work, ledger, key } = this;
@@ -99,27 +119,23 @@ class HostedTarget {
         ];
         const damage = (yield* Effect.all(faults, together)).find(Boolean);
         const decision = decide(key, record, { ...asked, damage, outdated: this.#redone(record.after) });
-        if (decision.do !== "cached") history ??= yield* ledger.latest(key.hash);
-        // Unless the open attempt is the record's own, it was opened since the record was read.
-        const overtaken = history && !history.verdict && history.attempt.id !== record.attempt;
-        return overtaken ? yield* this.#look() : { decision, record, history };
+        if (decision.do === "cached") return { decision, record, history };
+        history = yield* ledger.latest(key.hash);
+        // An open attempt other than the record's own is newer than the record.
+        if (!history || history.verdict || history.attempt.id === record.attempt) return { decision, record, history };
       }
       if (history && !history.verdict) {
         const { attempt } = history;
-        const prepared = !attempt.adopted && (yield* ledger.host.stat(`${ledger.dirOf(attempt)}/prepared`));
-        const lapsed = this.#isDetached || attempt.adopted ? undefined : "it was interrupted";
-        const outdated =
-          this.#redone(attempt.after) ?? (yield* this.#lostDir(prepared ? attempt.id : undefined)) ?? lapsed;
-        return { decision: decide(key, null, { ...asked, underWay: true, outdated }), record, history };
+        const isHeld = work.job && !attempt.adopted && (yield* ledger.submissions(attempt)) === 0;
+        const underWay = isHeld ? "its job has not been submitted" : "an earlier command started it";
+        const decision = decide(key, null, { ...asked, underWay, outdated: yield* this.#outdated(attempt) });
+        return { decision, record: null, history, isHeld: Boolean(isHeld) };
       }
       const last = run.journal.entries.get(work.label)?.key;
       const previous = last ? (yield* ledger.record(last))?.ingredients : undefined;
       work.node.facts.log = history?.verdict?.log;
-      return {
-        decision: decide(key, null, { ...asked, failure: history?.verdict?.failure ?? undefined, previous }),
-        record,
-        history,
-      };
+      const failure = history?.verdict?.failure ?? undefined;
+      return { decision: decide(key, null, { ...asked, failure, previous }), record, history };
     });
   }
 
@@ -154,27 +170,52 @@ class HostedTarget {
     });
   }
 
+  /** The files on this host that the key speaks for. Those of an `always` target are rewritten by every command. */
+  #filesRead(): readonly string[] {
+    const { run, work, ledger } = this;
+    const outputsOf = ({ record }: Outcome) =>
+      Object.keys(record?.outputs ?? {}).map((path) => posix.resolve(record?.dir ?? run.pipeline.dir, path));
+    const near = work.used.filter(
+      ({ host }) => host === work.on || (host === undefined && ledger.host.env === process.env),
+    );
+    const rewritten = new Set(near.filter(({ always }) => always).flatMap(outputsOf));
+    const inputs = Object.keys(this.inputs.contents).map((path) => posix.resolve(this.#cwd, path));
+    return [...inputs, ...near.flatMap(outputsOf)].filter((path) => !rewritten.has(path));
+  }
+
   #open({ history }: Look, adopted: Match | null, resumable: boolean): Effect.Effect<Attempt, Stop> {
-    const { work, key } = this;
+    const { work, ledger, key } = this;
     const used = work.used.filter(({ host, record }) => host === work.on && record?.attempt);
     const earlier = history?.attempt;
-    const resumes =
-      resumable &&
-      !work.node.rerun &&
-      history?.verdict?.cutShort &&
-      canonical(earlier?.after) === canonical(this.#after);
+    const wasCutShort = history?.verdict?.cutShort && canonical(earlier?.after) === canonical(this.#after);
+    const resumes = resumable && !work.node.rerun && wasCutShort && earlier ? earlier.id : null;
     work.node.rerun = false;
-    return this.ledger.open({
-      format: 1,
-      target: work.label,
-      key: key.hash,
-      number: (earlier?.number ?? 0) + 1,
-      id: randomBytes(8).toString("hex"),
-      dir: adopted?.dir ?? this.dir,
-      reads: [...work.after, ...used].flatMap(({ dir }) => dir ?? []),
-      after: this.#after,
-      adopted,
-      resumes: resumes && earlier ? earlier.id : null,
+    return Effect.flatMap(marksOf(ledger.host, adopted ? [] : this.#filesRead()), (marks) =>
+      ledger.open({
+        format: 1,
+        target: work.label,
+        key: key.hash,
+        number: (earlier?.number ?? 0) + 1,
+        id: randomBytes(8).toString("hex"),
+        dir: adopted?.dir ?? this.dir,
+        reads: [...work.after, ...used].flatMap(({ dir }) => dir ?? []),
+        after: this.#after,
+        marks,
+        adopted,
+        resumes,
+      }),
+    );
+  }
+
+  /** Without `--submit`, no job and no job's result is given up for one that could not then be submitted. */
+  #spare({ record, history, isHeld }: Look): Effect.Effect<void, Stop> {
+    return Effect.gen(this, function* () {
+      const { run, work, ledger } = this;
+      if (!work.job || run.gates.has("submit")) return;
+      const open = history && !history.verdict && !isHeld && !this.#redone(history.attempt.after);
+      const isAtStake = (work.node.rerun && record) || (open && (yield* ledger.isLive(history.attempt)));
+      if (!isAtStake && !(yield* isTaken(ledger, work, this.dir, history?.attempt))) return;
+      yield* permit(run, "submit", `give up the earlier job or result in ${this.#cwd}, and submit a new job there`);
     });
   }
 
@@ -189,6 +230,7 @@ class HostedTarget {
   #failed(attempt: Attempt, failure: Failed, retries: number): Effect.Effect<never, Stop | Again> {
     return Effect.gen(this, function* () {
       const { run, work, ledger } = this;
+      if ((yield* ledger.verdict(attempt))?.failure === null) return yield* new Again();
       // While work goes on, or may have been done, the attempt stays open for the next command to look at.
       if (failure.unsettled || (yield* ledger.isLive(attempt))) return yield* failure;
       const { reason, cutShort } = failure;
@@ -222,6 +264,8 @@ class HostedTarget {
         yield* this.#abandon(attempt, `${record}, which it ran after, did not succeed`);
         return yield* new Again();
       }
+      // A command that slept through the end of the attempt has judged files that may be a later one's.
+      if (yield* ledger.verdict(attempt)) return yield* new Again();
       yield* commit(held, record);
       run.workspace.forgetListings();
       return yield* this.#have(
@@ -240,10 +284,10 @@ class HostedTarget {
   }
 
   /** What a dry run reports. */
-  #foresee({ decision, record, history }: Look, match: Match | null): Effect.Effect<Ending, Stop> {
+  #foresee({ decision, record, history, isHeld }: Look, match: Match | null): Effect.Effect<Ending, Stop> {
     return Effect.gen(this, function* () {
       const { work, ledger } = this;
-      if (decision.do === "attach" && history) {
+      if (decision.do === "attach" && history && !match) {
         this.#place(history.attempt.dir, history.attempt.id);
         const steps = (yield* ledger.steps(history.attempt)).filter((step) => !step.includes("/submit."));
         const job = (yield* ledger.jobOf(history.attempt)) ?? undefined;
@@ -254,6 +298,7 @@ class HostedTarget {
         // The needs of a target that nothing was found for are part of what would be done.
         if (work.adopt && !match) yield* Effect.ignore(work.means);
       }
+      if (!match && (decision.do === "run" || isHeld)) work.node.facts.gate = gateOf(work);
       const expected = work.always && !work.node.rerun ? record : null;
       return {
         state: "pending",
@@ -272,12 +317,10 @@ class HostedTarget {
       if (decision.do === "cached") return yield* new Again();
       const reason = reasonFor(work, decision);
       const open = history && !history.verdict ? history.attempt : undefined;
-      const attached = decision.do === "attach" ? open : undefined;
+      const attached = decision.do === "attach" && !(look.isHeld && match) ? open : undefined;
       const adopted = attached ? attached.adopted : match;
-      work.node.facts.attached = attached !== undefined;
-      // A job's result is not given up for one that may not be submitted.
-      if (work.job && work.node.rerun && (look.record ?? open))
-        yield* permit(run, "submit", `submit ${work.label} again`);
+      work.node.facts.attached = attached !== undefined && !look.isHeld;
+      if (!attached && !match) yield* this.#spare(look);
       const means = adopted ? undefined : yield* work.means;
       if (means?.skipped) return { state: "skipped", reason: `${means.skipped} is skipped` };
       if (means && (!attached || (yield* ledger.steps(attached)).length === 0))
@@ -299,9 +342,9 @@ class HostedTarget {
       const { decision, record } = look;
       if (record?.only && !record.only.includes(run.subject)) return yield* this.#forSubject().build();
       if (decision.do === "cached") return yield* this.#have("cached", decision.reason, decision.record);
-      const match = decision.do === "run" ? yield* this.#search() : null;
+      const match = decision.do === "run" || look.isHeld ? yield* this.#search() : null;
       if (run.dryRun) return yield* this.#foresee(look, match);
-      if (decision.do === "run" && !match) yield* work.means;
+      if (!match && !(decision.do === "attach" && look.history?.attempt.adopted)) yield* work.means;
       if (this.#isDetached) return yield* this.#act(match);
       const { locks } = yield* conductOf(work);
       return yield* exclusively(run, work, [`target-${work.label}`, ...locks], this.#act(match));

@@ -7,6 +7,7 @@ import {
   changedMeanwhile,
   contextOf,
   type Ending,
+  gateOf,
   permitOutward,
   reasonFor,
   retrying,
@@ -90,6 +91,7 @@ class PlainTarget {
   foresee(decision: Decision): Ending {
     const reason = reasonFor(this.work, decision);
     if (decision.do !== "restore") {
+      this.work.node.facts.gate = gateOf(this.work);
       const expected = this.work.always && !this.work.node.rerun ? this.#record(this.key.hash) : null;
       return { state: "pending", reason, record: expected ?? undefined };
     }
@@ -145,7 +147,7 @@ class PlainTarget {
   }
 
   #log(suffix = ""): string {
-    return `${this.run.pipeline.state}/logs/${fileNameFor(this.work.label)}${suffix}.log`;
+    return `${this.run.pipeline.state}/logs/${this.key.hash.slice(0, 24)}${suffix}.log`;
   }
 
   #runScript(script: string): Effect.Effect<Result<Json>, Stop> {

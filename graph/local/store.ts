@@ -9,7 +9,7 @@ import {
   statSync,
   symlinkSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { creating, fileNameFor, replaceWith } from "../disk.ts";
 import type { Contents, ResultRecord } from "../record.ts";
 import { hashFile } from "./hashes.ts";
@@ -63,7 +63,7 @@ export class ContentStore {
     for (const [path, content] of Object.entries(present)) {
       const file = this.workspace.absolute(path);
       if (!this.#holds(content)) {
-        const kept = join(this.state, "replaced", fileNameFor(target), fileNameFor(path));
+        const kept = join(this.state, "replaced", fileNameFor(target), `${content.slice(0, 8)}-${basename(path)}`);
         replaceWith(kept, (temporary) => copy(file, temporary));
         saved.push(kept);
       }

@@ -1,4 +1,4 @@
-import { createReadStream, readdirSync, statSync } from "node:fs";
+import { createReadStream, readdirSync, realpathSync, statSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
@@ -27,13 +27,16 @@ function stat(path: string): FileStat | null {
   };
 }
 
-/** Links to files count as files; links to directories are not followed. */
-function list(dir: string, depth: number): string[] {
-  const entries = ifThere(() => readdirSync(dir, { withFileTypes: true })) ?? [];
-  return entries.flatMap((entry) => {
+/** Links are followed, except back to a directory above. */
+function list(dir: string, depth: number, above: readonly string[] = []): string[] {
+  const real = ifThere(() => realpathSync.native(dir));
+  const entries =
+    real === null || above.includes(real) ? null : ifThere(() => readdirSync(dir, { withFileTypes: true }));
+  return (entries ?? []).flatMap((entry) => {
     const path = `${dir}/${entry.name}`;
-    if (entry.isDirectory()) return depth > 1 ? list(path, depth - 1).map((below) => `${entry.name}/${below}`) : [];
-    return entry.isFile() || stat(path)?.type === "file" ? [entry.name] : [];
+    const type = entry.isFile() ? "file" : stat(path)?.type;
+    if (type !== "directory") return type ? [entry.name] : [];
+    return depth > 1 ? list(path, depth - 1, [...above, real as string]).map((below) => `${entry.name}/${below}`) : [];
   });
 }
 

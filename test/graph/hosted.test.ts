@@ -138,6 +138,44 @@ describe.concurrent("detached work", () => {
     expect([(await ended).status, here.ran()]).toEqual([0, ["other"]]);
   });
 
+  const copier = `
+    hosts: { hpc: {} }
+    params: { p: { default: one } }
+    targets:
+      copy:
+        on: hpc
+        needs: [gen]
+        inputs: [in]
+        outputs: [out]
+        run: until [ -e go ]; do sleep 0.02; done; cat in made >out; echo copy >>$RAN
+      gen: { env: { P: "\${{ params.p }}" }, outputs: [made], run: echo $P >made }`;
+
+  test.each(["an input", "a need", "its output"])(
+    "is not believed if %s changed and changed back unwatched",
+    async (what) => {
+      const here = project(copier, { in: "v1\n" });
+      await here.make(["--detach"]);
+      if (what === "an input") here.write({ in: "v2\n" });
+      if (what === "a need") await here.make(["gen", "--p", "two"]);
+      here.write({ go: "" });
+      await until(() => here.noted().length > 0);
+      if (what === "an input") here.write({ in: "v1\n" });
+      if (what === "its output") await here.make(["--p", "two"]);
+      expect([(await here.make()).states.copy, here.read("out")]).toEqual(["built", "v1\none\n"]);
+    },
+  );
+
+  test("-j holds when the command stops waiting", async () => {
+    const here = project(
+      `${host}\ntargets: { a: { for: [1, 2, 3], on: hpc, run: "echo $item >>$RAN; until [ -e go ]; do sleep 0.02; done" } }`,
+    );
+    await here.make(["-j", "1", "--wait", "1s"]);
+    await until(() => here.noted().length > 0);
+    expect(here.noted()).toHaveLength(1);
+    here.write({ "scratch/go": "" });
+    expect([(await here.make()).status, here.ran()]).toEqual([0, ["1", "2", "3"]]);
+  });
+
   test("a timeout ends it", async () => {
     const here = project(`${host}\ntargets: { a: { on: hpc, timeout: 1s, run: sleep 600 } }`);
     expect((await here.make()).targets.a!.reason).toBe("it ran past its timeout of 1s");
@@ -199,6 +237,18 @@ describe.concurrent("jobs", () => {
     expect((await here.make()).states).toEqual({ suite: "cached", base: "cached" });
     await here.make(["base", "--rerun", "base", "--submit"]);
     expect((await here.make(["--submit"])).targets.suite!.reason).toBe("it ran after another attempt at base");
+  });
+
+  test("without --submit a result is not displaced, and a withheld job can still be adopted", async () => {
+    const here = project(`
+      params: { p: { default: one } }
+      targets:
+        a: { job: true, dir: a, env: { P: "\${{ params.p }}" }, outputs: [out], run: echo $P >out }
+        b: { job: true, dir: b, adopt: { uses: files.find, with: { in: [old], holding: done } }, run: echo b >>$RAN }`);
+    await here.make(["--submit"]);
+    expect((await here.make(["a", "b", "--p", "two"])).states).toEqual({ a: "withheld", b: "withheld" });
+    here.write({ "old/done": "" });
+    expect([(await here.make(["a", "b", "--submit"])).states, here.ran()]).toEqual([{ a: "cached", b: "adopted" }, []]);
   });
 
   test("a chain sets the order of jobs and nothing else", async () => {

@@ -129,7 +129,7 @@ describe.concurrent("the language", () => {
       const here = project(`
       hosts: { here: {} }
       targets:
-        a: { ${place} env: { TEXT: "\${{ env.GIVEN }}" }, pass-env: [TOKEN], run: 'echo "[$TEXT][$HIDDEN][$TOKEN]" >>$RAN; echo "sent $TOKEN"' }`);
+        a: { ${place} env: { TEXT: "\${{ env.GIVEN }}" }, pass-env: [TOKEN], run: 'echo "[$TEXT][$HIDDEN][$TOKEN]" >>$RAN; echo "sent $TOKEN"; sleep 600 &' }`);
       const text = "$(touch pwned) `id` 'q' \\n";
       const env = { GIVEN: text, HIDDEN: "hidden", TOKEN: "s3cr3t*[token" };
       const first = await here.make(["--submit"], env);
@@ -151,11 +151,16 @@ describe.concurrent("the language", () => {
     expect(here.ran()).toEqual([` ${here.read("seen").trimEnd()} `]);
   });
 
-  test("a file that another target declares is built first", async () => {
+  test.each([
+    ["inputs: [gen/a.txt]", "gen"],
+    ["inputs: ['*/*.txt']", "gen/a.txt"],
+    ["inputs: [gen], on: here", "gen/a.txt"],
+  ])("with %s, the target that declares %s is built first", async (inputs, output) => {
     const here = project(`
+      hosts: { here: {} }
       targets:
-        use: { inputs: [gen/a.txt], outputs: [b.txt], run: cp gen/a.txt b.txt }
-        gen: { outputs: [gen], run: "sleep 0.1; mkdir gen; echo a >gen/a.txt" }`);
+        use: { ${inputs}, outputs: [b.txt], run: cp gen/a.txt b.txt }
+        gen: { outputs: [${output}], run: "mkdir -p gen; echo a >gen/a.txt" }`);
     expect([(await here.make()).status, here.read("b.txt")]).toEqual([0, "a\n"]);
   });
 
