@@ -30,6 +30,8 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
   const status = statusOf(outcomes);
   const isPending = outcomes.some(({ state }) => state === "pending");
   if (status === 2 || (status === 0 && !isPending && !interrupted)) return null;
+  const own = outcomes.filter(({ state, cause }) => !cause && ["failed", "withheld", "waiting"].includes(state));
+  if (own.length > 0 && own.every(({ needsUser }) => needsUser)) return null;
   const wanted = new Set([...gates, ...outcomes.flatMap(({ gate }) => gate ?? [])]);
   const rerun = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
   return commandLine([

@@ -72,6 +72,7 @@ export const contextOf = (run: Run, { kind }: Call, surroundings: Surroundings):
   ...surroundings,
   wants: [],
   resumed: false,
+  spoiled: [],
   permit: (action) => (kind.gate ? permit(run, kind.gate, action) : Effect.die(`${kind.name} has no gate`)),
   step: () => Effect.fail(new Failed({ reason: `${kind.name} runs scripts, so it cannot stand under adopt` })),
   job: () => Effect.fail(new Failed({ reason: `${kind.name} submits a job. Add job: true to the target` })),

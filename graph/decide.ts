@@ -37,7 +37,7 @@ export function decide(key: Key, record: ResultRecord | null, observed: Observed
     return observed.restorable ? { do: "restore", reason: observed.damage, record } : run(observed.damage);
   }
   if (observed.failure) return run(`it failed last time: ${observed.failure}`);
-  if (!observed.previous) return run("it has not been built");
+  if (!observed.previous) return run("no earlier result");
   const changes = changesBetween(observed.previous, key.ingredients);
   return changes.length > 0 ? { do: "run", reason: "its key changed", changes } : run("its record is gone");
 }

@@ -35,8 +35,8 @@ function concludeFrom(stop: Stop): Conclusion {
     case "Mistake":
       return { state: "failed", reason: stop.message, mistake: true };
     case "Failed": {
-      const { reason, code, detail, unsettled, log } = stop;
-      return { state: "failed", reason, code, detail, unsettled, ...(log && { log }) };
+      const { reason, code, detail, unsettled, needsUser, log } = stop;
+      return { state: "failed", reason, code, detail, unsettled, needsUser, ...(log && { log }) };
     }
     case "Withheld":
       return { state: "withheld", reason: `it needs --${stop.gate}`, gate: stop.gate, action: stop.action };

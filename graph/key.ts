@@ -25,8 +25,12 @@ export const changesBetween = (before: Ingredients, after: Ingredients): readonl
 export const isOpaque = (name: string): boolean => /^(input|need|want|after) /.test(name);
 
 function describe({ name, before, after }: Change, params: readonly string[]): string {
-  const subject = name === "run" ? "the script" : name.replace(/^(need|want) /, "the result of ");
+  const subject =
+    name === "run"
+      ? "the script"
+      : name.replace(/^(need|want) /, "the result of ").replace(/^(with|adopt) /, "the argument ");
   const through = params.length > 0 ? ` (${params.map((param) => `--${param}`).join(", ")})` : "";
+  if (name === "subject") return "the shared result does not serve this subject";
   if (before === undefined) return `${subject} was added${through}`;
   if (after === undefined) return `${subject} was removed${through}`;
   const brief = !isOpaque(name) && name !== "run" && before.length + after.length < 60 && !/\n/.test(before + after);

@@ -41,6 +41,7 @@ export interface Outcome extends Readonly<Facts> {
   readonly cause?: Outcome | undefined;
   /** It failed for a wrong call, pipeline or setting, which is no verdict on the work. */
   readonly mistake?: boolean | undefined;
+  readonly needsUser?: boolean | undefined;
   readonly unreachable?: boolean | undefined;
   /** It failed, and only `--rerun` may try again. */
   readonly unsettled?: boolean | undefined;

@@ -22,6 +22,7 @@ export interface ResultRecord {
   readonly attempt?: string | undefined;
   /** The outputs' signatures when they were hashed. */
   readonly signatures?: Readonly<Record<string, string>> | undefined;
+  readonly witnesses?: readonly string[] | undefined;
   /** The attempts that it ran after, by target. */
   readonly after?: Readonly<Record<string, string>> | undefined;
   /** The directory that was adopted. */

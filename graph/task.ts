@@ -76,6 +76,8 @@ export interface TaskContext extends Surroundings {
   readonly wants: readonly Wanted[];
   /** The directory holds an earlier attempt that was cut short. Only for `resumable` kinds. */
   readonly resumed: boolean;
+  /** For a kind under `adopt`: directories that were used before and have lost files since. */
+  readonly spoiled: readonly string[];
   /** Call just before the action behind the kind's gate, saying exactly what it is. */
   permit(action: string): Effect.Effect<void, Withheld>;
   /** Runs a script once per attempt and name, detached if the target has `on`. A status other than 0 is no error. */
@@ -92,6 +94,8 @@ export interface Result<Value> {
   readonly value: Value;
   /** Files that the value speaks for, absolute or relative to the directory. If one goes or changes, so does the result. */
   readonly files?: readonly string[];
+  /** Files in its `dir` that must merely still be there, being too large to hash. */
+  readonly witnesses?: readonly string[];
   /** The result serves only the subjects (pull requests) that waited for it. */
   readonly private?: boolean;
 }

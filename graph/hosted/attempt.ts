@@ -84,6 +84,7 @@ export const judge = (
       dir,
       attempt: attempt.id,
       signatures: made.signatures,
+      witnesses: result.witnesses,
       after: attempt.after,
       origin: attempt.adopted?.dir,
       only: result.private ? yield* ledger.subjects(attempt) : undefined,

@@ -74,14 +74,17 @@ export const damageTo = (
   dir: string,
   record: ResultRecord,
 ): Effect.Effect<string | undefined, HostError> => {
-  const paths = Object.keys(record.outputs);
-  return Effect.map(
-    inspect(host, dir, paths, { contents: record.outputs, signatures: record.signatures ?? {} }),
-    ({ contents }) => {
-      const path = paths.find((each) => contents[each] !== record.outputs[each]);
-      return path && `${path} ${contents[path] ? "has changed" : "is missing"}`;
-    },
-  );
+  const { outputs, signatures = {}, witnesses = [] } = record;
+  const paths = Object.keys(outputs);
+  const isGone = (path: string) => Effect.map(host.stat(posix.resolve(dir, path)), (stat) => stat === null);
+  const looks = [
+    inspect(host, dir, paths, { contents: outputs, signatures }),
+    Effect.filter(witnesses, isGone, together),
+  ] as const;
+  return Effect.map(Effect.all(looks, together), ([{ contents }, [gone]]) => {
+    const path = paths.find((each) => contents[each] !== outputs[each]) ?? gone;
+    return path && `${path} ${contents[path] ? "has changed" : "is missing"}`;
+  });
 };
 
 /** The end of a log on a host. */

@@ -29,6 +29,8 @@ export interface Attempt {
   readonly after: Readonly<Record<string, string>>;
   /** When each input, and each output of a need, was last modified as the attempt began. By absolute path. */
   readonly marks: Readonly<Record<string, number | null>>;
+  /** Those of the key's earlier results, by directory. */
+  readonly witnesses: Readonly<Record<string, readonly string[]>>;
   readonly adopted: Match | null;
   /** The attempt whose directory it goes on in. */
   readonly resumes: string | null;

@@ -42,6 +42,11 @@ interface Look {
   readonly isHeld?: boolean;
 }
 
+const witnessesKnown = ({ record, history }: Look): Attempt["witnesses"] => ({
+  ...history?.attempt.witnesses,
+  ...(record?.dir && record.witnesses && { [record.dir]: record.witnesses }),
+});
+
 /** A target with `on`, `dir` or `job`: its result stays where it was made, and so does its record. */
 class HostedTarget {
   readonly key: Key;
@@ -62,7 +67,6 @@ class HostedTarget {
     this.#cwd = dir ?? ledger.host.root;
     this.#watch = new Watch(run, work, ledger);
     this.#after = Object.fromEntries(work.after.map(({ node, attempt }) => [node.instance.label, attempt]));
-    Object.assign(work.node.facts, { key: this.key.hash, dir: this.#cwd });
   }
 
   get #isDetached(): boolean {
@@ -183,9 +187,10 @@ class HostedTarget {
     return [...inputs, ...near.flatMap(outputsOf)].filter((path) => !rewritten.has(path));
   }
 
-  #open({ history }: Look, adopted: Match | null, resumable: boolean): Effect.Effect<Attempt, Stop> {
+  #open(look: Look, adopted: Match | null, resumable: boolean): Effect.Effect<Attempt, Stop> {
     const { work, ledger, key } = this;
     const used = work.used.filter(({ host, record }) => host === work.on && record?.attempt);
+    const { history } = look;
     const earlier = history?.attempt;
     const wasCutShort = history?.verdict?.cutShort && canonical(earlier?.after) === canonical(this.#after);
     const resumes = resumable && !work.node.rerun && wasCutShort && earlier ? earlier.id : null;
@@ -201,6 +206,7 @@ class HostedTarget {
         reads: [...work.after, ...used].flatMap(({ dir }) => dir ?? []),
         after: this.#after,
         marks,
+        witnesses: witnessesKnown(look),
         adopted,
         resumes,
       }),
@@ -276,11 +282,27 @@ class HostedTarget {
     });
   }
 
-  #search(): Effect.Effect<Match | null, Stop> {
-    const { run, work, ledger } = this;
-    if (!work.adopt || work.node.rerun) return Effect.succeed(null);
-    const context = contextOf(run, work.adopt, surroundingsOf(run, work, ledger.host, this.#cwd));
-    return Effect.map(work.adopt.kind.run(work.adopt.args, context), ({ value }) => value as Match | null);
+  /** A directory that has lost files may still look whole to a search. */
+  #spoiled(look: Look): Effect.Effect<readonly string[], Stop> {
+    const { host } = this.ledger;
+    const isSpoiled = ([dir, witnesses]: [string, readonly string[]]) =>
+      Effect.exists(witnesses, (path) => Effect.map(host.stat(posix.resolve(dir, path)), (stat) => !stat), together);
+    return Effect.map(Effect.filter(Object.entries(witnessesKnown(look)), isSpoiled, together), (found) =>
+      found.map(([dir]) => dir),
+    );
+  }
+
+  #search(look: Look): Effect.Effect<Match | null, Stop> {
+    return Effect.gen(this, function* () {
+      const { run, work, ledger } = this;
+      if (!work.adopt || work.node.rerun) return null;
+      const context = contextOf(run, work.adopt, surroundingsOf(run, work, ledger.host, this.#cwd));
+      const { value } = yield* work.adopt.kind.run(work.adopt.args, {
+        ...context,
+        spoiled: yield* this.#spoiled(look),
+      });
+      return value as Match | null;
+    });
   }
 
   /** What a dry run reports. */
@@ -338,11 +360,17 @@ class HostedTarget {
   build(): Effect.Effect<Ending, Stop | Again> {
     return Effect.gen(this, function* () {
       const { run, work } = this;
-      const look = yield* this.#look();
+      const own = work.adopt && this.key.ingredients.subject === undefined ? this.#forSubject() : undefined;
+      const [look, ownRecord] = yield* Effect.all(
+        [this.#look(), own ? this.ledger.record(own.key.hash) : Effect.void],
+        together,
+      );
       const { decision, record } = look;
-      if (record?.only && !record.only.includes(run.subject)) return yield* this.#forSubject().build();
+      if (ownRecord || (record?.only && !record.only.includes(run.subject)))
+        return yield* (own ?? this.#forSubject()).build();
+      Object.assign(work.node.facts, { key: this.key.hash, dir: this.#cwd });
       if (decision.do === "cached") return yield* this.#have("cached", decision.reason, decision.record);
-      const match = decision.do === "run" || look.isHeld ? yield* this.#search() : null;
+      const match = decision.do === "run" || look.isHeld ? yield* this.#search(look) : null;
       if (run.dryRun) return yield* this.#foresee(look, match);
       if (!match && !(decision.do === "attach" && look.history?.attempt.adopted)) yield* work.means;
       if (this.#isDetached) return yield* this.#act(match);

@@ -17,11 +17,11 @@ export const findDirectory: TaskKind<typeof Args.Type, Match | null> = {
   args: Args,
   value: Found,
   unkeyed: ["in"],
-  run: (args, { host, note }) =>
+  run: (args, { host, note, spoiled }) =>
     Effect.gen(function* () {
       for (const dir of args.in.map((path) => posix.resolve(host.root, path))) {
         const marker = posix.join(dir, args.holding);
-        if (!(yield* host.stat(marker))) continue;
+        if (spoiled.includes(dir) || !(yield* host.stat(marker))) continue;
         const stamp = yield* host.read(posix.join(dir, stampName));
         if (stamp !== null && !stampIsBuilt(stamp)) continue;
         if (args.text === undefined || (yield* host.read(marker))?.trim() === args.text.trim()) {

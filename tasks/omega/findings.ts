@@ -20,8 +20,8 @@ const section = (title: string, bullets: readonly string[]): string | false =>
   bullets.length > 0 && `### ${title}\n\n${bullets.map((bullet) => `- ${bullet}`).join("\n")}`;
 
 function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
-  const { total, failed, differing, failedInBaseline, notInBaseline, dropped, identical } = outcomes;
-  const passed = total - failed.length - differing.length;
+  const { total, failed, differing, missing, failedInBaseline, notInBaseline, dropped, identical } = outcomes;
+  const passed = total - failed.length - differing.length - missing.length;
   const uncompared = (paths: readonly string[], why: string) =>
     paths.length > 0 && `${tasks(paths.length)} ${why} (${paths.length} not compared)`;
   return {
@@ -30,6 +30,7 @@ function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
       `${passed} of ${total} passed`,
       failed.length > 0 && `${failed.length} failed`,
       differing.length > 0 && `${differing.length} with baseline differences`,
+      missing.length > 0 && `${missing.length} with a file or variable missing`,
       uncompared(failedInBaseline, "failed in the baseline"),
       uncompared(notInBaseline, "not in the baseline"),
       uncompared(dropped, "only in the baseline"),
@@ -38,6 +39,9 @@ function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
     text: blocks(
       summary?.trim(),
       section("Tasks not compared", [
+        ...missing.map(
+          (path) => `${code(path)} lacks a file or a variable on one side; the baseline's may have been purged`,
+        ),
         ...failedInBaseline.map((path) => `${code(path)} failed in the baseline`),
         ...notInBaseline.map((path) => `${code(path)} is not in the baseline`),
         ...dropped.map((path) => `${code(path)} is only in the baseline`),

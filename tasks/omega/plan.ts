@@ -87,7 +87,13 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
         const [id = site, ...aliases] = spec.machines ?? [];
         const members = wanted.filter(({ machine }) => spec.machines?.includes(machine));
         if (members.length === 0) continue;
-        sites.push({ id, aliases, members, site, reachable: (yield* hosts.locate(site, spec)) !== "unknown" });
+        sites.push({
+          id,
+          aliases: site === id ? aliases : [...aliases, site],
+          members,
+          site,
+          reachable: (yield* hosts.locate(site, spec)) !== "unknown",
+        });
       }
       const rows: (typeof Row.Type)[] = [];
       for (const row of wanted) {

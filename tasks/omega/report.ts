@@ -34,9 +34,9 @@ export const report: TaskKind<typeof Args.Type, typeof Report.Type, Settings> = 
       yield* host.write(path, text);
       return { value: { path, marker }, files: [path] };
     }),
-  announce: ({ path }, _, { host, print, note }) =>
+  announce: ({ path, marker }, _, { host, print, note }) =>
     Effect.gen(function* () {
       print((yield* Effect.catchTag(host.read(path), "Waiting", Effect.die)) ?? "");
-      note(`The report is in ${path}`);
+      note(`${marker.rows.map(({ row, result }) => `${row}: ${result}`).join(", ")}. The report is in ${path}`);
     }),
 };

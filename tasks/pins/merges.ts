@@ -62,6 +62,7 @@ const merge = (
     const more = conflicts.length > 10 ? ` and ${conflicts.length - 10} more` : "";
     return new Failed({
       reason: `Pull request ${pull} conflicts with ${side} (${short(onto)}) in ${conflicts.slice(0, 10).join(", ")}${more}. ${cure}`,
+      needsUser: true,
       detail: more ? conflicts.slice(0, 200).join("\n") : undefined,
     });
   });

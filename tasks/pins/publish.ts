@@ -59,11 +59,13 @@ function occupied({ fork, branch }: TestBranch, { content }: Found, found: reado
   if (Either.isLeft(content)) {
     return new Failed({
       reason: `${branch} on ${fork} is not a sound test branch: ${content.left}. Replace it with --force --push.`,
+      needsUser: true,
     });
   }
   return new Failed({
     reason: `${branch} on ${fork} has a manifest that differs in ${found.map(({ name }) => name).join(", ")}, and testers may be using it. Replace it with --force --push, or test it as it is with ${commandLine(["--fork", fork, "--branch", branch])}.`,
     detail: describeDifferences(found),
+    needsUser: true,
   });
 }
 

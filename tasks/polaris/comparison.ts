@@ -9,6 +9,8 @@ export const TaskOutcomes = Schema.Struct({
   /** They did not run to the end, or failed a check of their own. */
   failed: Paths,
   differing: Paths,
+  /** Both sides ran, but a file or a variable to compare was missing on one. They do not pass. */
+  missing: Paths,
   /** They ran, but had nothing to be compared with. */
   failedInBaseline: Paths,
   notInBaseline: Paths,
@@ -33,7 +35,7 @@ export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskR
     const counterpart = baseline?.find(({ path }) => path === task.path);
     if (baseline && !counterpart) return "notInBaseline";
     if (counterpart && counterpart.execution !== "pass") return "failedInBaseline";
-    return task.baseline === "fail" ? "differing" : "passed";
+    return task.baseline === "fail" ? "missing" : "passed";
   };
   const those = (outcome: ReturnType<typeof outcomeOf>) =>
     tasks.filter((task) => outcomeOf(task) === outcome).map(({ path }) => path);
@@ -41,6 +43,7 @@ export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskR
     total: tasks.length,
     failed: those("failed"),
     differing: those("differing"),
+    missing: those("missing"),
     failedInBaseline: those("failedInBaseline"),
     notInBaseline: those("notInBaseline"),
     dropped: (baseline ?? []).map(({ path }) => path).filter((path) => !tasks.some((task) => task.path === path)),

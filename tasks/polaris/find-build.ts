@@ -6,7 +6,7 @@ import type { Settings } from "../../resources/settings.ts";
 import { buildProducts } from "./build.ts";
 import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
 import { makeTrouble, tailOf } from "./logs.ts";
-import { Criteria, recordReasons, rowReasons } from "./matching.ts";
+import { Criteria, hasCMakeFlags, recordReasons, rowReasons } from "./matching.ts";
 import { directoriesWith, matchesAmong, suiteRuns } from "./search.ts";
 
 const together = { concurrency: "unbounded" } as const;
@@ -22,6 +22,7 @@ const builds = (host: Host, wanted: Criteria) =>
     const buildsOf = (some: typeof runs) =>
       some.map(({ provenance }) => provenance?.buildDir ?? "").filter((dir) => dir.startsWith("/"));
     const matching = runs.filter(({ reasons }) => reasons.length === 0);
+    const flagged = new Set(buildsOf(runs.filter(({ provenance }) => hasCMakeFlags(provenance?.command ?? null))));
     // A run may name a build in a directory that is closed to us.
     const read = (path: string) => Effect.catchTag(host.read(path), "Failed", () => Effect.succeed(null));
     const judge = (dir: string) =>
@@ -29,6 +30,7 @@ const builds = (host: Host, wanted: Criteria) =>
         const record = records.get(dir) ?? (yield* read(`${dir}/${SOURCE_RECORD}`));
         if (record === null) return [];
         const reasons = recordReasons(parseSourceRecord(record), wanted);
+        if (flagged.has(dir)) reasons.push("it was built with --cmake_flags");
         // A cache is large, so it is read only for a build of the right commit.
         if (reasons.length > 0) return [{ dir, reasons }];
         return [{ dir, reasons: rowReasons(parseCMakeCache((yield* read(`${dir}/${CMAKE_CACHE}`)) ?? ""), wanted) }];

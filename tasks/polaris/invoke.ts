@@ -111,3 +111,28 @@ export const unfinished = (
       detail: log && (yield* lastLines(host, log)),
     });
   });
+
+/** A job runs the checkout as it finds it. Fails if git's log has it at another commit between two times, in seconds. */
+export const stayedPut = (
+  { host }: TaskContext,
+  polaris: Polaris,
+  from: number,
+  to: number,
+): Effect.Effect<void, Stop> =>
+  Effect.flatMap(
+    host.exec(sh`git -C ${polaris.dir} reflog -n 500 --date=unix --format='%gd %H' HEAD`),
+    ({ stdout }) => {
+      const moves = [...stdout.matchAll(/\{(\d+)\} (\w+)/g)].map(([, time, commit]) => ({
+        time: Number(time),
+        commit,
+      }));
+      const during = moves.filter(({ time }) => time >= from && time <= to);
+      const other = [...during, moves.find(({ time }) => time < from)].find(
+        (move) => move && move.commit !== polaris.commit,
+      );
+      if (!other) return Effect.void;
+      return new Failed({
+        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${polaris.commit.slice(0, 10)}. Check that commit out again, or test with the new one by --rerun checkout.`,
+      });
+    },
+  );

@@ -43,6 +43,12 @@ export const firstErrors = (host: Host, log: string): Effect.Effect<string, Host
     Stream.mkString,
   );
 
+/** Whether errors are the machine's doing, and so say nothing about the code. */
+export const blamesMachine = (errors: string): boolean =>
+  /quota exceeded|no space left on device|killed signal|signal 9\b|cannot allocate memory|memory exhausted|stale (nfs )?file handle|input\/output error/i.test(
+    errors,
+  );
+
 /** What the end of a build log says against the build, if anything. `omega.exe` is there before make has finished. */
 export function makeTrouble(tail: string): string | null {
   const text = stripVTControlCharacters(tail);

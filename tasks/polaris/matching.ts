@@ -39,6 +39,9 @@ function commitReasons(of: string, { hash, dirty, atSetup }: RecordedCommit, wan
   );
 }
 
+/** Such flags are in the build too, which therefore is no baseline's, whatever run uses it. */
+export const hasCMakeFlags = (command: string | null): boolean => /(^| )--cmake_flags[= ]/.test(command ?? "");
+
 function commandReasons(command: string | null, suite: string): string[] {
   if (command === null) return ["its command is not recorded"];
   const words = wordsOf(command);

@@ -4,7 +4,7 @@ import { stampIsBuilt, stampName } from "../../graph/adoption.ts";
 import type { Stop } from "../../graph/errors.ts";
 import type { Host, HostError } from "../../graph/host.ts";
 import { sh } from "../../graph/shell.ts";
-import type { Surroundings } from "../../graph/task.ts";
+import type { TaskContext } from "../../graph/task.ts";
 import { Settings } from "../../resources/settings.ts";
 import { type Criteria, provenanceReasons } from "./matching.ts";
 import { PROVENANCE, type Provenance, parseProvenance } from "./suite-files.ts";
@@ -57,7 +57,7 @@ const nearestFirst = <C extends Candidate>(candidates: readonly C[]): C[] =>
  * `examine` returns further reasons. A directory where our own work has not succeeded is no candidate at all.
  */
 export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "reasons">>(
-  { host, note }: Surroundings,
+  { host, note, spoiled }: TaskContext,
   candidates: readonly C[],
   examine: (candidate: C) => Effect.Effect<Seen, HostError>,
 ): Effect.Effect<(C & Seen)[], HostError> =>
@@ -68,7 +68,17 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
       Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
         Effect.map(([stamp, seen]) =>
           stamp === null || stampIsBuilt(stamp)
-            ? [{ ...candidate, ...seen, reasons: [...candidate.reasons, ...seen.reasons] }]
+            ? [
+                {
+                  ...candidate,
+                  ...seen,
+                  reasons: [
+                    ...candidate.reasons,
+                    ...seen.reasons,
+                    ...(spoiled.includes(candidate.dir) ? ["it has lost files"] : []),
+                  ],
+                },
+              ]
             : [],
         ),
         // Search roots hold other people's files, which may be closed to us.

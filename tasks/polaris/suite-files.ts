@@ -85,6 +85,7 @@ export type TaskResult = typeof TaskResult.Type;
 
 const Results = Schema.Struct({
   complete: Schema.optional(Schema.Boolean),
+  elapsed_seconds: Schema.optional(Schema.NullOr(Schema.Number)),
   summary: Schema.optional(Schema.Struct({ failed: Count, pending: Count })),
   tasks: Schema.optionalWith(Schema.Array(TaskResult), { default: () => [] }),
 });

@@ -5,7 +5,7 @@ import type { Host } from "../../graph/host.ts";
 import type { Result, Surroundings, TaskContext, TaskKind } from "../../graph/task.ts";
 import { Build } from "./build.ts";
 import { sortTasks, TaskOutcomes } from "./comparison.ts";
-import { crashed, invoke, Polaris, submit, testFailure, unfinished } from "./invoke.ts";
+import { crashed, invoke, Polaris, stayedPut, submit, testFailure, unfinished } from "./invoke.ts";
 import {
   JOB_ID,
   PROVENANCE,
@@ -69,12 +69,25 @@ const finishedRun = (host: Host, dir: string) =>
     return { name, provenance, tasks: results.tasks, run: { dir, omega: provenance.omega.hash } };
   });
 
-const collect = ({ host, dir }: Surroundings): Effect.Effect<Result<Suite>, Stop> =>
+/** An output of each task, by which a purge of a baseline is noticed before anything is compared with it. */
+const witnessesIn = (host: Host, dir: string, tasks: Results["tasks"]) =>
+  Effect.map(
+    Effect.forEach(tasks, ({ path }) => host.list(`${dir}/${path}`, 2), { concurrency: "unbounded" }),
+    (listings) =>
+      listings.flatMap((files, index) => {
+        const data = files.filter((file) => file.endsWith(".nc"));
+        const file = data.findLast((each) => each.includes("output")) ?? data.at(-1);
+        return file ? [`${tasks[index]?.path}/${file}`] : [];
+      }),
+  );
+
+/** `compared` is false for a baseline, which may once have been compared with a run that is of no concern now. */
+const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<Result<Suite>, Stop> =>
   Effect.gen(function* () {
     const { name, provenance, tasks, run } = yield* finishedRun(host, dir);
     const [baseline, summary, job] = yield* Effect.all(
       [
-        provenance.baselineDir === null ? Effect.succeed(null) : finishedRun(host, provenance.baselineDir),
+        compared && provenance.baselineDir ? finishedRun(host, provenance.baselineDir) : Effect.succeed(null),
         host.read(`${dir}/${summaryFile(name)}`),
         host.read(`${dir}/${JOB_ID}`),
       ],
@@ -84,6 +97,7 @@ const collect = ({ host, dir }: Surroundings): Effect.Effect<Result<Suite>, Stop
     return {
       value: { ...run, job: job?.trim() || null, baseline: baseline?.run ?? null, tasks: outcomes, summary },
       files: [PROVENANCE, resultsFile(name), ...(summary === null ? [] : [summaryFile(name)])],
+      witnesses: compared ? [] : yield* witnessesIn(host, dir, tasks),
       private: baseline === null && outcomes.failed.length > 0,
     };
   });
@@ -113,7 +127,7 @@ export const suite: TaskKind<Args, Suite> = {
   args: Args,
   value: Suite,
   resumable: true,
-  collect,
+  collect: (context) => collect(context, false),
   run: (args, context) =>
     Effect.gen(function* () {
       const name = suiteNamedIn(args.command) ?? "";
@@ -124,10 +138,13 @@ export const suite: TaskKind<Args, Suite> = {
       const job = yield* submit(context, args.polaris, `job_script.${name}.sh`);
       const ended = Effect.gen(function* () {
         const last = yield* results;
-        if (last?.complete) return yield* collect(context);
+        if (last?.complete) return yield* collect(context, Boolean(args.baseline));
         const got = last ? `after ${tasksDone(last)}` : "before the suite started";
         return yield* unfinished(context, job, { got, cutShort: last !== null });
       });
-      return yield* context.patiently(ended);
+      const result = yield* context.patiently(ended);
+      const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
+      yield* stayedPut(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
+      return result;
     }),
 };

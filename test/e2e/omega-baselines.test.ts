@@ -178,3 +178,35 @@ describe("a machine's checkout and trees", () => {
     expect((await world.run(["make", "report", "--pr", "", "--rows", ""])).stderr).toContain("Name it with --pr");
   });
 });
+
+describe("what changes behind a run's back", () => {
+  let world: Sandbox;
+  const make = (...args: string[]) => world.make(["report:chrysalis", "--pr", "2", "--push", ...args]);
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  test("an adopted build that is rebuilt from other code is not the baseline", async () => {
+    const { build } = world.byHand(row, { submit: false });
+    expect((await make()).states[`baseline-build:${row}`]).toBe("adopted");
+    const run = (await make()).targets[`build:${row}`]!.value.dir;
+    cpSync(join(run, "src/omega.exe"), join(build, "src/omega.exe"));
+    cpSync(join(run, "omega_source.txt"), join(build, "omega_source.txt"));
+    expect((await make("--submit")).targets["report:chrysalis"]!.value.marker.rows[0].result).toBe("fail");
+  });
+
+  test("a baseline whose outputs were purged is made again", async () => {
+    world.shell("chrysalis", "find ~/work/baselines -name '*.nc' -delete");
+    expect((await make("--submit")).targets[`baseline:${row}`]).toMatchObject({
+      state: "built",
+      reason: expect.stringContaining(".nc is missing"),
+    });
+  });
+
+  test("a suite is not believed if the checkout moved while its job ran", async () => {
+    world.hook(row, 'case $1 in suite) git -C ~/polaris commit -q --allow-empty -m "Move on" ;; esac');
+    const { targets } = await make("--submit", "--rerun", "suite");
+    expect(targets[`suite:${row}`]!.reason).toContain("while the job ran");
+    expect(targets["report:chrysalis"]!.state).toBe("failed");
+  });
+});

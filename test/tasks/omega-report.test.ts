@@ -19,6 +19,7 @@ const tasks = {
   identical: 3,
   failed: [],
   differing: [],
+  missing: [],
   failedInBaseline: [],
   notInBaseline: [],
   dropped: [],
