@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
 import type { Host, HostError, HostSpec } from "../../graph/host.ts";
-import { localScheduler } from "../schedulers/local.ts";
+import { schedulerOn } from "../schedulers/choose.ts";
 import type { Settings } from "../settings.ts";
 import { expandPath } from "../settings-file.ts";
 import { localTransport } from "./local.ts";
@@ -35,8 +35,8 @@ export function rootOf(
   );
 }
 
-export const hostOf = (transport: Transport, root: string, _scheduler: HostSpec["scheduler"]): Host => ({
+export const hostOf = (transport: Transport, root: string, scheduler: HostSpec["scheduler"] = "local"): Host => ({
   ...transport,
   root,
-  scheduler: localScheduler(transport, root),
+  scheduler: schedulerOn(transport, root, scheduler),
 });
