@@ -14,6 +14,9 @@ params:
   branch: { remember: true, names-subject: '^omega-pr-test/(\d+)-', description: A test branch that is already pushed }
   rows: { type: list, remember: true, description: "The rows to test, as MACHINE/COMPILER" }
   notes: { remember: true, description: The requester's notes; every report repeats them }
+  queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
+  walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
+  account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
   force: { type: boolean, description: Replace a different manifest on the fork }
 
 hosts:
@@ -77,7 +80,12 @@ targets:
         - { machine: pm-gpu, compiler: gnugpu, mpi: mpich }
       queues: # Polaris asks for half an hour of the debug queue, which here is too short and allows too few jobs.
         aurora: { queue: capacity, walltime: "01:00:00", chain: row }
-        frontier: { qos: normal, walltime: "01:00:00" }
+        frontier: { qos: normal, walltime: "01:00:00", by: qos }
+        pm-cpu: { by: qos }
+        pm-gpu: { by: qos }
+      queue: ${{ params.queue }}
+      walltime: ${{ params.walltime }}
+      account: ${{ params.account }}
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}

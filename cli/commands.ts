@@ -60,6 +60,16 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     options: () => [new Option("--follow", "keep printing until the target ends")],
     load: async () => (await import("./log.ts")).logCommand,
   },
+  {
+    name: "cancel",
+    description: "end detached scripts and jobs: all of them, unless targets are named",
+    targets: "[target...]",
+    options: () => [
+      new Option("--superseded", "only those that the present parameters and pins no longer lead to"),
+      json(),
+    ],
+    load: async () => (await import("./cancel.ts")).cancelCommand,
+  },
 ];
 
 /** The parser for a command's own flags. The pipeline adds its parameters and gates. */

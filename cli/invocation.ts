@@ -13,7 +13,7 @@ import { taskKinds } from "../tasks/kinds.ts";
 import { omegaPipeline, programStamp } from "./package.ts";
 
 /** The long flags of the commands that take parameters. */
-const flags = "help pipeline directory config jobs dry-run rerun json wait detach follow format".split(" ");
+const flags = "help pipeline directory config jobs dry-run rerun json wait detach follow format superseded".split(" ");
 
 /** A call of a command that works on a pipeline. */
 export interface Invocation {
@@ -126,6 +126,7 @@ export const lookingAt = ({ params }: Invocation, goals: readonly string[], emit
   rerun: [],
   jobs: availableParallelism(),
   dryRun: true,
-  detach: false,
+  env: { ...process.env },
+  globs: new Map(),
   emit,
 });

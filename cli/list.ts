@@ -12,6 +12,8 @@ export async function listCommand({ pipeline, params, options }: Invocation): Pr
   const ground = {
     pipeline,
     params: params.values,
+    env: process.env,
+    globs: new Map(),
     workspace: new Workspace(pipeline.dir, pipeline.state),
     owners: new Owners(),
   };

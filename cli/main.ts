@@ -35,6 +35,9 @@ async function main(args: readonly string[]): Promise<void> {
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
     .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args));
+  program
+    .command("deputy <brief> [gates...]", { hidden: true })
+    .action(async (brief, gates) => (await import("./deputy.ts")).deputy(brief, gates));
   await program.parseAsync(args, { from: "user" });
 }
 

@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import * as Effect from "effect/Effect";
 import { make } from "../graph/engine.ts";
 import { Mistake } from "../graph/errors.ts";
 import { asText, isList, isObject } from "../graph/json.ts";
@@ -10,13 +11,14 @@ import type { Request } from "../graph/run.ts";
 import { commandLine } from "../graph/shell.ts";
 import { withoutCredentials } from "../resources/git.ts";
 import { taskKinds } from "../tasks/kinds.ts";
-import type { Invocation } from "./invocation.ts";
+import { type Invocation, lookingAt } from "./invocation.ts";
 import { lineDisplay } from "./lines.ts";
 import { perform } from "./perform.ts";
 import { painterFor } from "./style.ts";
 import { describeEnding, describeWithheld, nextCommand, statusOf } from "./summary.ts";
 
-function requestOf({ pipeline, params, gates, targets, options }: Invocation, emit: Request["emit"]): Request {
+function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
+  const { pipeline, gates, targets, options } = invocation;
   if (options.jobs !== undefined && !/^[1-9]\d*$/.test(options.jobs)) {
     throw new Mistake({
       message: `-j cannot be "${options.jobs}". Give the number of scripts to run at once, 1 or more.`,
@@ -25,16 +27,12 @@ function requestOf({ pipeline, params, gates, targets, options }: Invocation, em
   const wait = options.wait === undefined ? undefined : parseDuration(options.wait);
   if (wait === null) throw new Mistake({ message: `--wait cannot be "${options.wait}". ${durationHint}` });
   return {
-    goals: targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1),
-    params: params.values,
-    subject: params.subject,
+    ...lookingAt(invocation, targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1), emit),
     gates,
     rerun: options.rerun ?? [],
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),
     deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
-    detach: Boolean(options.detach),
-    emit,
   };
 }
 
@@ -85,9 +83,14 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
   process.stderr.write(withoutCredentials(describeParams(params)));
 
+  const building =
+    options.detach && !request.dryRun
+      ? (await import("./detach.ts")).makeDetached(pipeline, request)
+      : Effect.as(make(pipeline, taskKinds, request), []);
+
   // Parameters are kept from the start, so that a command that is killed loses none; a wrong call keeps none.
   const forget = request.dryRun ? () => {} : params.remember();
-  const finished = await perform(invocation, make(pipeline, taskKinds, request))
+  const finished = await perform(invocation, building)
     .catch((error) => {
       forget();
       throw error;
@@ -102,7 +105,9 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const next = nextCommand(invocation, outcomes, !finished);
   products.write(describeWithheld(outcomes));
   const ending = describeEnding(outcomes, painterFor(process.stderr));
-  process.stderr.write(`${finished ? "" : "Interrupted.\n"}${ending}${next ? `Next: ${next}\n` : ""}`);
+  process.stderr.write(
+    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
+  );
   if (options.json) process.stdout.write(`${JSON.stringify({ targets: outcomes.map(asJson), next })}\n`);
   return status;
 }

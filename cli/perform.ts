@@ -4,6 +4,8 @@ import * as Exit from "effect/Exit";
 import { make } from "../graph/engine.ts";
 import type { Mistake } from "../graph/errors.ts";
 import type { Outcome } from "../graph/outcome.ts";
+import type { Request } from "../graph/run.ts";
+import { settingsLayer } from "../resources/settings.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "./invocation.ts";
 import { type Services, services } from "./layers.ts";
@@ -18,7 +20,7 @@ export async function perform<A, E>(
   const interruption = new AbortController();
   const interrupt = () => (interruption.signal.aborted ? process.exit(130) : interruption.abort());
   for (const signal of signals) process.on(signal, interrupt);
-  const exit = await Effect.runPromiseExit(Effect.provide(effect, services(invocation.config)), {
+  const exit = await Effect.runPromiseExit(Effect.provide(effect, services(settingsLayer(invocation.config))), {
     signal: interruption.signal,
   });
   for (const signal of signals) process.off(signal, interrupt);
@@ -31,6 +33,7 @@ export async function perform<A, E>(
 export const foresee = (
   invocation: Invocation,
   goals: readonly string[],
+  more?: Pick<Request, "runTasks">,
 ): Effect.Effect<Foresight, Mistake, Services> =>
   Effect.suspend(() => {
     const outcomes = new Map<string, Outcome>();
@@ -39,7 +42,7 @@ export const foresee = (
       if (event.type === "ended") outcomes.set(event.outcome.target, event.outcome);
       if (event.type === "goals") chosen = event.targets;
     });
-    return Effect.map(make(invocation.pipeline, taskKinds, request), () => ({
+    return Effect.map(make(invocation.pipeline, taskKinds, { ...request, ...more }), () => ({
       outcomes,
       goals: chosen.flatMap((target) => outcomes.get(target) ?? []),
     }));

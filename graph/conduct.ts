@@ -35,6 +35,9 @@ function interpret(work: Work, [lock, timeout, retries]: readonly Json[]): Condu
   const job = isObject(work.job) ? work.job : typeof work.job === "string" ? { queue: work.job } : {};
   const unknown = Object.keys(job).find((key) => !jobKeys.includes(key));
   if (unknown) throw refuse("job", `${unknown} is not a key of job. ${suggest(unknown, jobKeys)}`);
+  if (/^\d+(\.\d+)?$/.test(asText(job.walltime))) {
+    throw refuse("job", `a walltime of ${asText(job.walltime)} could be seconds or minutes. ${durationHint}`);
+  }
   return {
     locks: textsIn(lock).map((name) => `lock-${name}`),
     timeout: seconds("timeout", timeout),

@@ -4,12 +4,12 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Runtime from "effect/Runtime";
 import type { Ending } from "./begin.ts";
-import { type Again, attempting, Failed, Mistake, messageOf, type Stop } from "./errors.ts";
+import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
 import { expandStatic, expandWith, select } from "./expand.ts";
 import { Hosts } from "./host.ts";
 import type { Family, Instance } from "./instances.ts";
 import { located } from "./language/load.ts";
-import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { Links } from "./links.ts";
 import { Journal } from "./local/journal.ts";
 import { Locks } from "./local/locks.ts";
@@ -22,6 +22,7 @@ import { type Graph, Node } from "./node.ts";
 import { type Outcome, rootOf } from "./outcome.ts";
 import { Owners } from "./owners.ts";
 import { isOverdue, pause, type Request, type Run } from "./run.ts";
+import { Shape } from "./shape.ts";
 import { Signal } from "./signal.ts";
 import { Slots } from "./slots.ts";
 import { suggest } from "./suggest.ts";
@@ -92,7 +93,9 @@ class Scheduler implements Graph {
 
   #startAll(): void {
     for (const node of this.#unstarted) {
-      const fiber = this.fork(this.#build(node));
+      const known = this.run.deputy?.known[node.instance.label];
+      const building = known ? Effect.succeed(known) : this.#build(node);
+      const fiber = this.fork(this.run.detach ? Effect.tap(building, (end) => this.#provideFor(node, end)) : building);
       this.#running.add(fiber);
       fiber.addObserver((exit) => {
         this.#running.delete(fiber);
@@ -106,6 +109,8 @@ class Scheduler implements Graph {
     const { run } = this;
     const once = Effect.flatMap(resolve(run, this, node), (work): Effect.Effect<Ending, Stop | Again> => {
       if ("skip" in work) return Effect.succeed({ state: "skipped", reason: work.skip });
+      if (run.deputy && work.on !== run.deputy.host)
+        return Effect.fail(new Waiting({ reason: "it is not this host's" }));
       if (work.on === undefined && work.dir === undefined && !work.job) return buildPlain(run, work);
       return Effect.flatMap(
         Effect.promise(() => import("./hosted/target.ts")),
@@ -127,6 +132,14 @@ class Scheduler implements Graph {
     });
   }
 
+  /** A deputy cannot come back to ask, so whatever a target left to one may read on this computer is built now. */
+  #provideFor({ instance, facts }: Node, { cause }: Conclusion): Effect.Effect<void> {
+    if (!(facts.handedOver || cause?.handedOver) || instance.definition.on === undefined) return Effect.void;
+    const start = (family: Family) => family.meantBy(instance).map((other) => this.node(other));
+    const sources = this.run.shape.localSources(instance.name);
+    return Effect.forEach(sources, (name) => Effect.ignore(Effect.map(this.family(name), start)), { discard: true });
+  }
+
   #end(node: Node, conclusion: Conclusion): void {
     const { run } = this;
     const target = node.instance.label;
@@ -139,7 +152,11 @@ class Scheduler implements Graph {
       ...conclusion,
     };
     const { state, key, host, log } = outcome;
-    if (!run.dryRun && key && (seconds !== undefined || state === "restored")) {
+    const isNews =
+      seconds !== undefined ||
+      state === "restored" ||
+      (host && outcome.record && run.journal.entries.get(target)?.key !== key);
+    if (!run.dryRun && key && isNews) {
       const result = outcome.record && { key, ...(state === "built" && !node.facts.attached && { seconds }) };
       run.journal.update(target, {
         ...result,
@@ -187,23 +204,6 @@ function concludeAbnormally({ facts, began }: Node, cause: Cause.Cause<never>): 
   return { state: began === undefined ? "blocked" : "failed", reason: "interrupted" };
 }
 
-/** The targets that these can lead to. */
-function reachableFrom(pipeline: Pipeline, selectors: readonly string[]): ReadonlySet<string> {
-  const reached = new Set(selectors.map((selector) => splitSelector(selector)[0]));
-  for (const name of reached) for (const other of pipeline.edges[name] ?? []) reached.add(other);
-  return reached;
-}
-
-/** The targets that work on a host must wait for, other than in a queue. */
-function hostFeeders(pipeline: Pipeline, goals: readonly string[]): ReadonlySet<string> {
-  const awaited = [...reachableFrom(pipeline, goals)].flatMap((name) => {
-    const { on, job, after } = pipeline.targets[name] ?? {};
-    const queued = many(after).map((selector) => splitSelector(selector)[0]);
-    return on === undefined && !job ? [] : (pipeline.edges[name] ?? []).filter((other) => !queued.includes(other));
-  });
-  return reachableFrom(pipeline, awaited);
-}
-
 function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
   for (const [name] of [...goals, ...rerun].map(splitSelector)) {
     if (Object.hasOwn(pipeline.targets, name)) continue;
@@ -220,13 +220,12 @@ export const make = <Services>(
   asked: Request,
 ): Effect.Effect<void, Mistake, Services | Hosts | LocalShell> =>
   Effect.gen(function* () {
-    const reached = reachableFrom(pipeline, asked.goals);
+    const reached = new Shape(pipeline, asked.goals).targets;
     const beside = asked.rerun.filter((selector) => !reached.has(splitSelector(selector)[0]));
     const request = { ...asked, goals: [...asked.goals, ...beside] };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
     const workspace = new Workspace(pipeline.dir, pipeline.state);
-    let feeders: ReadonlySet<string> | undefined;
     const run: Run = {
       ...request,
       pipeline,
@@ -235,15 +234,12 @@ export const make = <Services>(
       journal: new Journal(`${pipeline.state}/journal`),
       locks: new Locks(pipeline.state),
       owners: new Owners(),
+      shape: new Shape(pipeline, request.goals),
       slots: new Slots(request.jobs),
       hosts: yield* Hosts,
       shell: yield* LocalShell,
       ledgers: new Map(),
       kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
-      feedsHostWork(name) {
-        feeders ??= hostFeeders(pipeline, request.goals);
-        return feeders.has(name);
-      },
     };
     const families = yield* attempting(() => {
       checkSelectors(pipeline, request);

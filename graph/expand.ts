@@ -6,19 +6,19 @@ import { Family, type Instance, type Items } from "./instances.ts";
 import { asText, isList, isObject, type Json } from "./json.ts";
 import { limits, many, splitSelector, type TargetDefinition } from "./language/pipeline.ts";
 import { asCondition, hasExpression } from "./language/template.ts";
+import { memo } from "./memo.ts";
 import { ownedPath } from "./owners.ts";
 import { covers, isGlob, splitPatterns, tidy } from "./patterns.ts";
 import type { Run } from "./run.ts";
 import { Scope } from "./scope.ts";
 import { suggest } from "./suggest.ts";
 
-type Ground = Pick<Run, "pipeline" | "params" | "workspace" | "owners">;
+type Ground = Pick<Run, "pipeline" | "params" | "env" | "globs" | "workspace" | "owners">;
 
 const noTargets = () => Effect.die("this scope reads no targets");
 
 /** A scope in which other targets are never known. */
-const staticScope = (run: Ground, name: string, instance?: Instance) =>
-  new Scope(name, run.params, instance, noTargets);
+const staticScope = (run: Ground, name: string, instance?: Instance) => new Scope(name, run, instance, noTargets);
 
 /** A list of texts from a value in which lists may nest and nulls stand for nothing. */
 export const textsIn = (value: Json | undefined): string[] =>
@@ -31,7 +31,7 @@ function itemsOf(run: Ground, name: string, written: Json, evaluated: Json): Ite
     if (typeof value !== "string" || (hasExpression(asText(source)) && !isGlob(value))) {
       throw new Mistake({ message: `for needs a list or a glob, but this is ${asText(value).slice(0, 60)}.`, at });
     }
-    const found = run.workspace.items(value);
+    const found = memo(run.globs, value, () => run.workspace.items(value));
     if (found.length > 0) return found;
     throw new Mistake({ message: `${value} matches nothing. Correct the glob, or write a list such as [a, b].`, at });
   };

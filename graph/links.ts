@@ -71,7 +71,7 @@ export class Links {
     name: string,
     private readonly instance?: Instance,
   ) {
-    this.scope = new Scope(name, run.params, instance, (other, at) => this.#fetch(other, at));
+    this.scope = new Scope(name, run, instance, (other, at) => this.#fetch(other, at));
   }
 
   /** Starts these instances on this one's behalf. */

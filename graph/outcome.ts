@@ -22,6 +22,10 @@ export interface Facts {
   always?: boolean | undefined;
   /** The instances that it named. */
   links?: Set<string> | undefined;
+  /** It was left for a deputy on its host to take further. */
+  handedOver?: boolean | undefined;
+  /** Under a dry run: why the last attempt at this key failed. */
+  failedBefore?: string | undefined;
   /** An earlier command began it. */
   attached?: boolean | undefined;
 }
@@ -82,6 +86,9 @@ export type Event =
     }
   /** What it is doing or waiting for now. */
   | { readonly type: "status"; readonly target: string; readonly text: string }
+  | { readonly type: "queued"; readonly target: string; readonly job: string }
+  /** Under `--detach`: it keeps this command waiting. */
+  | { readonly type: "staying"; readonly target: string; readonly why: string }
   /** How far it has come. */
   | { readonly type: "progress"; readonly target: string; readonly text: string }
   | { readonly type: "note"; readonly target: string; readonly text: string }

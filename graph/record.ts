@@ -22,6 +22,8 @@ export interface ResultRecord {
   readonly attempt?: string | undefined;
   /** The outputs' signatures when they were hashed. */
   readonly signatures?: Readonly<Record<string, string>> | undefined;
+  /** The inputs as they were, so that they need not be hashed again. */
+  readonly inputs?: { readonly contents: Contents; readonly signatures: Readonly<Record<string, string>> } | undefined;
   readonly witnesses?: readonly string[] | undefined;
   /** The attempts that it ran after, by target. */
   readonly after?: Readonly<Record<string, string>> | undefined;

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { Waiting } from "./errors.ts";
-import type { Hosts } from "./host.ts";
+import type { Host, HostError, Hosts } from "./host.ts";
 import type { Ledger } from "./hosted/ledger.ts";
 import type { JsonObject } from "./json.ts";
 import type { Pipeline } from "./language/pipeline.ts";
@@ -9,8 +9,9 @@ import type { Locks } from "./local/locks.ts";
 import type { LocalShell } from "./local/shell.ts";
 import type { ContentStore } from "./local/store.ts";
 import type { Workspace } from "./local/workspace.ts";
-import type { Event } from "./outcome.ts";
+import type { Event, Outcome } from "./outcome.ts";
 import type { Owners } from "./owners.ts";
+import type { Shape } from "./shape.ts";
 import type { Slots } from "./slots.ts";
 import type { AnyTaskKind } from "./task.ts";
 
@@ -27,8 +28,16 @@ export interface Request {
   readonly dryRun: boolean;
   /** When to stop waiting, in milliseconds since 1970. */
   readonly deadline?: number | undefined;
-  /** Stop waiting for whatever no longer needs this computer. */
-  readonly detach: boolean;
+  /** Under a dry run, task kinds that work on this computer do run, so that the keys behind them are known. */
+  readonly runTasks?: boolean | undefined;
+  /** Stop waiting for whatever no longer needs this computer. The caller starts a deputy where one takes over. */
+  readonly detach?: { takesOver(host: Host): Effect.Effect<boolean, HostError> } | undefined;
+  /** Build only this host's targets, on top of results from elsewhere. */
+  readonly deputy?: { readonly host: string; readonly known: Readonly<Record<string, Outcome>> } | undefined;
+  /** The caller's variables. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** What the globs in `for` match. The engine adds those that it lacks. */
+  readonly globs: Map<string, readonly string[]>;
   emit(event: Event): void;
 }
 
@@ -40,6 +49,7 @@ export interface Run extends Request {
   readonly journal: Journal;
   readonly locks: Locks;
   readonly owners: Owners;
+  readonly shape: Shape;
   /** For work that ends with this command. */
   readonly slots: Slots;
   readonly hosts: Hosts["Type"];
@@ -47,8 +57,6 @@ export interface Run extends Request {
   readonly ledgers: Map<string, Ledger>;
   /** A task kind, with its services provided. */
   kind(name: string): Effect.Effect<AnyTaskKind>;
-  /** Whether work on a host has to wait for this target's end before it can be started. */
-  feedsHostWork(name: string): boolean;
 }
 
 export const isOverdue = (run: Request): boolean => run.deadline !== undefined && Date.now() >= run.deadline;

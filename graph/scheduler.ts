@@ -56,3 +56,11 @@ export interface Scheduler {
   /** Milliseconds that a job's files may take to appear after it has left the queue. */
   readonly grace: number;
 }
+
+export function describeJob(id: string, state: JobState): string {
+  const [how, why] =
+    state.phase === "ended"
+      ? ["has ended", state.killed]
+      : [state.phase === "unknown" ? "is in an unknown state" : `is ${state.phase}`, state.reason];
+  return `job ${id} ${how}${why ? ` (${why})` : ""}`;
+}

@@ -3,6 +3,7 @@ import { allOrWorst, attempting, Mistake, messageOf, type Place, type Stop } fro
 import type { Instance } from "./instances.ts";
 import type { Json, JsonObject } from "./json.ts";
 import { fill } from "./language/template.ts";
+import type { Request } from "./run.ts";
 
 /** The names that one instance's expressions can read. Other targets are built only when an expression reaches them. */
 export class Scope {
@@ -10,7 +11,7 @@ export class Scope {
 
   constructor(
     private readonly target: string,
-    private readonly params: JsonObject,
+    private readonly caller: Pick<Request, "params" | "env">,
     private readonly instance: Instance | undefined,
     private readonly fetch: (name: string, at: Place) => Effect.Effect<Json, Stop>,
   ) {}
@@ -22,8 +23,8 @@ export class Scope {
       if (name === "item") return instance.item;
       if (name === "id") return instance.id;
     }
-    if (name === "params") return this.params;
-    return name === "env" ? callerEnv : this.#read?.get(name);
+    if (name === "params") return this.caller.params;
+    return name === "env" ? (this.caller.env as JsonObject) : this.#read?.get(name);
   };
 
   #fill(value: Json, key: string, missing: Set<string>): Json {
@@ -58,5 +59,3 @@ export class Scope {
     );
   }
 }
-
-const callerEnv = { ...process.env } as JsonObject;

@@ -27,6 +27,8 @@ export interface Step {
   readonly script: string;
   /** How data reaches the script. It also sees PATH, HOME, USER, TMPDIR, LANG, TERM and the target's variables. */
   readonly env?: Readonly<Record<string, string>>;
+  /** A file that tells more of its progress than its output does, for `log` to show. */
+  readonly shows?: string | undefined;
   /** Held while it runs, as is the target's own `lock`. */
   readonly lock?: string;
 }

@@ -38,35 +38,41 @@ const missing = (file: string): Mistake =>
     message: `There is no settings file at ${file}. Create it with a [polaris_pr_test] section that sets work_base and omega_repo; \`omega-pipeline doctor\` offers one.`,
   });
 
-export const settingsLayer = (config: string | undefined): Layer.Layer<Settings> =>
-  Layer.effect(
-    Settings,
+function serviceOf(path: string, optional: Settings["Type"]["optional"]): Settings["Type"] {
+  const here = Effect.flatMap(optional, (file) => (file ? Effect.succeed(file) : Effect.fail(missing(path))));
+  const known = new Map<string, SettingsFile>();
+  const on = (host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError> =>
     Effect.gen(function* () {
-      const path = config === undefined ? settingsPath(homedir()) : resolve(config);
-      const optional = yield* Effect.cached(
-        Effect.suspend(() => {
-          if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
-          return Effect.try({
-            try: () => readFileSync(path, "utf8"),
-            catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
-          }).pipe(Effect.flatMap((text) => parse(text, { file: path, env: { ...process.env, HOME: homedir() } })));
-        }),
-      );
-      const here = Effect.flatMap(optional, (file) => (file ? Effect.succeed(file) : Effect.fail(missing(path))));
-      const known = new Map<string, SettingsFile>();
-      const on = (host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError> =>
-        Effect.gen(function* () {
-          if (host.env === process.env) return yield* here;
-          const cached = known.get(host.name);
-          if (cached) return cached;
-          const remotePath = settingsPath(host.env.HOME ?? "/");
-          const file = `${host.name}:${remotePath}`;
-          const text = yield* host.read(remotePath);
-          if (text === null) return yield* missing(file);
-          const settings = yield* parse(text, { file, env: host.env });
-          known.set(host.name, settings);
-          return settings;
-        });
-      return { path, here, optional, on };
-    }),
+      if (host.env === process.env) return yield* here;
+      const cached = known.get(host.name);
+      if (cached) return cached;
+      const remotePath = settingsPath(host.env.HOME ?? "/");
+      const file = `${host.name}:${remotePath}`;
+      const text = yield* host.read(remotePath);
+      if (text === null) return yield* missing(file);
+      const settings = yield* parse(text, { file, env: host.env });
+      known.set(host.name, settings);
+      return settings;
+    });
+  return { path, here, optional, on };
+}
+
+/** `config` is the file, if not the usual one. It is read when first asked for. */
+export function settingsLayer(config: string | undefined): Layer.Layer<Settings> {
+  const path = config === undefined ? settingsPath(homedir()) : resolve(config);
+  const read = Effect.suspend(() => {
+    if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
+    return Effect.try({
+      try: () => readFileSync(path, "utf8"),
+      catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
+    }).pipe(Effect.flatMap((text) => parse(text, { file: path, env: { ...process.env, HOME: homedir() } })));
+  });
+  return Layer.effect(
+    Settings,
+    Effect.map(Effect.cached(read), (optional) => serviceOf(path, optional)),
   );
+}
+
+/** The settings of the computer that a deputy stands in for. */
+export const givenSettingsLayer = (settings: SettingsFile | null): Layer.Layer<Settings> =>
+  Layer.succeed(Settings, serviceOf(settings?.file ?? settingsPath("~"), Effect.succeed(settings)));

@@ -3,15 +3,15 @@ import { stampName } from "../adoption.ts";
 import { changedMeanwhile, contextOf, surroundingsOf, unmatched } from "../begin.ts";
 import { Failed, type Stop } from "../errors.ts";
 import type { Json } from "../json.ts";
-import type { Key } from "../key.ts";
 import { type ResultRecord, recordOf, recordPath } from "../record.ts";
 import type { Result } from "../task.ts";
 import { prepare } from "./claim.ts";
-import { type Survey, survey, writtenSince } from "./files.ts";
+import { stampOf, survey, writtenSince } from "./files.ts";
 import { awaitJob, patiently, runJob } from "./jobs.ts";
-import type { Attempt } from "./ledger.ts";
+import type { Attempt, Ledger } from "./ledger.ts";
 import { runScript } from "./script.ts";
-import { type Session, stampOf, stillOurs, type Watch } from "./session.ts";
+import { type Session, stillOurs, type Watch } from "./session.ts";
+import type { Spot } from "./spot.ts";
 import { runStep } from "./steps.ts";
 
 /** Runs the target's script or task in an attempt, joining whatever of it was started before. */
@@ -55,15 +55,13 @@ export const takeOver = (
 
 /** Checks that a result is what the key promises, and describes it. */
 export const judge = (
-  { work, ledger, watch, attempt }: Pick<Session, "work" | "ledger" | "watch" | "attempt">,
-  cwd: string,
-  key: Key,
-  inputs: Survey,
+  { work, ledger, watch, cwd, key, inputs }: Spot,
+  attempt: Attempt,
   result: Result<Json>,
 ): Effect.Effect<ResultRecord, Stop> =>
   Effect.gen(function* () {
     const { host } = ledger;
-    const { log } = work.node.facts;
+    const log = work.job ? yield* ledger.logOf(attempt, work.node.facts.job) : work.node.facts.log;
     yield* stillOurs({ ledger, attempt });
     const dir = attempt.dir ?? cwd;
     const whole = Effect.filterOrFail(
@@ -84,6 +82,7 @@ export const judge = (
       dir,
       attempt: attempt.id,
       signatures: made.signatures,
+      inputs: { contents: now.contents, signatures: now.signatures },
       witnesses: result.witnesses,
       after: attempt.after,
       origin: attempt.adopted?.dir,
@@ -92,14 +91,11 @@ export const judge = (
   });
 
 /** The record comes before the verdict, so that whoever finds the attempt closed also finds the record. */
-export const commit = (
-  { ledger, attempt }: Pick<Session, "ledger" | "attempt">,
-  record: ResultRecord,
-): Effect.Effect<void, Stop> =>
+export const commit = (ledger: Ledger, attempt: Attempt, record: ResultRecord): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { host } = ledger;
     if (attempt.dir && !attempt.adopted)
-      yield* host.write(`${attempt.dir}/${stampName}`, `${stampOf(attempt)}\nbuilt\n`);
+      yield* host.write(`${attempt.dir}/${stampName}`, `${stampOf(attempt.id)}\nbuilt\n`);
     yield* host.write(recordPath(ledger.state, record.key), JSON.stringify(record));
     yield* ledger.close(attempt, { failure: null });
   });

@@ -5,10 +5,10 @@ import { Failed, type Stop } from "../errors.ts";
 import { globOf, isGlob, isWithin, splitPatterns } from "../patterns.ts";
 import { sh } from "../shell.ts";
 import type { Work } from "../work.ts";
-import { survey } from "./files.ts";
+import { stampIn, stampOf, survey } from "./files.ts";
 import type { Attempt, Ledger } from "./ledger.ts";
 import { call, shell } from "./runtime.ts";
-import { type Session, stampIn, stampOf } from "./session.ts";
+import type { Session } from "./session.ts";
 
 /** Earlier contents of a `dir` go to a directory of this name beside it, where searches for results do not look. */
 export const asideName: string = ".set-aside";
@@ -32,8 +32,8 @@ const claimDir = (session: Session, dir: string): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { run, work, ledger, attempt } = session;
     const { host } = ledger;
-    const mine = stampOf(attempt);
-    if (attempt.resumes && (yield* stampIn(ledger, dir)) === stampOf({ id: attempt.resumes })) {
+    const mine = stampOf(attempt.id);
+    if (attempt.resumes && (yield* stampIn(host, dir)) === stampOf(attempt.resumes)) {
       yield* awaitQuiet(session);
       yield* host.write(`${dir}/${stampName}`, `${mine}\n`);
       run.emit({ type: "note", target: work.label, text: `resuming in ${dir}` });
@@ -101,5 +101,5 @@ export const isTaken = (
     }
     if (!dir) return !own && Object.keys((yield* survey(ledger.host, ledger.host.root, outputs)).contents).length > 0;
     const stamp = (yield* ledger.host.read(`${dir}/${stampName}`)) ?? "";
-    return stampIsBuilt(stamp) && !(own && stamp.startsWith(stampOf(own)));
+    return stampIsBuilt(stamp) && !(own && stamp.startsWith(stampOf(own.id)));
   });

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
+import { stampName } from "../adoption.ts";
 import type { Host, HostError } from "../host.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { globOf, isGlob, splitPatterns } from "../patterns.ts";
@@ -68,24 +69,33 @@ const inspect = (
     return { contents, signatures };
   });
 
+/** The first line of the stamp in an attempt's directory. */
+export const stampOf = (attempt: string): string => `omega-pipeline 1 ${attempt}`;
+
+export const stampIn = (host: Host, dir: string): Effect.Effect<string | undefined, HostError> =>
+  Effect.map(host.read(`${dir}/${stampName}`), (text) => text?.split("\n")[0]);
+
+/** What became of a directory, if it is no longer that attempt's. */
+export const lostDir = (host: Host, dir: string, attempt: string): Effect.Effect<string | undefined, HostError> =>
+  Effect.map(stampIn(host, dir), (stamp) =>
+    stamp === stampOf(attempt) ? undefined : `${dir} ${stamp ? "now holds another result" : "is gone"}`,
+  );
+
 /** What is wrong with the files that a record speaks for, if anything. Other files beside them do not matter. */
-export const damageTo = (
-  host: Host,
-  dir: string,
-  record: ResultRecord,
-): Effect.Effect<string | undefined, HostError> => {
-  const { outputs, signatures = {}, witnesses = [] } = record;
+export function damageTo(host: Host, record: ResultRecord): Effect.Effect<string | undefined, HostError> {
+  const { outputs, signatures = {}, witnesses = [], dir = host.root, attempt = "" } = record;
   const paths = Object.keys(outputs);
   const isGone = (path: string) => Effect.map(host.stat(posix.resolve(dir, path)), (stat) => stat === null);
   const looks = [
+    record.ingredients.dir && !record.origin ? lostDir(host, dir, attempt) : Effect.succeed(undefined),
     inspect(host, dir, paths, { contents: outputs, signatures }),
     Effect.filter(witnesses, isGone, together),
   ] as const;
-  return Effect.map(Effect.all(looks, together), ([{ contents }, [gone]]) => {
+  return Effect.map(Effect.all(looks, together), ([lost, { contents }, [gone]]) => {
     const path = paths.find((each) => contents[each] !== outputs[each]) ?? gone;
-    return path && `${path} ${contents[path] ? "has changed" : "is missing"}`;
+    return lost ?? (path && `${path} ${contents[path] ? "has changed" : "is missing"}`);
   });
-};
+}
 
 /** The end of a log on a host. */
 export const tailOn = (host: Host, log: string): Effect.Effect<string, HostError> =>

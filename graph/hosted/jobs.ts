@@ -5,25 +5,16 @@ import { fileNameFor } from "../disk.ts";
 import { Blocked, Failed, type Stop } from "../errors.ts";
 import { settled } from "../links.ts";
 import { memo } from "../memo.ts";
-import type { JobState } from "../scheduler.ts";
+import { describeJob, type JobState } from "../scheduler.ts";
 import { firstError } from "../script.ts";
 import { commandLine, sh } from "../shell.ts";
 import { Slots } from "../slots.ts";
 import type { Job, JobEnd } from "../task.ts";
 import { secretsOf } from "../work.ts";
 import { tokenOf } from "./ledger.ts";
-import { probe } from "./runtime.ts";
+import { hostVariables, probe } from "./runtime.ts";
 import type { Session, Watch } from "./session.ts";
 import { awaitStep, startStep, stepDir } from "./steps.ts";
-
-/**
- * The host's own variables reach the submit command, except those of an allocation that we were started in (the few
- * that say where the scheduler is are kept), and tokens.
- */
-const submitVariables = `$(compgen -e | while read -r name; do case $name in
-  (SLURM_CONF | SLURM_CONF_SERVER | SLURM_CLUSTERS | SLURM_JWT | PBS_CONF_FILE | PBS_DEFAULT | PBS_SERVER | PBS_EXEC) echo "$name" ;;
-  (SLURM_* | SLURMD_* | PBS_* | OMEGA_PIPELINE_* | POLARIS_* | GH_TOKEN | GITHUB_TOKEN) ;;
-  (*) echo "$name" ;; esac; done)`;
 
 /** Seconds for which any scheduler still lists a job that has ended. */
 const listedFor = 240;
@@ -42,9 +33,11 @@ export const awaitJob = (
     while (state.phase !== "ended") {
       watch.sawLive = true;
       node.facts.detached = true;
-      if (node.standing.value.job !== id) node.standing.set({ ...node.standing.value, job: id });
-      const how = state.phase === "unknown" ? "in an unknown state" : state.phase;
-      yield* watch.wait("job", `job ${id} is ${how}${state.reason ? ` (${state.reason})` : ""}`);
+      if (node.standing.value.job !== id) {
+        watch.run.emit({ type: "queued", target: work.label, job: id });
+        node.standing.set({ ...node.standing.value, job: id });
+      }
+      yield* watch.wait("job", describeJob(id, state));
       state = yield* ledger.host.scheduler.state(id);
     }
     node.facts.detached = false;
@@ -82,7 +75,7 @@ const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =
     const { host } = ledger;
     const step = stepDir(session, `submit.${number}`);
     const log = `${step}/log`;
-    yield* awaitStep(session, step, "submitting", "turn");
+    yield* awaitStep(session, step, "submitting", "moment");
     const [words, lookedUp] = yield* Effect.all([host.read(log), host.read(`${step}/id`)], {
       concurrency: "unbounded",
     });
@@ -133,7 +126,7 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
       yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${script}`);
       yield* host.scheduler.prepare;
       const settings = { step: stepDir(session, `submit.${number}`), who: work.label, script, cwd, env: {}, locks: [] };
-      yield* startStep(session, settings, `${submitVariables} ${secrets.join(" ")}`);
+      yield* startStep(session, settings, `${hostVariables} ${secrets.join(" ")}`);
       const reply = yield* replyTo(session, number);
       if (chainFile && "id" in reply) yield* host.write(chainFile, reply.id);
       ledger.jobTicks.hurry();
@@ -180,7 +173,7 @@ export const patiently = <A, R>(watch: Watch, look: Effect.Effect<A, Stop, R>): 
     const again: Effect.Effect<A, Stop, R> = Effect.catchTag(look, "Failed", (failure) =>
       Date.now() >= until
         ? Effect.fail(failure)
-        : Effect.zipRight(watch.wait("turn", "waiting for its job's files", Effect.sleep(500)), again),
+        : Effect.zipRight(watch.wait("moment", "waiting for its job's files", Effect.sleep(500)), again),
     );
     return again;
   });

@@ -10,6 +10,8 @@ import type { Run } from "../run.ts";
 import { sh } from "../shell.ts";
 import { Signal } from "../signal.ts";
 import { Slots } from "../slots.ts";
+import { Contenders } from "./contenders.ts";
+import { damageTo } from "./files.ts";
 import { call, probe, requestStop } from "./runtime.ts";
 import { Ticker } from "./ticker.ts";
 
@@ -41,6 +43,7 @@ export interface Verdict {
   /** Null after a success. */
   readonly failure: string | null;
   readonly cutShort?: boolean | undefined;
+  readonly cancelled?: boolean | undefined;
   readonly log?: string | undefined;
 }
 
@@ -49,6 +52,11 @@ export interface History {
   /** Null while the attempt is open. */
   readonly verdict: Verdict | null;
 }
+
+const isSubmission = (step: string): boolean => /\/submit\.\d+$/.test(step);
+
+/** Milliseconds for which what was seen on connecting may stand for the present. */
+const surveyLife = 20_000;
 
 const together = { concurrency: "unbounded" } as const;
 
@@ -63,11 +71,43 @@ export class Ledger {
   readonly running: Set<string> = new Set();
   readonly starting: Slots = new Slots(1);
 
+  readonly contenders: Contenders = new Contenders();
+  /** The record that each target had when this computer last saw it. All are read in one round trip. */
+  readonly latestRecords: Effect.Effect<ReadonlyMap<string, ResultRecord>>;
+  readonly #wholeRecords: Effect.Effect<ReadonlyMap<string, ResultRecord>>;
+  #surveyHoldsUntil = Date.now() + surveyLife;
+
   constructor(
     readonly host: Host,
     readonly state: string,
+    latestKeys: readonly string[],
   ) {
+    const once = (records: Effect.Effect<readonly (ResultRecord | null)[], HostError>) =>
+      Effect.orElseSucceed(records, () => []).pipe(
+        Effect.map((found) => new Map(found.flatMap((record) => (record ? [[record.target, record]] : [])))),
+        Effect.cached,
+        Effect.runSync,
+      );
+    const isWhole = (record: ResultRecord) => Effect.map(damageTo(host, record), (damage) => !damage);
+    this.latestRecords = once(Effect.forEach(latestKeys, (key) => this.record(key), together));
+    this.#wholeRecords = once(
+      Effect.flatMap(this.latestRecords, (records) => Effect.filter(records.values(), isWhole, together)),
+    );
     this.jobTicks = new Ticker({ ...host.scheduler.pace, share: 0.5 });
+  }
+
+  /** Those of them whose files are all there, found in one more, so that a graph of any depth is checked in two. */
+  get wholeRecords(): Effect.Effect<ReadonlyMap<string, ResultRecord>> {
+    return Date.now() < this.#surveyHoldsUntil ? this.#wholeRecords : Effect.succeed(new Map());
+  }
+
+  /** Call before changing anything on the host. */
+  forgetSurvey(): void {
+    this.#surveyHoldsUntil = 0;
+  }
+
+  subjectPath(attempt: Attempt, subject: string): string {
+    return `${this.dirOf(attempt)}/for.${encodeURIComponent(subject)}`;
   }
 
   dirOf({ key, number }: Pick<Attempt, "key" | "number">): string {
@@ -115,7 +155,7 @@ export class Ledger {
 
   /** Lists an attempt as active, and notes that a subject is waiting for it. */
   join(attempt: Attempt, subject: string): Effect.Effect<void, HostError> {
-    const files = [this.#activePath(attempt), `${this.dirOf(attempt)}/for.${encodeURIComponent(subject)}`];
+    const files = [this.#activePath(attempt), this.subjectPath(attempt, subject)];
     return Effect.forEach(files, (file) => this.host.write(file, JSON.stringify(attempt)), {
       ...together,
       discard: true,
@@ -130,12 +170,37 @@ export class Ledger {
     );
   }
 
-  /** The first verdict stands. */
-  close(attempt: Attempt, verdict: Omit<Verdict, "format">): Effect.Effect<void, HostError> {
-    const text = JSON.stringify({ format: 1, ...verdict });
-    return Effect.asVoid(
-      call(this.host, sh`create_once ${this.dirOf(attempt)}/verdict.json ${text}; rm -f ${this.#activePath(attempt)}`),
-    );
+  #pronouncing(attempt: Attempt, verdict: Omit<Verdict, "format">): string {
+    return sh`create_once ${this.dirOf(attempt)}/verdict.json ${JSON.stringify({ format: 1, ...verdict })} || true`;
+  }
+
+  /** Gives the verdict on an attempt that may still be at work. The first verdict stands. */
+  pronounce(attempt: Attempt, verdict: Omit<Verdict, "format">): Effect.Effect<unknown, HostError> {
+    return call(this.host, this.#pronouncing(attempt, verdict));
+  }
+
+  /** The same for one that is not, which then no longer counts as active. */
+  close(attempt: Attempt, verdict: Omit<Verdict, "format">): Effect.Effect<unknown, HostError> {
+    return call(this.host, `${this.#pronouncing(attempt, verdict)}; ${sh`rm -f ${this.#activePath(attempt)}`}`);
+  }
+
+  /** The file that best tells how an attempt is going: its job's output, else that of its latest step. */
+  logOf(attempt: Attempt, job: string | undefined): Effect.Effect<string | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      const { host } = this;
+      const number = job?.split(".")[0];
+      const beside = number && attempt.dir ? yield* host.list(attempt.dir, 1) : [];
+      const output = beside.find((file) => file.endsWith(`.o${number}`) || file === `slurm-${number}.out`);
+      if (output) return `${attempt.dir}/${output}`;
+      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step));
+      const started = yield* Effect.forEach(
+        steps,
+        (step) => Effect.map(host.stat(`${step}/owner`), (stat) => stat?.modified ?? 0),
+        together,
+      );
+      const step = steps[started.indexOf(Math.max(...started))];
+      return step && ((yield* host.read(`${step}/shows`)) ?? `${step}/log`);
+    });
   }
 
   /** The attempts that have no verdict yet. */
@@ -188,7 +253,7 @@ export class Ledger {
   /** Asks an attempt's scripts and job to end. A submission is left to finish, or its job would be unknown. */
   stop(attempt: Attempt, reason: string): Effect.Effect<void, HostError> {
     return Effect.gen(this, function* () {
-      const steps = (yield* this.steps(attempt)).filter((step) => !/\/submit\.\d+$/.test(step));
+      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step));
       yield* Effect.forEach(steps, (step) => requestStop(this.host, step, reason), together);
       const job = attempt.adopted ? null : yield* this.jobOf(attempt);
       if (job && (yield* this.host.scheduler.state(job)).phase !== "ended") yield* this.host.scheduler.cancel(job);
@@ -200,7 +265,7 @@ export const tokenOf = (attempt: Attempt, submission: number): string => `omega-
 
 /** The ledger of a host under `hosts`, or of this computer. */
 export function ledgerOn(
-  run: Pick<Run, "pipeline" | "hosts" | "ledgers">,
+  run: Pick<Run, "pipeline" | "hosts" | "ledgers" | "journal">,
   name: string | undefined,
 ): Effect.Effect<Ledger, HostError | Mistake> {
   const { pipeline } = run;
@@ -210,6 +275,13 @@ export function ledgerOn(
       : run.hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
   return Effect.map(opening, (host) => {
     const state = name === undefined ? pipeline.state : `${host.root}/${stateDirName}`;
-    return memo(run.ledgers, name ?? "", () => new Ledger(host, state));
+    return memo(run.ledgers, name ?? "", () => {
+      const seen = [...run.journal.entries.values()].filter((entry) => name !== undefined && entry.host === name);
+      return new Ledger(
+        host,
+        state,
+        seen.flatMap(({ key }) => key ?? []),
+      );
+    });
   });
 }

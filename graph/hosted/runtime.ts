@@ -74,3 +74,12 @@ supervise
     discard: true,
   });
 }
+
+/**
+ * Bash for the names of the host's variables that a submit command gets: all but those of an allocation that we were started in (the few
+ * that say where the scheduler is are kept), and tokens.
+ */
+export const hostVariables: string = `$(compgen -e | while read -r name; do case $name in
+  (SLURM_CONF | SLURM_CONF_SERVER | SLURM_CLUSTERS | SLURM_JWT | PBS_CONF_FILE | PBS_DEFAULT | PBS_SERVER | PBS_EXEC) echo "$name" ;;
+  (SLURM_* | SLURMD_* | PBS_* | OMEGA_PIPELINE_* | POLARIS_* | GH_TOKEN | GITHUB_TOKEN) ;;
+  (*) echo "$name" ;; esac; done)`;

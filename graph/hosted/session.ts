@@ -1,19 +1,13 @@
 import * as Effect from "effect/Effect";
-import { stampName } from "../adoption.ts";
 import type { Conduct } from "../conduct.ts";
 import { Failed, type Stop, Waiting } from "../errors.ts";
 import { pause, type Run } from "../run.ts";
 import type { Means, Work } from "../work.ts";
+import { stampIn, stampOf } from "./files.ts";
 import type { Attempt, Ledger } from "./ledger.ts";
 
-/** The first line of the stamp in an attempt's directory. */
-export const stampOf = (attempt: Pick<Attempt, "id">): string => `omega-pipeline 1 ${attempt.id}`;
-
-export const stampIn = (ledger: Ledger, dir: string): Effect.Effect<string | undefined, Stop> =>
-  Effect.map(ledger.host.read(`${dir}/${stampName}`), (text) => text?.split("\n")[0]);
-
-/** What is awaited: a detached script, a job, or anything that only this computer can follow up. */
-export type Awaited = "step" | "job" | "turn";
+/** What is awaited: a detached script, a job, a turn to start something, or a moment in which nothing may be left half done. */
+export type Awaited = "step" | "job" | "turn" | "moment";
 
 /** One target's waiting, which `--wait` and `--detach` cut short. */
 export class Watch {
@@ -35,14 +29,30 @@ export class Watch {
     this.#status = text;
   }
 
+  /** Whether `--detach` lets the command go: nothing more is to be started after this, or a deputy will start it. */
+  #canLeave(awaited: Awaited): Effect.Effect<boolean, Stop> {
+    return Effect.gen(this, function* () {
+      const { run, work, ledger } = this;
+      const { name } = work.node.instance;
+      if (!run.detach) return false;
+      if (awaited !== "turn" && !(awaited === "step" && work.job) && !run.shape.feedsDetachedWork(name)) return true;
+      const isAlone = work.on !== undefined && run.shape.isSelfContained(name);
+      work.node.facts.handedOver = isAlone && (yield* run.detach.takesOver(ledger.host));
+      if (work.node.facts.handedOver) return true;
+      const why = isAlone
+        ? `${work.on} has no Node 20.12 or later`
+        : `work that follows ${work.label} needs this computer`;
+      run.emit({ type: "staying", target: work.label, why });
+      return false;
+    });
+  }
+
   /** Says what is awaited and sleeps until the host's next poll. */
   wait(awaited: Awaited, reason: string, until?: Effect.Effect<unknown>): Effect.Effect<void, Stop> {
     return Effect.gen(this, function* () {
       const { run, work, ledger } = this;
       this.tell(reason);
-      const needed =
-        awaited === "turn" || (awaited === "step" && work.job) || run.feedsHostWork(work.node.instance.name);
-      if (run.detach && !needed) return yield* new Waiting({ reason });
+      if (awaited !== "moment" && (yield* this.#canLeave(awaited))) return yield* new Waiting({ reason });
       if (this.measure && Date.now() - this.#measuredAt > 1000) {
         this.#measuredAt = Date.now();
         const text = yield* Effect.orElseSucceed(this.measure, () => null);
@@ -72,13 +82,13 @@ export const stillOurs = ({ ledger, attempt }: Pick<Session, "ledger" | "attempt
   Effect.gen(function* () {
     const owned = attempt.adopted ? null : attempt.dir;
     const [verdict, stamp] = yield* Effect.all(
-      [ledger.verdict(attempt), owned ? stampIn(ledger, owned) : Effect.void],
+      [ledger.verdict(attempt), owned ? stampIn(ledger.host, owned) : Effect.void],
       {
         concurrency: "unbounded",
       },
     );
     if (verdict?.failure) return yield* new Failed({ reason: verdict.failure, log: verdict.log });
-    if (owned && stamp !== stampOf(attempt)) {
+    if (owned && stamp !== stampOf(attempt.id)) {
       return yield* new Failed({ reason: `${owned} was removed or taken over while it was in use. Run make again` });
     }
   });

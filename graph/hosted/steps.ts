@@ -90,12 +90,25 @@ const takeSlot = ({ run, ledger, watch }: Session, step: string): Effect.Effect<
     }),
   );
 
+const giveWay = ({ work, ledger, watch }: Session): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const since = performance.now();
+    ledger.contenders.ask(work.node);
+    for (
+      let other = ledger.contenders.ahead(work.node, since);
+      other;
+      other = ledger.contenders.ahead(work.node, since)
+    ) {
+      yield* watch.wait("turn", `waiting for ${other} to have its turn`, ledger.stepTicks.next);
+    }
+  });
+
 export const runStep = (session: Session, name: string, step: Step): Effect.Effect<StepEnd, Stop> =>
   Effect.gen(function* () {
     const { run, work, ledger, means, conduct, cwd } = session;
     const settings = settingsOf(session, name, step);
     const log = `${settings.step}/log`;
-    work.node.facts.log = log;
+    work.node.facts.log = step.shows ?? log;
     if (work.on === undefined && !work.job) {
       const command = { script: step.script, dir: cwd, env: { ...means.env, ...step.env }, log };
       const running = within(work, conduct.timeout, runForeground(run, work, command));
@@ -108,9 +121,13 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
     // A lock already bounds how many run at once, and waiting for it must not use up a slot.
     const counts = settings.locks.length === 0;
     if (!(yield* ledger.host.stat(`${settings.step}/owner`))) {
-      yield* counts ? Effect.zipRight(takeSlot(session, settings.step), start) : start;
+      yield* counts ? takeSlot(session, settings.step) : giveWay(session);
+      if (step.shows) yield* ledger.host.write(`${settings.step}/shows`, step.shows);
+      yield* start;
     } else if (counts) ledger.running.add(settings.step);
+    ledger.contenders.ask(work.node);
     const state = yield* follow;
+    ledger.contenders.leave(work.node);
     ledger.running.delete(settings.step);
     work.node.facts.detached = false;
     return yield* endOf(state, settings.step);

@@ -131,7 +131,13 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   const { params, hosts, targets } = decodeAt(PipelineFile, data, []);
   const names = Object.keys(targets);
   insist(names.length > 0, ["targets"], "there are no targets. Add one.");
-  const known: Known = { params, hosts, targets, kinds: await loadKinds({ targets }, vocabulary) };
+  const known: Known = {
+    params,
+    hosts,
+    targets,
+    kinds: await loadKinds({ targets }, vocabulary),
+    variables: new Set(),
+  };
   const gates = new Set([...standardGates, ...[...known.kinds.values()].flatMap(({ gate }) => gate ?? [])]);
   const named = new Map<string, Map<string, Place>>();
   for (const [name, target] of Object.entries(targets)) {
@@ -150,5 +156,5 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => edges[name] ?? []);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
-  return { params, hosts, targets, edges, gates: [...gates] };
+  return { params, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
 }

@@ -9,6 +9,8 @@ import { asCondition, eachString, hasExpression, parseTemplate, pathOf, referenc
 
 export interface Known extends Definitions {
   readonly kinds: ReadonlyMap<string, AnyTaskKind<unknown>>;
+  /** Collects the variables read through `env`. */
+  readonly variables: Set<string>;
 }
 
 const selectorKeys = ["needs", "wants", "after"];
@@ -86,6 +88,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
       throw new Mistake({ message: `${field} is not ${what}. ${suggest(field, names)}`, at });
     };
     const own = key === "for" ? [] : bound;
+    if (first === "env" && field) known.variables.add(field.toLowerCase());
     if (own?.includes(first) || first === "env") continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
     else if (first === "after" || first === "wants") {

@@ -56,6 +56,8 @@ export interface Definitions {
 export interface Checked extends Definitions {
   /** For each target, the targets that it names anywhere. */
   readonly edges: Readonly<Record<string, readonly string[]>>;
+  /** The caller's variables that its expressions read, in lower case. */
+  readonly variables: readonly string[];
   /** The flags that its targets can ask for. */
   readonly gates: readonly string[];
 }

@@ -86,6 +86,13 @@ export class Locks {
     return this.#take(path);
   }
 
+  /** Whether a process on this computer holds a lock. It changes nothing. */
+  isHeld(name: string): boolean {
+    const holder = ifThere(() => readlinkSync(lockPath(this.state, name)));
+    const [node, pid] = (holder && readIfThere(`${holder}/owner`))?.split(" ") ?? [];
+    return node === hostname() && exists(Number(pid));
+  }
+
   /** Takes all the locks and returns null, or takes none and returns who holds one. */
   tryTake(names: readonly string[]): string | null {
     if (!this.#heartbeat) {

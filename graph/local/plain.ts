@@ -91,7 +91,9 @@ class PlainTarget {
   foresee(decision: Decision): Ending {
     const reason = reasonFor(this.work, decision);
     if (decision.do !== "restore") {
-      this.work.node.facts.gate = gateOf(this.work);
+      const { run, work } = this;
+      const isRunning = run.locks.isHeld(`target-${work.label}`);
+      Object.assign(work.node.facts, { gate: gateOf(work) }, isRunning && { detached: true, log: this.#log() });
       const expected = this.work.always && !this.work.node.rerun ? this.#record(this.key.hash) : null;
       return { state: "pending", reason, record: expected ?? undefined };
     }
@@ -260,7 +262,7 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
     const decision = yield* attempting(() => target.decide());
     let ending: Ending;
     if (decision.do === "cached") ending = { state: "cached", reason: decision.reason, record: decision.record };
-    else if (run.dryRun) return target.foresee(decision);
+    else if (run.dryRun && !(run.runTasks && means.call)) return target.foresee(decision);
     else {
       const conduct = yield* conductOf(work);
       ending = yield* exclusively(run, work, [`target-${work.label}`, ...conduct.locks], target.perform(conduct));

@@ -3,9 +3,11 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake } from "../../graph/errors.ts";
 import { Hosts } from "../../graph/host.ts";
+import { durationHint, parseDuration } from "../../graph/language/duration.ts";
 import { suggest } from "../../graph/suggest.ts";
-import type { TaskKind } from "../../graph/task.ts";
+import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { ManifestRow } from "../pins/manifest.ts";
+import { ByPlace, checkPlaces, type Places, valueAt } from "./where.ts";
 
 const Names = Schema.Array(Schema.String);
 const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
@@ -15,8 +17,11 @@ const Args = Schema.Struct({
   table: Schema.Array(
     Schema.Struct({ ...ManifestRow.pick("machine", "compiler", "mpi").fields, former: Schema.optional(Schema.String) }),
   ),
-  /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other. */
+  /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
   queues: Schema.Record({ key: Schema.String, value: Queue }),
+  queue: Schema.optional(ByPlace),
+  walltime: Schema.optional(ByPlace),
+  account: Schema.optional(ByPlace),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
   chosen: Schema.NullOr(Names),
   /** The rows of a manifest that is already on the fork. */
@@ -72,6 +77,26 @@ function rowsToTest({ table, chosen, pinned }: Args): ManifestRow[] {
   return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
 }
 
+function queueOf(args: Args, places: Places): typeof Queue.Type {
+  const [row, machine] = places;
+  const { by = "queue", ...options } = args.queues[machine] ?? {};
+  const overrides = Object.entries({
+    [String(by)]: valueAt(args.queue, places),
+    walltime: valueAt(args.walltime, places),
+    account: valueAt(args.account, places),
+    chain: options.chain === "row" ? row : undefined,
+  });
+  return { ...options, ...Object.fromEntries(overrides.filter(([, value]) => value !== undefined)) };
+}
+
+function checkOverrides(args: Args, hosts: TaskContext["hosts"]): void {
+  const machines = Object.entries(hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
+  const known = [...[...args.table, ...(args.pinned ?? [])].map(rowId), ...machines];
+  for (const flag of ["queue", "walltime", "account"] as const) checkPlaces(flag, args[flag], known);
+  const wrong = Object.values(args.walltime ?? {}).find((time) => /^[\d.]+$/.test(time) || !parseDuration(time));
+  if (wrong !== undefined) throw new Mistake({ message: `--walltime cannot be "${wrong}". ${durationHint}` });
+}
+
 export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
   name: "omega.plan",
   description: "Joins the table of rows with the manifest, the parameters and the settings.",
@@ -81,6 +106,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
   run: (args, context) =>
     Effect.gen(function* () {
       const hosts = yield* Hosts;
+      yield* attempting(() => checkOverrides(args, context.hosts));
       const wanted = yield* attempting(() => rowsToTest(args));
       const sites: (typeof Site.Type)[] = [];
       for (const [site, spec] of Object.entries(context.hosts)) {
@@ -105,8 +131,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
           continue;
         }
         const former = args.table.find((each) => rowId(each) === id)?.former ?? null;
-        const options = args.queues[machine] ?? {};
-        const queue = options.chain === "row" ? { ...options, chain: id } : options;
+        const queue = queueOf(args, [id, machine, home.site]);
         rows.push({ id, machine, compiler, mpi, former, queue, site: home.site, reachable: home.reachable });
       }
       const reachable = sites.filter((site) => site.reachable).map(({ site }) => site);

@@ -51,6 +51,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
       const end = yield* invoke(context, "build", {
         polaris,
         command: [...command, "--build", "--quiet_build", "--branch", tree.dir, "-p", dir, "-w", throwaway],
+        shows: `${dir}/${BUILD_LOG}`,
       });
       const { hash, dirty } = yield* sourceRecordIn(context, dir);
       if (dirty || (hash !== null && hash !== tree.commit)) {

@@ -49,6 +49,7 @@ export interface Invocation {
   readonly command: readonly string[];
   /** By default the checkout's root, from which Polaris records its commit. */
   readonly cwd?: string;
+  readonly shows?: string;
   /** Files of an earlier run that must not be taken for this one's. */
   readonly stale?: readonly string[];
 }
@@ -57,7 +58,7 @@ export interface Invocation {
 export const invoke = (
   context: TaskContext,
   step: string,
-  { polaris, command, cwd = polaris.dir, stale = [] }: Invocation,
+  { polaris, command, cwd = polaris.dir, stale = [], shows }: Invocation,
 ): Effect.Effect<StepEnd, Stop> =>
   Effect.gen(function* () {
     const login = `${sh`source ${polaris.script}`} || exit ${UNLOADED}; ${sh`cd ${cwd} && ${command}`}`;
@@ -66,6 +67,7 @@ export const invoke = (
         ${sh`rm -f -- ${stale}`}
         env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM="\${TERM:-dumb}" /bin/bash -l -c "$LOGIN"`,
       env: { LOGIN: login },
+      shows,
     });
     const reason = refusal(end.status, polaris);
     if (reason === undefined) return end;

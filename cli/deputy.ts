@@ -1,0 +1,29 @@
+import { readFileSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import { make } from "../graph/engine.ts";
+import { Mistake } from "../graph/errors.ts";
+import { parseStored } from "../graph/json.ts";
+import { givenSettingsLayer } from "../resources/settings.ts";
+import { taskKinds } from "../tasks/kinds.ts";
+import type { Brief } from "./brief.ts";
+import { services } from "./layers.ts";
+import { lineDisplay } from "./lines.ts";
+
+/** What `make --detach` starts on a host: it builds that host's targets, and ends when only jobs remain. */
+export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
+  const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
+  if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
+  const display = lineDisplay(process.stdout);
+  const building = make(brief.pipeline, taskKinds, {
+    ...brief,
+    globs: new Map(Object.entries(brief.globs)),
+    gates: new Set(gates),
+    dryRun: false,
+    detach: { takesOver: () => Effect.succeed(false) },
+    deputy: brief,
+    emit: display.show,
+  });
+  await Effect.runPromise(Effect.provide(building, services(givenSettingsLayer(brief.settings)))).finally(
+    display.close,
+  );
+}

@@ -1,0 +1,80 @@
+import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { memo } from "./memo.ts";
+
+/** What follows from the links between targets as they are written, for one command's goals. */
+export class Shape {
+  readonly targets: ReadonlySet<string>;
+  #feeders: ReadonlySet<string> | undefined;
+  #ranks: Map<string, number> | undefined;
+
+  constructor(
+    private readonly pipeline: Pipeline,
+    goals: readonly string[],
+  ) {
+    this.targets = this.#reach(goals.map((selector) => splitSelector(selector)[0]));
+  }
+
+  #edges(name: string): readonly string[] {
+    return this.pipeline.edges[name] ?? [];
+  }
+
+  #reach(from: Iterable<string>, through: (name: string) => boolean = () => true): ReadonlySet<string> {
+    const reached = new Set(from);
+    for (const name of reached) if (through(name)) for (const other of this.#edges(name)) reached.add(other);
+    return reached;
+  }
+
+  #isDetached = (name: string): boolean => {
+    const { on, job } = this.pipeline.targets[name] ?? {};
+    return on !== undefined || Boolean(job);
+  };
+
+  /** Whether detached work has to wait for this target's end, other than in a queue, before it can be started. */
+  feedsDetachedWork(name: string): boolean {
+    this.#feeders ??= this.#reach(
+      [...this.targets].filter(this.#isDetached).flatMap((other) => {
+        const queued = many(this.pipeline.targets[other]?.after).map((selector) => splitSelector(selector)[0]);
+        return this.#edges(other).filter((edge) => !queued.includes(edge));
+      }),
+    );
+    return this.#feeders.has(name);
+  }
+
+  /** The length of the longest chain of targets that waits for this one. */
+  rankOf(name: string): number {
+    if (!this.#ranks) {
+      const ranks = new Map<string, number>();
+      const unranked = new Map<string, number>();
+      for (const other of [...this.targets].flatMap((target) => this.#edges(target))) {
+        unranked.set(other, (unranked.get(other) ?? 0) + 1);
+      }
+      const ready = [...this.targets].filter((target) => !unranked.has(target));
+      for (const target of ready) {
+        for (const other of this.#edges(target)) {
+          ranks.set(other, Math.max(ranks.get(other) ?? 0, (ranks.get(target) ?? 0) + 1));
+          if (unranked.set(other, (unranked.get(other) ?? 0) - 1).get(other) === 0) ready.push(other);
+        }
+      }
+      this.#ranks = ranks;
+    }
+    return this.#ranks.get(name) ?? 0;
+  }
+
+  readonly #contained = new Map<string, boolean>();
+
+  /** Whether a host can finish this target and what follows it alone: its result never travels on to other detached work. */
+  isSelfContained(name: string): boolean {
+    const hostOf = (target: string) => this.pipeline.targets[target]?.on;
+    const on = hostOf(name) ?? "";
+    return memo(this.#contained, on, () => {
+      const detached = [...this.targets].filter(this.#isDetached);
+      const elsewhere = [...this.#reach(detached)].filter((target) => hostOf(target) !== on);
+      return ![...this.#reach(elsewhere)].some((target) => hostOf(target) === on);
+    });
+  }
+
+  /** The targets of this computer that a target on a host may come to read, itself or through others there. */
+  localSources(name: string): readonly string[] {
+    return [...this.#reach([name], this.#isDetached)].filter((target) => !this.#isDetached(target));
+  }
+}
