@@ -21,7 +21,7 @@ export async function deputy(briefFile: string, gates: readonly string[]): Promi
     dryRun: false,
     detach: { takesOver: () => Effect.succeed(false) },
     deputy: brief,
-    emit: display.show,
+    emit: (event) => (event.type === "ended" && event.outcome.host !== brief.host ? undefined : display.show(event)),
   });
   await Effect.runPromise(Effect.provide(building, services(givenSettingsLayer(brief.settings)))).finally(
     display.close,

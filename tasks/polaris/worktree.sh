@@ -6,6 +6,14 @@ refuse() {
   exit 1
 }
 ready() { [ "$(cat "$tree.ready" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
+# Trees that are made at the same time share the clone's configuration and its list of worktrees, which git does not wait for.
+insist() {
+  for _ in 1 2 3 4 5 6 7 8 9; do
+    "$@" </dev/null && return
+    sleep "0.$((RANDOM % 9 + 1))"
+  done
+  "$@" </dev/null
+}
 device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
 
 # The utility's lock is a directory and ours is a file, and either excludes the other. So a file can only have been
@@ -31,17 +39,18 @@ git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)"
 
 # Fetching a hash moves no ref, so it cannot collide with another fetch into this clone.
 export GIT_TERMINAL_PROMPT=0
-git -C "$repo" cat-file -e "$commit^{commit}" 2>/dev/null ||
+git -C "$repo" rev-list --quiet --objects "$commit" --not --all 2>/dev/null ||
   git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "$commit" ||
   refuse "Could not fetch Omega ${commit:0:10} from $url. Check that this machine can reach it."
 
 if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; then
   rm -rf "$tree"
   # Forced twice, git takes over the entry of a tree that was purged, or killed while it was being added.
-  git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
+  insist git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
 while IFS= read -r path; do
   if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then
+    insist git -C "$tree" submodule init -- "$path"
     git -C "$tree" submodule update --init --recursive --force -- "$path" </dev/null
   fi
 done <<<"$submodules"
