@@ -14,6 +14,8 @@ const common = {
   mainFields: ["module", "main"],
   minifySyntax: true,
   minifyWhitespace: true,
+  // The native addons that ssh2 tries to load, and does without.
+  external: ["cpu-features", "*.node"],
   loader: { ".sh": "text" },
   banner: {
     js: 'import{createRequire as __require_from}from"node:module";const require=__require_from(import.meta.url);',

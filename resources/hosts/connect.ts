@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
+import { attempting, Mistake, messageOf } from "../../graph/errors.ts";
 import type { Host, HostError, HostSpec } from "../../graph/host.ts";
 import { schedulerOn } from "../schedulers/choose.ts";
 import type { Settings } from "../settings.ts";
@@ -10,7 +10,10 @@ import type { Route } from "./route.ts";
 import type { Transport } from "./transport.ts";
 
 export function transportFor(name: string, route: Route): Effect.Effect<Transport, HostError | Mistake> {
-  if (route.by !== "local") return Effect.fail(new Failed({ reason: "ssh is not available yet" }));
+  if (route.by !== "local") {
+    const ssh = Effect.promise(() => import("./ssh/transport.ts"));
+    return Effect.flatMap(ssh, ({ sshTransport }) => sshTransport(name, route.by, route.destination));
+  }
   return Effect.succeed(localTransport(name, route.home ? { ...process.env, HOME: route.home } : process.env));
 }
 

@@ -1,8 +1,16 @@
 import { spawn } from "node:child_process";
 import type { Channel } from "./session.ts";
 
-/** A channel to a child process. It gets a session of its own, so that Ctrl-C reaches neither it nor what it starts. */
-export function processChannel(program: string, args: readonly string[], env: NodeJS.ProcessEnv): Channel {
+/**
+ * A channel to a child process. It gets a session of its own, so that it has no terminal and Ctrl-C reaches neither it
+ * nor what it starts. On `close` it is left to finish, or is killed with its process group.
+ */
+export function processChannel(
+  program: string,
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  onClose: "finish" | "kill" = "finish",
+): Channel {
   const child = spawn(program, args, { env, detached: true, stdio: "pipe" });
   return {
     input: child.stdin,
@@ -15,7 +23,15 @@ export function processChannel(program: string, args: readonly string[], env: No
       child.on("close", () => resolve(""));
     }),
     close() {
-      child.stdin.end();
+      if (onClose === "finish") child.stdin.end();
+      else {
+        child.stdin.destroy();
+        try {
+          if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGTERM");
+        } catch {
+          // It has just ended by itself.
+        }
+      }
       child.stdout.destroy();
       child.stderr.destroy();
       child.unref();

@@ -18,8 +18,14 @@ export interface Reply {
   readonly stderr: string;
 }
 
-/** The session ended before the reply came. */
+/** The session ended before the reply came. The message is what it last said on standard error. */
 export class SessionLost extends Error {}
+
+/** Copies exactly so many bytes of input. Only GNU's `head` is sure to read no further. */
+const take = `__take() { if head --version >/dev/null 2>&1; then head -c "$1"; else dd bs=1 count="$1" 2>/dev/null; fi; }`;
+
+/** For a startup file that asks questions to read in place of our requests. */
+const blankAnswers = "\n".repeat(32);
 
 /** Cuts a stream into the parts that end in a marker, a status and a newline. */
 class Frames {
@@ -50,12 +56,13 @@ class Frames {
 
 /**
  * Runs many short scripts in one bash. Requests are sent without waiting for replies, so those made together share a
- * round trip. A random marker ends each reply on both streams, which also sets it apart from a login's banners.
+ * round trip. A random marker ends each reply on both streams, which also sets it apart from a login's banners. NUL
+ * bytes on standard error are a host's signs of life, and no part of a reply.
  */
 export class Session {
   readonly #waiting: { resolve(reply: Reply): void; reject(error: SessionLost): void }[] = [];
   #lost: SessionLost | undefined;
-  #unsent = "";
+  readonly #unsent: Buffer[] = [];
 
   constructor(private readonly channel: Channel) {
     const marker = randomBytes(16).toString("hex");
@@ -71,14 +78,14 @@ export class Session {
       }
     };
     channel.output.on("data", feed(output));
-    channel.errors.on("data", feed(errors));
+    channel.errors.on("data", (chunk: Buffer) => feed(errors)(Buffer.from(chunk.filter((byte) => byte !== 0))));
     channel.input.on("error", () => {});
     void channel.closed.then((why) => this.#lose(`${errors.unfinished.trim()}\n${why}`.trim()));
     const [start, end] = [marker.slice(0, 8), marker.slice(8)];
     // The first reply holds whatever a login printed, and is dropped.
     this.#waiting.push({ resolve() {}, reject() {} });
     this.#send(
-      `set +eux; __done() { printf '%s%s%03d\\n' ${start} ${end} $?; printf '%s%s000\\n' ${start} ${end} >&2; }; __done\n`,
+      `${blankAnswers}set +eux; ${take}; __done() { printf '%s%s%03d\\n' ${start} ${end} $?; printf '%s%s000\\n' ${start} ${end} >&2; }; __done\n`,
     );
   }
 
@@ -86,27 +93,33 @@ export class Session {
     return this.#lost !== undefined;
   }
 
+  get isBusy(): boolean {
+    return this.#waiting.length > 0;
+  }
+
   #lose(why: string): void {
     this.#lost ??= new SessionLost(why);
     for (const { reject } of this.#waiting.splice(0)) reject(this.#lost);
   }
 
-  #send(text: string): void {
-    if (this.#unsent === "") {
-      setImmediate(() => {
-        this.channel.input.write(this.#unsent);
-        this.#unsent = "";
-      });
-    }
-    this.#unsent += text;
+  #send(data: string | Buffer): void {
+    if (this.#unsent.length === 0) setImmediate(() => this.channel.input.write(Buffer.concat(this.#unsent.splice(0))));
+    this.#unsent.push(Buffer.from(data));
   }
 
-  /** Runs a script in a subshell with no input. Rejects only with `SessionLost`. */
-  run(script: string): Promise<Reply> {
+  /**
+   * Runs a script in a subshell. Bash reads a script byte by byte, so bulk belongs in `input`, which ends early if the
+   * connection does. Rejects only with `SessionLost`.
+   */
+  run(script: string, input?: Buffer): Promise<Reply> {
     return new Promise((resolve, reject) => {
       if (this.#lost) return reject(this.#lost);
       this.#waiting.push({ resolve, reject });
-      this.#send(`(eval ${quote(script.replaceAll("\0", ""))}) </dev/null; __done\n`);
+      const subshell = `(eval ${quote(script.replaceAll("\0", ""))})`;
+      if (!input) return this.#send(`${subshell} </dev/null; __done\n`);
+      // What the script leaves unread must not be taken for commands.
+      this.#send(`__take ${input.length} | (${subshell}; status=$?; cat >/dev/null; exit $status); __done\n`);
+      this.#send(input);
     });
   }
 

@@ -1,0 +1,41 @@
+import * as Effect from "effect/Effect";
+import { Mistake, messageOf, Waiting } from "../../../graph/errors.ts";
+import { memo } from "../../../graph/memo.ts";
+import type { Transport } from "../transport.ts";
+import { readConfig } from "./config.ts";
+import { operationsOver } from "./files.ts";
+import { Link, patience } from "./link.ts";
+import { opensshDialer } from "./openssh.ts";
+
+type Client = "openssh" | "ssh2";
+
+/** Kept for the whole command, so that a host's failure is remembered however often it is opened. */
+const links = new Map<string, Promise<Link>>();
+
+async function linkTo(name: string, client: Client, address: string): Promise<Link> {
+  const seconds = patience();
+  const config = await readConfig(name, address);
+  const dialer =
+    client === "openssh" ? opensshDialer(config, seconds) : await (await import("./ssh2.ts")).ssh2Dialer(name, config);
+  return new Link(name, dialer, seconds);
+}
+
+const orStop = <A>(call: () => Promise<A>): Effect.Effect<A, Waiting | Mistake> =>
+  Effect.tryPromise({
+    try: call,
+    catch: (error) =>
+      error instanceof Waiting || error instanceof Mistake ? error : new Mistake({ message: messageOf(error) }),
+  });
+
+/** Another computer, once it has answered. */
+export const sshTransport = (
+  name: string,
+  client: Client,
+  address: string,
+): Effect.Effect<Transport, Waiting | Mistake> =>
+  Effect.gen(function* () {
+    const link = yield* orStop(() => memo(links, `${name} ${client} ${address}`, () => linkTo(name, client, address)));
+    const close = () => link.close();
+    const env = yield* orStop(() => link.env()).pipe(Effect.onInterrupt(() => Effect.sync(close)));
+    return { name, env, close, ...operationsOver(name, (script, input) => link.run(script, input)) };
+  });
