@@ -33,6 +33,8 @@ export type JobState =
       readonly killed?: string | undefined;
       /** The scheduler deleted it, unstarted, because a job that it queued behind was deleted. */
       readonly dropped?: boolean | undefined;
+      /** Seconds since it ended, if the scheduler says. */
+      readonly ago?: number | undefined;
     }
   /** The scheduler did not answer. */
   | { readonly phase: "unknown"; readonly reason: string };
@@ -48,6 +50,8 @@ export interface Scheduler {
   refusal(output: string): "later" | "refused" | "unsure";
   /** The job that carries a token, null if a successful listing has none, undefined without a listing. */
   find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
+  /** Seconds for which `find` still knows a job that has ended, as far as the listings so far have shown. */
+  listedFor(): number;
   /** The state now. Calls made at the same time share one query. */
   state(id: string): Effect.Effect<JobState, Waiting | Failed>;
   cancel(id: string): Effect.Effect<void, Waiting | Failed>;

@@ -16,8 +16,11 @@ import { hostVariables, probe } from "./runtime.ts";
 import type { Session, Watch } from "./session.ts";
 import { awaitStep, startStep, stepDir } from "./steps.ts";
 
-/** Seconds for which any scheduler still lists a job that has ended. */
-const listedFor = 240;
+/** A submit command that hangs is ended, and its job looked for by its token. */
+const submitLimit = { seconds: 60, reason: "the submit command did not answer" };
+
+/** Until when the files of each target's ended job may still be on their way. */
+const filesDue = new WeakMap<Watch, number>();
 
 /** Follows a job until a listing that succeeded says that it has ended. */
 export const awaitJob = (
@@ -41,6 +44,7 @@ export const awaitJob = (
       state = yield* ledger.host.scheduler.state(id);
     }
     node.facts.detached = false;
+    filesDue.set(watch, state.killed ? 0 : Date.now() + ledger.host.scheduler.grace - 1000 * (state.ago ?? 0));
     if (watch.sawLive) {
       ledger.jobTicks.hurry();
       ledger.jobsEnded.set(ledger.jobsEnded.value + 1);
@@ -91,11 +95,12 @@ const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =
       const age = "age" in state ? state.age : 0;
       const found = yield* host.scheduler.find(token);
       if (found) return yield* Effect.as(host.write(`${step}/id`, found), { id: found });
-      if (found === null && !(age <= listedFor)) {
+      const isAbsent = found === null && !(age * 1000 < host.scheduler.grace);
+      if (isAbsent && !(age < host.scheduler.listedFor())) {
         const reason = `the reply to its submission was lost, and no job has the token ${token} now, so it may have run. Look in ${session.cwd}, then use --rerun ${session.work.label}`;
         return yield* new Failed({ reason, log, unsettled: true });
       }
-      if (found === null && age * 1000 >= host.scheduler.grace) {
+      if (isAbsent) {
         return yield* new Failed({ reason: `the scheduler did not take the job: ${said}. Run make again`, log });
       }
       yield* watch.wait("turn", `looking for its job, since the reply to the submission was lost (${said})`);
@@ -111,7 +116,14 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
     const chainFile = conduct.chain && `${ledger.state}/chains/${fileNameFor(conduct.chain)}`;
     const inTurn = Effect.gen(function* () {
       const last = chainFile ? yield* host.read(chainFile) : null;
-      const chained = last && (yield* host.scheduler.state(last)).phase !== "ended" ? [last] : [];
+      // PBS deletes a job that is told to wait for one that it has forgotten or deleted.
+      const isAhead = (id: string) =>
+        id.startsWith("<")
+          ? Effect.succeed(true)
+          : Effect.map(host.scheduler.state(id), (now) => now.phase !== "ended");
+      const behind = yield* Effect.filter(new Set(last ? [...after, last] : after), isAhead, {
+        concurrency: "unbounded",
+      });
       const secrets = Object.keys(secretsOf(work));
       const script = commandLine(
         host.scheduler.submitCommand({
@@ -119,14 +131,14 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
           script: job.script,
           log: job.log,
           token: tokenOf(attempt, number),
-          behind: [...new Set([...after, ...chained])],
+          behind,
           variables: secrets,
         }),
       );
       yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${script}`);
       yield* host.scheduler.prepare;
       const settings = { step: stepDir(session, `submit.${number}`), who: work.label, script, cwd, env: {}, locks: [] };
-      yield* startStep(session, settings, `${hostVariables} ${secrets.join(" ")}`);
+      yield* startStep(session, { ...settings, limit: submitLimit }, `${hostVariables} ${secrets.join(" ")}`);
       const reply = yield* replyTo(session, number);
       if (chainFile && "id" in reply) yield* host.write(chainFile, reply.id);
       ledger.jobTicks.hurry();
@@ -169,7 +181,7 @@ export const runJob = (session: Session, job: Job): Effect.Effect<JobEnd, Stop> 
 /** Repeats a look at the files of a job that has just ended, for as long as they may be on their way. */
 export const patiently = <A, R>(watch: Watch, look: Effect.Effect<A, Stop, R>): Effect.Effect<A, Stop, R> =>
   Effect.suspend(() => {
-    const until = Date.now() + watch.ledger.host.scheduler.grace;
+    const until = filesDue.get(watch) ?? Date.now() + watch.ledger.host.scheduler.grace;
     const again: Effect.Effect<A, Stop, R> = Effect.catchTag(look, "Failed", (failure) =>
       Date.now() >= until
         ? Effect.fail(failure)

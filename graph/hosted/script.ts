@@ -8,7 +8,7 @@ import type { Result, Step, StepEnd } from "../task.ts";
 import { secretsOf } from "../work.ts";
 import { tailOn } from "./files.ts";
 import { patiently, runJob } from "./jobs.ts";
-import { probe, runtime, writeStep } from "./runtime.ts";
+import { probe, runtime, type StepSettings, writeStep } from "./runtime.ts";
 import type { Session } from "./session.ts";
 import { endOf, runStep, settingsOf } from "./steps.ts";
 
@@ -26,6 +26,14 @@ const allocationVariables = [
   .map((prefix) => `\${!${prefix}*}`)
   .join(" ");
 
+/** A job that is requeued starts its script again. Unless the step had succeeded, it is cleared for that. */
+const afterRequeue = ({ step, locks, env }: StepSettings): string => sh`step=${step}
+if [ -e "$step/owner" ] && [ "$(cat "$step/exit" 2>/dev/null)" != 0 ]; then
+  for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done
+  mv -f "$step/log" "$step/log.requeued"
+  rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" ${env.VALUE ?? []}
+fi`;
+
 /** Runs a step inside a batch job, where it takes its locks and keeps its time as it would on the login node. */
 const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
   Effect.gen(function* () {
@@ -37,7 +45,7 @@ const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
     const variables = [...inheritedVariables, ...Object.keys(secretsOf(work)), allocationVariables].join(" ");
     work.node.facts.log = log;
     yield* writeStep(host, settings);
-    yield* host.write(script, `#!/bin/bash\n${runtime}\n${sh`run_in_job ${settings.step}`} ${variables}\n`);
+    yield* host.write(script, `#!/bin/bash\n${runtime}\n${afterRequeue(settings)}\nrun_in_job "$step" ${variables}\n`);
     const { id, killed } = yield* runJob(session, { script, log: `${ledger.dirOf(attempt)}/job.log` });
     const cutShort = (reason: string) =>
       Effect.flatMap(

@@ -1,7 +1,15 @@
 import type { HostSpec } from "../../graph/host.ts";
 import type { Scheduler } from "../../graph/scheduler.ts";
 import type { Transport } from "../hosts/transport.ts";
+import { batchScheduler } from "./batch.ts";
 import { localScheduler } from "./local.ts";
+import { pbs } from "./pbs.ts";
+import { slurm } from "./slurm.ts";
 
-export const schedulerOn = (host: Transport, root: string, _name: NonNullable<HostSpec["scheduler"]>): Scheduler =>
-  localScheduler(host, root);
+/** `env` holds this computer's variables, which may change how long a batch system is waited for. */
+export const schedulerOn = (
+  host: Transport,
+  root: string,
+  name: NonNullable<HostSpec["scheduler"]>,
+  env: NodeJS.ProcessEnv = process.env,
+): Scheduler => (name === "local" ? localScheduler(host, root) : batchScheduler(host, { slurm, pbs }[name], env));

@@ -44,6 +44,7 @@ export function localScheduler(host: Transport, root: string): Scheduler {
         ),
         (id) => id || null,
       ),
+    listedFor: () => 240,
     state: (id) =>
       Effect.gen(function* () {
         const last = lastSeen.get(id);

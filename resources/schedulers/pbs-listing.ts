@@ -1,0 +1,111 @@
+import type { Output } from "../../graph/host.ts";
+import type { JobState } from "../../graph/scheduler.ts";
+import { deaths } from "./batch.ts";
+
+export const tokenVariable = "OMEGA_PIPELINE_TOKEN";
+
+export interface PbsJob {
+  readonly id: string;
+  readonly state: string;
+  readonly substate: number;
+  readonly comment: string | undefined;
+  /** Absent if it never ran. */
+  readonly exit: number | undefined;
+  /** Seconds since it ended. */
+  readonly ago: number | undefined;
+  /** The jobs that it was submitted to wait for. */
+  readonly parents: readonly string[];
+  readonly token: string | undefined;
+}
+
+/** Jobs by their number: those described, and those that qstat says it no longer has. */
+export interface Listing {
+  readonly jobs: ReadonlyMap<string, PbsJob>;
+  readonly gone: ReadonlySet<string>;
+}
+
+/** PBS spells the server's name in an id now in full, now in part. */
+export const numberOf = (id: string): string => id.replace(/\D.*/, "");
+
+function field(text: string, name: string): string | undefined {
+  const match = new RegExp(`"${name}"\\s*:\\s*(?:"((?:[^"\\\\\\n]|\\\\.)*)"|(-?\\d+))`).exec(text);
+  return match?.[1] ?? match?.[2];
+}
+
+/**
+ * Reads `qstat -f -F json`. A backslash in any job's variables makes the whole invalid as JSON for as long as that job
+ * is listed, so the few fields that matter are picked out of the text. The exit status says nothing: one unknown id
+ * among many makes it an error.
+ */
+export function parseQstat({ status, stdout, stderr }: Output): Listing {
+  const isWhole = status !== 124 && /^\}|\}\s*\}\s*\}\s*$/m.test(stdout);
+  const [head = "", ...parts] = isWhole ? stdout.split(/"(\d+(?:\[\])?(?:\.[\w.-]+)?)"\s*:\s*\{/) : [];
+  const jobs = new Map<string, PbsJob>();
+  for (let index = 0; index < parts.length; index += 2) {
+    const [id = "", whole = ""] = parts.slice(index, index + 2);
+    const text = whole.replace(/^([ \t]+)"Variable_List"\s*:\s*\{\n[\s\S]*?^\1\}/m, "");
+    const state = field(text, "job_state");
+    if (!state || !/^[A-Z]$/.test(state)) continue;
+    const exit = field(text, "Exit_status");
+    const dependencies = `${field(text, "depend")} ${field(text, "Submit_arguments")}`;
+    jobs.set(numberOf(id), {
+      id,
+      state,
+      substate: Number(field(text, "substate")),
+      comment: field(text, "comment"),
+      exit: exit === undefined ? undefined : Number(exit),
+      ago: Number(field(head, "timestamp")) - Number(field(text, "history_timestamp")) || undefined,
+      parents: [...dependencies.matchAll(/\bafter(?:any|ok|notok):(\d[\w.:@-]*)/g)].flatMap(([, list = ""]) =>
+        list.split(":").map((parent) => parent.replace(/@.*/, "")),
+      ),
+      token: field(whole, tokenVariable),
+    });
+  }
+  const gone = [...stderr.matchAll(/Unknown Job Id:? (\d+)|(\d+)\S* Job has finished/g)];
+  return { jobs, gone: new Set(gone.map(([, unknown, finished]) => unknown ?? finished ?? "")) };
+}
+
+export const wasDeletedUnstarted = (job: PbsJob): boolean => job.state === "F" && job.exit === undefined;
+
+/** The exit statuses by which PBS says that it ended a job. */
+const endedBy: Readonly<Record<number, string>> = {
+  [-1]: deaths.launch,
+  [-2]: deaths.launch,
+  [-3]: deaths.launch,
+  [-4]: deaths.node,
+  [-14]: deaths.node,
+  [-20]: deaths.node,
+  [-26]: deaths.memory,
+  [-27]: deaths.memory,
+  [-29]: deaths.time,
+};
+
+const substates = { terminated: 91, finished: 92 };
+
+function whyKilled({ exit, substate }: PbsJob): string | undefined {
+  if (exit === undefined) return deaths.cancelled;
+  if (exit < 0) return endedBy[exit] ?? `PBS ended it with status ${exit}`;
+  if (substate === substates.terminated) return deaths.cancelled;
+  return exit > 256 ? deaths.signal(exit - 256) : undefined;
+}
+
+const waits: Readonly<Record<string, string>> = {
+  H: "held",
+  W: "waiting for its start time",
+  T: "in transit",
+  M: "moved to another server",
+  S: "suspended",
+  U: "suspended",
+};
+
+export function stateOf(job: PbsJob): JobState {
+  const { state, parents } = job;
+  if (state === "F" || state === "X") return { phase: "ended", killed: whyKilled(job), ago: job.ago };
+  if (state === "M" && job.substate === substates.finished) return { phase: "ended" };
+  if ("RBE".includes(state)) return { phase: "running" };
+  const behind = state === "H" && parents.length > 0 ? `held behind ${[...new Set(parents)].join(", ")}` : undefined;
+  return {
+    phase: "queued",
+    reason: behind ?? (state === "Q" || state === "H" ? job.comment : undefined) ?? waits[state],
+  };
+}

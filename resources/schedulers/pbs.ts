@@ -1,0 +1,110 @@
+import * as Effect from "effect/Effect";
+import type { HostError, Output } from "../../graph/host.ts";
+import type { JobState, Scheduler, Submission } from "../../graph/scheduler.ts";
+import { sh } from "../../graph/shell.ts";
+import { type Ask, clockTime, complaint, type Dialect } from "./batch.ts";
+import { type Listing, numberOf, parseQstat, stateOf, tokenVariable, wasDeletedUnstarted } from "./pbs-listing.ts";
+
+function submitCommand(job: Submission): readonly string[] {
+  const option = (flag: string, value: string | undefined) => (value ? [flag, value] : []);
+  const { nodes, tasks, options = [] } = job;
+  const perNode = tasks && Math.ceil(tasks / (nodes || 1));
+  const select = `select=${nodes || 1}${perNode ? `:ncpus=${perNode}:mpiprocs=${perNode}` : ""}`;
+  // Only one -v counts, so the user's joins ours.
+  const theirs = options.filter((_, index) => options[index - 1] === "-v");
+  return [
+    "qsub",
+    ...(job.behind.length > 0 ? ["-W", `depend=afterany:${job.behind.join(":")}`] : []),
+    ...option("-A", job.account),
+    ...option("-q", job.queue),
+    ...(job.walltime ? ["-l", `walltime=${clockTime(job.walltime)}`] : []),
+    ...(nodes || tasks ? ["-l", select] : []),
+    ...(job.log ? ["-j", "oe", "-o", job.log] : []),
+    ...options.filter((word, index) => word !== "-v" && options[index - 1] !== "-v"),
+    ...["-v", [`${tokenVariable}=${job.token}`, ...job.variables, ...theirs].join(",")],
+    job.script,
+  ];
+}
+
+/** A number without a server's name is an id too, but beside a complaint it is part of a banner. */
+const idIn = (output: string): string | null =>
+  output.match(/^\d+(\[\])?\.[a-z][\w.-]*$/gim)?.at(-1) ??
+  (/^qsub: /m.test(output) ? null : (output.match(/^\d+$/gm)?.at(-1) ?? null));
+
+const unheard = /timed out|End of File|Communication failure|Connection reset|Protocol/i;
+const passing = /qsub: (would exceed .*limit|Maximum number of jobs|cannot connect to server)/i;
+const rejections = [
+  /qsub: .*(Unknown (queue|resource)|illegal|invalid|violates|rejected|Unauthorized|Bad UID|not enabled|denied)/i,
+  /qsub: (script file|directive error|No default queue|cannot send environment|command not found)/i,
+  /^usage: qsub/im,
+];
+
+const refusal: Scheduler["refusal"] = (output) => {
+  if (unheard.test(output)) return "unsure";
+  if (passing.test(output)) return "later";
+  return rejections.some((words) => words.test(output)) ? "refused" : "unsure";
+};
+
+/** How many of the user's latest finished jobs are searched for a token. */
+const searched = 200;
+
+export function pbs(ask: Ask): Dialect {
+  let hasHistory = true;
+  /** A server that keeps no history refuses `-x`, and is not asked with it again. */
+  const withHistory = (script: (flags: readonly string[]) => string): Effect.Effect<Output, HostError> =>
+    Effect.gen(function* () {
+      const output = yield* ask(script(hasHistory ? ["-x"] : []));
+      if (!/not configured to maintain job history/i.test(output.stderr)) return output;
+      hasHistory = false;
+      return yield* ask(script([]));
+    });
+  const qstat = (ids: readonly string[]): Effect.Effect<Listing & { readonly output: Output }, HostError> =>
+    Effect.map(
+      withHistory((flags) => sh`qstat -f -F json ${flags} ${ids}`),
+      (output) => ({ ...parseQstat(output), output }),
+    );
+  return {
+    submitCommand,
+    idIn,
+    refusal,
+    idPattern: /^\d+(\[\])?(\.[\w.-]+)?$/,
+    list: (ids) =>
+      Effect.gen(function* () {
+        const { jobs, gone, output } = yield* qstat(ids);
+        // Whether a job was deleted by someone, or along with one that it waited for, shows only in the other's fate.
+        const parents = [...jobs.values()].filter(wasDeletedUnstarted).flatMap((job) => job.parents);
+        const earlier = parents.length > 0 ? yield* qstat([...new Set(parents)]) : undefined;
+        return (id): JobState => {
+          const job = jobs.get(numberOf(id));
+          if (!job && gone.has(numberOf(id))) return { phase: "ended" };
+          if (!job) return { phase: "unknown", reason: complaint("qstat", output) };
+          const state = stateOf(job);
+          if (state.phase !== "ended" || !earlier || !wasDeletedUnstarted(job)) return state;
+          const fates = job.parents.map(numberOf).map((parent) => {
+            const listed = earlier.jobs.get(parent);
+            return listed ? wasDeletedUnstarted(listed) : earlier.gone.has(parent) || undefined;
+          });
+          if (fates.includes(true))
+            return { ...state, dropped: true, killed: "it was deleted with a job that it queued behind" };
+          return fates.includes(undefined) ? { phase: "unknown", reason: complaint("qstat", earlier.output) } : state;
+        };
+      }),
+    find: (token) =>
+      Effect.gen(function* () {
+        const selected = yield* withHistory(
+          (flags) => sh`set -o pipefail
+            qselect -u "$(id -un)" && qselect ${flags} -u "$(id -un)" | tail -n ${String(searched)}`,
+        );
+        if (selected.status !== 0) return undefined;
+        const ids = [...new Set(selected.stdout.match(/^\d+(\[\])?\.[a-z][\w.-]*$|^\d+$/gim))];
+        if (ids.length === 0) return selected.stdout.trim() === "" ? null : undefined;
+        const { jobs, gone } = yield* qstat(ids);
+        const found = [...jobs.values()].find((job) => job.token === token);
+        return found?.id ?? (ids.map(numberOf).every((id) => jobs.has(id) || gone.has(id)) ? null : undefined);
+      }),
+    // A site keeps history for days, if at all.
+    listedFor: () => (hasHistory ? 3600 : 0),
+    cancel: (id) => ask(sh`qdel ${id}`),
+    alreadyEnded: /Unknown Job Id|Job has finished|Request invalid for state/i,
+  };
+}
