@@ -123,7 +123,7 @@ run_in_job() {
 keep_watch() {
   local started='' birth
   trap '' TERM
-  while birth_of $$ && [ "$birth" = "$born" ] && kill -0 $$ ${job_process:+"$job_process"}; do
+  while birth_of $$ && [ "$birth" = "$born" ] && kill -0 $$ && kill -0 "${job_process:-$$}"; do
     echo >"$step/beat"
     [ -n "$started" ] || [ ! -e "$step/log" ] || started=$SECONDS
     if [ -n "$started" ] && [ "$limit" -gt 0 ] && [ $((SECONDS - started)) -ge "$limit" ]; then
