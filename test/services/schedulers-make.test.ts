@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, test, vi } from "vitest";
 import { made, until } from "../support/command.ts";
-import { project } from "../support/project.ts";
+import { isRunning, project } from "../support/project.ts";
 import type { Clients } from "./support/clients.ts";
 import { startPbs } from "./support/pbs.ts";
 import { type Slurm, startSlurm } from "./support/slurm.ts";
@@ -118,11 +118,12 @@ describe.concurrent("make", () => {
     ["delete", /cancelled/],
   ] as const)("PBS: a job ended by %s fails for that reason", async ([order, reason], { expect }) => {
     const pbs = kept(startPbs());
-    const p = on("pbs", pbs, { a: `job: true, run: "${held}"` });
+    const p = on("pbs", pbs, { a: `job: true, run: "echo $$ >pid; ${held}"` });
     const { result } = p.start(longGrace);
     await p.started();
     pbs.order("1", order);
     expect((await result).targets.a).toMatchObject({ state: "failed", reason: expect.stringMatching(reason) });
+    expect(isRunning(Number(p.read("pid")))).toBe(false);
   });
 
   test("PBS: a job is killed at its wall time", async ({ expect }) => {
