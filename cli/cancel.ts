@@ -5,8 +5,8 @@ import type { HostError } from "../graph/host.ts";
 import { cancelOn } from "../graph/hosted/cancel.ts";
 import type { Attempt, Ledger } from "../graph/hosted/ledger.ts";
 import { probe, requestStop } from "../graph/hosted/runtime.ts";
-import { parseStored } from "../graph/json.ts";
-import { splitSelector } from "../graph/language/pipeline.ts";
+import { canonical, type JsonObject, parseStored } from "../graph/json.ts";
+import { type Pipeline, splitSelector } from "../graph/language/pipeline.ts";
 import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
 import { onEveryHost, reasonOf } from "./hosts.ts";
@@ -38,6 +38,12 @@ function labelsMeant({ pipeline, targets }: Invocation, { goals, outcomes }: For
   return (label) => labels.has(label) || gathering.has(label) || isNamed(label);
 }
 
+/** The targets on hosts, and the parameters that they read themselves. */
+function remitOf({ targets }: Pipeline, params: JsonObject): string {
+  const hosted = canonical(Object.entries(targets).filter(([, { on }]) => on !== undefined));
+  return hosted + canonical(Object.entries(params).filter(([name]) => hosted.includes(`params.${name}`)));
+}
+
 /** A deputy left running would go on to start what was just cancelled. Returns how many were ended. */
 const endDeputies = ({ host, state }: Ledger, isChosen: (brief: Brief) => boolean): Effect.Effect<number, HostError> =>
   Effect.gen(function* () {
@@ -66,10 +72,13 @@ export async function cancelCommand(invocation: Invocation): Promise<number> {
     const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
     const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
     if (mistake) return yield* new Mistake({ message: mistake.reason });
-    const isMeant = meant ? labelsMeant(invocation, meant) : () => true;
+    const isMeant = meant
+      ? labelsMeant(invocation, meant)
+      : (label: string) => detached.includes(splitSelector(label)[0]);
     const isChosen = ({ target, key }: Attempt) => isMeant(target) && (!now || isSuperseded(now.get(target), key));
-    const isOutdated = ({ known }: Brief) =>
-      Object.values(known).some(({ target, record }) => {
+    const isOutdated = (brief: Brief) =>
+      remitOf(brief.pipeline, brief.params) !== remitOf(pipeline, params.values) ||
+      Object.values(brief.known).some(({ target, record }) => {
         const present = now?.get(target)?.record;
         return present && present.result !== record?.result;
       });
@@ -77,7 +86,11 @@ export async function cancelCommand(invocation: Invocation): Promise<number> {
       const isConcerned = !meant || [...meant.outcomes.values()].some((outcome) => outcome.host === host);
       const deputies = endDeputies(
         ledger,
-        (brief) => isConcerned && brief.subject === params.subject && (!now || isOutdated(brief)),
+        (brief) =>
+          isConcerned &&
+          brief.subject === params.subject &&
+          brief.goals.every((goal) => pipeline.targets[splitSelector(goal)[0]]) &&
+          (!now || isOutdated(brief)),
       );
       return Effect.all({ deputies, cancellations: cancelOn(ledger, params.subject, isChosen) });
     });

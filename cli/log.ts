@@ -11,9 +11,12 @@ import { logOf } from "./summary.ts";
 const write = (bytes: Uint8Array) =>
   Effect.async<void>((resume) => void process.stdout.write(bytes, () => resume(Effect.void)));
 
+const tailInterval = 500;
+
 /** Prints each target's log: that of its present key if there is one, else the last that this computer saw. */
 export async function logCommand(invocation: Invocation): Promise<number> {
   const { pipeline, targets, options } = invocation;
+  const journal = new Journal(`${pipeline.state}/journal`);
   const printed = new Map<string, number>();
   const print = ({ host: name, log }: Pick<Outcome, "host"> & { log: string }) =>
     Effect.gen(function* () {
@@ -30,19 +33,23 @@ export async function logCommand(invocation: Invocation): Promise<number> {
         return write(bytes);
       });
     });
-  const printAll = Effect.gen(function* () {
-    const { goals } = yield* foresee(invocation, targets);
-    const { entries } = new Journal(`${pipeline.state}/journal`);
-    for (const goal of goals) {
-      const { host, log } = goal.log ? goal : (entries.get(goal.target) ?? goal);
-      if (log) yield* print({ host, log });
-    }
-    return goals;
-  });
+  const printAll = (goals: readonly Outcome[]) =>
+    Effect.gen(function* () {
+      for (const goal of goals) {
+        const { host, log } = goal.log ? goal : (journal.entries.get(goal.target) ?? goal);
+        if (log) yield* print({ host, log });
+      }
+    });
   const following = Effect.gen(function* () {
-    let goals = yield* printAll;
-    while (options.follow && goals.some(({ detached }) => detached))
-      goals = yield* Effect.delay(printAll, "500 millis");
+    let { goals } = yield* foresee(invocation, targets);
+    yield* printAll(goals);
+    // Reading a file costs little. Asking whether a job has ended costs its scheduler, so that is done ever less often.
+    for (let pause = tailInterval; options.follow && goals.some(({ detached }) => detached); ) {
+      for (const due = Date.now() + pause; Date.now() < due; ) yield* Effect.delay(printAll(goals), tailInterval);
+      ({ goals } = yield* foresee(invocation, targets));
+      yield* printAll(goals);
+      pause = goals.some(({ job }) => job) ? Math.min(30_000, 1.5 * pause) : tailInterval;
+    }
     const stuck = goals.find(({ unreachable, mistake }) => unreachable || mistake);
     if (printed.size > 0) return 0;
     if (stuck) process.stderr.write(`${stuck.reason}\n`);

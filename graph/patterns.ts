@@ -51,3 +51,7 @@ export interface Matched {
   /** The patterns that name none. */
   readonly unmatched: readonly string[];
 }
+
+/** The directory that must exist for an output to be written. */
+export const parentOf = (cwd: string, output: string): string =>
+  posix.resolve(cwd, isGlob(output) ? globOf(output).base : posix.dirname(output));

@@ -42,7 +42,12 @@ export const cancelOn = (
   Effect.gen(function* () {
     const describe = (attempt: Attempt) =>
       Effect.all(
-        { subjects: ledger.subjects(attempt), job: ledger.jobOf(attempt), live: ledger.isLive(attempt) },
+        {
+          subjects: ledger.subjects(attempt),
+          job: ledger.jobOf(attempt),
+          live: ledger.isLive(attempt),
+          tries: ledger.submissions(attempt),
+        },
         together,
       ).pipe(Effect.map((known) => ({ ...known, attempt, others: known.subjects.filter((each) => each !== subject) })));
     const described = yield* Effect.forEach(
@@ -50,7 +55,10 @@ export const cancelOn = (
       describe,
       together,
     );
-    const ours = described.filter(({ live, subjects }) => live && subjects.includes(subject));
+    // One that the scheduler has put off is not at work, but a command may be about to submit it again.
+    const ours = described.filter(
+      ({ live, job, tries, subjects }) => (live || (tries > 0 && !job)) && subjects.includes(subject),
+    );
     const chosen = new Set(ours.filter(({ attempt }) => isChosen(attempt)));
     for (const { attempt, others } of chosen) {
       const followers = ours.filter((other) => Object.values(other.attempt.after).includes(attempt.id));

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { stampIsBuilt, stampName } from "../adoption.ts";
 import { Failed, type Stop } from "../errors.ts";
-import { globOf, isGlob, isWithin, splitPatterns } from "../patterns.ts";
+import { isWithin, parentOf, splitPatterns } from "../patterns.ts";
 import { sh } from "../shell.ts";
 import type { Work } from "../work.ts";
 import { stampIn, stampOf, survey } from "./files.ts";
@@ -78,9 +78,7 @@ export const prepare = (session: Session): Effect.Effect<void, Stop> =>
     if (yield* ledger.host.stat(prepared)) return;
     if (attempt.dir) yield* claimDir(session, attempt.dir);
     else if (work.outputs.length > 0) yield* clearOutputs(session);
-    const parents = splitPatterns(work.outputs).adding.map((output) =>
-      posix.resolve(cwd, isGlob(output) ? globOf(output).base : posix.dirname(output)),
-    );
+    const parents = splitPatterns(work.outputs).adding.map((output) => parentOf(cwd, output));
     yield* shell(
       ledger.host,
       sh`mkdir -p ${[cwd, ...new Set(parents)]} ${ledger.dirOf(attempt)}/replaced && : >${prepared}`,

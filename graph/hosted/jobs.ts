@@ -72,6 +72,9 @@ const predecessorJobs = ({ run, work }: Session): Effect.Effect<readonly string[
 /** What came of calling the submit command: a job, or the scheduler's words and advice to try later. */
 type Reply = { readonly id: string } | { readonly later: string };
 
+/** How many submissions may come to nothing, for no reason that we know, before the target fails. */
+const mostUntaken = 4;
+
 /** Reads the reply to one submission. If it was lost, looks for the job by its token. */
 const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =>
   Effect.gen(function* () {
@@ -80,14 +83,15 @@ const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =
     const step = stepDir(session, `submit.${number}`);
     const log = `${step}/log`;
     yield* awaitStep(session, step, "submitting", "moment");
-    const [words, lookedUp] = yield* Effect.all([host.read(log), host.read(`${step}/id`)], {
+    const read = (file: string) => host.read(`${step}/${file}`);
+    const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, {
       concurrency: "unbounded",
     });
     const id = lookedUp ?? host.scheduler.idIn(words ?? "");
     if (id) return { id };
     const said = firstError(words ?? "")?.replaceAll("\n", " ") ?? "no reply";
     const refusal = host.scheduler.refusal(words ?? "");
-    if (refusal === "later") return { later: said };
+    if (refusal === "later" || untaken) return { later: said };
     if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
     const token = tokenOf(attempt, number);
     for (;;) {
@@ -101,6 +105,8 @@ const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =
         return yield* new Failed({ reason, log, unsettled: true });
       }
       if (isAbsent) {
+        yield* host.write(`${step}/untaken`, said);
+        if (++watch.untaken < mostUntaken) return { later: said };
         return yield* new Failed({ reason: `the scheduler did not take the job: ${said}. Run make again`, log });
       }
       yield* watch.wait("turn", `looking for its job, since the reply to the submission was lost (${said})`);
@@ -170,6 +176,8 @@ export const runJob = (session: Session, job: Job): Effect.Effect<JobEnd, Stop> 
       if (job.idFile) yield* ledger.host.write(posix.resolve(cwd, job.idFile), `${reply.id}\n`);
       const end = yield* awaitJob(watch, reply.id, isNew);
       if (end.dropped) {
+        const text = `the scheduler deleted job ${reply.id} along with a job ahead of it, so it has to be submitted again`;
+        session.run.emit({ type: "note", target: work.label, text });
         work.node.standing.set({ ...work.node.standing.value, job: undefined });
         continue;
       }

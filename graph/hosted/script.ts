@@ -1,9 +1,12 @@
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, type Stop } from "../errors.ts";
+import { stampName } from "../adoption.ts";
+import { attempting, Failed, Mistake, type Stop } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { inheritedVariables } from "../local/shell.ts";
+import { parentOf, splitPatterns } from "../patterns.ts";
 import { firstError, parseValue, scriptFailure } from "../script.ts";
-import { sh } from "../shell.ts";
+import { quote, sh } from "../shell.ts";
 import type { Result, Step, StepEnd } from "../task.ts";
 import { secretsOf } from "../work.ts";
 import { tailOn } from "./files.ts";
@@ -26,13 +29,27 @@ const allocationVariables = [
   .map((prefix) => `\${!${prefix}*}`)
   .join(" ");
 
-/** A job that is requeued starts its script again. Unless the step had succeeded, it is cleared for that. */
-const afterRequeue = ({ step, locks, env }: StepSettings): string => sh`step=${step}
+/** Bash words for what a first start may have left half written. Only a glob's wildcards stay unquoted. */
+function leftovers({ attempt, work, cwd }: Session): string {
+  if (attempt.dir) return ["*", ".[!.]*", "..?*"].map((glob) => `${quote(cwd)}/${glob}`).join(" ");
+  const { adding } = splitPatterns(work.outputs);
+  return adding.map((output) => posix.resolve(cwd, output).replace(/[^*?]+/g, quote)).join(" ");
+}
+
+/** A job that is requeued starts its script again. Unless the step had succeeded, its place is cleared for that. */
+function afterRequeue(session: Session, { step, locks, env }: StepSettings): string {
+  const parents = splitPatterns(session.work.outputs).adding.map((output) => parentOf(session.cwd, output));
+  return `${sh`step=${step}`}
 if [ -e "$step/owner" ] && [ "$(cat "$step/exit" 2>/dev/null)" != 0 ]; then
-  for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done
-  mv -f "$step/log" "$step/log.requeued"
-  rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" ${env.VALUE ?? []}
+  ${sh`for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done`}
+  aside=$(mktemp -d "$step/requeued.XXXXXX") && mv -f "$step/log" "$aside/log"
+  for left in ${leftovers(session)}; do
+    [ ! -e "$left" ] || [ "\${left##*/}" = ${stampName} ] || mv "$left" "$(mktemp -d "$aside/XXXXXX")" || exit
+  done
+  ${sh`mkdir -p ${[session.cwd, ...parents]}`}
+  ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" ${env.VALUE ?? []}`}
 fi`;
+}
 
 /** Runs a step inside a batch job, where it takes its locks and keeps its time as it would on the login node. */
 const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
@@ -43,9 +60,16 @@ const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
     const log = `${settings.step}/log`;
     const script = `${ledger.dirOf(attempt)}/${work.label.replace(/[^\w.-]+/g, "_").slice(0, 60)}.sh`;
     const variables = [...inheritedVariables, ...Object.keys(secretsOf(work)), allocationVariables].join(" ");
+    if (session.conduct.queue.options?.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word))) {
+      const message = "a job array would run the script once and call it done. Use for: to get a job per item.";
+      return yield* new Mistake({ message, at: ["targets", work.node.instance.name, "job"] });
+    }
     work.node.facts.log = log;
     yield* writeStep(host, settings);
-    yield* host.write(script, `#!/bin/bash\n${runtime}\n${afterRequeue(settings)}\nrun_in_job "$step" ${variables}\n`);
+    yield* host.write(
+      script,
+      `#!/bin/bash\n${runtime}\n${afterRequeue(session, settings)}\nrun_in_job "$step" ${variables}\n`,
+    );
     const { id, killed } = yield* runJob(session, { script, log: `${ledger.dirOf(attempt)}/job.log` });
     const cutShort = (reason: string) =>
       Effect.flatMap(

@@ -13,6 +13,8 @@ export type Awaited = "step" | "job" | "turn" | "moment";
 export class Watch {
   /** This command has seen the work going on, or started it. */
   sawLive: boolean = false;
+  /** Submissions that the scheduler turned out not to have taken. */
+  untaken: number = 0;
   measure: Effect.Effect<string | null, Stop> | undefined;
   #status: string | undefined;
   #measured: string | null = null;

@@ -21,7 +21,7 @@ import { Again, attempting, Failed, type Stop } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { type Key, keyOf } from "../key.ts";
 import { ownedPath } from "../owners.ts";
-import { globOf, isGlob, splitPatterns } from "../patterns.ts";
+import { parentOf, splitPatterns } from "../patterns.ts";
 import { type Contents, parseRecord, type ResultRecord, recordOf, recordPath } from "../record.ts";
 import type { Run } from "../run.ts";
 import { parseValue, scriptFailure } from "../script.ts";
@@ -211,8 +211,7 @@ class PlainTarget {
     if (work.node.rerun) rmSync(recordPath(run.pipeline.state, this.key.hash), { force: true });
     work.node.rerun = false;
     for (const pattern of splitPatterns(work.outputs).adding) {
-      const parent = isGlob(pattern) ? globOf(pattern).base : dirname(pattern);
-      if (parent !== ".") mkdirSync(run.workspace.absolute(parent), { recursive: true });
+      mkdirSync(parentOf(run.pipeline.dir, pattern), { recursive: true });
     }
   }
 

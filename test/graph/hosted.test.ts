@@ -251,6 +251,11 @@ describe.concurrent("jobs", () => {
     expect([(await here.make(["a", "b", "--submit"])).states, here.ran()]).toEqual([{ a: "cached", b: "adopted" }, []]);
   });
 
+  test("a job array is refused", async () => {
+    const here = project("targets: { a: { job: { options: [--array=1-3] }, run: echo a >>$RAN } }");
+    expect([(await here.make(["--submit"])).status, here.ran()]).toEqual([2, []]);
+  });
+
   test("a chain sets the order of jobs and nothing else", async () => {
     const here = project(`
       targets:

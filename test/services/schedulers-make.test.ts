@@ -98,7 +98,7 @@ describe.concurrent("make", () => {
 
   test("Slurm: a job that is requeued, and moved to a hidden partition, is still waited for", async ({ expect }) => {
     const clients = slurm.clients();
-    const p = on("slurm", clients, { a: `job: true, lock: x, run: "${held}"` });
+    const p = on("slurm", clients, { a: `job: true, lock: x, outputs: [out], run: "echo line >>out; ${held}"` });
     const { result } = p.start();
     await p.started();
     const id = await p.job();
@@ -110,6 +110,7 @@ describe.concurrent("make", () => {
     p.release();
     expect((await result).states).toEqual({ a: "built" });
     expect([p.noted(), clients.submissions().length]).toEqual([["start", "start", "end"], 1]);
+    expect(p.read("out")).toBe("line\n");
   });
 
   test.for([
@@ -184,9 +185,9 @@ describe.concurrent("make", () => {
       },
     );
 
-    test("a submission that timed out and left no job fails, and the next make submits", async ({ expect }) => {
+    test("a submission that timed out and left no job is made again, but not for ever", async ({ expect }) => {
       const { clients, p } = open(once);
-      clients.fault("submit", "timeout", 1);
+      clients.fault("submit", "timeout", 5);
       expect((await p.make()).targets.a!.reason).toMatch(/did not take the job/);
       expect([(await p.make()).status, clients.submissions().length]).toEqual([0, 1]);
     });
