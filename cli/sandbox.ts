@@ -10,7 +10,8 @@ import { launcher, Unusable } from "../fixtures/sandbox/programs.ts";
 import { openWorld } from "../fixtures/sandbox/world.ts";
 
 /** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */
-const inherited = /^(PATH|USER|LOGNAME|TMPDIR|TZ|LANG|LC_\w+|TERM|COLORTERM|COLUMNS|NO_COLOR|FORCE_COLOR|CI)$/;
+const inherited =
+  /^(PATH|USER|LOGNAME|TMPDIR|TZ|LANG|LC_\w+|TERM|COLORTERM|COLUMNS|NO_COLOR|FORCE_COLOR|CI|OMEGA_PIPELINE_(POLL|GRACE|\w+_TIMEOUT))$/;
 
 async function enter(world: string): Promise<void> {
   for (const name of Object.keys(process.env)) if (!inherited.test(name)) delete process.env[name];
