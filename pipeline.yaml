@@ -14,10 +14,17 @@ params:
   branch: { remember: true, names-subject: '^omega-pr-test/(\d+)-', description: A test branch that is already pushed }
   rows: { type: list, remember: true, description: "The rows to test, as MACHINE/COMPILER" }
   notes: { remember: true, description: The requester's notes; every report repeats them }
+  not-run: { type: map, remember: true, description: Why a row or a machine was not run }
+  no-baseline: { type: map, remember: true, description: Why a row or a machine runs without a baseline }
+  baseline-dir: { type: map, remember: true, description: A finished run to take as a row's baseline; it is still checked }
+  baseline-load-script: { type: map, remember: true, description: The load script of the checkout for a row's baseline }
+  polaris-dir: { type: map, remember: true, description: Another Polaris checkout for a row or a machine }
+  report-notes: { type: path-map, remember: true, description: "A file with the tester's notes for a machine, or for lint" }
   queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
-  force: { type: boolean, description: Replace a different manifest on the fork }
+  agent: { description: The agent that signs the reports }
+  force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
 
 hosts:
   aurora: { scheduler: pbs, machines: [aurora], detect: { hostname: '^(aurora|x\d{4}c\d+s\d+b\d+n\d+)' } }
@@ -29,10 +36,11 @@ targets:
   report:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
-    if: ${{ commits && reachable }} # in this order, so that a machine out of reach still gets its handoff
+    if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
     wants: [build, suite, ctest, warnings]
     uses: omega.report
-    with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}" }
+    inputs: ${{ notes-files }}
+    with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}" }
 
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
@@ -83,9 +91,8 @@ targets:
         frontier: { qos: normal, walltime: "01:00:00", by: qos }
         pm-cpu: { by: qos }
         pm-gpu: { by: qos }
-      queue: ${{ params.queue }}
-      walltime: ${{ params.walltime }}
-      account: ${{ params.account }}
+      options: ${{ params }}
+      force: ${{ params.force }}
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}
@@ -99,7 +106,7 @@ targets:
         notes: "${{ params.notes }}",
         fork: "${{ params.fork }}",
         force: "${{ params.force }}",
-        handoff: "${{ contains(plan.sites.*.reachable, false) }}",
+        handoff: "${{ contains(plan.sites.*.reportable, false) }}",
       }
   commits:
     description: What the machines build, once it is published
@@ -109,7 +116,7 @@ targets:
   checkout:
     description: The checks on a machine's Polaris checkout
     for: ${{ plan.rows }}
-    if: ${{ reachable }}
+    if: ${{ active }}
     on: ${{ site }}
     uses: polaris.checkout
     with:
@@ -134,7 +141,7 @@ targets:
   baseline-build:
     description: The baseline's build, adopted if there is one
     for: ${{ plan.rows }}
-    if: ${{ reachable }}
+    if: ${{ active && !no-baseline }}
     on: ${{ site }}
     dir: ${{ checkout.baseline-home }}/build
     adopt:
@@ -156,7 +163,7 @@ targets:
   baseline:
     description: The baseline's suite, adopted if there is one
     for: ${{ plan.rows }}
-    if: ${{ reachable }}
+    if: ${{ active && !no-baseline }}
     on: ${{ site }}
     dir: ${{ checkout.baseline-home }}/omega_pr
     adopt: { uses: polaris.find-suite, with: *baseline }
@@ -180,7 +187,7 @@ targets:
   build:
     description: The pull request's build
     for: ${{ plan.rows }}
-    if: ${{ params.pr && reachable }}
+    if: ${{ params.pr && active }}
     on: ${{ site }}
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/build
     lock: build-${{ machine }}
@@ -189,7 +196,7 @@ targets:
   suite:
     description: The pull request's suite, compared with the baseline
     for: ${{ plan.rows }}
-    if: ${{ params.pr && reachable }}
+    if: ${{ params.pr && active }}
     on: ${{ site }}
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/omega_pr
     after: [baseline]
@@ -206,7 +213,7 @@ targets:
   ctest:
     description: The pull request's CTests
     for: ${{ plan.rows }}
-    if: ${{ params.pr && reachable }}
+    if: ${{ params.pr && active }}
     on: ${{ site }}
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/ctest
     uses: polaris.ctest
@@ -215,7 +222,7 @@ targets:
   warnings:
     description: The build warnings that the baseline does not have
     for: ${{ plan.rows }}
-    if: ${{ params.pr && reachable }}
+    if: ${{ params.pr && active }}
     on: ${{ site }}
     uses: warnings.compare
     with:

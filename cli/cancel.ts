@@ -7,6 +7,8 @@ import type { Attempt, Ledger } from "../graph/hosted/ledger.ts";
 import { probe, requestStop } from "../graph/hosted/runtime.ts";
 import { canonical, type JsonObject, parseStored } from "../graph/json.ts";
 import { type Pipeline, splitSelector } from "../graph/language/pipeline.ts";
+import { Journal } from "../graph/local/journal.ts";
+import { lastSeen, noteSeen, type Seen } from "../graph/local/seen.ts";
 import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
 import { onEveryHost, reasonOf } from "./hosts.ts";
@@ -113,6 +115,18 @@ export async function cancelCommand(invocation: Invocation): Promise<number> {
   const cancellations = visits.flatMap(
     ({ host, result }) => Either.getOrNull(result)?.cancellations.map((each) => ({ ...each, host })) ?? [],
   );
+  const ended = { state: "failed", reason: "it was cancelled", live: false } as const;
+  const looked = new Set(visits.flatMap(({ host, result }) => (Either.isRight(result) ? [host] : [])));
+  const { entries } = new Journal(`${pipeline.state}/journal`);
+  // After a cancel of everything on a host, what was last seen at work there no longer is.
+  const quiet = Object.entries(targets.length > 0 || options.superseded ? {} : lastSeen(pipeline.state, params.subject))
+    .filter(([label, { live }]) => live && looked.has(entries.get(label)?.host))
+    .map(([label]) => [label, { live: false }] as const);
+  const changes = new Map<string, Partial<Seen>>([
+    ...quiet,
+    ...cancellations.map(({ target }) => [target, ended] as const),
+  ]);
+  if (changes.size > 0 && !options.superseded) noteSeen(pipeline.state, params.subject, changes);
   (options.json ? process.stderr : process.stdout).write(`${lines.join("\n") || "Nothing was going on."}\n`);
   if (options.json) process.stdout.write(`${JSON.stringify({ targets: cancellations })}\n`);
   const errors = visits.flatMap(({ result }) => (Either.isLeft(result) ? result.left._tag : []));

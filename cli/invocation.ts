@@ -51,7 +51,14 @@ function findPipeline(named: string | undefined): { file: string; state: string 
   return { file, state: isOmega ? userState : join(dirname(resolve(file)), stateDirName) };
 }
 
-const placeholders = { string: "text", number: "number", path: "path", list: "item,...", map: "where=value" };
+const placeholders = {
+  string: "text",
+  number: "number",
+  path: "path",
+  list: "item,...",
+  map: "where=value",
+  "path-map": "where=path",
+};
 
 /** Declares a flag whose name is taken literally, even if it starts with `no-`, and that stays out of `opts()`. */
 function addFlag(command: Command, option: Option, group: string, take: (word: string | undefined) => void): void {

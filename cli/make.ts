@@ -15,7 +15,7 @@ import { type Invocation, lookingAt } from "./invocation.ts";
 import { lineDisplay } from "./lines.ts";
 import { perform } from "./perform.ts";
 import { painterFor } from "./style.ts";
-import { describeEnding, describeWithheld, nextCommand, statusOf } from "./summary.ts";
+import { describeEnding, describeWithheld, nextCommand, type Suggestion, statusOf, suggested } from "./summary.ts";
 
 function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   const { pipeline, gates, targets, options } = invocation;
@@ -74,9 +74,11 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const products = options.json ? process.stderr : process.stdout;
   const display = lineDisplay(products);
   const ended = new Map<string, Outcome | undefined>();
+  const suggestions: Suggestion[] = [];
   const request = requestOf(invocation, (event) => {
     if (event.type === "wanted") ended.set(event.target, undefined);
     if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
+    if (event.type === "suggestion") suggestions.push(event);
     display.show(event);
   });
   const [gate] = gates;
@@ -102,7 +104,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort((a, b) => rank(a) - rank(b));
   const status = finished ? statusOf(outcomes) : 130;
   if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
-  const next = nextCommand(invocation, outcomes, !finished);
+  const next = nextCommand(invocation, outcomes, !finished) ?? suggested(invocation, suggestions);
   products.write(describeWithheld(outcomes));
   const ending = describeEnding(outcomes, painterFor(process.stderr));
   process.stderr.write(

@@ -1,4 +1,4 @@
-import type { Outcome, State } from "../graph/outcome.ts";
+import type { Event, Outcome, State } from "../graph/outcome.ts";
 import { commandLine } from "../graph/shell.ts";
 import type { Invocation } from "./invocation.ts";
 import { colourOf, indented, type Paint } from "./style.ts";
@@ -39,6 +39,23 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
     ...paramsToRepeat(invocation, !options.dryRun),
     ...rerun.flatMap((target) => ["--rerun", target]),
     ...[...wanted].map((gate) => `--${gate}`),
+  ]);
+}
+
+export type Suggestion = Extract<Event, { type: "suggestion" }>;
+
+/** The command that the targets themselves propose, once there is nothing left to do for them. */
+export function suggested(invocation: Invocation, suggestions: readonly Suggestion[]): string | null {
+  if (suggestions.length === 0) return null;
+  return commandLine([
+    ...[
+      "omega-pipeline",
+      "make",
+      ...new Set(suggestions.flatMap(({ targets }) => targets).sort()),
+      ...invocation.place,
+    ],
+    ...paramsToRepeat({ ...invocation, given: new Map() }, true),
+    ...new Set(suggestions.flatMap(({ gate }) => (gate ? `--${gate}` : []))),
   ]);
 }
 

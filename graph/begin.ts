@@ -64,6 +64,9 @@ export const surroundingsOf = (run: Run, { label: target }: Work, host: Host, di
   dir,
   hosts: run.pipeline.hosts ?? {},
   note: (text) => run.emit({ type: "note", target, text }),
+  suggest: (targets, gate) => run.emit({ type: "suggestion", targets, gate }),
+  lastSeenLive: () =>
+    Object.entries(run.witness.before).flatMap(([label, { live, job }]) => (live ? [{ target: label, job }] : [])),
   print: (text) => run.emit({ type: "print", target, text }),
 });
 
@@ -71,6 +74,7 @@ export const surroundingsOf = (run: Run, { label: target }: Work, host: Host, di
 export const contextOf = (run: Run, { kind }: Call, surroundings: Surroundings): TaskContext => ({
   ...surroundings,
   wants: [],
+  recalled: [],
   resumed: false,
   spoiled: [],
   permit: (action) => (kind.gate ? permit(run, kind.gate, action) : Effect.die(`${kind.name} has no gate`)),

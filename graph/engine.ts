@@ -9,11 +9,12 @@ import { expandStatic, expandWith, select } from "./expand.ts";
 import { Hosts } from "./host.ts";
 import type { Family, Instance } from "./instances.ts";
 import { located } from "./language/load.ts";
-import { type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { Links } from "./links.ts";
 import { Journal } from "./local/journal.ts";
 import { Locks } from "./local/locks.ts";
 import { buildPlain } from "./local/plain.ts";
+import { Witness } from "./local/seen.ts";
 import { LocalShell } from "./local/shell.ts";
 import { ContentStore } from "./local/store.ts";
 import { Workspace } from "./local/workspace.ts";
@@ -75,6 +76,15 @@ class Scheduler implements Graph {
     if (known) return Effect.succeed(known);
     const expand = () => this.fork(expandWith(this.run, name, new Links(this.run, this, name).scope));
     return Effect.suspend(() => Fiber.join(memo(this.#expansions, name, expand)));
+  }
+
+  goals(names: readonly string[]): Effect.Effect<readonly Node[], Stop> {
+    const selectors = this.run.goals.map(splitSelector).filter(([name]) => names.includes(name));
+    const nodesOf = ([name, id]: (typeof selectors)[number]) =>
+      Effect.flatMap(this.family(name), (family) =>
+        attempting(() => select(family, id, undefined).map((instance) => this.node(instance))),
+      );
+    return Effect.map(Effect.forEach(selectors, nodesOf), (nodes) => nodes.flat());
   }
 
   node(instance: Instance): Node {
@@ -226,8 +236,19 @@ export const make = <Services>(
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
     const workspace = new Workspace(pipeline.dir, pipeline.state);
+    const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
+    const witness = new Witness(
+      pipeline.state,
+      request.subject,
+      (label) => recalled.size > 0 && recalled.has(splitSelector(label)[0]),
+    );
     const run: Run = {
       ...request,
+      witness,
+      emit(event) {
+        if (!request.dryRun) witness.observe(event);
+        request.emit(event);
+      },
       pipeline,
       workspace,
       store: new ContentStore(pipeline.state, workspace),
@@ -248,6 +269,7 @@ export const make = <Services>(
     const save = () => {
       run.locks.close();
       run.journal.save();
+      witness.save();
       if (!run.dryRun) workspace.hashes.save();
     };
     const scheduler = new Scheduler(run, families, Runtime.runFork(runtime));

@@ -2,14 +2,15 @@ import * as Effect from "effect/Effect";
 import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop } from "./errors.ts";
 import { select, selectorsOf } from "./expand.ts";
 import type { Instance } from "./instances.ts";
-import type { Json } from "./json.ts";
-import { splitSelector } from "./language/pipeline.ts";
+import { byText, type Json } from "./json.ts";
+import { many, splitSelector } from "./language/pipeline.ts";
+import type { Seen } from "./local/seen.ts";
 import type { Graph, Node, Placement } from "./node.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "./outcome.ts";
 import type { Run } from "./run.ts";
 import { Scope } from "./scope.ts";
 import { suggest } from "./suggest.ts";
-import type { Wanted } from "./task.ts";
+import type { Recalled, Wanted } from "./task.ts";
 
 /** The instances that one name or selector stands for. */
 interface Selection {
@@ -136,6 +137,25 @@ export class Links {
     );
   }
 
+  /** Builds nothing, but waits for those that this command is making anyway. */
+  recalls(): Effect.Effect<readonly (Recalled & { readonly result: string })[], Stop> {
+    const names = many(this.instance?.definition.recalls);
+    const { before } = this.run.witness;
+    const ended = Effect.flatMap(this.graph.goals(names), (nodes) => settled(nodes, hasEnded));
+    return Effect.map(ended, (outcomes) => {
+      const latest = new Map<string, Pick<Seen, "value" | "result"> | undefined>(Object.entries(before));
+      for (const { target, record } of outcomes) latest.set(target, record);
+      return [...latest]
+        .sort(([a], [b]) => byText(a, b))
+        .flatMap(([target, { value = null, result } = {}]) => {
+          const [name, id = ""] = splitSelector(target);
+          return result && names.includes(name)
+            ? [{ target, name, id, value, result, isNew: result !== before[target]?.result }]
+            : [];
+        });
+    });
+  }
+
   /** Waits only until it is known where each will put its files. Skipped ones are left out. */
   after(): Effect.Effect<readonly Predecessor[], Stop> {
     const placed = (node: Node): Effect.Effect<Predecessor[], Blocked> =>
@@ -173,6 +193,15 @@ export class Links {
       return Effect.zipRight(
         this.wants(),
         this.#byName("wants", (node) => wantedOf(node, outcomeOf(node)) as never),
+      );
+    }
+    if (name === "recalls") {
+      const named = (all: readonly Recalled[], other: string) =>
+        all.filter((each) => each.name === other).map(({ id, value }) => ({ id, value }));
+      const names = many(this.instance?.definition.recalls);
+      return Effect.map(
+        this.recalls(),
+        (all) => Object.fromEntries(names.map((other) => [other, named(all, other)])) as Json,
       );
     }
     if (name === "after") {

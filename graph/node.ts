@@ -43,6 +43,8 @@ export class Node {
 /** How an instance reaches the others. */
 export interface Graph {
   family(name: string): Effect.Effect<Family, Stop>;
+  /** The instances that the user asked for. It fails if some with one of these names could not be made out. */
+  goals(names: readonly string[]): Effect.Effect<readonly Node[], Stop>;
   /** Starts building it, unless that has been done. */
   node(instance: Instance): Node;
 }

@@ -92,6 +92,7 @@ export type Event =
   /** How far it has come. */
   | { readonly type: "progress"; readonly target: string; readonly text: string }
   | { readonly type: "note"; readonly target: string; readonly text: string }
+  | { readonly type: "suggestion"; readonly targets: readonly string[]; readonly gate: string | undefined }
   /** A product of the target, to be shown exactly. */
   | { readonly type: "print"; readonly target: string; readonly text: string }
   /** What a plain script wrote. */

@@ -1,4 +1,5 @@
 import { readdirSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "./disk.ts";
 import { Mistake } from "./errors.ts";
@@ -58,12 +59,13 @@ function decode(
         .flatMap((word) => word.split(",").map((item) => item.trim()))
         .filter(Boolean)
         .map(chosen);
-    case "map": {
+    case "map":
+    case "path-map": {
       const entries = new Map(isObject(earlier) && kept.length === words.length ? Object.entries(earlier) : []);
       for (const word of kept) {
         const [, where, value] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
         if (where === undefined) throw refuse(word, "Write WHERE=VALUE.");
-        if (value) entries.set(where, value);
+        if (value) entries.set(where, param.type === "map" ? value : resolve(base, value.replace(/^~(?=\/)/, homedir)));
         else entries.delete(where);
       }
       return entries.size > 0 ? Object.fromEntries(entries) : undefined;
@@ -76,7 +78,9 @@ export function defaultOf(name: string, param: ParamDefinition, base: string): J
   const words = isObject(written)
     ? Object.entries(written).map(([where, value]) => `${where}=${asText(value)}`)
     : many(written).map(asText);
-  const unset = { string: null, path: null, number: null, boolean: false, list: [], map: {} }[param.type ?? "string"];
+  const unset = { string: null, path: null, number: null, boolean: false, list: [], map: {}, "path-map": {} }[
+    param.type ?? "string"
+  ];
   return decode(name, param, words, base) ?? unset;
 }
 

@@ -6,6 +6,7 @@ import type { JsonObject } from "./json.ts";
 import type { Pipeline } from "./language/pipeline.ts";
 import type { Journal } from "./local/journal.ts";
 import type { Locks } from "./local/locks.ts";
+import type { Witness } from "./local/seen.ts";
 import type { LocalShell } from "./local/shell.ts";
 import type { ContentStore } from "./local/store.ts";
 import type { Workspace } from "./local/workspace.ts";
@@ -47,6 +48,7 @@ export interface Run extends Request {
   readonly workspace: Workspace;
   readonly store: ContentStore;
   readonly journal: Journal;
+  readonly witness: Witness;
   readonly locks: Locks;
   readonly owners: Owners;
   readonly shape: Shape;

@@ -22,6 +22,12 @@ export interface Wanted {
   readonly log: string | null;
 }
 
+/** The latest result, for this subject and on this computer, of a target named in `recalls`. */
+export interface Recalled extends Pick<Wanted, "target" | "name" | "id" | "value"> {
+  /** This command made it: no earlier one had this result. */
+  readonly isNew: boolean;
+}
+
 export interface Step {
   /** Bash, run with `errexit` and `pipefail` in the target's directory. */
   readonly script: string;
@@ -66,6 +72,10 @@ export interface Surroundings {
   readonly hosts: Readonly<Record<string, HostSpec>>;
   /** Tells the user something. */
   note(text: string): void;
+  /** Names targets worth making next, and the gate that they need. */
+  suggest(targets: readonly string[], gate?: string): void;
+  /** The targets whose work on a host was still going on when this computer last looked, with their jobs' ids. */
+  lastSeenLive(): readonly { readonly target: string; readonly job: string | undefined }[];
   /** Prints a product, such as a report, exactly as given. */
   print(text: string): void;
 }
@@ -76,6 +86,7 @@ export interface Surroundings {
  */
 export interface TaskContext extends Surroundings {
   readonly wants: readonly Wanted[];
+  readonly recalled: readonly Recalled[];
   /** The directory holds an earlier attempt that was cut short. Only for `resumable` kinds. */
   readonly resumed: boolean;
   /** For a kind under `adopt`: directories that were used before and have lost files since. */
@@ -98,6 +109,8 @@ export interface Result<Value> {
   readonly files?: readonly string[];
   /** Files in its `dir` that must merely still be there, being too large to hash. */
   readonly witnesses?: readonly string[];
+  /** There turned out to be nothing to do, for this reason. Nothing is recorded. Only without `on`, `dir` and `job`. */
+  readonly skipped?: string | undefined;
   /** The result serves only the subjects (pull requests) that waited for it. */
   readonly private?: boolean;
 }

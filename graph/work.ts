@@ -11,7 +11,7 @@ import type { Outcome } from "./outcome.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
 import { suggest } from "./suggest.ts";
-import type { AnyTaskKind, Wanted } from "./task.ts";
+import type { AnyTaskKind, Recalled, Wanted } from "./task.ts";
 
 /** A task kind with its decoded arguments. */
 export interface Call {
@@ -25,6 +25,7 @@ export interface Means {
   readonly call: Call | undefined;
   readonly env: Readonly<Record<string, string>>;
   readonly wants: readonly Wanted[];
+  readonly recalled: readonly Recalled[];
   readonly ingredients: Ingredients;
   /** A need that was skipped, which skips this target too. */
   readonly skipped: string | undefined;
@@ -90,6 +91,7 @@ function meansOf(run: Run, node: Node, links: Links): Effect.Effect<Means, Stop>
     call: undefined,
     env: variablesOf(node),
     wants: [],
+    recalled: [],
     ingredients,
     skipped: undefined,
   };
@@ -105,6 +107,10 @@ function meansOf(run: Run, node: Node, links: Links): Effect.Effect<Means, Stop>
       ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail]))}`;
     }
   };
+  const takeRecalled = (recalled: Effect.Effect.Success<ReturnType<Links["recalls"]>>) => {
+    means.recalled = recalled;
+    for (const { target, result } of recalled) ingredients[`want ${target}`] ??= result;
+  };
   const takeEnv = (values: Json) => {
     const texts = Object.entries(values as JsonObject).map(([variable, value]) => [variable, asText(value)]);
     means.env = { ...means.env, ...Object.fromEntries(texts) };
@@ -116,6 +122,7 @@ function meansOf(run: Run, node: Node, links: Links): Effect.Effect<Means, Stop>
   const parts = [
     needs && Effect.map(links.needs(), takeNeeds),
     wants && Effect.map(links.wants(), takeWants),
+    definition.recalls && Effect.map(links.recalls(), takeRecalled),
     declared && Effect.map(links.scope.evaluate(declared, "env"), takeEnv),
     uses && Effect.map(callOf(run, links, name, { uses, with: definition.with }, "with"), takeCall),
   ].filter((part) => typeof part === "object");

@@ -26,6 +26,7 @@ export const carryOut = (session: Session): Effect.Effect<Result<Json>, Stop> =>
     return yield* call.kind.run(call.args, {
       ...context,
       wants: means.wants,
+      recalled: means.recalled,
       resumed: attempt.resumes !== null,
       step: (name, step) => runStep(session, name, step),
       job: work.job ? (job) => runJob(session, job) : context.job,

@@ -77,6 +77,14 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     insist(target.job, at("after"), "after orders jobs, and this target has no job. Use needs.");
     insist(known.targets[other]?.job, at("after", index), `${other} is not a job. Put it under needs.`);
   }
+  for (const [index, other] of many(target.recalls).entries()) {
+    const names = Object.keys(known.targets);
+    insist(
+      names.includes(other),
+      at("recalls", index),
+      `${other} is not a target's bare name. ${suggest(other, names)}`,
+    );
+  }
   const variables = [
     ...Object.keys(target.env ?? {}).map((variable) => [variable, at("env", variable)] as const),
     ...many(target["pass-env"]).map((variable, index) => [variable, at("pass-env", index)] as const),
@@ -154,7 +162,7 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   }
   checkParams(known, [...vocabulary.flags, ...gates]);
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
-  const cycle = findCycle(names, (name) => edges[name] ?? []);
+  const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
   return { params, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
 }

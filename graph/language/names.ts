@@ -14,7 +14,7 @@ export interface Known extends Definitions {
 }
 
 const selectorKeys = ["needs", "wants", "after"];
-const verbatimKeys = ["description", "run", "uses", "pass-env", "outward"];
+const verbatimKeys = ["description", "run", "uses", "pass-env", "outward", "recalls"];
 const keysBeforeNeeds = ["for", "if", ...selectorKeys];
 
 /** The shape of what a reference to a target leads to, as far as its task kind says. Throws on a field it lacks. */
@@ -91,6 +91,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
     if (first === "env" && field) known.variables.add(field.toLowerCase());
     if (own?.includes(first) || first === "env") continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
+    else if (first === "recalls") among(many(target.recalls), "in this target's recalls");
     else if (first === "after" || first === "wants") {
       if (keysBeforeNeeds.includes(key)) {
         throw new Mistake({

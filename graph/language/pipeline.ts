@@ -1,7 +1,7 @@
 import type { HostSpec } from "../host.ts";
 import type { Json, JsonObject } from "../json.ts";
 
-export type ParamType = "string" | "number" | "boolean" | "path" | "list" | "map";
+export type ParamType = "string" | "number" | "boolean" | "path" | "list" | "map" | "path-map";
 
 export interface ParamDefinition {
   readonly type?: ParamType | undefined;
@@ -30,6 +30,7 @@ export interface TargetDefinition {
   readonly if?: string | boolean | undefined;
   readonly needs?: OneOrMany | undefined;
   readonly wants?: OneOrMany | undefined;
+  readonly recalls?: OneOrMany | undefined;
   readonly after?: OneOrMany | undefined;
   readonly inputs?: OneOrMany | undefined;
   readonly outputs?: OneOrMany | undefined;

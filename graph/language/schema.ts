@@ -41,7 +41,10 @@ const Pattern = Schema.String.pipe(
 );
 
 const Param = Schema.Struct({
-  type: described(Schema.Literal("string", "number", "boolean", "path", "list", "map"), "string unless given"),
+  type: described(
+    Schema.Literal("string", "number", "boolean", "path", "list", "map", "path-map"),
+    "string unless given",
+  ),
   default: described(Anything, "The value when none is given or remembered"),
   description: described(Schema.String, "Shown by --help"),
   choices: described(Schema.Array(Schema.String), "The values allowed"),
@@ -90,6 +93,7 @@ const Target = Schema.Struct({
   if: described(Condition, "Skip the target unless this holds"),
   needs: described(Texts, "Targets to build first"),
   wants: described(Texts, "Targets to try first; this one runs however they end"),
+  recalls: described(Texts, "Targets whose latest results it sees, without building them"),
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
   outputs: described(Texts, "Files, directories and globs that it writes"),

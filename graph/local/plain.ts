@@ -187,7 +187,12 @@ class PlainTarget {
       return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], running, null);
     };
     return Effect.flatMap(this.surroundings(), (surroundings) =>
-      call.kind.run(call.args, { ...contextOf(run, call, surroundings), wants: means.wants, step }),
+      call.kind.run(call.args, {
+        ...contextOf(run, call, surroundings),
+        wants: means.wants,
+        recalled: means.recalled,
+        step,
+      }),
     );
   }
 
@@ -243,9 +248,10 @@ class PlainTarget {
           ? this.#runScript(script)
           : Effect.succeed({ value: null });
       const record = yield* within(work, conduct.timeout, doing).pipe(
-        Effect.flatMap((result) => attempting(() => this.#commit(result))),
+        Effect.flatMap((result: Result<Json>) => attempting(() => result.skipped ?? this.#commit(result))),
         Effect.catchTag("Failed", (failure) => retrying(run, work, failure, conduct.retries)),
       );
+      if (typeof record === "string") return { state: "skipped", reason: record };
       const unchanged = checked?.result === record.result;
       return unchanged
         ? { state: "cached", reason: "checked again, and unchanged", record }
@@ -266,6 +272,6 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
       const conduct = yield* conductOf(work);
       ending = yield* exclusively(run, work, [`target-${work.label}`, ...conduct.locks], target.perform(conduct));
     }
-    if (means.call) yield* announce(run, means.call, ending.record?.value ?? null, () => target.surroundings());
+    if (means.call && ending.record) yield* announce(run, means.call, ending.record.value, () => target.surroundings());
     return ending;
   });

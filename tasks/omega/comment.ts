@@ -1,8 +1,9 @@
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
 import { warningsSection } from "../warnings/section.ts";
+import { type Closing, closing } from "./closing.ts";
 import { findingsOf } from "./findings.ts";
-import { blocks, code, html, paragraphs, plain } from "./markdown.ts";
-import { type Marker, markerLine, markerOf } from "./marker.ts";
+import { blocks, code, fenced, html, plain } from "./markdown.ts";
+import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
 import type { RowOutcomes } from "./outcomes.ts";
 import { rowId, templateLabel } from "./plan.ts";
 
@@ -37,38 +38,98 @@ function label(row: ManifestRow, escaped: (text: string) => string): string {
 
 export const machinesOf = (rows: readonly ManifestRow[]): string[] => [...new Set(rows.map(({ machine }) => machine))];
 
-/** The Testing comment for the rows of one site. */
-export function comment(manifest: Manifest, outcomes: readonly RowOutcomes[]): { marker: Marker; text: string } {
-  const rows = outcomes.map((each) => ({ row: each.row, warnings: each.warnings.value, found: findingsOf(each) }));
-  const marker = markerOf(
-    manifest,
-    rows.map(({ row, found, warnings }) => ({
+/** How many lines a comment has room for in each list of warnings, and in each of the other parts of a row. */
+interface Room {
+  readonly warnings: number;
+  readonly lines: number;
+}
+
+const all = Number.POSITIVE_INFINITY;
+const shorterRooms: readonly Room[] = [
+  { warnings: 100, lines: all },
+  { warnings: 10, lines: all },
+  { warnings: 10, lines: 100 },
+  { warnings: 3, lines: 20 },
+  { warnings: 0, lines: 0 },
+];
+
+/** A part that is cut goes in a fence, since it may end inside one of its own. */
+function cut(text: string, room: number): string {
+  const lines = text.split("\n");
+  if (room === all || text === "" || (lines.length <= room && text.length <= 200 * room)) return text;
+  const kept = lines.slice(0, room).map((line) => line.slice(0, 200));
+  return room === 0 ? "" : fenced([...kept, `… cut short, from ${lines.length} lines`].join("\n"));
+}
+
+function describeRow(outcomes: RowOutcomes): { marker: MarkerRow; cells: string[]; details?: (room: Room) => string } {
+  const { row } = outcomes;
+  if (outcomes.notRun !== null) {
+    return {
+      marker: { row: rowId(row), status: "not-run", result: "none" },
+      cells: [`not run: ${plain(outcomes.notRun)}`],
+    };
+  }
+  const { passed, failures, ctest, suite } = findingsOf(outcomes);
+  const warnings = outcomes.warnings.value;
+  return {
+    marker: {
       row: rowId(row),
       status: "complete",
-      result: found.passed ? "pass" : "fail",
+      result: passed ? "pass" : "fail",
       new_warnings: warnings?.new ?? null,
-    })),
+      ...(outcomes.noBaseline !== null && { no_baseline: outcomes.noBaseline }),
+    },
+    cells: [ctest.cell, suite.cell, String(warnings?.new ?? "not compared")],
+    details: (room) =>
+      blocks(
+        `<details>\n<summary>${label(row, html)}</summary>`,
+        ...[failures, suite.text, ctest.text].map((text) => cut(text, room.lines)),
+        warnings && warningsSection(warnings, room.warnings),
+        "</details>",
+      ),
+  };
+}
+
+const columns = ["CTests", "`omega_pr`", "New build warnings"];
+
+/** The Testing comment for the rows of one site: whole, and in ever shorter forms that say where the whole is. */
+export function formsOf(
+  manifest: Manifest,
+  outcomes: readonly RowOutcomes[],
+  tester: Pick<Closing, "reportNotes" | "agent">,
+  wholePath: string,
+): { marker: Marker; whole: string; forms: Iterable<string> } {
+  const rows = outcomes.map((each) => ({ row: each.row, ...describeRow(each) }));
+  const marker = markerOf(
+    manifest,
+    rows.map((each) => each.marker),
   );
   const table = rows.map(
-    ({ row, found, warnings }) =>
-      `| ${label(row, plain)} | ${found.ctest.cell} | ${found.suite.cell} | ${warnings?.new ?? "not compared"} |`,
+    ({ row, cells }) => `| ${[label(row, plain), ...columns.map((_, index) => cells[index] ?? "")].join(" | ")} |`,
   );
-  const details = rows.map(({ row, found, warnings }) =>
-    blocks(
-      `<details>\n<summary>${label(row, html)}</summary>`,
-      found.failures,
-      found.suite.text,
-      found.ctest.text,
-      warnings && warningsSection(warnings),
-      "</details>",
-    ),
-  );
-  const text = blocks(
-    `## Testing on ${machinesOf(rows.map(({ row }) => row)).join(" and ")}\n${markerLine(marker)}`,
-    commitsSentence(manifest),
-    ["| Row | CTests | `omega_pr` | New build warnings |", "|---|---|---|---|", ...table].join("\n"),
-    ...details,
-    manifest.notes?.trim() && `### Notes\n\nFrom the requester: ${paragraphs(manifest.notes)}`,
-  );
-  return { marker, text: `${text}\n` };
+  const form = (
+    room: Room,
+    notice: string | null,
+    said: Pick<Closing, "notes" | "reportNotes"> = { ...manifest, ...tester },
+  ) =>
+    `${blocks(
+      `## Testing on ${machinesOf(rows.map(({ row }) => row)).join(" and ")}\n${markerLine(marker)}`,
+      commitsSentence(manifest),
+      [`| Row | ${columns.join(" | ")} |`, `|---|${"---|".repeat(columns.length)}`, ...table].join("\n"),
+      notice,
+      ...rows.map(({ details }) => details?.(room)),
+      closing({ requester: manifest.requester, agent: tester.agent, notes: said.notes, reportNotes: said.reportNotes }),
+    )}\n`;
+  const whole = form({ warnings: all, lines: all }, null);
+  const notice = `Shortened to fit a comment. The whole text is in ${code(wholePath)} on the tester's computer.`;
+  function* forms(): Iterable<string> {
+    yield whole;
+    for (const room of shorterRooms) yield form(room, notice);
+    const said = {
+      notes: manifest.notes?.slice(0, 10_000) ?? null,
+      reportNotes: tester.reportNotes?.slice(0, 30_000) ?? null,
+    };
+    yield form({ warnings: 0, lines: 0 }, notice, said);
+  }
+  return { marker, whole, forms: forms() };
 }

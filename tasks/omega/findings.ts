@@ -2,7 +2,7 @@ import * as Arr from "effect/Array";
 import type { CTests } from "../polaris/ctest.ts";
 import type { Suite } from "../polaris/suite.ts";
 import { blocks, code, fenced, plain } from "./markdown.ts";
-import type { Failure, Outcome, RowOutcomes } from "./outcomes.ts";
+import type { Failure, Outcome, RowResults } from "./outcomes.ts";
 
 /** What one part of a row comes to. */
 export interface Finding {
@@ -19,13 +19,14 @@ const tasks = (count: number): string => (count === 1 ? "1 task" : `${count} tas
 const section = (title: string, bullets: readonly string[]): string | false =>
   bullets.length > 0 && `### ${title}\n\n${bullets.map((bullet) => `- ${bullet}`).join("\n")}`;
 
-function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
+function suiteFinding({ tasks: outcomes, summary }: Suite, noBaseline: string | null): Finding {
   const { total, failed, differing, missing, failedInBaseline, notInBaseline, dropped, identical } = outcomes;
   const passed = total - failed.length - differing.length - missing.length;
+  const counted = noBaseline ? total : identical;
   const uncompared = (paths: readonly string[], why: string) =>
     paths.length > 0 && `${tasks(paths.length)} ${why} (${paths.length} not compared)`;
   return {
-    passed: passed === total && identical > 0,
+    passed: passed === total && counted > 0,
     cell: clauses(
       `${passed} of ${total} passed`,
       failed.length > 0 && `${failed.length} failed`,
@@ -34,9 +35,11 @@ function suiteFinding({ tasks: outcomes, summary }: Suite): Finding {
       uncompared(failedInBaseline, "failed in the baseline"),
       uncompared(notInBaseline, "not in the baseline"),
       uncompared(dropped, "only in the baseline"),
-      passed === total && identical === 0 && "**failed: nothing was compared**",
+      passed === total && counted === 0 && "**failed: nothing was compared**",
+      noBaseline !== null && "without a baseline",
     ),
     text: blocks(
+      noBaseline && `Run without a baseline, because ${plain(noBaseline).replace(/\.$/, "")}.`,
       summary?.trim(),
       section("Tasks not compared", [
         ...missing.map(
@@ -89,8 +92,11 @@ export interface RowFindings {
   readonly failures: string;
 }
 
-export function findingsOf({ build, suite, ctest, warnings }: RowOutcomes): RowFindings {
-  const found = { suite: finding(suite, suiteFinding), ctest: finding(ctest, ctestFinding) };
+export function findingsOf({ build, suite, ctest, warnings, noBaseline }: RowResults): RowFindings {
+  const found = {
+    suite: finding(suite, (value) => suiteFinding(value, noBaseline)),
+    ctest: finding(ctest, ctestFinding),
+  };
   const failures = [build, suite, ctest, warnings].flatMap(({ failure }) => failure ?? []);
   const sections = Arr.dedupeWith(failures, (a, b) => a.of === b.of).map((failure) =>
     blocks(

@@ -3,10 +3,11 @@ import type { Manifest } from "../pins/manifest.ts";
 
 export const MarkerRow = Schema.Struct({
   row: Schema.String,
-  status: Schema.Literal("complete"),
-  result: Schema.Literal("pass", "fail"),
-  /** Null when the builds were not compared. */
-  new_warnings: Schema.NullOr(Schema.Number),
+  status: Schema.Literal("complete", "not-run"),
+  result: Schema.Literal("pass", "fail", "none"),
+  /** Null when the builds were not compared; absent when nothing was built. */
+  new_warnings: Schema.optional(Schema.NullOr(Schema.Number)),
+  no_baseline: Schema.optional(Schema.String),
 });
 export type MarkerRow = typeof MarkerRow.Type;
 

@@ -1,13 +1,13 @@
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
-import type { Wanted } from "../../graph/task.ts";
+import type { Recalled, Wanted } from "../../graph/task.ts";
 import type { Manifest, ManifestRow } from "../pins/manifest.ts";
 import { Build } from "../polaris/build.ts";
 import { CTests } from "../polaris/ctest.ts";
 import { testFailure } from "../polaris/invoke.ts";
 import { Suite } from "../polaris/suite.ts";
 import { WarningsValue } from "../warnings/value.ts";
-import { rowId } from "./plan.ts";
+import { type Member, rowId } from "./plan.ts";
 
 /** Why a part of a row has no result. */
 export interface Failure extends Pick<Wanted, "detail" | "log"> {
@@ -19,19 +19,30 @@ export interface Failure extends Pick<Wanted, "detail" | "log"> {
 export type Outcome<Value> =
   { readonly value: Value; readonly failure?: never } | { readonly value?: never; readonly failure: Failure };
 
-export interface RowOutcomes {
-  readonly row: ManifestRow;
+export interface RowResults {
+  readonly noBaseline: string | null;
   readonly build: Outcome<Build>;
   readonly suite: Outcome<Suite>;
   readonly ctest: Outcome<CTests>;
   readonly warnings: Outcome<WarningsValue>;
 }
 
+export type RowOutcomes = { readonly row: ManifestRow } & (
+  | { readonly notRun: string }
+  | ({ readonly notRun: null } & RowResults)
+);
+
 /**
  * How a row's targets ended. Throws a `Failed` if there is nothing true to tell the pull request: the tester's own setup
  * stood in the way, or a result is of another commit than the manifest names.
  */
-export function outcomesOf(row: ManifestRow, wants: readonly Wanted[], manifest: Manifest): RowOutcomes {
+export function outcomesOf(
+  { row, notRun, noBaseline }: Member,
+  wants: readonly Wanted[],
+  recalled: readonly Recalled[],
+  manifest: Manifest,
+): RowOutcomes {
+  if (notRun !== null) return { row, notRun };
   const id = rowId(row);
   const outcome = <Value>(name: string, schema: Schema.Schema<Value>): Outcome<Value> => {
     const wanted = wants.find((each) => each.name === name && each.id === id);
@@ -41,12 +52,16 @@ export function outcomesOf(row: ManifestRow, wants: readonly Wanted[], manifest:
     const [cause, reason] = [wanted.cause ?? wanted.target, wanted.reason ?? ""];
     // Warnings are no part of the verdict, so a row can do without them.
     if (code !== testFailure && name !== "warnings") {
-      throw new Failed({ reason: `No report, since ${cause} failed before it could test anything: ${reason}` });
+      throw new Failed({
+        reason: `No report, since ${cause} failed before it could test anything: ${reason} If the row cannot be run, report that with --not-run ${id}=REASON.`,
+      });
     }
     return { failure: { of: cause.split(":")[0] ?? name, reason, detail, log } };
   };
   const outcomes = {
     row,
+    notRun,
+    noBaseline,
     build: outcome("build", Build),
     suite: outcome("suite", Suite),
     ctest: outcome("ctest", CTests),
@@ -62,6 +77,6 @@ export function outcomesOf(row: ManifestRow, wants: readonly Wanted[], manifest:
   if (build.value) expect("build", build.value.commit, manifest.test_commit);
   if (ctest.value) expect("ctest", ctest.value.omega, manifest.test_commit);
   if (suite.value) expect("suite", suite.value.omega, manifest.test_commit);
-  if (suite.value) expect("suite", suite.value.baseline?.omega, manifest.baseline.commit);
+  if (suite.value && !noBaseline) expect("suite", suite.value.baseline?.omega, manifest.baseline.commit);
   return outcomes;
 }

@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake } from "../../graph/errors.ts";
 import { Hosts } from "../../graph/host.ts";
-import { durationHint, parseDuration } from "../../graph/language/duration.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { ManifestRow } from "../pins/manifest.ts";
-import { ByPlace, checkPlaces, type Places, valueAt } from "./where.ts";
+import { checkOptions, Options, queueOf, rowOptionFields, rowOptions } from "./row-options.ts";
+import { type Places, valueAt } from "./where.ts";
 
 const Names = Schema.Array(Schema.String);
 const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
@@ -19,18 +19,14 @@ const Args = Schema.Struct({
   ),
   /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
   queues: Schema.Record({ key: Schema.String, value: Queue }),
-  queue: Schema.optional(ByPlace),
-  walltime: Schema.optional(ByPlace),
-  account: Schema.optional(ByPlace),
+  options: Options,
+  force: Schema.optional(Schema.Boolean),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
   chosen: Schema.NullOr(Names),
   /** The rows of a manifest that is already on the fork. */
   pinned: Schema.NullOr(Schema.Array(Schema.typeSchema(ManifestRow))),
 });
 type Args = typeof Args.Type;
-
-/** Where a row's work is done. A host that is neither this computer nor in the settings is not `reachable`. */
-const place = { site: Schema.String, reachable: Schema.Boolean };
 
 const Row = Schema.Struct({
   id: Schema.String,
@@ -39,21 +35,36 @@ const Row = Schema.Struct({
   mpi: Schema.String,
   former: Schema.NullOr(Schema.String),
   queue: Queue,
-  ...place,
+  ...rowOptionFields,
+  site: Schema.String,
+  /** It is to be run, on a host that there is a way to. */
+  active: Schema.Boolean,
 });
+
+/** A row as its report needs it. */
+export const Member = Schema.Struct({
+  row: Schema.typeSchema(ManifestRow),
+  notRun: Schema.NullOr(Schema.String),
+  noBaseline: Schema.NullOr(Schema.String),
+});
+export type Member = typeof Member.Type;
 
 /** The machines that share login nodes, and so a comment. */
 const Site = Schema.Struct({
   id: Schema.String,
   aliases: Names,
-  members: Schema.Array(Schema.typeSchema(ManifestRow)),
-  ...place,
+  members: Schema.Array(Member),
+  site: Schema.String,
+  /** It is this computer or in the settings, or none of its rows is to be run. */
+  reportable: Schema.Boolean,
+  /** The files with the tester's notes. */
+  "notes-files": Names,
 });
 
 const Plan = Schema.Struct({
   rows: Schema.Array(Row),
   sites: Schema.Array(Site),
-  /** The names of the reachable sites. */
+  /** The names of the sites that have work to do. */
   hosts: Names,
   "manifest-rows": Schema.Array(Schema.typeSchema(ManifestRow)),
 });
@@ -77,24 +88,14 @@ function rowsToTest({ table, chosen, pinned }: Args): ManifestRow[] {
   return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
 }
 
-function queueOf(args: Args, places: Places): typeof Queue.Type {
-  const [row, machine] = places;
-  const { by = "queue", ...options } = args.queues[machine] ?? {};
-  const overrides = Object.entries({
-    [String(by)]: valueAt(args.queue, places),
-    walltime: valueAt(args.walltime, places),
-    account: valueAt(args.account, places),
-    chain: options.chain === "row" ? row : undefined,
+/** A row is never called "not run" while it may yet give results. */
+function insistIdle(row: string, { lastSeenLive }: TaskContext): void {
+  const live = lastSeenLive().filter(({ target, job }) => job && `${target}/`.includes(`:${row}/`));
+  if (live.length === 0) return;
+  const jobs = live.map(({ target, job }) => `${target} (job ${job})`).join(", ");
+  throw new Mistake({
+    message: `--not-run is refused for ${row}, since these were still going on when last seen: ${jobs}. Run make to see them end, or cancel them. If the machine is down and they are lost, add --force.`,
   });
-  return { ...options, ...Object.fromEntries(overrides.filter(([, value]) => value !== undefined)) };
-}
-
-function checkOverrides(args: Args, hosts: TaskContext["hosts"]): void {
-  const machines = Object.entries(hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
-  const known = [...[...args.table, ...(args.pinned ?? [])].map(rowId), ...machines];
-  for (const flag of ["queue", "walltime", "account"] as const) checkPlaces(flag, args[flag], known);
-  const wrong = Object.values(args.walltime ?? {}).find((time) => /^[\d.]+$/.test(time) || !parseDuration(time));
-  if (wrong !== undefined) throw new Mistake({ message: `--walltime cannot be "${wrong}". ${durationHint}` });
 }
 
 export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
@@ -103,38 +104,59 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
   version: 1,
   args: Args,
   value: Plan,
+  // It always runs, so its key only has to find its last result.
+  unkeyed: ["options", "force"],
   run: (args, context) =>
     Effect.gen(function* () {
       const hosts = yield* Hosts;
-      yield* attempting(() => checkOverrides(args, context.hosts));
+      const places = Object.entries(context.hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
       const wanted = yield* attempting(() => rowsToTest(args));
+      yield* attempting(() => checkOptions(args.options, [...[...args.table, ...wanted].map(rowId), ...places]));
       const sites: (typeof Site.Type)[] = [];
+      const rows: (typeof Row.Type)[] = [];
       for (const [site, spec] of Object.entries(context.hosts)) {
         const [id = site, ...aliases] = spec.machines ?? [];
-        const members = wanted.filter(({ machine }) => spec.machines?.includes(machine));
-        if (members.length === 0) continue;
+        const own = wanted.filter(({ machine }) => spec.machines?.includes(machine));
+        if (own.length === 0) continue;
+        const reachable = (yield* hosts.locate(site, spec)) !== "unknown";
+        const members: Member[] = [];
+        const notes = new Set<string>();
+        for (const row of own) {
+          const { machine, compiler, mpi } = row;
+          const names: Places = [rowId(row), machine, site];
+          const options = yield* attempting(() => rowOptions(args.options, names));
+          if (options["not-run"] && !args.force) yield* attempting(() => insistIdle(names[0], context));
+          const former = args.table.find((each) => rowId(each) === names[0])?.former ?? null;
+          const queue = queueOf(args.queues[machine] ?? {}, args.options, names);
+          rows.push({
+            id: names[0],
+            machine,
+            compiler,
+            mpi,
+            former,
+            queue,
+            ...options,
+            site,
+            active: reachable && !options["not-run"],
+          });
+          members.push({ row, notRun: options["not-run"], noBaseline: options["no-baseline"] });
+          for (const name of names) notes.add(valueAt(args.options["report-notes"], [name, name, name]) ?? "");
+        }
+        notes.delete("");
+        const reportable = reachable || members.every(({ notRun }) => notRun);
         sites.push({
           id,
           aliases: site === id ? aliases : [...aliases, site],
           members,
           site,
-          reachable: (yield* hosts.locate(site, spec)) !== "unknown",
+          reportable,
+          "notes-files": [...notes],
         });
       }
-      const rows: (typeof Row.Type)[] = [];
-      for (const row of wanted) {
-        const { machine, compiler, mpi } = row;
-        const id = rowId(row);
-        const home = sites.find(({ members }) => members.includes(row));
-        if (!home) {
-          context.note(`Leaving out ${id}: the pipeline's hosts have no machine ${machine}.`);
-          continue;
-        }
-        const former = args.table.find((each) => rowId(each) === id)?.former ?? null;
-        const queue = queueOf(args, [id, machine, home.site]);
-        rows.push({ id, machine, compiler, mpi, former, queue, site: home.site, reachable: home.reachable });
+      for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
+        context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);
       }
-      const reachable = sites.filter((site) => site.reachable).map(({ site }) => site);
-      return { value: { rows, sites, hosts: reachable, "manifest-rows": wanted } };
+      const busy = [...new Set(rows.filter(({ active }) => active).map(({ site }) => site))];
+      return { value: { rows, sites, hosts: busy, "manifest-rows": wanted } };
     }),
 };

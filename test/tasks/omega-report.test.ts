@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { comment } from "../../tasks/omega/comment.ts";
+import { commentLimit, fitted } from "../../tasks/omega/closing.ts";
+import { formsOf } from "../../tasks/omega/comment.ts";
 import { outcomesOf } from "../../tasks/omega/outcomes.ts";
 
 const [head, base, tested, pinned, polaris] = ["1", "2", "3", "4", "5"].map((digit) => digit.repeat(40));
@@ -52,7 +53,9 @@ function report(changes: Record<string, any> = {}, ofManifest = {}, ofRow = {}) 
     ...(changes[name]?.state ? changes[name] : { value: { ...value, ...changes[name] } }),
   }));
   const whole = { ...manifest, ...ofManifest };
-  const { marker, text } = comment(whole, [outcomesOf({ ...row, ...ofRow }, wants, whole)]);
+  const outcomes = outcomesOf({ row: { ...row, ...ofRow }, notRun: null, noBaseline: null }, wants, [], whole);
+  const { marker, forms } = formsOf(whole, [outcomes], { reportNotes: null, agent: null }, "/whole.md");
+  const text = fitted(forms);
   return { text, result: marker.rows[0]!.result, cells: text.split("\n")[7]!.slice(2, -2).split(" | ") };
 }
 
@@ -163,4 +166,31 @@ test("whatever people write stays text", () => {
     expect(text.match(/^(## |---|```)/gm)).toEqual(["## "]);
     expect(cells.join("|").replace(/\\./g, "").split("|")).toHaveLength(4);
   }
+});
+
+test.each([
+  [
+    "warnings",
+    {
+      warnings: {
+        new: 5000,
+        warnings: Array.from({ length: 5000 }, (_, index) => ({
+          path: `src/${index}.cpp`,
+          flag: null,
+          message: "unused ".repeat(20),
+          changed: false,
+          after: 1,
+          before: 0,
+        })),
+      },
+    },
+    {},
+  ],
+  ["a summary", { suite: { summary: "```\na task differs\n".repeat(9001) } }, {}],
+  ["one line", { ctest: { summary: "x".repeat(200_000) } }, {}],
+  ["notes", {}, { notes: "word ".repeat(20_000) }],
+])("a report with too much in %s is shortened, and says where the whole is", (what, changes, ofManifest) => {
+  const { text, result } = report(changes, ofManifest);
+  expect([text.length <= commentLimit, result, text]).toEqual([true, "pass", expect.stringContaining("`/whole.md`")]);
+  if (what === "warnings") expect(text).toContain(values.ctest.summary.trim());
 });

@@ -1,0 +1,89 @@
+import { readdirSync } from "node:fs";
+import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../disk.ts";
+import { type Json, parseStored } from "../json.ts";
+import type { Event, State } from "../outcome.ts";
+
+/** What a command on this computer last saw of a target, for one subject. */
+export interface Seen {
+  readonly state: State;
+  readonly reason: string;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  readonly job?: string | undefined;
+  readonly progress?: string | undefined;
+  /** Work of its own was going on. */
+  readonly live?: boolean | undefined;
+  /** Of its latest result, which may be older than the rest. */
+  readonly value?: Json | undefined;
+  readonly result?: string | undefined;
+}
+
+interface Kept {
+  readonly format: 1;
+  readonly subject: string;
+  readonly targets: Readonly<Record<string, Seen>>;
+}
+
+const pathOf = (state: string, subject: string): string => `${state}/seen/${fileNameFor(subject)}.json`;
+const read = (path: string): Kept | null => parseStored<Kept>(readIfThere(path), 1);
+
+/** By label: the targets on hosts, and those that some target `recalls`. */
+export const lastSeen = (state: string, subject: string): Kept["targets"] =>
+  read(pathOf(state, subject))?.targets ?? {};
+
+export const subjectsSeen = (state: string): readonly string[] =>
+  (ifThere(() => readdirSync(`${state}/seen`)) ?? []).flatMap((file) => read(`${state}/seen/${file}`)?.subject ?? []);
+
+export function noteSeen(state: string, subject: string, changes: ReadonlyMap<string, Partial<Seen>>): void {
+  const targets = { ...lastSeen(state, subject) };
+  for (const [label, change] of changes) {
+    targets[label] = { state: "waiting", reason: "", ...targets[label], at: Date.now(), ...change };
+  }
+  writeAtomically(pathOf(state, subject), JSON.stringify({ format: 1, subject, targets } satisfies Kept));
+}
+
+/** Keeps what one command's events tell. A job is written down soon after it is queued, in case the command is killed. */
+export class Witness {
+  readonly #changes = new Map<string, Partial<Seen>>();
+  #before: Kept["targets"] | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly state: string,
+    private readonly subject: string,
+    private readonly isRecalled: (label: string) => boolean,
+  ) {}
+
+  /** As earlier commands left it. */
+  get before(): Kept["targets"] {
+    this.#before ??= lastSeen(this.state, this.subject);
+    return this.#before;
+  }
+
+  #note(label: string, change: Partial<Seen>): void {
+    this.#changes.set(label, { ...this.#changes.get(label), ...change });
+  }
+
+  observe(event: Event): void {
+    if (event.type === "progress") this.#note(event.target, { progress: event.text });
+    if (event.type === "queued") {
+      this.#note(event.target, { state: "waiting", reason: `job ${event.job} is queued`, job: event.job, live: true });
+      this.#timer ??= setTimeout(() => ifThere(() => this.save()), 200).unref();
+    }
+    if (event.type !== "ended") return;
+    const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
+    // A target that was held back, skipped or out of reach was not looked at.
+    if (unreachable || cause || state === "skipped" || !(host ?? job ?? this.isRecalled(target))) return;
+    const result = record && { value: record.value, result: record.result };
+    this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });
+  }
+
+  save(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#changes.size === 0) return;
+    this.#before ??= this.before;
+    noteSeen(this.state, this.subject, this.#changes);
+    this.#changes.clear();
+  }
+}
