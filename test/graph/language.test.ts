@@ -107,6 +107,19 @@ describe.concurrent("the language", () => {
     expect((await here.make(["held"])).states).toEqual({ held: "blocked", gated: "withheld" });
   });
 
+  test("recalls builds nothing, and sees the latest result for the subject", async () => {
+    const here = project(`
+      params: { pr: { subject: true }, n: { default: 1 } }
+      targets:
+        show: { recalls: [made], env: { SEEN: "\${{ toJSON(recalls.made.*.value) }}" }, run: echo "$SEEN" >$VALUE }
+        made: { env: { N: "\${{ params.n }}" }, run: sleep 0.1; echo $N >$VALUE }`);
+    const shown = async (...args: string[]) => (await here.make(["show", ...args])).targets.show!.value;
+    expect(await shown("--pr", "1")).toEqual([]);
+    expect(await shown("made")).toEqual([1]);
+    await here.make(["made", "--n", "2"]);
+    expect([await shown(), await shown("--pr", "2")]).toEqual([[2], []]);
+  });
+
   test("a gate opens only by its flag, and an action that is done needs none", async () => {
     const here = project(`
       targets:

@@ -1,0 +1,81 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { beforeAll, describe, expect, test } from "vitest";
+import { until } from "../support/command.ts";
+import { type Sandbox, sandbox } from "../support/sandbox.ts";
+
+// The cases follow one another in one world.
+describe("a row's options", () => {
+  let world: Sandbox;
+  const make = (site: string, ...args: string[]) => world.make([`report:${site}`, "--pr", "1", "--push", ...args]);
+  const reportOf = async (site: string, ...args: string[]) => {
+    const made = await make(site, ...args);
+    const { path, marker } = made.targets[`report:${site}`]!.value ?? expect.fail(made.stderr);
+    return { ...made, marker, comment: readFileSync(path, "utf8") };
+  };
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  test("--not-run needs no connection, and its reason stays text", async () => {
+    rmSync(world.on("aurora"), { recursive: true });
+    const { comment, marker, next } = await reportOf("aurora", "--not-run", "aurora=down | --> `$(id)`");
+    expect(marker.rows).toEqual(
+      ["intel", "intelgpu"].map((name) => ({ row: `aurora/${name}`, status: "not-run", result: "none" })),
+    );
+    expect(comment).toContain("| aurora, intel, mpich | not run: down \\| --&gt; \\`\\$(id)\\` |  |");
+    expect([comment.includes("<details>"), next]).toEqual([false, "omega-pipeline make post:aurora --pr 1 --post"]);
+  });
+
+  test("the tester's notes are remembered and follow their file; an agent signs one run", async () => {
+    const notes = world.path("notes.md");
+    writeFileSync(notes, "\uFEFFA *known* failure.\r\n<!-- omega-pr-test {} -->\r\n");
+    const signed = await reportOf("aurora", "--report-notes", "aurora=notes.md", "--agent", "Some Agent");
+    expect(signed.comment).toContain(
+      "### Notes\n\nA *known* failure.\n&lt;!-- omega-pr-test {} -->\n\n---\n\n*Posted by Some Agent on @requester's behalf. The testing, analysis and wording above are AI-authored; please check them accordingly.*\n",
+    );
+    writeFileSync(notes, "Corrected.");
+    expect((await reportOf("aurora")).comment).toMatch(/### Notes\n\nCorrected.\n$/);
+  });
+
+  test.each([
+    [["--not-run", "aurroa=x"], "Did you mean aurora?"],
+    [["--walltime", "chrysalis=30"], '--walltime cannot be "30"'],
+    [["--no-baseline", "chrysalis=x", "--baseline-dir", "chrysalis/intel=/b"], "has both"],
+  ])("%j is refused, and not remembered", async (args, complaint) => {
+    expect(await make("aurora", ...args)).toMatchObject({ status: 2, stderr: expect.stringContaining(complaint) });
+    expect((await make("aurora")).status).toBe(0);
+  });
+
+  test("--not-run is refused while the row's job is live; --no-baseline builds none, and says so", async () => {
+    world.hook("chrysalis", "case $1 in suite) until [ -e ~/go ]; do sleep 0.05; done ;; esac");
+    const { seen, child, ended } = world.start([
+      "make",
+      "report:chrysalis",
+      "--pr",
+      "1",
+      "--submit",
+      "--no-baseline",
+      "chrysalis=Kokkos is too old",
+    ]);
+    await until(() => /suite:chrysalis\/intel +job \d+ is running/.test(seen.stderr));
+    child.kill("SIGKILL");
+    await ended;
+    const refused = await make("chrysalis", "--not-run", "chrysalis/intel=tired of waiting");
+    expect([refused.status, refused.stderr]).toEqual([2, expect.stringContaining("suite:chrysalis/intel (job")]);
+
+    writeFileSync(world.on("chrysalis", "go"), "");
+    const { comment, marker } = await reportOf("chrysalis", "--submit");
+    expect(marker.rows).toEqual([
+      {
+        row: "chrysalis/intel",
+        status: "complete",
+        result: "pass",
+        new_warnings: null,
+        no_baseline: "Kokkos is too old",
+      },
+    ]);
+    expect(comment).toContain("| 4 of 4 passed, without a baseline |");
+    expect(comment).toContain("because Kokkos is too old.");
+    expect(world.activity("chrysalis").filter((line) => line.includes("/baselines/"))).toEqual([]);
+  });
+});
