@@ -69,7 +69,7 @@ function describeRow(outcomes: RowOutcomes): { marker: MarkerRow; cells: string[
       cells: [`not run: ${plain(outcomes.notRun)}`],
     };
   }
-  const { passed, failures, ctest, suite } = findingsOf(outcomes);
+  const { passed, failures, ctest, suite, coupled } = findingsOf(outcomes);
   const warnings = outcomes.warnings.value;
   return {
     marker: {
@@ -79,18 +79,18 @@ function describeRow(outcomes: RowOutcomes): { marker: MarkerRow; cells: string[
       new_warnings: warnings?.new ?? null,
       ...(outcomes.noBaseline !== null && { no_baseline: outcomes.noBaseline }),
     },
-    cells: [ctest.cell, suite.cell, String(warnings?.new ?? "not compared")],
+    cells: [ctest.cell, suite.cell, coupled.cell, String(warnings?.new ?? "not compared")],
     details: (room) =>
       blocks(
         `<details>\n<summary>${label(row, html)}</summary>`,
-        ...[failures, suite.text, ctest.text].map((text) => cut(text, room.lines)),
+        ...[failures, suite.text, ctest.text, coupled.text].map((text) => cut(text, room.lines)),
         warnings && warningsSection(warnings, room.warnings),
         "</details>",
       ),
   };
 }
 
-const columns = ["CTests", "`omega_pr`", "New build warnings"];
+const columns = ["CTests", "`omega_pr`", "Coupled", "New build warnings"];
 
 /** The Testing comment for the rows of one site: whole, and in ever shorter forms that say where the whole is. */
 export function formsOf(

@@ -1,4 +1,6 @@
 import * as Arr from "effect/Array";
+import { coupledFinding } from "../cime/finding.ts";
+import { attribution } from "../control/finding.ts";
 import type { CTests } from "../polaris/ctest.ts";
 import type { Suite } from "../polaris/suite.ts";
 import { blocks, code, fenced, plain } from "./markdown.ts";
@@ -53,6 +55,12 @@ function suiteFinding({ tasks: outcomes, summary }: Suite, noBaseline: string | 
   };
 }
 
+const withCauses = (found: Finding, causes: ReturnType<typeof attribution>): Finding => ({
+  ...found,
+  cell: causes?.clause ? `${found.cell} (${causes.clause})` : found.cell,
+  text: blocks(found.text, causes?.section),
+});
+
 function ctestFinding({ counts, summary }: CTests): Finding {
   if (counts === null) return { passed: false, cell: "no summary found", text: summary.trim() };
   const { total, failed, skipped, failures } = counts;
@@ -77,9 +85,10 @@ const parts: Readonly<Record<string, string>> = {
   baseline: "the baseline's suite",
   suite: "the suite",
   ctest: "the CTest job",
+  coupled: "the coupled tests",
   warnings: "the comparison of warnings",
 };
-const whatFailed = ({ of }: Failure): string => `${parts[of] ?? plain(of)} failed`;
+const whatFailed = ({ of }: Failure): string => `${parts[of] ?? parts[of.split("-")[0] ?? ""] ?? plain(of)} failed`;
 
 const finding = <Value>({ value, failure }: Outcome<Value>, judge: (value: Value) => Finding): Finding =>
   failure ? { passed: false, cell: whatFailed(failure), text: "" } : judge(value);
@@ -88,16 +97,20 @@ export interface RowFindings {
   readonly passed: boolean;
   readonly suite: Finding;
   readonly ctest: Finding;
+  readonly coupled: Finding;
   /** A section for each failure that left a part without a result. */
   readonly failures: string;
 }
 
-export function findingsOf({ build, suite, ctest, warnings, noBaseline }: RowResults): RowFindings {
+export function findingsOf({ build, suite, ctest, coupled, warnings, control, noBaseline }: RowResults): RowFindings {
   const found = {
-    suite: finding(suite, (value) => suiteFinding(value, noBaseline)),
+    suite: finding(suite, (value) =>
+      withCauses(suiteFinding(value, noBaseline), control && attribution(control, value)),
+    ),
+    coupled: finding(coupled, coupledFinding),
     ctest: finding(ctest, ctestFinding),
   };
-  const failures = [build, suite, ctest, warnings].flatMap(({ failure }) => failure ?? []);
+  const failures = [build, suite, ctest, coupled, warnings].flatMap(({ failure }) => failure ?? []);
   const sections = Arr.dedupeWith(failures, (a, b) => a.of === b.of).map((failure) =>
     blocks(
       `### ${whatFailed(failure).replace(/^the/, "The")}`,
@@ -108,7 +121,7 @@ export function findingsOf({ build, suite, ctest, warnings, noBaseline }: RowRes
   );
   return {
     ...found,
-    passed: !build.failure && found.suite.passed && found.ctest.passed,
+    passed: !build.failure && found.suite.passed && found.ctest.passed && found.coupled.passed,
     failures: blocks(...sections),
   };
 }

@@ -1,6 +1,9 @@
+import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
 import type { Recalled, Wanted } from "../../graph/task.ts";
+import { Coupled } from "../cime/finding.ts";
+import { Control } from "../control/finding.ts";
 import type { Manifest, ManifestRow } from "../pins/manifest.ts";
 import { Build } from "../polaris/build.ts";
 import { CTests } from "../polaris/ctest.ts";
@@ -24,7 +27,10 @@ export interface RowResults {
   readonly build: Outcome<Build>;
   readonly suite: Outcome<Suite>;
   readonly ctest: Outcome<CTests>;
+  readonly coupled: Outcome<Coupled>;
   readonly warnings: Outcome<WarningsValue>;
+  /** The latest control run, which may be of an earlier run of the suite. */
+  readonly control: Control | null;
 }
 
 export type RowOutcomes = { readonly row: ManifestRow } & (
@@ -65,7 +71,13 @@ export function outcomesOf(
     build: outcome("build", Build),
     suite: outcome("suite", Suite),
     ctest: outcome("ctest", CTests),
+    coupled: wants.some(({ name }) => name === "coupled")
+      ? outcome("coupled", Coupled)
+      : { value: { omega: null, cases: [] } },
     warnings: outcome("warnings", WarningsValue),
+    control: Option.getOrNull(
+      Schema.decodeUnknownOption(Control)(recalled.find((each) => each.target === `control:${id}`)?.value),
+    ),
   };
   const expect = (target: string, recorded: string | null | undefined, named: string) => {
     if (recorded === named) return;
@@ -73,7 +85,8 @@ export function outcomesOf(
       reason: `No report, since ${target}:${id} recorded ${recorded?.slice(0, 10) ?? "no commit"} where the manifest has ${named.slice(0, 10)}. Redo it with --rerun ${target}:${id}.`,
     });
   };
-  const { build, suite, ctest } = outcomes;
+  const { build, suite, ctest, coupled } = outcomes;
+  if (coupled.value?.cases.length) expect("coupled", coupled.value.omega, manifest.test_commit);
   if (build.value) expect("build", build.value.commit, manifest.test_commit);
   if (ctest.value) expect("ctest", ctest.value.omega, manifest.test_commit);
   if (suite.value) expect("suite", suite.value.omega, manifest.test_commit);

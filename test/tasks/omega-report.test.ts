@@ -67,9 +67,9 @@ test("a passing row has the form that Polaris's utility reads, with the summarie
     "",
     "Tested the merge of E3SM-Project/Omega#700 (`1111111111`) into `develop` (`2222222222`) as `3333333333`, against Polaris' Omega submodule (`4444444444`).",
     "",
-    "| Row | CTests | `omega_pr` | New build warnings |",
-    "|---|---|---|---|",
-    "| pm-cpu, gnu, mpich | 5 of 5 passed | 3 of 3 passed | 0 |",
+    "| Row | CTests | `omega_pr` | Coupled | New build warnings |",
+    "|---|---|---|---|---|",
+    "| pm-cpu, gnu, mpich | 5 of 5 passed | 3 of 3 passed | not run | 0 |",
     "",
     "<details>",
     "<summary>pm-cpu, gnu, mpich</summary>",
@@ -164,7 +164,7 @@ test("whatever people write stays text", () => {
     const { text, cells } = report({}, { notes, baseline: { ...manifest.baseline, reason } }, { template });
     expect(text.match(/<!--|-->|<\/details>/g)).toEqual(["<!--", "-->", "</details>"]);
     expect(text.match(/^(## |---|```)/gm)).toEqual(["## "]);
-    expect(cells.join("|").replace(/\\./g, "").split("|")).toHaveLength(4);
+    expect(cells.join("|").replace(/\\./g, "").split("|")).toHaveLength(5);
   }
 });
 
