@@ -44,7 +44,7 @@ targets:
 
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
-    always: ${{ params.branch }}
+    always: ${{ params.branch || !params.pr }} # a baseline made ahead of time follows main
     uses: omega.polaris-pin
     with:
       {

@@ -108,6 +108,7 @@ test("a failure is told once, and one of the tester's own setup gives no report"
     "fail",
     "the build failed",
     "the build failed",
+    "not run",
     "not compared",
   ]);
   expect(made.text.split("````text\na.cpp:1: error: ```\n````")).toHaveLength(2);
