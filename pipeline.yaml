@@ -23,7 +23,9 @@ params:
   queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
+  deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
   agent: { description: The agent that signs the reports }
+  file: { type: path, description: "A report to post, such as one carried from Frontier" }
   force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
 
 hosts:
@@ -41,6 +43,19 @@ targets:
     uses: omega.report
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}" }
+  lint:
+    description: The Testing comment for pre-commit and the documentation build
+    if: ${{ params.pr }}
+    inputs: &lint-notes ${{ params.report-notes.lint }}
+    uses: omega.lint
+    with: { manifest: "${{ publish.manifest }}", fork: "${{ publish.fork }}", notes: *lint-notes, agent: "${{ params.agent }}" }
+  post:
+    description: Posts a comment that an earlier command printed, or --file
+    for: [{ id: aurora }, { id: chrysalis }, { id: frontier }, { id: pm-cpu, aliases: [pm-gpu, perlmutter] }, { id: lint }]
+    always: true # only the pull request knows what it has
+    recalls: [report, lint, publish]
+    uses: omega.post
+    with: { id: "${{ id }}", pr: "${{ params.pr }}", file: "${{ params.file }}", force: "${{ params.force }}" }
 
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
@@ -77,6 +92,7 @@ targets:
     uses: omega.plan
     with:
       chosen: ${{ params.rows }}
+      polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
       pinned: ${{ params.branch && pin.manifest.rows || null }}
       table:
         - { machine: aurora, compiler: intel, mpi: mpich, former: oneapi-ifx }
@@ -118,6 +134,7 @@ targets:
     for: ${{ plan.rows }}
     if: ${{ active }}
     on: ${{ site }}
+    always: ${{ !params.pr }}
     uses: polaris.checkout
     with:
       {
@@ -127,7 +144,10 @@ targets:
         former: "${{ former }}",
         pr: "${{ commits.pr }}",
         polaris: "${{ commits.polaris }}",
-        baseline: "${{ commits.baseline }}",
+        baseline: "${{ !no-baseline && commits.baseline || null }}",
+        dir: "${{ polaris-dir }}",
+        baseline-script: "${{ baseline-load-script }}",
+        deploy: "${{ params.deploy-polaris }}",
       }
   baseline-worktree:
     description: The baseline's Omega tree
@@ -153,6 +173,7 @@ targets:
           suite: omega_pr,
           omega: "${{ commits.baseline.omega }}",
           polaris: "${{ checkout.baseline.commit }}",
+          only: "${{ baseline-dir }}",
         }
     lock: build-${{ machine }} # two configures at once delete each other's scratch cases
     uses: polaris.build

@@ -5,7 +5,10 @@ import { attempting, Mistake } from "../../graph/errors.ts";
 import { Hosts } from "../../graph/host.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
-import { ManifestRow } from "../pins/manifest.ts";
+import type { Git } from "../../resources/git.ts";
+import type { Settings } from "../../resources/settings.ts";
+import { supportedRow } from "../pins/machine-config.ts";
+import { Commit, ManifestRow } from "../pins/manifest.ts";
 import { checkOptions, Options, queueOf, rowOptionFields, rowOptions } from "./row-options.ts";
 import { type Places, valueAt } from "./where.ts";
 
@@ -23,6 +26,8 @@ const Args = Schema.Struct({
   force: Schema.optional(Schema.Boolean),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
   chosen: Schema.NullOr(Names),
+  /** The Polaris commit whose machine configs describe chosen rows that the table lacks. */
+  polaris: Schema.NullOr(Commit),
   /** The rows of a manifest that is already on the fork. */
   pinned: Schema.NullOr(Schema.Array(Schema.typeSchema(ManifestRow))),
 });
@@ -76,17 +81,21 @@ export const rowId = ({ machine, compiler }: Pick<ManifestRow, "machine" | "comp
 export const templateLabel = ({ machine, compiler, mpi }: Omit<ManifestRow, "template">): string =>
   `${machine}, ${compiler}, ${mpi}`;
 
-function rowsToTest({ table, chosen, pinned }: Args): ManifestRow[] {
-  const standard = table.map(({ former, ...row }) => ({ ...row, template: templateLabel(row) }));
-  const known = new Map([...standard, ...(pinned ?? [])].map((row) => [rowId(row), row]));
-  const named = (typed: string): ManifestRow => {
-    const row = known.get(typed.trim().toLowerCase());
-    if (!row) throw new Mistake({ message: `--rows: ${typed} is not a row. ${suggest(typed, known.keys())}` });
-    return row;
-  };
-  const rows = chosen?.length ? chosen.map(named) : pinned?.length ? pinned : standard;
-  return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
-}
+const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
+  Effect.gen(function* () {
+    const standard = table.map(({ former, ...row }) => ({ ...row, template: templateLabel(row) }));
+    const known = new Map([...standard, ...(pinned ?? [])].map((row) => [rowId(row), row]));
+    const named = (typed: string) =>
+      Effect.gen(function* () {
+        const id = typed.trim().toLowerCase();
+        const row = known.get(id) ?? (polaris && (yield* supportedRow(polaris, id)));
+        if (row) return row;
+        const message = `--rows: ${typed} is not a row, and Polaris has no MPI library for it. ${suggest(typed, known.keys())}`;
+        return yield* new Mistake({ message });
+      });
+    const rows = chosen?.length ? yield* Effect.forEach(chosen, named) : pinned?.length ? pinned : standard;
+    return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
+  });
 
 /** A row is never called "not run" while it may yet give results. */
 function insistIdle(row: string, { lastSeenLive }: TaskContext): void {
@@ -98,7 +107,7 @@ function insistIdle(row: string, { lastSeenLive }: TaskContext): void {
   });
 }
 
-export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
+export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
   name: "omega.plan",
   description: "Joins the table of rows with the manifest, the parameters and the settings.",
   version: 1,
@@ -110,7 +119,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts> = {
     Effect.gen(function* () {
       const hosts = yield* Hosts;
       const places = Object.entries(context.hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
-      const wanted = yield* attempting(() => rowsToTest(args));
+      const wanted = yield* rowsToTest(args);
       yield* attempting(() => checkOptions(args.options, [...[...args.table, ...wanted].map(rowId), ...places]));
       const sites: (typeof Site.Type)[] = [];
       const rows: (typeof Row.Type)[] = [];

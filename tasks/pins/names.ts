@@ -28,5 +28,8 @@ export function publicUrl(url: string): string {
   return project ? `https://github.com/${project}.git` : withoutCredentials(url);
 }
 
+/** Where Polaris commits are looked for, in order. */
+export const polarisUrls = (fork: string | null): string[] => [polarisUrl, ...(fork ? [publicUrl(fork)] : [])];
+
 /** The segment before the repository's name. */
 export const ownerOf = (url: string): string => publicUrl(url).split(/[:/]+/).filter(Boolean).at(-2) ?? "unknown";

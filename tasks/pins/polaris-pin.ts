@@ -7,7 +7,7 @@ import type { InGit, Repository } from "../../resources/git-repository.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { fetchFromAny, findCommit, polarisClone, settingsHere, tipOf } from "./clones.ts";
 import { Commit, PullNumber } from "./manifest.ts";
-import { polarisUrl, publicUrl, short } from "./names.ts";
+import { polarisUrl, polarisUrls, short } from "./names.ts";
 import { handedOff, Text } from "./parameters.ts";
 import { readHandedOff } from "./test-branch.ts";
 
@@ -52,7 +52,7 @@ export const polarisPin: TaskKind<typeof Args.Type, PolarisPin, Git | Settings> 
       const where = yield* handedOff(args, ["polaris-ref", "baseline-polaris-ref"]);
       const settings = yield* settingsHere;
       const clone = yield* polarisClone(settings);
-      const urls = [polarisUrl, ...(settings.polarisFork ? [publicUrl(settings.polarisFork)] : [])];
+      const urls = polarisUrls(settings.polarisFork);
 
       if (where) {
         const { manifest } = yield* readHandedOff(settings, where);

@@ -1,13 +1,22 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, messageOf, type Stop } from "../../graph/errors.ts";
+import { Failed, type Stop } from "../../graph/errors.ts";
 import type { Host } from "../../graph/host.ts";
-import { quote, sh } from "../../graph/shell.ts";
-import type { Surroundings, TaskKind } from "../../graph/task.ts";
+import type { Surroundings, TaskContext, TaskKind } from "../../graph/task.ts";
 import { Settings } from "../../resources/settings.ts";
-import { expandPath } from "../../resources/settings-file.ts";
 import { Commit } from "../pins/manifest.ts";
-import { changesIn, Polaris } from "./invoke.ts";
+import { short } from "../pins/names.ts";
+import { Text } from "../pins/parameters.ts";
+import { type Chosen, ownCheckout } from "./deploy.ts";
+import { type Demands, exportedBy, inspect, pathOn, refuse, unfit } from "./inspect.ts";
+import { Polaris } from "./invoke.ts";
+
+const Baseline = Schema.Struct({
+  omega: Commit,
+  polaris: Commit,
+  /** The Omega commit that the baseline's checkout must pin, if the baseline is the submodule. */
+  pinned: Schema.NullOr(Commit),
+});
 
 const Args = Schema.Struct({
   machine: Schema.String,
@@ -19,33 +28,33 @@ const Args = Schema.Struct({
   pr: Schema.NullOr(Schema.Number),
   /** The commit that the checkout must contain. */
   polaris: Commit,
-  baseline: Schema.Struct({
-    omega: Commit,
-    polaris: Commit,
-    /** The Omega commit that the baseline's checkout must pin, if the baseline is the submodule. */
-    pinned: Schema.NullOr(Commit),
-  }),
+  /** Null for a row that runs without one. */
+  baseline: Schema.NullOr(Baseline),
+  /** A checkout to use instead of the configured one. */
+  dir: Text,
+  /** The load script of the checkout for the baseline. */
+  "baseline-script": Text,
+  /** Make a checkout of our own where the configured one cannot serve. */
+  deploy: Schema.optionalWith(Schema.Boolean, { default: () => false }),
 });
 type Args = typeof Args.Type;
 
-const Value = Schema.Struct({ test: Polaris, baseline: Polaris, "baseline-home": Schema.String });
+const Value = Schema.Struct({
+  test: Polaris,
+  baseline: Schema.NullOr(Polaris),
+  "baseline-home": Schema.NullOr(Schema.String),
+});
 
-const short = (commit: string): string => commit.slice(0, 10);
-const refuse = (reason: string) => new Failed({ reason });
+type Choosing<A> = Effect.Effect<A, Stop, Settings>;
 
 /** The checkout that the user's settings name for a machine. */
-const configured = (machine: string, { host, hosts }: Surroundings): Effect.Effect<string, Stop, Settings> =>
+const configured = (machine: string, { host, hosts }: Surroundings): Choosing<string> =>
   Effect.gen(function* () {
     const settings = yield* Settings;
     const { machines, file } = yield* settings.here;
     const neighbours = Object.values(hosts).find((spec) => spec.machines?.includes(machine))?.machines ?? [];
     const entry = [machine, ...neighbours].map((name) => machines[name]).find(Boolean);
-    if (entry) {
-      return yield* Effect.try({
-        try: () => expandPath(entry.polaris, host.env),
-        catch: (error) => refuse(`${file}:${entry.line}: ${messageOf(error)}`),
-      });
-    }
+    if (entry) return yield* pathOn(host, `${file}:${entry.line}`, entry.polaris);
     const dir = host.env.POLARIS_BRANCH || (yield* settings.on(host)).polarisMain;
     return (
       dir ??
@@ -55,89 +64,85 @@ const configured = (machine: string, { host, hosts }: Surroundings): Effect.Effe
     );
   });
 
-/** Everything that is asked of a checkout, in one round trip. */
-const inspect = (host: Host, dir: string, { machine, compiler, former, mpi, polaris, baseline }: Args) =>
+const asIs = (polaris: Polaris): Chosen => ({ polaris, files: [] });
+
+/** The user's checkout if it can serve, and else our own. */
+const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: TaskContext): Choosing<Chosen> =>
+  Effect.catchTag(Effect.map(theirs, asIs), "Failed", (failure) =>
+    Effect.gen(function* () {
+      if (failure.code !== unfit) return yield* failure;
+      const own = yield* ownCheckout(context, args, commit, args.deploy);
+      if (own) {
+        context.note(`Using ${own.polaris.dir}. ${failure.reason.split(/(?<=\.) /)[0]}`);
+        return own;
+      }
+      const offer = "With --deploy-polaris, a checkout under work_base is made and used instead.";
+      return yield* refuse(`${failure.reason}\n${offer}`, failure.detail);
+    }),
+  );
+
+/** A checkout that was named on the command line is never passed over for our own. */
+function testSide(args: Args, pins: Demands["pins"], context: TaskContext): Choosing<Chosen> {
+  const { host } = context;
+  const check = (otherwise: string) => (dir: string) =>
+    inspect(host, dir, args, { contains: args.polaris, pins, otherwise });
+  if (args.dir) {
+    return pathOn(host, "--polaris-dir", args.dir).pipe(
+      Effect.flatMap(check("correct --polaris-dir")),
+      Effect.map(asIs),
+    );
+  }
+  const otherwise = `name another in the settings or with --polaris-dir ${args.machine}=DIR`;
+  return orOwn(Effect.flatMap(configured(args.machine, context), check(otherwise)), args.polaris, args, context);
+}
+
+const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<Demands, "otherwise">) =>
   Effect.gen(function* () {
-    const { stdout } = yield* host.exec(`
-      cd ${quote(dir)} && [ -e .git ] || exit 0
-      script=
-      for compiler in ${sh`${former === null ? [compiler] : [compiler, former]}`}; do
-        for each in "$PWD"/load_polaris*_${quote(machine)}_"$compiler"_${quote(mpi)}.sh; do
-          if [ -f "$each" ] && { [ -z "$script" ] || [ "$each" -nt "$script" ]; }; then script=$each; fi
-        done
-        [ -z "$script" ] || break
-      done
-      printf '%s\\0' "$(git rev-parse --verify HEAD)" "$(${changesIn(".")} || echo "git status failed")" \\
-        "$(git rev-parse --verify HEAD:e3sm_submodules/Omega)" \\
-        "$(for commit in ${polaris} ${baseline.polaris}; do git merge-base --is-ancestor $commit HEAD && echo $commit; done)" \\
-        "$compiler" "$script" "$(cat "$script")"`);
-    const [head = "", changes = "", pin = "", contains = "", named = "", script = "", text = ""] = stdout.split("\0");
-    if (!Schema.is(Commit)(head)) {
-      return yield* refuse(
-        `${dir} on ${host.name} is not a Polaris checkout. Clone Polaris there, or correct the path in the settings.`,
-      );
-    }
-    if (changes !== "") {
+    const script = yield* pathOn(host, "--baseline-load-script", given);
+    const isFile = (yield* host.stat(script))?.type === "file";
+    const dir = isFile && exportedBy((yield* host.read(script)) ?? "", "BRANCH");
+    if (!dir) {
       return yield* new Failed({
-        reason: `The Polaris checkout ${dir} has uncommitted changes. Commit, undo or stash them.`,
-        detail: changes.split("\n").slice(0, 10).join("\n"),
+        reason: `${script} on ${host.name} is not a load script of Polaris. Give --baseline-load-script a load_polaris_*.sh that ./deploy.py wrote.`,
       });
     }
-    const deploy = `./deploy.py --machine ${machine} --compiler ${compiler}`;
-    if (script === "")
-      return yield* refuse(`${dir} has no load script for ${machine}, ${compiler} and ${mpi}. Run there: ${deploy}`);
-    const exported = (name: string) => new RegExp(`^export POLARIS_${name}="(.*)"`, "m").exec(text)?.[1] ?? "nothing";
-    const row = [exported("MACHINE"), exported("COMPILER"), exported("MPI")].join(", ");
-    if (row !== [machine, named, mpi].join(", "))
-      return yield* refuse(`${script} is for ${row}. Deploy again: ${deploy}`);
-    const owner = exported("BRANCH");
-    if (owner !== dir && (yield* host.exec(sh`[ ${owner} -ef ${dir} ]`)).status !== 0) {
-      return yield* refuse(`${script} belongs to the checkout ${owner}. Deploy again in ${dir}: ${deploy}`);
-    }
-    const checkout: Polaris = { dir, commit: head, script, machine, compiler: named };
-    return { checkout, pin, contains: (commit: string) => contains.includes(commit) };
+    return yield* inspect(host, dir, args, { ...demands, script, otherwise: "correct --baseline-load-script" });
   });
 
 /** The checkout from which a baseline runs without the Polaris changes that the pull request needs. */
-const secondCheckout = (host: Host, args: Args) =>
-  Effect.gen(function* () {
+function baselineSide(args: Args, { polaris, pinned }: typeof Baseline.Type, context: TaskContext): Choosing<Chosen> {
+  const { host } = context;
+  const demands = { contains: polaris, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
+  if (args["baseline-script"]) return Effect.map(ofLoadScript(host, args["baseline-script"], args, demands), asIs);
+  const main = Effect.gen(function* () {
     const { polarisMain, file } = yield* (yield* Settings).on(host);
-    const cure = `Set polaris_main in ${file} to a deployed checkout of ${short(args.baseline.polaris)}.`;
-    if (polarisMain === null) return yield* refuse(`The baseline needs a Polaris checkout of its own. ${cure}`);
-    const second = yield* inspect(host, polarisMain, args);
-    if (!second.contains(args.baseline.polaris)) {
-      return yield* refuse(`The baseline's checkout ${polarisMain} does not contain its Polaris commit. ${cure}`);
-    }
-    if (second.contains(args.polaris)) {
-      return yield* refuse(
-        `The baseline's checkout ${polarisMain} contains ${short(args.polaris)}, which the baseline must run without. ${cure}`,
-      );
-    }
-    return second;
+    const otherwise = `name it as polaris_main in ${file}, or by --baseline-load-script ${args.machine}/${args.compiler}=SCRIPT`;
+    if (polarisMain !== null) return yield* inspect(host, polarisMain, args, { ...demands, otherwise });
+    return yield* refuse(
+      `The baseline needs a Polaris checkout of its own. Deploy one at ${short(polaris)}, and ${otherwise}.`,
+    );
   });
+  return orOwn(main, polaris, args, context);
+}
 
 export const checkout: TaskKind<Args, typeof Value.Type, Settings> = {
   name: "polaris.checkout",
-  description: "Checks that a machine's Polaris checkouts can test a row, and notes the commits they are at.",
+  description: "Chooses and checks the Polaris checkouts that test a row, and notes the commits they are at.",
   version: 1,
   args: Args,
   value: Value,
+  unkeyed: ["deploy"],
   run: (args, context) =>
     Effect.gen(function* () {
-      const test = yield* inspect(context.host, yield* configured(args.machine, context), args);
-      if (!test.contains(args.polaris)) {
-        return yield* refuse(
-          `The Polaris checkout ${test.checkout.dir} does not contain the pinned commit ${short(args.polaris)}. Fetch and merge that commit there, and deploy again if Polaris asks for it.`,
-        );
-      }
-      const { omega, polaris, pinned } = args.baseline;
-      const { checkout: baseline, pin } = polaris === args.polaris ? test : yield* secondCheckout(context.host, args);
-      if (pinned !== null && pin !== pinned) {
-        return yield* refuse(
-          `The Polaris checkout ${baseline.dir} pins Omega ${short(pin)}, but the baseline is ${short(pinned)}. Check out Polaris ${short(polaris)} there, or pin again with --rerun polaris-pin.`,
-        );
-      }
-      const name = `${baseline.machine}_${baseline.compiler}_polaris-${baseline.commit.slice(0, 7)}_omega-${omega.slice(0, 7)}`;
-      return { value: { test: test.checkout, baseline, "baseline-home": `baselines/${name}` } };
+      const wanted = args.baseline;
+      const oneServesBoth = wanted?.polaris === args.polaris && !args["baseline-script"];
+      const test = yield* testSide(args, oneServesBoth ? wanted.pinned : null, context);
+      if (!wanted) return { value: { test: test.polaris, baseline: null, "baseline-home": null }, files: test.files };
+      const { polaris: baseline, files } = oneServesBoth ? test : yield* baselineSide(args, wanted, context);
+      const name = `${baseline.machine}_${baseline.compiler}_polaris-${baseline.commit.slice(0, 7)}_omega-${wanted.omega.slice(0, 7)}`;
+      return {
+        value: { test: test.polaris, baseline, "baseline-home": `baselines/${name}` },
+        files: [...new Set([...test.files, ...files])],
+      };
     }),
 };

@@ -5,14 +5,15 @@ import type { TaskKind } from "../../graph/task.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { buildProducts } from "./build.ts";
 import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
+import { chosenRun } from "./find-suite.ts";
 import { makeTrouble, tailOf } from "./logs.ts";
-import { Criteria, hasCMakeFlags, recordReasons, rowReasons } from "./matching.ts";
-import { directoriesWith, matchesAmong, suiteRuns } from "./search.ts";
+import { type Criteria, hasCMakeFlags, recordReasons, rowReasons } from "./matching.ts";
+import { directoriesWith, matchesAmong, Search, suiteRuns } from "./search.ts";
 
 const together = { concurrency: "unbounded" } as const;
 
-/** The builds of matching suite runs come first, then those under the search roots, then those of other runs. */
-const builds = (host: Host, wanted: Criteria) =>
+/** `preferred` comes first, then the builds of matching suite runs, then those under the search roots, then those of other runs. */
+const builds = (host: Host, wanted: Criteria, preferred: string | null) =>
   Effect.gen(function* () {
     const [runs, walked] = yield* Effect.all(
       [suiteRuns(host, wanted), directoriesWith(host, SOURCE_RECORD, SOURCE_RECORD)],
@@ -35,7 +36,12 @@ const builds = (host: Host, wanted: Criteria) =>
         if (reasons.length > 0) return [{ dir, reasons }];
         return [{ dir, reasons: rowReasons(parseCMakeCache((yield* read(`${dir}/${CMAKE_CACHE}`)) ?? ""), wanted) }];
       });
-    const dirs = new Set([...buildsOf(matching), ...records.keys(), ...buildsOf(runs)]);
+    const dirs = new Set([
+      ...(preferred?.startsWith("/") ? [preferred] : []),
+      ...buildsOf(matching),
+      ...records.keys(),
+      ...buildsOf(runs),
+    ]);
     return (yield* Effect.forEach(dirs, judge, together)).flat();
   });
 
@@ -50,16 +56,18 @@ const examine = (host: Host, dir: string) =>
     return { reasons: [...missing.map((file) => `it has no ${file}`), ...(trouble === null ? [] : [trouble])] };
   });
 
-export const findBuild: TaskKind<Criteria, Match | null, Settings> = {
+export const findBuild: TaskKind<Search, Match | null, Settings> = {
   name: "polaris.find-build",
   description: "Finds a complete build of a baseline's commit, with its log.",
   version: 1,
-  args: Criteria,
+  args: Search,
   value: Found,
   run: (wanted, context) =>
     Effect.gen(function* () {
       const { host } = context;
-      const [first] = yield* matchesAmong(context, yield* builds(host, wanted), ({ dir }) => examine(host, dir));
+      const preferred = wanted.only ? (yield* chosenRun(wanted, wanted.only, context)).build : null;
+      const candidates = yield* builds(host, wanted, preferred);
+      const [first] = (yield* matchesAmong(context, candidates, ({ dir }) => examine(host, dir))).matches;
       return { value: first ? { dir: first.dir, job: null } : null };
     }),
 };

@@ -1,12 +1,14 @@
 import * as Effect from "effect/Effect";
-import { Found, type Match } from "../../graph/adoption.ts";
-import { Waiting } from "../../graph/errors.ts";
+import { Found, type Match, stampName } from "../../graph/adoption.ts";
+import { Failed, type Stop, Waiting } from "../../graph/errors.ts";
 import type { Host } from "../../graph/host.ts";
-import type { TaskKind } from "../../graph/task.ts";
+import { sh } from "../../graph/shell.ts";
+import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import type { Settings } from "../../resources/settings.ts";
-import { Criteria, resultsReasons } from "./matching.ts";
-import { type Candidate, matchesAmong, suiteRuns } from "./search.ts";
-import { JOB_ID, parseResults, resultsFile } from "./suite-files.ts";
+import { pathOn } from "./inspect.ts";
+import { type Criteria, provenanceReasons, resultsReasons } from "./matching.ts";
+import { type Candidate, matchesAmong, Search, suiteRuns } from "./search.ts";
+import { JOB_ID, PROVENANCE, parseProvenance, parseResults, resultsFile } from "./suite-files.ts";
 
 /** The job that is still to finish the run in a directory, if any. */
 const activeJob = (host: Host, dir: string) =>
@@ -32,20 +34,70 @@ const examine = (host: Host, suite: string, { dir, reasons }: Candidate) =>
     return { reasons: resultsReasons(results), job: null, finished: stat?.modified ?? 0 };
   });
 
-export const findSuite: TaskKind<Criteria, Match | null, Settings> = {
+/** The newest finished match, else one in the queue. */
+const bestRun = (wanted: Criteria, context: TaskContext, only?: string) =>
+  Effect.gen(function* () {
+    const { matches, misses } = yield* matchesAmong(context, yield* suiteRuns(context.host, wanted, only), (run) =>
+      run.provenance
+        ? examine(context.host, wanted.suite, run)
+        : Effect.succeed({ reasons: [] as string[], job: null, finished: 0 }),
+    );
+    return { best: matches.toSorted((a, b) => b.finished - a.finished)[0], misses };
+  });
+
+/** The run that the user has chosen. Fails if it cannot serve, since they want no other. */
+export const chosenRun = (
+  wanted: Criteria,
+  given: string,
+  context: TaskContext,
+): Effect.Effect<Match & { readonly build: string | null }, Stop, Settings> =>
+  Effect.gen(function* () {
+    const dir = yield* pathOn(context.host, "--baseline-dir", given);
+    const { best, misses } = yield* bestRun(wanted, { ...context, note: () => {} }, dir);
+    if (best) return { dir: best.dir, job: best.job, build: best.provenance?.buildDir ?? null };
+    const { dir: nearest = dir, reasons = [`it holds no finished ${wanted.suite} run`] } = misses[0] ?? {};
+    return yield* new Failed({
+      reason: `${nearest} cannot be the baseline: ${reasons.join("; ")}. Name another with --baseline-dir, or have one found or made with --baseline-dir ''.`,
+    });
+  });
+
+/** Fails, before anything is built, if someone else's run lies where ours would be made. */
+const insistVacant = (wanted: Criteria, { host, dir }: TaskContext) =>
+  Effect.gen(function* () {
+    const script = `job_script.${wanted.suite}.sh`;
+    const [stamp, provenance, header, id, results] = yield* Effect.forEach(
+      [stampName, PROVENANCE, script, JOB_ID, resultsFile(wanted.suite)],
+      (file) => host.read(`${dir}/${file}`),
+      { concurrency: "unbounded" },
+    );
+    if (stamp !== null || !provenance) return;
+    const remove = sh`rm -r ${dir}`;
+    const refuse = (state: string, cure: string) =>
+      new Failed({ reason: `The baseline in ${dir}, which omega-pipeline did not set up, ${state}. ${cure}` });
+    if (!header) return yield* refuse("has no job script", `If its setup is not still running, remove it: ${remove}`);
+    const faults = provenanceReasons(parseProvenance(provenance), wanted);
+    const parsed = parseResults(results ?? null);
+    if (faults.length > 0 || parsed?.complete) {
+      const reasons = [...faults, ...resultsReasons(parsed)].join("; ") || "it has lost files";
+      return yield* refuse(`cannot serve: ${reasons}`, `To have it made again, remove it: ${remove}`);
+    }
+    const submit = `${sh`cd ${dir}`} && ${/^#PBS/m.test(header) ? "qsub" : "sbatch --parsable"} ${script} >${JOB_ID}`;
+    return yield* refuse(
+      id?.trim() ? `was left unfinished by job ${id.trim()}` : "was never submitted",
+      `On ${host.name}, either submit it or remove it, and then make again:\n  ${submit}\n  ${remove}`,
+    );
+  });
+
+export const findSuite: TaskKind<Search, Match | null, Settings> = {
   name: "polaris.find-suite",
   description: "Finds a suite run that can serve as a baseline: the newest finished one, else one in the queue.",
   version: 1,
-  args: Criteria,
+  args: Search,
   value: Found,
   run: (wanted, context) =>
     Effect.gen(function* () {
-      const matches = yield* matchesAmong(context, yield* suiteRuns(context.host, wanted), (run) =>
-        run.provenance
-          ? examine(context.host, wanted.suite, run)
-          : Effect.succeed({ reasons: [] as string[], job: null, finished: 0 }),
-      );
-      const [newest] = matches.toSorted((a, b) => b.finished - a.finished);
-      return { value: newest ? { dir: newest.dir, job: newest.job } : null };
+      const run = wanted.only ? yield* chosenRun(wanted, wanted.only, context) : (yield* bestRun(wanted, context)).best;
+      if (!run) yield* insistVacant(wanted, context);
+      return { value: run ? { dir: run.dir, job: run.job } : null };
     }),
 };

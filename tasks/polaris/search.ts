@@ -1,14 +1,20 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
 import { stampIsBuilt, stampName } from "../../graph/adoption.ts";
 import type { Stop } from "../../graph/errors.ts";
 import type { Host, HostError } from "../../graph/host.ts";
 import { sh } from "../../graph/shell.ts";
 import type { TaskContext } from "../../graph/task.ts";
 import { Settings } from "../../resources/settings.ts";
-import { type Criteria, provenanceReasons } from "./matching.ts";
+import { Text } from "../pins/parameters.ts";
+import { Criteria, provenanceReasons } from "./matching.ts";
 import { PROVENANCE, type Provenance, parseProvenance } from "./suite-files.ts";
 import walkScript from "./walk.sh";
+
+/** `only` is the directory of the run that the user has chosen, which is still checked. */
+export const Search = Schema.Struct({ ...Criteria.fields, only: Text });
+export type Search = typeof Search.Type;
 
 /** A directory that may hold what is sought, and the tests that it has failed so far. */
 export interface Candidate {
@@ -19,14 +25,17 @@ export interface Candidate {
 /** How many candidates that are already known not to match are examined in full, and shown. */
 const NEAR_MISSES = 25;
 
-/** The directories under a host's search roots that hold `marker`, each with the head of its file `label`. */
+/** The directories under `only`, or else a host's search roots, that hold `marker`, each with the head of its file `label`. */
 export const directoriesWith = (
   host: Host,
   marker: string,
   label: string,
+  only?: string,
 ): Effect.Effect<{ dir: string; text: string }[], Stop, Settings> =>
   Effect.gen(function* () {
-    const roots = [`${host.root}/baselines`, ...(yield* (yield* Settings).on(host)).baselineSearchRoots];
+    const roots = only
+      ? [only]
+      : [`${host.root}/baselines`, ...(yield* (yield* Settings).on(host)).baselineSearchRoots];
     const { stdout } = yield* host.exec(`${sh`marker=${marker} label=${label}; set -- ${roots}`}\n${walkScript}`);
     const found = new Map<string, { dir: string; text: string }>();
     for (const [dir, real = "", text = ""] of Arr.chunksOf(stdout.split("\0").slice(0, -1), 3)) {
@@ -35,13 +44,14 @@ export const directoriesWith = (
     return [...found.values()];
   });
 
-/** Every suite run under a host's search roots, judged by its provenance. */
+/** Every suite run under `only`, or else a host's search roots, judged by its provenance. */
 export const suiteRuns = (
   host: Host,
   wanted: Criteria,
+  only?: string,
 ): Effect.Effect<(Candidate & { provenance: Provenance | null })[], Stop, Settings> =>
   Effect.map(
-    directoriesWith(host, `${wanted.suite}.pickle`, PROVENANCE),
+    directoriesWith(host, `${wanted.suite}.pickle`, PROVENANCE, only),
     Arr.map(({ dir, text }) => {
       const provenance = text === "" ? null : parseProvenance(text);
       const reasons = provenance ? provenanceReasons(provenance, wanted) : ["it has no readable provenance"];
@@ -53,14 +63,14 @@ const nearestFirst = <C extends Candidate>(candidates: readonly C[]): C[] =>
   candidates.toSorted((a, b) => a.reasons.length - b.reasons.length);
 
 /**
- * Gives the candidates that pass `examine` too, in their order, and tells the user why the nearest others do not.
+ * Gives the candidates that pass `examine` too, in their order, and the nearest misses, of which it tells the user.
  * `examine` returns further reasons. A directory where our own work has not succeeded is no candidate at all.
  */
 export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "reasons">>(
   { host, note, spoiled }: TaskContext,
   candidates: readonly C[],
   examine: (candidate: C) => Effect.Effect<Seen, HostError>,
-): Effect.Effect<(C & Seen)[], HostError> =>
+): Effect.Effect<Record<"matches" | "misses", (C & Seen)[]>, HostError> =>
   Effect.gen(function* () {
     const hopeful = candidates.filter(({ reasons }) => reasons.length === 0).length;
     const nearest = nearestFirst(candidates).slice(0, hopeful + NEAR_MISSES);
@@ -92,5 +102,5 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
     for (const { dir, reasons } of misses.slice(0, NEAR_MISSES)) note(`Not using ${dir}: ${reasons.join("; ")}.`);
     const unshown = candidates.length - nearest.length + Math.max(0, misses.length - NEAR_MISSES);
     if (unshown > 0) note(`Not using ${unshown} more, which match no better.`);
-    return examined.filter(({ reasons }) => reasons.length === 0);
+    return { matches: examined.filter(({ reasons }) => reasons.length === 0), misses };
   });
