@@ -24,6 +24,11 @@ params:
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
+  coupled:
+    type: list
+    remember: true
+    default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF]
+    description: The coupled CIME tests, or none
   agent: { description: The agent that signs the reports }
   file: { type: path, description: "A report to post, such as one carried from Frontier" }
   force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
@@ -253,3 +258,21 @@ targets:
         changed: "${{ pin.changed_files }}",
         renames: "${{ pin.renames }}",
       }
+
+  coupled-worktree:
+    description: The test commit's tree with every submodule
+    for: { site: "${{ plan.hosts }}" }
+    if: ${{ params.pr }}
+    on: ${{ site }}
+    wants: [build] # which would record a tree as dirty while submodules arrive
+    uses: polaris.worktree
+    with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules, all: true }
+  coupled-build:
+    description: The cases of the coupled tests
+    for: { row: "${{ plan.rows }}" }
+    if: &coupled ${{ params.pr && row.active && join(params.coupled) != 'none' }}
+    on: ${{ row.site }}
+    dir: ${{ commits.home }}/${{ row.machine }}_${{ row.compiler }}/coupled
+    lock: coupled-${{ row.site }}
+    uses: cime.build
+    with: {}

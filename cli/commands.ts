@@ -54,11 +54,24 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     load: async () => (await import("./why.ts")).whyCommand,
   },
   {
+    name: "diffs",
+    description: "show how a row's suite differs from its baseline, and whose doing that is",
+    targets: "<target...>",
+    options: () => [json()],
+    load: async () => (await import("./diffs.ts")).diffsCommand,
+  },
+  {
     name: "log",
     description: "print a target's log",
     targets: "<target...>",
     options: () => [new Option("--follow", "keep printing until the target ends")],
     load: async () => (await import("./log.ts")).logCommand,
+  },
+  {
+    name: "status",
+    description: "show how the work stands, and what the pull request shows",
+    options: () => [new Option("--all", "for every subject (pull request) in use"), json()],
+    load: async () => (await import("./status.ts")).statusCommand,
   },
   {
     name: "cancel",

@@ -13,7 +13,9 @@ import { taskKinds } from "../tasks/kinds.ts";
 import { omegaPipeline, programStamp } from "./package.ts";
 
 /** The long flags of the commands that take parameters. */
-const flags = "help pipeline directory config jobs dry-run rerun json wait detach follow format superseded".split(" ");
+const flags = "help pipeline directory config jobs dry-run rerun json wait detach follow format all superseded".split(
+  " ",
+);
 
 /** A call of a command that works on a pipeline. */
 export interface Invocation {

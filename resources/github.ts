@@ -1,9 +1,11 @@
+import { execFile } from "node:child_process";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import { Failed, messageOf } from "../graph/errors.ts";
+import { memo } from "../graph/memo.ts";
 import { withoutCredentials } from "./git.ts";
 
 /** GitHub's REST API, at `GITHUB_API_URL` if that is set. Reading needs no token. */
@@ -12,25 +14,53 @@ export class GitHub extends Context.Tag("GitHub")<
   {
     /** Reads a path such as `/repos/OWNER/NAME/pulls/1`; null if there is no such thing. */
     get<A, I>(path: string, schema: Schema.Schema<A, I>): Effect.Effect<A | null, Failed>;
+    /** Every page of a list, each decoded by `page`; none if there is no such thing. */
+    pages<A, I>(path: string, page: Schema.Schema<A, I>): Effect.Effect<readonly A[], Failed>;
+    /** Creates something. A failure's code is `no-token`, or `unanswered` if GitHub may have acted all the same. */
+    post<A, I>(path: string, data: object, schema: Schema.Schema<A, I>): Effect.Effect<A, Failed>;
   }
 >() {}
 
+interface Response {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string | number | undefined>>;
+  readonly data: unknown;
+}
+
 /** The parts of octokit's error that we read. It has no response if GitHub was not reached. */
 interface Refusal {
-  readonly response?: { readonly status: number; readonly headers: Readonly<Record<string, string | undefined>> };
+  readonly response?: Response;
 }
 
 const patienceMs = 20_000;
-
-const token = (): string | undefined => (process.env.GH_TOKEN || process.env.GITHUB_TOKEN)?.trim();
+/** A rate limit that lifts within this many seconds is waited out. */
+const longestPause = 60;
+const mostPages = 100;
 
 const baseUrl = (): string => (process.env.GITHUB_API_URL || "https://api.github.com").replace(/\/+$/, "");
 
-async function request(path: string): Promise<unknown> {
+const logins = new Map<string, Promise<string>>();
+
+/** Asks for the API's own host, so that a login at github.com is sent nowhere else. */
+const loginAt = (url: string): Promise<string> =>
+  new Promise((resolve) => {
+    const args = ["auth", "token", "--hostname", url.replace(/^\w+:\/\/(api\.)?|\/.*/g, "")];
+    execFile("gh", args, { timeout: patienceMs }, (error, stdout) => resolve(error ? "" : stdout.trim()));
+  });
+
+/** Empty if there is none. */
+const token: Effect.Effect<string> = Effect.promise(
+  async () =>
+    process.env.GH_TOKEN?.trim() ||
+    process.env.GITHUB_TOKEN?.trim() ||
+    memo(logins, baseUrl(), () => loginAt(baseUrl())),
+);
+
+async function request(auth: string, route: string, data: object | undefined): Promise<Response> {
   const { Octokit } = await import("octokit");
   const quiet = (): void => {};
   const octokit = new Octokit({
-    auth: token(),
+    auth: auth || undefined,
     baseUrl: baseUrl(),
     userAgent: "omega-pipeline",
     log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
@@ -38,44 +68,83 @@ async function request(path: string): Promise<unknown> {
     retry: { enabled: false },
     throttle: { enabled: false },
   });
-  return (await octokit.request(`GET ${path}`, { request: { signal: AbortSignal.timeout(patienceMs) } })).data;
+  return octokit.request(route, { ...data, request: { signal: AbortSignal.timeout(patienceMs) } });
 }
 
-function explain(error: Refusal): string {
+/** Seconds until the rate limit lifts, if that is what refused the request. */
+function limitOf({ response }: Refusal): number | undefined {
+  if (response?.status !== 403 && response?.status !== 429) return undefined;
+  const { status, headers } = response;
+  if (headers["retry-after"]) return Number(headers["retry-after"]);
+  if (headers["x-ratelimit-remaining"] === "0") return Number(headers["x-ratelimit-reset"]) - Date.now() / 1000;
+  return status === 429 ? longestPause : undefined;
+}
+
+function explain(error: Refusal, auth: string): string {
   if (!error.response) {
     return `Cannot reach GitHub at ${baseUrl()} (${messageOf(error)}). Check the network, and run this again.`;
   }
-  const { status, headers } = error.response;
-  if (status === 401) return "GitHub refused the token in GH_TOKEN or GITHUB_TOKEN. Renew it, or unset it.";
-  if (status === 429 || headers["retry-after"] || headers["x-ratelimit-remaining"] === "0") {
-    const seconds = Number(headers["retry-after"] ?? Number(headers["x-ratelimit-reset"]) - Date.now() / 1000);
-    const cure = token() ? "" : ", or set GH_TOKEN to raise the limit";
+  const { status } = error.response;
+  if (status === 401) return "GitHub refused the token from GH_TOKEN, GITHUB_TOKEN or gh. Renew it, or unset it.";
+  const seconds = limitOf(error);
+  if (seconds !== undefined) {
+    const cure = auth ? "" : ", or set GH_TOKEN to raise the limit";
     return `GitHub's rate limit is used up. Wait ${Math.max(1, Math.ceil(seconds / 60) || 1)} min${cure}.`;
   }
-  return `GitHub answered ${status} (${messageOf(error).split("\n")[0]?.slice(0, 200)}). Run this again later.`;
+  const cure = status >= 500 ? "Run this again later." : "Check what the token is allowed to do.";
+  return `GitHub answered ${status} (${messageOf(error).split("\n")[0]?.slice(0, 200)}). ${cure}`;
 }
 
-function failure(error: Refusal): Failed {
-  const reason = withoutCredentials(explain(error));
-  const secret = token();
-  return new Failed({ reason: secret ? reason.replaceAll(secret, "***") : reason });
+function failure(error: Refusal, auth: string): Failed {
+  const reason = withoutCredentials(explain(error, auth));
+  const status = error.response?.status ?? 500;
+  return new Failed({
+    reason: auth ? reason.replaceAll(auth, "***") : reason,
+    code: status >= 500 ? "unanswered" : `${status}`,
+  });
 }
 
-const get = <A, I>(path: string, schema: Schema.Schema<A, I>): Effect.Effect<A | null, Failed> =>
-  Effect.tryPromise({ try: () => request(path), catch: (error) => error as Refusal }).pipe(
-    Effect.retry({
-      while: ({ response }) => (response?.status ?? 0) >= 500,
-      schedule: Schedule.exponential("200 millis"),
-      times: 2,
-    }),
-    Effect.matchEffect({
-      onFailure: (error) => (error.response?.status === 404 ? Effect.succeed(null) : Effect.fail(failure(error))),
-      onSuccess: (data) =>
-        Effect.mapError(
-          Schema.decodeUnknown(schema)(data),
-          () => new Failed({ reason: `The answer to ${path} is not what GitHub sends. Check GITHUB_API_URL.` }),
-        ),
-    }),
-  );
+/** A request that a rate limit refused had no effect, so any may be repeated then. Only reads are after other errors. */
+const send = (path: string, data?: object): Effect.Effect<Response, Failed> =>
+  Effect.flatMap(token, (auth) => {
+    if (data && !auth) {
+      const reason = "There is no GitHub token. Set GH_TOKEN, or run `gh auth login`.";
+      return new Failed({ reason, code: "no-token" });
+    }
+    const isBrief = (error: Refusal) => (limitOf(error) ?? Number.NaN) <= longestPause;
+    return Effect.tryPromise({
+      try: () => request(auth, `${data ? "POST" : "GET"} ${path}`, data),
+      catch: (error) => error as Refusal,
+    }).pipe(
+      Effect.retry({
+        while: (error) => isBrief(error) || (!data && (error.response?.status ?? 0) >= 500),
+        schedule: Schedule.addDelay(Schedule.identity<Refusal>(), (error) => 200 + 1000 * (limitOf(error) ?? 0)),
+        times: 2,
+      }),
+      Effect.mapError((error) => failure(error, auth)),
+    );
+  });
 
-export const githubLayer: Layer.Layer<GitHub> = Layer.succeed(GitHub, { get });
+const decode = <A, I>(path: string, schema: Schema.Schema<A, I>, { data }: Response): Effect.Effect<A, Failed> =>
+  Effect.mapError(Schema.decodeUnknown(schema)(data), () => {
+    const reason = `The answer to ${path} is not what GitHub sends. Check GITHUB_API_URL.`;
+    return new Failed({ reason, code: "unanswered" });
+  });
+
+const read = (path: string): Effect.Effect<Response | null, Failed> =>
+  Effect.catchAll(send(path), (error) => (error.code === "404" ? Effect.succeed(null) : Effect.fail(error)));
+
+export const githubLayer: Layer.Layer<GitHub> = Layer.succeed(GitHub, {
+  get: (path, schema) => Effect.flatMap(read(path), (got) => (got ? decode(path, schema, got) : Effect.succeed(null))),
+  pages: <A, I>(path: string, schema: Schema.Schema<A, I>) =>
+    Effect.gen(function* () {
+      const pages: A[] = [];
+      while (pages.length < mostPages) {
+        const got = yield* read(`${path}?per_page=100&page=${pages.length + 1}`);
+        if (got) pages.push(yield* decode(path, schema, got));
+        if (!`${got?.headers.link}`.includes('rel="next"')) return pages;
+      }
+      return yield* new Failed({ reason: `${path} has more than ${mostPages} pages, which is too many to read.` });
+    }),
+  post: (path, data, schema) => Effect.flatMap(send(path, data), (got) => decode(path, schema, got)),
+});

@@ -1,0 +1,142 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
+import * as Schema from "effect/Schema";
+import { Failed, Mistake, type Stop } from "../../graph/errors.ts";
+import { sha256 } from "../../graph/json.ts";
+import type { TaskContext, TaskKind } from "../../graph/task.ts";
+import type { GitHub } from "../../resources/github.ts";
+import { commentLimit } from "../omega/closing.ts";
+import { Manifest } from "../pins/manifest.ts";
+import { omegaProject, short } from "../pins/names.ts";
+import { type Claim, claimsIn } from "./markers.ts";
+import { addComment, authorOf, type Comment, commentsOn, essenceOf, headOf, passedInCi } from "./pull.ts";
+
+const Args = Schema.Struct({
+  id: Schema.String.annotations({ description: "A host's first machine, or `lint`" }),
+  pr: Schema.NullOr(Schema.Int),
+  file: Schema.NullOr(Schema.String).annotations({ description: "A report to post instead of the one it `recalls`" }),
+  force: Schema.Boolean.annotations({ description: "Post it even if it is stale" }),
+});
+type Args = typeof Args.Type;
+
+const Posted = Schema.NullOr(Schema.Struct({ url: Schema.String, author: Schema.String }));
+
+/** The value of `report` and of `lint`. */
+export const Written = Schema.Struct({
+  path: Schema.String,
+  sha256: Schema.String,
+  ci: Schema.optional(Schema.NullOr(Schema.String)),
+});
+
+/** A report to post, or the reason why there is none. */
+type Draft = { readonly path: string; readonly text: string } | string;
+
+const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true });
+
+const fromFile = (path: string, pr: number, id: string, { host, hosts }: TaskContext): Effect.Effect<Draft, Stop> =>
+  Effect.gen(function* () {
+    const wrong = (fault: string) => new Mistake({ message: `--file ${path} ${fault}` });
+    const stat = yield* host.stat(path);
+    if (stat?.type !== "file") return yield* wrong("is not a file. Name a report that was copied to this computer.");
+    const read = stat.size > 4 * commentLimit ? null : yield* host.read(path);
+    const text = read?.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+    if (text === undefined || [...text].length > commentLimit) {
+      return yield* wrong(
+        `is longer than GitHub's ${commentLimit} characters. Shorten its lists, and keep its marker.`,
+      );
+    }
+    const claims = claimsIn(text);
+    const [first] = claims;
+    if (!first) return yield* wrong("has no omega-pr-test marker. Copy the report unchanged, as UTF-8.");
+    const other = claims.find((claim) => claim.pr !== pr);
+    if (other) return yield* wrong(`is a report on pull request ${other.pr}, not ${pr}. Check the file and --pr.`);
+    const [machine = ""] = first.row.split("/");
+    const sites = [["lint"], ...Object.values(hosts).map(({ machines = [] }) => machines)];
+    const owner = sites.find((machines) => machines.includes(machine))?.[0];
+    if (!owner) return yield* wrong(`is a report on ${machine}, which is not among the pipeline's hosts.`);
+    return owner === id ? { path, text } : `the file is for post:${owner}`;
+  });
+
+const fromEarlier = (id: string, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
+  Effect.gen(function* () {
+    const target = id === "lint" ? id : `report:${id}`;
+    const found = Schema.decodeUnknownOption(Written)(recalled.find((each) => each.target === target)?.value);
+    if (Option.isNone(found)) return `there is no report; make ${target} first`;
+    const { path, sha256: printed, ci } = found.value;
+    if (ci) return "the results come from Omega's CI, which the pull request already shows";
+    const text = yield* host.read(path);
+    if (text !== null && sha256(text) === printed) return { path, text };
+    const own = text === null ? "" : " To add to it, use --report-notes; to post it as it is, name it with --file.";
+    return yield* refuse(`${path} is no longer the report that was printed. Make ${target} to see it again.${own}`);
+  });
+
+/** How a report's commits differ from the present ones, if they do. `manifest` is the latest that was published. */
+export function staleness(claim: Claim, head: string, manifest: Manifest | undefined): string | null {
+  if (claim.pr_head !== head) return `it is of ${short(claim.pr_head)}, and the head is now ${short(head)}`;
+  if (manifest?.pr_head !== head) return null;
+  const { test = manifest.test_commit, baseline = manifest.baseline.commit } = claim;
+  if (test !== manifest.test_commit) return `it tested ${short(test)}, and the pin is ${short(manifest.test_commit)}`;
+  if (baseline === manifest.baseline.commit) return null;
+  return `its baseline is ${short(baseline)}, and the pinned one is ${short(manifest.baseline.commit)}`;
+}
+
+/** The manifest in a value of `publish`. */
+export const manifestIn = (value: unknown): Manifest | undefined =>
+  Option.getOrUndefined(Schema.decodeUnknownOption(Schema.Struct({ manifest: Manifest }))(value))?.manifest;
+
+const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
+  Effect.map(commentsOn(pr), (comments) => comments.find(({ body }) => essenceOf(body) === essenceOf(text)));
+
+/** Never sends twice. GitHub ends a request after ten seconds, so a comment whose reply was lost shows within them. */
+const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
+  Effect.catchAll(addComment(pr, text), ({ code, reason }) => {
+    const page = `https://github.com/${omegaProject}/pull/${pr}`;
+    if (code === "no-token") return refuse(`${reason} Or post by hand: paste all of ${path} into a comment at ${page}`);
+    if (code !== "unanswered") return new Failed({ reason });
+    return Effect.flatMap(findPosted(pr, text), Effect.fromNullable).pipe(
+      Effect.retry(Schedule.upTo(Schedule.exponential("750 millis"), "10 seconds")),
+      Effect.mapError(
+        () => new Failed({ reason: `${reason} The comment was not seen to arrive; the next try looks for it first.` }),
+      ),
+    );
+  });
+
+export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
+  name: "omega.post",
+  description: "Posts a report that an earlier command printed, or a file, unless the pull request has it.",
+  version: 1,
+  args: Args,
+  value: Posted,
+  unkeyed: ["file", "force"],
+  gate: "post",
+  run: ({ id, pr, file, force }, context) =>
+    Effect.gen(function* () {
+      if (pr === null)
+        return yield* new Mistake({ message: "A report is posted on a pull request. Name it with --pr." });
+      const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, context);
+      if (typeof draft === "string") return { value: null, skipped: draft };
+      const { path, text } = draft;
+      const unread = context.recalled.find(({ name, isNew }) => isNew && name !== "publish");
+      if (unread) {
+        return yield* refuse(
+          `This command wrote ${unread.target}, so it posts nothing. Read the report, then post it.`,
+        );
+      }
+      const ended = (verb: string, comment: Comment) => {
+        context.note(`${verb} by @${authorOf(comment)}: ${comment.html_url}`);
+        return { value: { url: comment.html_url, author: authorOf(comment) } };
+      };
+      const [earlier, head] = yield* Effect.all([findPosted(pr, text), headOf(pr)], { concurrency: "unbounded" });
+      if (earlier) return ended("Already posted", earlier);
+      const claims = claimsIn(text);
+      const manifest = manifestIn(context.recalled.find(({ name }) => name === "publish")?.value);
+      const stale = claims.map((claim) => staleness(claim, head, manifest)).find(Boolean);
+      if (stale && !force) return yield* refuse(`${path} is stale: ${stale}. Test again, or post it with --force.`);
+      if (id === "lint" && claims[0]?.result === "pass" && (yield* passedInCi(claims[0].pr_head))) {
+        return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
+      }
+      yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
+      return ended("Posted", yield* send(pr, path, text));
+    }),
+};

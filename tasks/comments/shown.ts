@@ -1,0 +1,34 @@
+import type { Manifest } from "../pins/manifest.ts";
+import { type Claim, claimsIn } from "./markers.ts";
+import { staleness } from "./post.ts";
+import { authorOf, type Comment } from "./pull.ts";
+
+/** What a comment on the pull request says of a row. */
+export interface Shown extends Pick<Claim, "status" | "result" | "reason" | "new_warnings" | "no_baseline"> {
+  readonly author: string;
+  readonly url: string;
+  readonly stale: boolean;
+}
+
+/**
+ * For each row, the comment that counts, and then any later ones by other people. Anyone can write a marker, so the
+ * requester's latest counts wherever there is one.
+ */
+export function shownBy(
+  comments: readonly Comment[],
+  now: { pr: number; head: string; requester: string | undefined; manifest: Manifest | undefined },
+): ReadonlyMap<string, readonly Shown[]> {
+  const isRequester = (author: string) => author.toLowerCase() === now.requester?.toLowerCase();
+  const rows = new Map<string, readonly Shown[]>();
+  for (const comment of comments) {
+    const author = authorOf(comment);
+    for (const claim of claimsIn(comment.body).filter(({ pr }) => pr === now.pr)) {
+      const { row, status, result, reason, new_warnings, no_baseline } = claim;
+      const stale = staleness(claim, now.head, now.manifest) !== null;
+      const shown = { status, result, reason, new_warnings, no_baseline, author, url: comment.html_url, stale };
+      const kept = isRequester(author) ? [] : (rows.get(row) ?? []).filter((other) => other.author !== author);
+      rows.set(row, kept.toSpliced(kept[0] && isRequester(kept[0].author) ? 1 : 0, 0, shown));
+    }
+  }
+  return rows;
+}
