@@ -8,6 +8,7 @@ import {
   rmSync,
   statSync,
   symlinkSync,
+  utimesSync,
 } from "node:fs";
 import { basename, join } from "node:path";
 import { creating, fileNameFor, replaceWith } from "../disk.ts";
@@ -83,6 +84,8 @@ export class ContentStore {
       rmSync(this.pathOf(hash));
       return false;
     } else {
+      // `clean` goes by this time.
+      utimesSync(this.pathOf(hash), new Date(), new Date());
       replaceWith(file, (temporary) => {
         copy(this.pathOf(hash), temporary);
         chmodSync(temporary, mode ?? (content.endsWith("+x") ? 0o755 : 0o644));
