@@ -20,11 +20,18 @@ export class IniError extends Error {
   }
 }
 
+/** Python would keep a trailing comment or quotes as part of the value, which whoever typed them did not mean. */
+function refuseDoubtful(value: string, line: number): void {
+  if (/(^|\s)[#;]/.test(value)) throw new IniError(line, "a comment cannot follow a value. Give it a line of its own.");
+  if (/^["'].*["'],?$/.test(value)) throw new IniError(line, "the quotes would be part of the value. Remove them.");
+}
+
 /**
  * Reads INI as Python's configparser does, which no npm parser follows: `=` or `:` separates, comments take a whole
  * line, and a line indented further than its key continues the value.
+ * `verbatim` takes doubtful values too, for files that are not the user's to mend.
  */
-export function parseIni(text: string): readonly IniSection[] {
+export function parseIni(text: string, { verbatim = false } = {}): readonly IniSection[] {
   const sections: { name: string; line: number; entries: { key: string; value: string; line: number }[] }[] = [];
   let keyIndent = Number.POSITIVE_INFINITY;
   for (const [index, raw] of text.split(/\r\n|\r|\n/).entries()) {
@@ -35,6 +42,7 @@ export function parseIni(text: string): readonly IniSection[] {
     const entries = sections.at(-1)?.entries;
     const open = entries?.at(-1);
     if (open && indent > keyIndent) {
+      if (!verbatim) refuseDoubtful(content, line);
       open.value = `${open.value}\n${content}`.trim();
       continue;
     }
@@ -51,7 +59,9 @@ export function parseIni(text: string): readonly IniSection[] {
     const key = content.slice(0, separator).trim().toLowerCase();
     if (!entries) throw new IniError(line, `${key} comes before any section. Put a [section] line above it.`);
     if (entries.some((entry) => entry.key === key)) throw new IniError(line, `${key} is set twice. Remove one.`);
-    entries.push({ key, value: content.slice(separator + 1).trim(), line });
+    const value = content.slice(separator + 1).trim();
+    if (!verbatim) refuseDoubtful(value, line);
+    entries.push({ key, value, line });
     keyIndent = indent;
   }
   return sections;

@@ -25,7 +25,7 @@ export const supportedRow = (
     if (file?.type !== "blob") return null;
     const text = yield* clone.text(["cat-file", "blob", file.id]);
     const sections = yield* Effect.try({
-      try: () => parseIni(text),
+      try: () => parseIni(text, { verbatim: true }),
       catch: (error) => new Failed({ reason: `Cannot read ${path} of Polaris ${short(commit)}: ${messageOf(error)}` }),
     });
     const options = sections.find(({ name }) => name === "deploy")?.entries;
