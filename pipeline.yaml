@@ -44,7 +44,8 @@ targets:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
     if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
-    wants: [build, suite, ctest, warnings]
+    wants: [build, suite, ctest, coupled, warnings]
+    recalls: [control]
     uses: omega.report
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}" }
@@ -269,10 +270,76 @@ targets:
     with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules, all: true }
   coupled-build:
     description: The cases of the coupled tests
-    for: { row: "${{ plan.rows }}" }
-    if: &coupled ${{ params.pr && row.active && join(params.coupled) != 'none' }}
-    on: ${{ row.site }}
-    dir: ${{ commits.home }}/${{ row.machine }}_${{ row.compiler }}/coupled
-    lock: coupled-${{ row.site }}
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active && join(params.coupled) != 'none' }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/coupled
+    lock: coupled-${{ site }}
     uses: cime.build
-    with: {}
+    with:
+      tests: ${{ params.coupled }}
+      tree: ${{ coupled-worktree }}
+      machine: ${{ machine }}
+      compiler: ${{ checkout.test.compiler }}
+      pr: ${{ commits.pr }}
+      unified:
+        aurora: /lus/flare/projects/E3SMinput/soft/e3sm-unified
+        chrysalis: /lcrc/soft/climate/e3sm-unified
+        frontier: /ccs/proj/cli115/software/e3sm-unified
+        perlmutter: /global/common/software/e3sm/anaconda_envs
+  coupled-case:
+    description: One coupled test's job
+    for: { row: "${{ plan.rows }}", test: "${{ params.coupled }}" }
+    on: ${{ row.site }}
+    needs: &cases ["coupled-build:${{ row.id }}"]
+    wants: *cases # to read its value
+    uses: cime.run
+    with: { build: "${{ wants.coupled-build.value }}", test: "${{ test }}" }
+    job: ${{ row.queue }}
+  coupled:
+    description: The coupled CIME tests
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active }}
+    wants: ["coupled-case:${{ id }}"]
+    uses: cime.gather
+    with: { omega: "${{ commits.test }}" }
+
+  control-worktree:
+    description: The Omega tree of the base branch
+    for: { site: "${{ plan.hosts }}" }
+    if: ${{ params.pr }}
+    on: ${{ site }}
+    uses: polaris.worktree
+    with: { commit: "${{ publish.manifest.base_head }}", from: "${{ publish.fork }}", submodules: *submodules }
+  control-build:
+    description: The base branch's build
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/build
+    lock: build-${{ machine }}
+    uses: polaris.build
+    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}" }
+  control-suite:
+    description: The base branch's suite, compared with the pull request's, unless the baseline is just that
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
+    on: ${{ site }}
+    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/omega_pr
+    after: [suite]
+    uses: polaris.suite
+    with:
+      {
+        command: *suite,
+        polaris: "${{ checkout.test }}",
+        tree: "${{ control-worktree }}",
+        build: "${{ control-build }}",
+        baseline: "${{ after.suite.dir }}",
+      }
+    job: ${{ queue }}
+  control:
+    description: Which differences are the pull request's own, and which its base branch's
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active }}
+    uses: control.attribute
+    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", alone: "${{ control-suite }}" }

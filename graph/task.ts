@@ -2,6 +2,7 @@ import type * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
 import type { Failed, Stop, Withheld } from "./errors.ts";
 import type { Host, HostSpec } from "./host.ts";
+import type { QueueOptions } from "./scheduler.ts";
 
 /** How a target named in `wants` ended. */
 export interface Wanted {
@@ -45,9 +46,17 @@ export interface StepEnd {
   readonly log: string;
 }
 
+/** A program that submits a job itself. Its job carries no token, so a lost reply is settled only by `--rerun`. */
+export interface Submitter {
+  /** Bash that submits once, behind these jobs however they end. */
+  command(behind: readonly string[], options: QueueOptions): string;
+  /** The words that stand just before the job's id in its output. */
+  readonly idAfter: string;
+}
+
 export interface Job {
-  /** A batch script, relative to the target's directory, from which it is submitted. */
-  readonly script: string;
+  /** A batch script, relative to the target's directory, from which it is submitted; or what submits one. */
+  readonly script: string | Submitter;
   /** A file that gets the job's id and a newline. */
   readonly idFile?: string;
   /** Runs just before a submission, which may be days after the script was written, and never once there is a job. */

@@ -30,6 +30,8 @@ export interface SettingsFile {
   readonly fork: string | null;
   readonly polarisFork: string | null;
   readonly omegaDevEnv: string | null;
+  /** Where E3SM-Unified is, if not where the pipeline says. */
+  readonly e3smUnified: string | null;
   readonly polarisMain: string | null;
   readonly baselineSearchRoots: readonly string[];
   readonly machines: Readonly<Record<string, MachineEntry>>;
@@ -43,6 +45,7 @@ const mainKeys = [
   "fork",
   "polaris_fork",
   "omega_dev_env",
+  "e3sm_unified",
   "polaris_main",
   "baseline_search_roots",
 ];
@@ -132,6 +135,7 @@ function interpret(sections: readonly IniSection[], computer: Computer): Setting
     fork: entries.get("fork")?.value ?? null,
     polarisFork: entries.get("polaris_fork")?.value ?? null,
     omegaDevEnv: path("omega_dev_env"),
+    e3smUnified: path("e3sm_unified"),
     polarisMain: path("polaris_main"),
     baselineSearchRoots: roots?.value.match(/[^\s,]+/g)?.map((value) => pathOf({ ...roots, value }, computer)) ?? [],
     machines: Object.fromEntries(machines.map((entry) => [entry.key, machineOf(entry)])),

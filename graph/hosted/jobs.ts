@@ -9,7 +9,7 @@ import { describeJob, type JobState } from "../scheduler.ts";
 import { firstError } from "../script.ts";
 import { commandLine, sh } from "../shell.ts";
 import { Slots } from "../slots.ts";
-import type { Job, JobEnd } from "../task.ts";
+import type { Job, JobEnd, Submitter } from "../task.ts";
 import { secretsOf } from "../work.ts";
 import { tokenOf } from "./ledger.ts";
 import { hostVariables, probe } from "./runtime.ts";
@@ -18,6 +18,18 @@ import { awaitStep, startStep, stepDir } from "./steps.ts";
 
 /** A submit command that hangs is ended, and its job looked for by its token. */
 const submitLimit = { seconds: 60, reason: "the submit command did not answer" };
+
+/** A submitter may first have to fetch the job's input. */
+const submitterLimit = { ...submitLimit, seconds: 3600 };
+
+/** Bash that runs a submitter and leaves the id in the step's directory, where it is found without knowing the submitter. */
+const keepingId = (command: string, { idAfter }: Submitter, step: string): string =>
+  `{ ${command}\n} 2>&1 | while IFS= read -r line || [ -n "$line" ]; do
+    printf '%s\\n' "$line"
+    ${sh`if [[ $line =~ ${idAfter}([0-9][[:alnum:]._-]*) ]]; then`}
+      ${sh`printf %s "\${BASH_REMATCH[1]}" >${step}/id.new && mv ${step}/id.new ${step}/id`}
+    fi
+  done`;
 
 /** Until when the files of each target's ended job may still be on their way. */
 const filesDue = new WeakMap<Watch, number>();
@@ -76,7 +88,7 @@ type Reply = { readonly id: string } | { readonly later: string };
 const mostUntaken = 4;
 
 /** Reads the reply to one submission. If it was lost, looks for the job by its token. */
-const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =>
+const replyTo = (session: Session, job: Job, number: number): Effect.Effect<Reply, Stop> =>
   Effect.gen(function* () {
     const { ledger, watch, attempt } = session;
     const { host } = ledger;
@@ -87,12 +99,17 @@ const replyTo = (session: Session, number: number): Effect.Effect<Reply, Stop> =
     const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, {
       concurrency: "unbounded",
     });
-    const id = lookedUp ?? host.scheduler.idIn(words ?? "");
+    const hasToken = typeof job.script === "string";
+    const id = lookedUp ?? (hasToken ? host.scheduler.idIn(words ?? "") : null);
     if (id) return { id };
     const said = firstError(words ?? "")?.replaceAll("\n", " ") ?? "no reply";
     const refusal = host.scheduler.refusal(words ?? "");
     if (refusal === "later" || untaken) return { later: said };
     if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
+    if (!hasToken) {
+      const reason = `its submit command named no job (${said}), but may have submitted one. Look in the queue, then use --rerun ${session.work.label}`;
+      return yield* new Failed({ reason, log, unsettled: true });
+    }
     const token = tokenOf(attempt, number);
     for (;;) {
       const state = yield* probe(host, step);
@@ -131,21 +148,22 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
         concurrency: "unbounded",
       });
       const secrets = Object.keys(secretsOf(work));
-      const script = commandLine(
-        host.scheduler.submitCommand({
-          ...conduct.queue,
-          script: job.script,
-          log: job.log,
-          token: tokenOf(attempt, number),
-          behind,
-          variables: secrets,
-        }),
-      );
-      yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${script}`);
+      const { script: given, log } = job;
+      const ours = { ...conduct.queue, log, token: tokenOf(attempt, number), behind, variables: secrets };
+      const command =
+        typeof given === "string"
+          ? commandLine(host.scheduler.submitCommand({ ...ours, script: given }))
+          : given.command(behind, ours);
+      yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${command}`);
       yield* host.scheduler.prepare;
-      const settings = { step: stepDir(session, `submit.${number}`), who: work.label, script, cwd, env: {}, locks: [] };
-      yield* startStep(session, { ...settings, limit: submitLimit }, `${hostVariables} ${secrets.join(" ")}`);
-      const reply = yield* replyTo(session, number);
+      const step = stepDir(session, `submit.${number}`);
+      const how =
+        typeof given === "string"
+          ? { script: command, limit: submitLimit }
+          : { script: keepingId(command, given, step), limit: submitterLimit };
+      const settings = { ...how, step, who: work.label, cwd, env: {}, locks: [] };
+      yield* startStep(session, settings, `${hostVariables} ${secrets.join(" ")}`);
+      const reply = yield* replyTo(session, job, number);
       if (chainFile && "id" in reply) yield* host.write(chainFile, reply.id);
       ledger.jobTicks.hurry();
       return reply;
@@ -163,7 +181,7 @@ export const runJob = (session: Session, job: Job): Effect.Effect<JobEnd, Stop> 
     let number = yield* ledger.submissions(attempt);
     for (let isNew = number === 0; ; isNew = true) {
       const ended = ledger.jobsEnded.value;
-      const reply = yield* isNew ? submit(session, job, ++number) : replyTo(session, number);
+      const reply = yield* isNew ? submit(session, job, ++number) : replyTo(session, job, number);
       work.node.facts.detached = false;
       if ("later" in reply) {
         // The user's other jobs count against a limit too, so ours ending is not the only way for it to lift.

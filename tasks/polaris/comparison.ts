@@ -21,8 +21,22 @@ export const TaskOutcomes = Schema.Struct({
 });
 export type TaskOutcomes = typeof TaskOutcomes.Type;
 
-const hasDifference = (task: TaskResult): boolean =>
-  Object.values(task.baseline_diffs ?? {}).some((norms) => Object.values(norms).some((norm) => norm !== 0));
+const byName = <A>(value: Schema.Schema<A>) => Schema.Record({ key: Schema.String, value });
+
+/** By task, variable and norm. A norm is a number, or a word such as `NaN`. */
+export const Norms = byName(byName(byName(Schema.Unknown)));
+export type Norms = typeof Norms.Type;
+
+const differingVariables = (task: TaskResult) =>
+  Object.entries(task.baseline_diffs ?? {}).filter(([, norms]) => Object.values(norms).some((norm) => norm !== 0));
+
+const hasDifference = (task: TaskResult): boolean => differingVariables(task).length > 0;
+
+/** Only the tasks and variables that differ. */
+export const normsOf = (tasks: readonly TaskResult[]): Norms =>
+  Object.fromEntries(
+    tasks.filter(hasDifference).map((task) => [task.path, Object.fromEntries(differingVariables(task))]),
+  );
 
 /** Sorts a finished suite's tasks. `baseline` is null for a suite that was run without one. */
 export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskResult[] | null): TaskOutcomes {

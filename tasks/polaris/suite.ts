@@ -4,7 +4,7 @@ import { Failed, type Stop } from "../../graph/errors.ts";
 import type { Host } from "../../graph/host.ts";
 import type { Result, Surroundings, TaskContext, TaskKind } from "../../graph/task.ts";
 import { Build } from "./build.ts";
-import { sortTasks, TaskOutcomes } from "./comparison.ts";
+import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
 import { crashed, invoke, Polaris, stayedPut, submit, testFailure, unfinished } from "./invoke.ts";
 import {
   JOB_ID,
@@ -39,6 +39,8 @@ export const Suite = Schema.Struct({
   job: Schema.NullOr(Schema.String),
   baseline: Schema.NullOr(Run),
   tasks: TaskOutcomes,
+  /** Absent without a baseline. */
+  norms: Schema.optional(Norms),
   /** Polaris's own account, for a pull request's comment. */
   summary: Schema.NullOr(Schema.String),
 });
@@ -47,10 +49,10 @@ export type Suite = typeof Suite.Type;
 const provenanceIn = (host: Host, dir: string) =>
   Effect.map(host.read(`${dir}/${PROVENANCE}`), (text) => parseProvenance(text ?? ""));
 
-const resultsIn = (host: Host, dir: string, name: string) =>
+export const resultsIn = (host: Host, dir: string, name: string) =>
   Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
 
-const tasksDone = ({ tasks }: Results): string =>
+export const tasksDone = ({ tasks }: Results): string =>
   `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;
 
 /** The run in a directory, which must have finished. */
@@ -94,8 +96,9 @@ const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<
       { concurrency: "unbounded" },
     );
     const outcomes = sortTasks(tasks, baseline?.tasks ?? null);
+    const comparison = baseline ? { baseline: baseline.run, norms: normsOf(tasks) } : { baseline: null };
     return {
-      value: { ...run, job: job?.trim() || null, baseline: baseline?.run ?? null, tasks: outcomes, summary },
+      value: { ...run, job: job?.trim() || null, ...comparison, tasks: outcomes, summary },
       files: [PROVENANCE, resultsFile(name), ...(summary === null ? [] : [summaryFile(name)])],
       witnesses: compared ? [] : yield* witnessesIn(host, dir, tasks),
       private: baseline === null && outcomes.failed.length > 0,
@@ -123,7 +126,7 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
 export const suite: TaskKind<Args, Suite> = {
   name: "polaris.suite",
   description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Suite,
   resumable: true,

@@ -1,11 +1,13 @@
 # shellcheck disable=SC2154
 # Makes $tree a worktree of $repo at $commit, which $url has, and checks out the $submodules, given one on each line.
+# If $all is set, it goes on to check out every other submodule.
 # The engine's lock keeps our other commands out, and $tree.lock keeps Polaris's own utility out.
 refuse() {
   echo "refused: $*"
   exit 1
 }
-ready() { [ "$(cat "$tree.ready" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
+marked() { [ "$(cat "$tree.$1" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
+ready() { marked ready && { [ -z "$all" ] || marked all-submodules; }; }
 # Trees that are made at the same time share the clone's configuration and its list of worktrees, which git does not wait for.
 insist() {
   for _ in 1 2 3 4 5 6 7 8 9; do
@@ -13,6 +15,17 @@ insist() {
     sleep "0.$((RANDOM % 9 + 1))"
   done
   "$@" </dev/null
+}
+check_out() {
+  insist git -C "$tree" submodule init -- "$1"
+  git -C "$tree" submodule update --init --recursive --force -- "$1" </dev/null
+}
+finish() {
+  if [ -n "$all" ]; then
+    check_out .
+    echo "$commit" >"$tree.all-submodules"
+  fi
+  exit 0
 }
 device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
 
@@ -30,6 +43,8 @@ until (set -o noclobber && echo omega-pipeline >"$tree.lock") 2>/dev/null; do
 done
 trap 'rm -f "$tree.lock"' EXIT
 if ready; then exit 0; fi
+export GIT_TERMINAL_PROMPT=0
+if marked ready; then finish; fi
 rm -f "$tree.ready" "$tree.all-submodules"
 
 git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)" && pwd) ||
@@ -38,7 +53,6 @@ git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)"
   refuse "omega_repo, $repo, is on another file system than work_base, and would fill it with submodules. Clone Omega beside work_base."
 
 # Fetching a hash moves no ref, so it cannot collide with another fetch into this clone.
-export GIT_TERMINAL_PROMPT=0
 git -C "$repo" rev-list --quiet --objects "$commit" --not --all 2>/dev/null ||
   git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "$commit" ||
   refuse "Could not fetch Omega ${commit:0:10} from $url. Check that this machine can reach it."
@@ -49,9 +63,7 @@ if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; 
   insist git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
 while IFS= read -r path; do
-  if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then
-    insist git -C "$tree" submodule init -- "$path"
-    git -C "$tree" submodule update --init --recursive --force -- "$path" </dev/null
-  fi
+  if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then check_out "$path"; fi
 done <<<"$submodules"
 echo "$commit" >"$tree.ready"
+finish

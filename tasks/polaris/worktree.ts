@@ -13,6 +13,8 @@ const Args = Schema.Struct({
   from: Schema.String,
   /** The submodules at or below these paths are checked out, as far as the commit has them. */
   submodules: Schema.NonEmptyArray(Schema.String),
+  /** Then all the others too, as a coupled build needs. */
+  all: Schema.optional(Schema.Boolean),
 });
 
 export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
@@ -24,7 +26,7 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
   args: Args,
   value: Tree,
   unkeyed: ["from"],
-  run: ({ commit, from, submodules }, { host, step }) =>
+  run: ({ commit, from, submodules, all }, { host, step }) =>
     Effect.gen(function* () {
       const { omegaRepo } = yield* (yield* Settings).on(host);
       const name = commit.slice(0, 12);
@@ -38,9 +40,11 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
           repo: omegaRepo,
           url: from,
           submodules: submodules.join("\n"),
+          all: all ? "yes" : "",
         },
       });
-      if (status === 0) return { value: { dir: tree, commit }, files: [`${tree}.ready`, `${tree}/.git`] };
+      const files = [`${tree}.ready`, `${tree}/.git`, ...(all ? [`${tree}.all-submodules`] : [])];
+      if (status === 0) return { value: { dir: tree, commit }, files };
       const detail = yield* lastLines(host, log);
       const [, evidence = detail, refusal] = /^(.*?)\n?^refused: (.*)/ms.exec(detail) ?? [];
       return yield* new Failed({ reason: refusal ?? `Git could not prepare ${tree}.`, detail: evidence, log });

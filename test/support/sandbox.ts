@@ -30,11 +30,11 @@ export class Sandbox {
   /** `make ARGS --json` */
   make = async (args: string[]) => made(await this.run(["make", ...args, "--json"]));
 
-  /** What Polaris has begun on a machine, as `ACTION DIR` lines: all of them, or one action's. */
-  activity(machine: string, action?: "build" | "setup" | "suite" | "ctest-setup" | "ctest") {
+  /** What Polaris has begun on a machine, as `ACTION DIR` lines: all of them, or one action's, which may be CIME's. */
+  activity(machine: string, action?: "build" | "setup" | "suite" | "ctest-setup" | "ctest" | `cime-${string}`) {
     const log = this.on(machine, "activity.log");
     const lines = existsSync(log) ? (readFileSync(log, "utf8").match(/.+/g) ?? []) : [];
-    return lines.filter((line) => !action || line.startsWith(`${action} `));
+    return lines.filter((line) => (action ? line.startsWith(`${action} `) : !line.startsWith("cime-")));
   }
 
   /**

@@ -1,0 +1,67 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { attempting, Failed } from "../../graph/errors.ts";
+import type { Submitter, TaskKind } from "../../graph/task.ts";
+import { Commit } from "../pins/manifest.ts";
+import { testFailure } from "../polaris/invoke.ts";
+import { Cases } from "./build.ts";
+import { Case } from "./finding.ts";
+import { withCime } from "./shell.ts";
+import { overallStatus, parseTestStatus, statusOf, TEST_STATUS, type TestStatus } from "./test-status.ts";
+
+const Args = Schema.Struct({ build: Cases, test: Schema.String });
+
+/** `job` is null for a case that did not build. */
+export const CaseRun = Schema.Struct({ ...Case.fields, omega: Commit, job: Schema.NullOr(Schema.String) });
+
+/** Stricter than CIME's overall status: every phase must have passed, and one of them must be the run. */
+export const failedPhase = (test: TestStatus): string | null =>
+  test.phases.find(({ status }) => status !== "PASS")?.name ?? (statusOf(test, "RUN") ? null : "RUN");
+
+/** CIME chooses the queue and the wall time itself. Both batch systems take an account as `-A`. */
+const caseSubmit = (loadScript: string, dir: string): Submitter => ({
+  command: (behind, { account }) =>
+    withCime(loadScript, dir, [
+      "./case.submit",
+      ...(behind.length > 0 ? ["--prereq", behind.join(":"), "--prereq-allow-failure"] : []),
+      ...(account ? [`--batch-args=-A ${account}`] : []),
+    ]),
+  idAfter: "Submitted job case.test with id ",
+});
+
+export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
+  name: "cime.run",
+  description: "Runs one CIME test case as a job, if it built.",
+  version: 1,
+  args: Args,
+  value: CaseRun,
+  run: ({ build: { omega, loadScript, cases }, test }, context) =>
+    Effect.gen(function* () {
+      const built = cases.find((each) => each.test === test);
+      if (!built) return yield* new Failed({ reason: `The build has no case for ${test}.` });
+      const file = `${built.dir}/${TEST_STATUS}`;
+      const log = `${file}.log`;
+      const parse = (text: string) => attempting(() => parseTestStatus(text, file));
+      const verdict = (status: string, parsed: TestStatus, job: string | null) => ({
+        value: { test, failedIn: failedPhase(parsed), status, remark: null, log, omega, job },
+        files: [file],
+      });
+      const asBuilt = yield* parse(built.status);
+      if (statusOf(asBuilt, "MODEL_BUILD") !== "PASS") return verdict(built.status, asBuilt, null);
+      // An earlier job's phases must not pass for this one's.
+      const script = `cp "$file" "$file.before"; printf %s "$built" >"$file"`;
+      const reset = yield* context.step("reset", { script, env: { file, built: built.status } });
+      if (reset.status !== 0) return yield* new Failed({ reason: `Cannot write ${file}.`, log: reset.log });
+      const job = yield* context.job({ script: caseSubmit(loadScript, built.dir) });
+      const ended = Effect.gen(function* () {
+        const status = (yield* context.host.read(file)) ?? "";
+        const parsed = yield* parse(status);
+        const overall = overallStatus(parsed, { waitForRun: true }).status;
+        // A job that was killed after its run may have had more to compare.
+        if (overall !== "PEND" && !(job.killed && overall === "PASS")) return verdict(status, parsed, job.id);
+        const reason = `Job ${job.id} ${job.killed ? `was killed (${job.killed})` : "ended"} before the test had finished.`;
+        return yield* new Failed({ code: testFailure, reason, detail: status, log });
+      });
+      return yield* context.patiently(ended);
+    }),
+};

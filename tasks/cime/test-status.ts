@@ -1,0 +1,86 @@
+import { Failed } from "../../graph/errors.ts";
+
+export const TEST_STATUS = "TestStatus";
+
+const statuses = ["PASS", "FAIL", "PEND"] as const;
+
+export interface Phase {
+  readonly name: string;
+  readonly status: (typeof statuses)[number];
+  readonly comment: string;
+}
+
+/** The phases are in the file's order. `test` is null if there are none. */
+export interface TestStatus {
+  readonly test: string | null;
+  readonly phases: readonly Phase[];
+}
+
+const corePhases = ["CREATE_NEWCASE", "XML", "SETUP", "SHAREDLIB_BUILD", "MODEL_BUILD", "SUBMIT", "RUN"];
+const comparisons = ["BASELINE", "TPUTCOMP", "MEMCOMP"];
+const knownPhases = [...corePhases, ...comparisons, "NLCOMP", "MEMLEAK", "SHORT_TERM_ARCHIVER", "GENERATE"];
+
+/** Throws a `Failed` for what CIME itself would refuse. `file` is for that message. */
+export function parseTestStatus(text: string, file: string = TEST_STATUS): TestStatus {
+  let test: string | null = null;
+  const phases: Phase[] = [];
+  for (const [index, line] of text.split("\n").entries()) {
+    const [word, owner, name, ...comment] = line.trim().split(/\s+/);
+    if (owner === undefined || name === undefined) continue;
+    const wrong = (what: string) => new Failed({ reason: `${file}:${index + 1} is not as CIME writes it: ${what}.` });
+    const status = statuses.find((each) => each === word);
+    if (!status) throw wrong(`${word} is not a status`);
+    if (!knownPhases.includes(name) && !name.startsWith("COMPARE")) throw wrong(`${name} is not a phase`);
+    if (phases.some((phase) => phase.name === name)) throw wrong(`${name} is there twice`);
+    test ??= owner;
+    if (owner !== test) throw wrong(`it names a second test, ${owner}`);
+    phases.push({ name, status, comment: comment.join(" ") });
+  }
+  return { test, phases };
+}
+
+export const statusOf = ({ phases }: TestStatus, name: string): Phase["status"] | undefined =>
+  phases.find((phase) => phase.name === name)?.status;
+
+/** As the flags of `create_test`. */
+export interface Strictness {
+  readonly waitForRun?: boolean;
+  readonly checkThroughput?: boolean;
+  readonly checkMemory?: boolean;
+  readonly ignoreNamelists?: boolean;
+  readonly ignoreMemleak?: boolean;
+}
+
+/** `phase` is the one that decided it; null for a pass. */
+export interface Overall {
+  readonly status: Phase["status"] | "DIFF" | "NLFAIL";
+  readonly phase: string | null;
+}
+
+/** CIME's overall status of a test. */
+export function overallStatus(test: TestStatus, options: Strictness = {}): Overall {
+  for (const phase of corePhases) {
+    const status = statusOf(test, phase);
+    if (status && status !== "PASS") return { status, phase };
+  }
+  if (options.waitForRun && !statusOf(test, "RUN")) return { status: "PEND", phase: "RUN" };
+  const ignored: Readonly<Record<string, boolean | undefined>> = {
+    TPUTCOMP: !options.checkThroughput,
+    MEMCOMP: !options.checkMemory,
+    NLCOMP: options.ignoreNamelists,
+    MEMLEAK: options.ignoreMemleak,
+  };
+  let result: Overall = { status: "PASS", phase: null };
+  for (const { name: phase, status, comment } of test.phases) {
+    const isMild = result.status === "PASS" || result.status === "NLFAIL";
+    if (status === "PEND" && isMild) return { status, phase };
+    if (status !== "FAIL" || ignored[phase]) continue;
+    if (phase === "NLCOMP") {
+      if (result.status === "PASS") result = { status: "NLFAIL", phase };
+    } else if (comparisons.includes(phase)) {
+      if (isMild)
+        result = { status: comment.includes("ERROR") && !/DIFF|BFAIL/.test(comment) ? "FAIL" : "DIFF", phase };
+    } else if (result.status !== "FAIL") result = { status: "FAIL", phase };
+  }
+  return result;
+}

@@ -1,0 +1,116 @@
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import type { Made } from "../support/command.ts";
+import { type Sandbox, sandbox } from "../support/sandbox.ts";
+
+const ers = "ERS_D.T62_oQU240.COMEGA-IAF";
+const row = "aurora/intel";
+const reportOf = (made: Made) => readFileSync(made.targets["report:aurora"]!.value.path, "utf8");
+
+// The cases follow one another in one world, in which develop and the pull request each change answers.
+describe("coupled tests, control and diffs", () => {
+  let world: Sandbox;
+  const begun = (action: string) =>
+    world
+      .activity("aurora", `cime-${action}`)
+      .map((line) => basename(line).split(".")[0]!)
+      .sort();
+  const diffs = async () => JSON.parse((await world.run(["diffs", row, "--json"])).stdout);
+  beforeAll(async () => {
+    world = await sandbox();
+    world.commit(
+      "Omega",
+      "refs/heads/develop",
+      { "components/omega/src/Driver.cpp": (text) => text.replace(/(diffuse\(Salinity, )/, "$1 1.001 * ") },
+      { subject: "Mix salinity harder" },
+    );
+  });
+
+  test("the cases are built without --submit, in a tree with every submodule", async () => {
+    const made = await world.make([`coupled:${row}`, "--pr", "2", "--rows", row, "--push"]);
+    expect(made.status, made.stderr).toBe(3);
+    expect([begun("build"), begun("submit")]).toEqual([["ERS_D", "PEM_D"], []]);
+    expect(made.targets[`coupled-case:${row}/${ers}`]!.reason).toContain("./case.submit");
+    const { dir, commit } = made.targets["coupled-worktree:aurora"]!.value;
+    expect(readFileSync(`${dir}.all-submodules`, "utf8")).toBe(`${commit}\n`);
+    const [first] = made.targets[`coupled-build:${row}`]!.value.cases;
+    expect(first.dir).toMatch(`/aurora_intel/coupled/${ers}.aurora_intel.pr2-${commit.slice(0, 7)}`);
+  });
+
+  test("a failed run and a killed job both fail the row, and the second job queues behind the first", async () => {
+    world.hook(
+      "aurora",
+      `[ "$1" = cime-run ] || exit 0
+      until [ "$(grep -c ^cime-submit "\${0%/*}/activity.log")" = 2 ] || ((SECONDS > 60)); do sleep 0.1; done
+      case $2 in *ERS_D*) exit 1 ;; *) kill -9 $PPID ;; esac`,
+    );
+    const made = await world.make(["report:aurora", "--submit"]);
+    expect(made.status, made.stderr).toBe(1);
+    expect(reportOf(made)).toMatch(/2 of 2 failed: ERS_D \(RUN\), PEM_D \(RUN\)/);
+    expect(reportOf(made)).toContain(`FAIL ${ers}.aurora_intel RUN`);
+    expect(begun("submit")).toEqual(["ERS_D", "PEM_D"]);
+    const replies = world.shell("aurora", "find ~/work -path '*/submit.1/log' -exec cat {} +").stdout;
+    expect(replies).toMatch(/^Submitting job script .* --after \d+ \.case\.test$/m);
+  });
+
+  test("diffs names the tasks, the norms and the merges, and the command that attributes them", async () => {
+    const { merges, rows } = await diffs();
+    expect(merges.map((merge: any) => merge.subject)).toEqual([
+      "Mix salinity harder",
+      expect.stringContaining("#91"),
+      expect.stringContaining("#90"),
+    ]);
+    expect(rows[0].next).toBe(`omega-pipeline make control:${row} --pr 2 --submit`);
+    expect(rows[0].tasks.map((task: any) => task.cause)).toEqual([null, null, null, null]);
+    expect(Object.values<any>(rows[0].tasks[0].variables)[0].linf).toBeGreaterThan(0);
+    expect(existsSync(`${dirname(rows[0].dir)}/control`)).toBe(false);
+  });
+
+  test("the next make repeats only the killed job, and the control tells whose each difference is", async () => {
+    world.hook("aurora", null);
+    const made = await world.make([`control:${row}`, "report:aurora", "--submit"]);
+    expect(made.status, made.stderr).toBe(0);
+    expect([begun("build"), begun("submit")]).toEqual([
+      ["ERS_D", "PEM_D"],
+      ["ERS_D", "PEM_D", "PEM_D"],
+    ]);
+    expect(reportOf(made)).toContain("1 of 2 failed: ERS_D (RUN)");
+    expect(reportOf(made)).toContain("changed by `develop` alone");
+    const { stdout } = await world.run(["diffs", "aurora"]);
+    expect(stdout).toMatch(/horizontal_mixing: changed by develop alone\n +salinity +l1 \S+ +l2 \S+ +linf \S+\n/);
+    expect(stdout).toContain("cosine_bell: changed by this pull request\n");
+    expect(stdout).toContain("merry_go_round: changed by both this pull request and develop\n");
+  });
+
+  test("turned off, they are not run", async () => {
+    const made = await world.make(["report:aurora", "--coupled", "none"]);
+    expect(made.status, made.stderr).toBe(0);
+    expect(reportOf(made)).toContain("| not run |");
+  });
+
+  test("a case that does not build is never submitted, and a submission without a reply is not repeated", async () => {
+    world.hook("aurora", 'case "$1 $2" in cime-build*SMS.*|cime-submit*ERP.*) exit 1 ;; esac');
+    const args = [`coupled:${row}`, "--coupled", "SMS.g.C,ERP.g.C", "--submit"];
+    const made = await world.make(args);
+    expect(made.targets[`coupled-case:${row}/SMS.g.C`]!.value).toMatchObject({ failedIn: "MODEL_BUILD", job: null });
+    expect(made.targets[`coupled-case:${row}/ERP.g.C`]!.reason).toContain(`--rerun coupled-case:${row}/ERP.g.C`);
+    expect((await world.make(args)).status).toBe(1);
+    expect(begun("submit")).toEqual(["ERP", "ERS_D", "PEM_D", "PEM_D"]);
+  });
+});
+
+test("no control runs when develop is the baseline, and diffs names the other rows that differ", async () => {
+  const world = await sandbox();
+  const args = ["--pr", "2", "--baseline", "develop", "--reason", "to see", "--push", "--submit"];
+  const made = await world.make([`control:${row}`, "suite:aurora", ...args]);
+  expect(made.status, made.stderr).toBe(0);
+  expect(world.activity("aurora").filter((line) => line.includes("/control/"))).toEqual([]);
+  const { merges, rows } = JSON.parse((await world.run(["diffs", row, "--json"])).stdout);
+  expect(merges).toEqual([]);
+  const task = { cause: "own", also: ["aurora/intelgpu"] };
+  expect(rows).toMatchObject([{ row, next: null, tasks: [task, task] }]);
+  const [unfinished, unknown] = await Promise.all([world.run(["diffs", "chrysalis"]), world.run(["diffs", "aurore"])]);
+  expect([unfinished.status, unknown.status]).toEqual([4, 2]);
+  expect(unfinished.stdout).toContain("omega-pipeline make suite:chrysalis/intel --pr 2 --submit");
+});
