@@ -3,9 +3,10 @@ import * as Either from "effect/Either";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type { Mistake } from "../graph/errors.ts";
+import { Hosts } from "../graph/host.ts";
 import { sha256 } from "../graph/json.ts";
 import { lastSeen } from "../graph/local/seen.ts";
-import { rootOf } from "../graph/outcome.ts";
+import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { Settings } from "../resources/settings.ts";
 import { manifestIn, Written } from "../tasks/comments/post.ts";
 import { commentsOn, essenceOf, headOf, passedInCi } from "../tasks/comments/pull.ts";
@@ -15,10 +16,11 @@ import { Marker } from "../tasks/omega/marker.ts";
 import { rowId } from "../tasks/omega/plan.ts";
 import { ManifestRow } from "../tasks/pins/manifest.ts";
 import { omegaProject, ownerOf, short } from "../tasks/pins/names.ts";
+import { parseResults, resultsFile } from "../tasks/polaris/suite-files.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Services } from "./layers.ts";
 import type { Status } from "./status.ts";
-import { describeLocal, isDone, type Local, lookAround, nextFor } from "./status-local.ts";
+import { describeLocal, isDone, type Local, lookAround, nextFor, type View } from "./status-local.ts";
 import { table } from "./style.ts";
 import { suggested } from "./summary.ts";
 
@@ -49,6 +51,10 @@ function describeShown({ status, result, reason, author, stale, new_warnings, no
   return oneLine(notes.filter(Boolean).join(", "));
 }
 
+/** `--agent` is for one run, so a later look finds what it signed out of date. */
+const isOnlySigned = (outcome: Outcome | undefined): boolean =>
+  outcome?.changes?.length === 1 && outcome.changes[0]?.name === "with agent";
+
 const askGitHub = (pr: number) =>
   Effect.all(
     {
@@ -58,15 +64,33 @@ const askGitHub = (pr: number) =>
     { concurrency: "unbounded" },
   );
 
+/** The tasks done out of all, for each suite that is going on. */
+const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
+  Effect.forEach(
+    [...outcomes.values()].filter(({ job, detached }) => job && detached),
+    ({ target, host = "", dir = "" }) =>
+      Effect.flatMap(Hosts, (hosts) => hosts.open(host, pipeline.hosts?.[host] ?? {}, pipeline.dir)).pipe(
+        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
+        Effect.map((text) => parseResults(text)?.tasks.map(({ status }) => status !== "pending")),
+        Effect.map((done) =>
+          done ? [[target, `${done.filter(Boolean).length} of ${done.length} tasks`] as const] : [],
+        ),
+        Effect.orElseSucceed(() => []),
+      ),
+    { concurrency: "unbounded" },
+  ).pipe(Effect.map((found) => new Map(found.flat())));
+
 /** Each row and lint: how it stands here, beside what the pull request shows. */
 export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
   Effect.gen(function* () {
     const { pipeline, params } = invocation;
     const pr = Number(params.subject);
-    const [{ outcomes, local }, answer] = yield* Effect.all(
+    const [view, answer] = yield* Effect.all(
       [lookAround(invocation, ["report", "lint"]), Effect.either(askGitHub(pr))],
       { concurrency: "unbounded" },
     );
+    const { outcomes, local } = view;
+    const progress = yield* progressOf(invocation, view);
     const before = lastSeen(pipeline.state, params.subject);
     const manifest = manifestIn(local("publish")?.value ?? before.publish?.value);
     const fork = (yield* (yield* Settings).optional)?.fork;
@@ -76,10 +100,12 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
 
     const labels = [...new Set([...outcomes.keys(), ...Object.keys(before)])];
     const posted = new Set(comments.map(({ body }) => sha256(`${essenceOf(body)}\n`)));
+    // The last report printed still speaks for its rows if it is signed, or tells of a failure that make would retry.
+    const stands = (label: string) => isOnlySigned(outcomes.get(label)) || outcomes.get(label)?.cause?.failedBefore;
     const reports = labels
       .filter((label) => /^(report:|lint$)/.test(label))
       .flatMap((label) => local(label) ?? [])
-      .filter(isDone)
+      .flatMap((each) => (isDone(each) ? [each] : stands(each.target) ? [{ ...each, ...before[each.target] }] : []))
       .flatMap(({ target, value }) =>
         Option.toArray(Schema.decodeUnknownOption(Report)(value)).map((report) => ({ target, ...report })),
       );
@@ -95,7 +121,7 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
         targets: labels
           .filter((label) => label === row || label.endsWith(`:${row}`))
           .flatMap((label) => local(label) ?? [])
-          .map(({ value: _value, ...rest }) => rest),
+          .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress })),
         posted: counts,
         others,
         ...(row === "lint" && { ci: tip?.ci ?? null }),
@@ -133,7 +159,7 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
         ? `${propose(["report"])} --rerun pin`
         : unposted.length > 0 && !hasMoved
           ? propose(unposted, "post")
-          : nextFor(invocation, goals, outcomes);
+          : nextFor(invocation, goals, new Map([...outcomes].filter(([, outcome]) => !isOnlySigned(outcome))));
     return {
       json: { pr, head: tip?.head ?? null, requester: requester ?? null, rows, remarks: [...remarks] },
       text: [
