@@ -49,10 +49,10 @@ export type Suite = typeof Suite.Type;
 const provenanceIn = (host: Host, dir: string) =>
   Effect.map(host.read(`${dir}/${PROVENANCE}`), (text) => parseProvenance(text ?? ""));
 
-export const resultsIn = (host: Host, dir: string, name: string) =>
+const resultsIn = (host: Host, dir: string, name: string) =>
   Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
 
-export const tasksDone = ({ tasks }: Results): string =>
+const tasksDone = ({ tasks }: Results): string =>
   `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;
 
 /** The run in a directory, which must have finished. */
