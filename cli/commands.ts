@@ -83,6 +83,23 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     ],
     load: async () => (await import("./cancel.ts")).cancelCommand,
   },
+  {
+    name: "clean",
+    description: "list what lies on each host, with its size and why it is kept or not",
+    options: () => [
+      new Option("--delete", "delete what is unused"),
+      new Option("--keep-days <n>", "keep what changed or was used this recently").default("3"),
+      new Option("--store-size <size>", "trim this computer's stored outputs to this size").default("10G"),
+      json(),
+    ],
+    load: async () => (await import("./clean.ts")).cleanCommand,
+  },
+  {
+    name: "doctor",
+    description: "check the settings, this computer and every host, and give each problem's cure",
+    options: () => [new Option("--write-settings", "write a settings file to fill in, if there is none"), json()],
+    load: async () => (await import("./doctor.ts")).doctorCommand,
+  },
 ];
 
 /** The parser for a command's own flags. The pipeline adds its parameters and gates. */

@@ -13,9 +13,10 @@ import { taskKinds } from "../tasks/kinds.ts";
 import { omegaPipeline, programStamp } from "./package.ts";
 
 /** The long flags of the commands that take parameters. */
-const flags = "help pipeline directory config jobs dry-run rerun json wait detach follow format all superseded".split(
-  " ",
-);
+const flags =
+  "help pipeline directory config jobs dry-run rerun json wait detach follow format all superseded delete keep-days store-size write-settings".split(
+    " ",
+  );
 
 /** A call of a command that works on a pipeline. */
 export interface Invocation {

@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect";
+import type { Host, HostError } from "../../graph/host.ts";
+import { sh } from "../../graph/shell.ts";
+import type { Candidate } from "../../graph/tidy/item.ts";
+import { together } from "../../graph/tidy/measure.ts";
+import { changesIn } from "../polaris/invoke.ts";
+
+/** Bash that has git remove a worktree, if there is one, so that its clone forgets it and drops its submodules. */
+export const removingWorktree = (tree: string): string =>
+  sh`if [ -f ${tree}/.git ] && [ ! -L ${tree} ]; then git -C ${tree} worktree remove --force ${tree} || exit; fi`;
+
+export const unrecognised = (path: string): Candidate => ({
+  path,
+  kind: "other",
+  why: "",
+  keep: "omega-pipeline does not know what it is",
+  foreign: true,
+});
+
+/** Whoever holds the lock makes or removes the tree. The marks go first, so that nobody takes half a tree for ready. */
+const removal = (tree: string): string => `${sh`tree=${tree}`}
+  mkdir "$tree.lock" || exit
+  trap 'rmdir "$tree.lock"' EXIT
+  rm -f "$tree.ready" "$tree.all-submodules" "$tree".*.ready
+  ${removingWorktree(tree)}
+  discard "$tree"`;
+
+const treeAt = (host: Host, path: string, isBusy: boolean): Effect.Effect<Candidate, HostError> =>
+  Effect.map(
+    host.exec(`${sh`[ ! -d ${path}/.git ] || exit 1; [ -f ${path}/.git ] || exit 0`}; ${changesIn(path)}`),
+    ({ status, stdout }) => {
+      const keep = [
+        isBusy && "it is being prepared",
+        status !== 0 && "git does not know it as a worktree",
+        stdout !== "" && "it has uncommitted changes",
+      ].find(Boolean);
+      return {
+        path,
+        kind: "worktree",
+        why: "nothing that is kept uses it",
+        keep: keep || undefined,
+        removal: removal(path),
+      };
+    },
+  );
+
+/** Omega's or Polaris's worktrees, which are named by their commits, and the marks that have outlived theirs. */
+export const treesIn = (host: Host, dir: string, names: readonly string[]): Effect.Effect<Candidate[], HostError> => {
+  const isBusy = (tree: string) => names.some((name) => name.startsWith(tree) && /\.(lock|begun)$/.test(name));
+  const judge = (name: string): Effect.Effect<Candidate[], HostError> => {
+    const path = `${dir}/${name}`;
+    const [, tree, suffix] = /^([0-9a-f]{12})(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
+    if (name === "polaris.git")
+      return Effect.succeed([{ path, kind: "clone", why: "", keep: "the worktrees belong to it" }]);
+    if (!tree) return Effect.succeed([unrecognised(path)]);
+    if (!suffix) return Effect.map(treeAt(host, path, isBusy(tree)), (candidate) => [candidate]);
+    if (names.includes(tree) || isBusy(tree)) return Effect.succeed([]);
+    return Effect.succeed([{ path, kind: "mark", why: "its worktree is gone", removal: sh`rm -f ${path}` }]);
+  };
+  return Effect.map(Effect.forEach(names, judge, together), (found) => found.flat());
+};
