@@ -48,7 +48,7 @@ const Value = Schema.Struct({
 type Choosing<A> = Effect.Effect<A, Stop, Settings>;
 
 /** The checkout that the user's settings name for a machine. */
-export const configured = (machine: string, { host, hosts }: Surroundings): Choosing<string> =>
+export const configured = (machine: string, { host, hosts }: Pick<Surroundings, "host" | "hosts">): Choosing<string> =>
   Effect.gen(function* () {
     const settings = yield* Settings;
     const { machines, file } = yield* settings.here;
