@@ -58,7 +58,7 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(resultsOf(made, "aurora")).toEqual(["fail", "fail"]);
     const report = reportOf(made, "aurora");
     expect(report).toMatch(
-      /\| aurora, intelgpu, mpich \| (\d+) of \1 passed \| 2 of 4 passed, 2 with baseline differences \| 1 \|/,
+      /\| aurora, intelgpu, mpich \| (\d+) of \1 passed \| 2 of 4 passed, 2 with baseline differences \| 2 of 2 passed \| 1 \|/,
     );
     expect(report).toMatch(/^\* components\/omega\/\S*Tendencies.cpp: /m);
     const row = dirname(made.targets["build:aurora/intel"]!.value.dir);
@@ -82,8 +82,10 @@ describe("pull request 2 on Aurora's two rows", () => {
     const shell = promisify(execFile)(process.execPath, [command, "sandbox", world.dir]);
     shell.child.stdin!.end(input);
     const { targets } = JSON.parse((await shell).stdout);
-    const onHost = targets.filter(({ target }: any) => /:aurora/.test(target) && !target.startsWith("report"));
-    expect(onHost.map(({ state }: any) => state)).toEqual(Array(15).fill("cached"));
+    const onHost = targets.filter(
+      ({ target }: any) => /:aurora/.test(target) && !/^coupled:/.test(target) && !target.startsWith("report"),
+    );
+    expect(onHost.map(({ state }: any) => state)).toEqual(Array(22).fill("cached"));
   });
 
   test("one row's deleted results redo that suite and the report", async () => {

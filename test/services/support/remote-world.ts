@@ -41,11 +41,12 @@ export async function remoteWorld(host: string, clients: Clients) {
   const machine = homeMachine(host);
   const sshd = await moveBehindSshd(world, host, clients);
   const env = { ...clients.env, ...sshd.env };
-  const makeArgs = (args: string[]) => ["make", `report:${machine}`, ...args, "--json"];
+  const coupled = (args: string[]) => (args.includes("--coupled") ? [] : ["--coupled", "none"]);
+  const makeArgs = (args: string[]) => ["make", `report:${machine}`, ...args, ...coupled(args), "--json"];
   const relative = (line: string) => line.replace(`${world.on(machine, "work")}/`, "");
   const stallFile = world.on(machine, "stalled");
   const release = () => rmSync(stallFile, { force: true });
-  /** `make report:MACHINE ARGS --json` on the laptop. */
+  /** `make report:MACHINE ARGS --json` on the laptop, without coupled tests unless ARGS name them. */
   const start = (...args: string[]) => world.start(makeArgs(args), env);
 
   /** The same in a login shell on the host. */
