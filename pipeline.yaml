@@ -24,11 +24,8 @@ params:
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
-  coupled:
-    type: list
-    remember: true
-    default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF]
-    description: The coupled CIME tests, or none
+  coupled: { type: list, remember: true, description: "The coupled CIME tests, or none",
+    default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
   agent: { description: The agent that signs the reports }
   file: { type: path, description: "A report to post, such as one carried from Frontier" }
   force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
@@ -67,31 +64,17 @@ targets:
     description: The Polaris commits, and the Omega commit that each pins
     always: ${{ params.branch || !params.pr }} # a baseline made ahead of time follows main
     uses: omega.polaris-pin
-    with:
-      {
-        pr: "${{ params.pr }}",
-        fork: "${{ params.fork }}",
-        branch: "${{ params.branch }}",
-        polaris-ref: "${{ params.polaris-ref }}",
-        baseline-polaris-ref: "${{ params.baseline-polaris-ref }}",
-      }
+    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
+      polaris-ref: "${{ params.polaris-ref }}", baseline-polaris-ref: "${{ params.baseline-polaris-ref }}" }
   pin:
     description: The Omega commits
     if: ${{ params.pr }}
     always: ${{ params.branch }}
     uses: omega.pin
-    with:
-      {
-        pr: "${{ params.pr }}",
-        fork: "${{ params.fork }}",
-        branch: "${{ params.branch }}",
-        polaris: "${{ polaris-pin }}",
-        test-ref: "${{ params.test-ref }}",
-        merge-pr: "${{ params.merge-pr }}",
-        baseline: "${{ params.baseline }}",
-        reason: "${{ params.reason }}",
-        baseline-merge-pr: "${{ params.baseline-merge-pr }}",
-      }
+    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
+      polaris: "${{ polaris-pin }}", test-ref: "${{ params.test-ref }}", merge-pr: "${{ params.merge-pr }}",
+      baseline: "${{ params.baseline }}", reason: "${{ params.reason }}",
+      baseline-merge-pr: "${{ params.baseline-merge-pr }}" }
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
@@ -120,16 +103,9 @@ targets:
     if: ${{ params.pr }}
     always: true # the fork can change behind our back
     uses: omega.publish
-    with:
-      {
-        pin: "${{ pin }}",
-        rows: "${{ plan.manifest-rows }}",
-        reason: "${{ params.reason }}",
-        notes: "${{ params.notes }}",
-        fork: "${{ params.fork }}",
-        force: "${{ params.force }}",
-        handoff: "${{ contains(plan.sites.*.reportable, false) }}",
-      }
+    with: { pin: "${{ pin }}", rows: "${{ plan.manifest-rows }}", reason: "${{ params.reason }}",
+      notes: "${{ params.notes }}", fork: "${{ params.fork }}", force: "${{ params.force }}",
+      handoff: "${{ contains(plan.sites.*.reportable, false) }}" }
   commits:
     description: What the machines build, once it is published
     uses: omega.commits
@@ -142,19 +118,10 @@ targets:
     on: ${{ site }}
     always: ${{ !params.pr }}
     uses: polaris.checkout
-    with:
-      {
-        machine: "${{ machine }}",
-        compiler: "${{ compiler }}",
-        mpi: "${{ mpi }}",
-        former: "${{ former }}",
-        pr: "${{ commits.pr }}",
-        polaris: "${{ commits.polaris }}",
-        baseline: "${{ !no-baseline && commits.baseline || null }}",
-        dir: "${{ polaris-dir }}",
-        baseline-script: "${{ baseline-load-script }}",
-        deploy: "${{ params.deploy-polaris }}",
-      }
+    with: { machine: "${{ machine }}", compiler: "${{ compiler }}", mpi: "${{ mpi }}", former: "${{ former }}",
+      pr: "${{ commits.pr }}", polaris: "${{ commits.polaris }}",
+      baseline: "${{ !no-baseline && commits.baseline || null }}", dir: "${{ polaris-dir }}",
+      baseline-script: "${{ baseline-load-script }}", deploy: "${{ params.deploy-polaris }}" }
   baseline-worktree:
     description: The baseline's Omega tree
     for: { site: "${{ plan.hosts }}" }
@@ -166,21 +133,12 @@ targets:
       submodules: &submodules [externals/ekat, externals/scorpio, components/omega/external, cime]
   baseline-build:
     description: The baseline's build, adopted if there is one
-    for: ${{ plan.rows }}
-    if: ${{ active && !no-baseline }}
-    on: ${{ site }}
+    <<: &each-baseline { for: "${{ plan.rows }}", if: "${{ active && !no-baseline }}", on: "${{ site }}" }
     dir: ${{ checkout.baseline-home }}/build
     adopt:
       uses: polaris.find-build
-      with:
-        &baseline {
-          machine: "${{ machine }}",
-          compiler: "${{ checkout.baseline.compiler }}",
-          suite: omega_pr,
-          omega: "${{ commits.baseline.omega }}",
-          polaris: "${{ checkout.baseline.commit }}",
-          only: "${{ baseline-dir }}",
-        }
+      with: &baseline { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
+        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}", only: "${{ baseline-dir }}" }
     lock: build-${{ machine }} # two configures at once delete each other's scratch cases
     uses: polaris.build
     with:
@@ -189,90 +147,59 @@ targets:
       tree: ${{ baseline-worktree }}
   baseline:
     description: The baseline's suite, adopted if there is one
-    for: ${{ plan.rows }}
-    if: ${{ active && !no-baseline }}
-    on: ${{ site }}
+    <<: *each-baseline
     dir: ${{ checkout.baseline-home }}/omega_pr
     adopt: { uses: polaris.find-suite, with: *baseline }
     uses: polaris.suite
-    with:
-      {
-        command: *suite,
-        polaris: "${{ checkout.baseline }}",
-        tree: "${{ baseline-worktree }}",
-        build: "${{ baseline-build }}",
-      }
+    with: { command: *suite, polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}",
+      build: "${{ baseline-build }}" }
     job: ${{ queue }}
 
   worktree:
     description: The Omega tree of the test commit
-    for: { site: "${{ plan.hosts }}" }
-    if: ${{ params.pr }}
-    on: ${{ site }}
+    <<: &each-host { for: { site: "${{ plan.hosts }}" }, if: "${{ params.pr }}", on: "${{ site }}" }
     uses: polaris.worktree
     with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules }
   build:
     description: The pull request's build
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    on: ${{ site }}
+    <<: &each-row { for: "${{ plan.rows }}", if: "${{ params.pr && active }}", on: "${{ site }}" }
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/build
     lock: build-${{ machine }}
     uses: polaris.build
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}" }
   suite:
     description: The pull request's suite, compared with the baseline
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    on: ${{ site }}
+    <<: *each-row
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/omega_pr
     after: [baseline]
     uses: polaris.suite
-    with:
-      {
-        command: *suite,
-        polaris: "${{ checkout.test }}",
-        tree: "${{ worktree }}",
-        build: "${{ build }}",
-        baseline: "${{ after.baseline.dir }}",
-      }
+    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
+      baseline: "${{ after.baseline.dir }}" }
     job: ${{ queue }}
   ctest:
     description: The pull request's CTests
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    on: ${{ site }}
+    <<: *each-row
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/ctest
     uses: polaris.ctest
     with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
     job: ${{ queue }}
   warnings:
     description: The build warnings that the baseline does not have
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    on: ${{ site }}
+    <<: *each-row
     uses: warnings.compare
-    with:
-      {
-        build: "${{ build }}",
-        baseline: "${{ baseline-build }}",
-        changed: "${{ pin.changed_files }}",
-        renames: "${{ pin.renames }}",
-      }
+    with: { build: "${{ build }}", baseline: "${{ baseline-build }}", changed: "${{ pin.changed_files }}",
+      renames: "${{ pin.renames }}" }
 
   coupled-worktree:
     description: The test commit's tree with every submodule
-    for: { site: "${{ plan.hosts }}" }
-    if: ${{ params.pr }}
-    on: ${{ site }}
+    <<: *each-host
     wants: [build] # which would record a tree as dirty while submodules arrive
     uses: polaris.worktree
     with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules, all: true }
   coupled-build:
     description: The cases of the coupled tests
-    for: ${{ plan.rows }}
+    <<: *each-row
     if: ${{ params.pr && active && join(params.coupled) != 'none' }}
-    on: ${{ site }}
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/coupled
     lock: coupled-${{ site }}
     uses: cime.build
@@ -306,36 +233,25 @@ targets:
 
   control-worktree:
     description: The Omega tree of the base branch
-    for: { site: "${{ plan.hosts }}" }
-    if: ${{ params.pr }}
-    on: ${{ site }}
+    <<: *each-host
     uses: polaris.worktree
     with: { commit: "${{ publish.manifest.base_head }}", from: "${{ publish.fork }}", submodules: *submodules }
   control-build:
     description: The base branch's build
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    on: ${{ site }}
+    <<: *each-row
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/build
     lock: build-${{ machine }}
     uses: polaris.build
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}" }
   control-suite:
     description: The base branch's suite, compared with the pull request's, unless the baseline is just that
-    for: ${{ plan.rows }}
+    <<: *each-row
     if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
-    on: ${{ site }}
     dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/omega_pr
     after: [suite]
     uses: polaris.suite
-    with:
-      {
-        command: *suite,
-        polaris: "${{ checkout.test }}",
-        tree: "${{ control-worktree }}",
-        build: "${{ control-build }}",
-        baseline: "${{ after.suite.dir }}",
-      }
+    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}",
+      build: "${{ control-build }}", baseline: "${{ after.suite.dir }}" }
     job: ${{ queue }}
   control:
     description: Which differences are the pull request's own, and which its base branch's

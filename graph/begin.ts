@@ -62,6 +62,7 @@ export const surroundingsOf = (run: Run, { label: target }: Work, host: Host, di
   target,
   host,
   dir,
+  goals: run.goals,
   hosts: run.pipeline.hosts ?? {},
   note: (text) => run.emit({ type: "note", target, text }),
   suggest: (targets, gate) => run.emit({ type: "suggestion", targets, gate }),

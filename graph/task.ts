@@ -77,6 +77,8 @@ export interface Surroundings {
   readonly host: Host;
   /** The target's `dir`, else the host's root, else the pipeline's directory. Absolute. */
   readonly dir: string;
+  /** The selectors that the command was given. */
+  readonly goals: readonly string[];
   /** The pipeline's `hosts`. */
   readonly hosts: Readonly<Record<string, HostSpec>>;
   /** Tells the user something. */

@@ -34,7 +34,12 @@ type Draft = { readonly path: string; readonly text: string } | string;
 
 const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true });
 
-const fromFile = (path: string, pr: number, id: string, { host, hosts }: TaskContext): Effect.Effect<Draft, Stop> =>
+const fromFile = (
+  path: string,
+  pr: number,
+  id: string,
+  { host, hosts, goals }: TaskContext,
+): Effect.Effect<Draft, Stop> =>
   Effect.gen(function* () {
     const wrong = (fault: string) => new Mistake({ message: `--file ${path} ${fault}` });
     const stat = yield* host.stat(path);
@@ -55,7 +60,11 @@ const fromFile = (path: string, pr: number, id: string, { host, hosts }: TaskCon
     const sites = [["lint"], ...Object.values(hosts).map(({ machines = [] }) => machines)];
     const owner = sites.find((machines) => machines.includes(machine))?.[0];
     if (!owner) return yield* wrong(`is a report on ${machine}, which is not among the pipeline's hosts.`);
-    return owner === id ? { path, text } : `the file is for post:${owner}`;
+    if (owner === id) return { path, text };
+    const isAsked = goals.includes("post") || goals.includes(`post:${owner}`);
+    return isAsked
+      ? `the file is for post:${owner}`
+      : yield* wrong(`is a report on ${owner}. Post it with post:${owner}.`);
   });
 
 const fromEarlier = (id: string, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
