@@ -9,6 +9,7 @@ import { parseRecord, type ResultRecord } from "../record.ts";
 import { together } from "./measure.ts";
 
 export interface Entry extends Attempt {
+  /** It has no verdict, or was given one while it may still be at work. */
   readonly isOpen: boolean;
   /** Where its files are now: in its `dir`, or set aside. Null if it owns none. */
   readonly home: string | null;
@@ -35,15 +36,16 @@ const entryOf = ({ host }: Ledger, attempt: Attempt, isOpen: boolean): Effect.Ef
 export const booksOf = (ledger: Ledger): Effect.Effect<Books, HostError> =>
   Effect.gen(function* () {
     const { host, state } = ledger;
-    const [files, names] = yield* Effect.all(
-      [host.list(`${state}/attempts`, 3), host.list(`${state}/records`, 1)],
+    const [files, names, active] = yield* Effect.all(
+      [host.list(`${state}/attempts`, 3), host.list(`${state}/records`, 1), ledger.active()],
       together,
     );
     const present = new Set(files);
     const readAttempt = (file: string) =>
       Effect.flatMap(host.read(`${state}/attempts/${file}`), (text) => {
         const attempt = parseStored<Attempt>(text, 1);
-        const isOpen = !present.has(`${posix.dirname(file)}/verdict.json`);
+        const isOpen =
+          !present.has(`${posix.dirname(file)}/verdict.json`) || active.some(({ id }) => id === attempt?.id);
         return attempt ? entryOf(ledger, attempt, isOpen) : Effect.succeed(null);
       });
     const attempts = yield* Effect.forEach(

@@ -15,6 +15,7 @@ import { claimsOf, type Present, stampedDirs } from "./use.ts";
 export interface Layout {
   readonly root: string;
   readonly candidates: readonly Candidate[];
+  readonly claims?: readonly Claim[];
 }
 
 export interface Tidying extends Present {
@@ -60,14 +61,14 @@ export const tidy = <R>(
     const { host, state } = ledger;
     const { days, pipeline } = tidying;
     const sweep = tidying.delete ? yield* Sweep.open(ledger) : undefined;
-    const [books, { root, candidates: named }, holders, remains] = yield* Effect.all(
+    const [books, { root, candidates: named, claims: own = [] }, holders, remains] = yield* Effect.all(
       [booksOf(ledger), layout, aliveIn(ledger, "holders"), halfDeleted(ledger)],
       { concurrency: "unbounded" },
     );
     const busy = holders.length > 0 ? "another command is at work here" : undefined;
     const hold = busy ?? tidying.doubt;
     const candidates = merged(named, stampedDirs(books, tidying));
-    const claims = [...claimsOf(books, tidying), ...tidying.claims];
+    const claims = [...claimsOf(books, tidying), ...tidying.claims, ...own];
     const used = new Set([...claims.map(({ path }) => path), ...candidates.flatMap(({ uses }) => uses ?? [])]);
     const reals = yield* resolved(host, [...used]);
     const spellings = (path: string) => [path, reals.get(path) ?? path];

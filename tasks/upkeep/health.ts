@@ -16,8 +16,8 @@ import { Options } from "../omega/row-options.ts";
 import { type Places, valueAt } from "../omega/where.ts";
 import { omegaClone } from "../pins/clones.ts";
 import { omegaProject, omegaUrl, publicUrl } from "../pins/names.ts";
+import { configured } from "../polaris/checkout.ts";
 import { inspect, pathOn, type Row } from "../polaris/inspect.ts";
-import { configured } from "./configured.ts";
 import { rowsOn } from "./rows.ts";
 
 /** A check that gives what it found, or fails with the cause and the cure. */

@@ -7,7 +7,7 @@ import type { Candidate } from "../../graph/tidy/item.ts";
 import { namesIn, together } from "../../graph/tidy/measure.ts";
 import type { Layout } from "../../graph/tidy/tidy.ts";
 import { Settings } from "../../resources/settings.ts";
-import { configured } from "./configured.ts";
+import { configured } from "../polaris/checkout.ts";
 import { contentsOf } from "./contents.ts";
 import { removingWorktree, treesIn, unrecognised } from "./trees.ts";
 
@@ -15,13 +15,13 @@ const runName = /^pr\d+-[0-9a-f]{7}(\.[\w.-]+)?$/;
 const siblingName = /^polaris-pr\d+-[0-9a-f]{7}/;
 const baselineName = /^.+_polaris-([0-9a-f]{7})_omega-[0-9a-f]{7}(\.[\w.-]+)?$/;
 
-/** Says why to keep the baselines of a Polaris commit: a checkout is at it, or may be. */
+/** The clones that the settings name, and why to keep the baselines of a Polaris commit: one is at it, or may be. */
 const checkoutsOn = (host: Host, site: string | undefined, { hosts = {} }: Pipeline) =>
   Effect.gen(function* () {
     const machines = hosts[site ?? ""]?.machines ?? [];
-    const { polarisMain } = yield* (yield* Settings).on(host);
+    const { polarisMain, omegaRepo } = yield* (yield* Settings).on(host);
     const named = yield* Effect.forEach(machines, (machine) =>
-      Effect.catchTag(configured(machine, { host, hosts }), "Failed", () => Effect.succeed(null)),
+      Effect.orElseSucceed(configured(machine, { host, hosts }), () => null),
     );
     const headOf = (dir: string | null) =>
       Effect.map(
@@ -36,15 +36,17 @@ const checkoutsOn = (host: Host, site: string | undefined, { hosts = {} }: Pipel
       headOf,
       together,
     );
-    return (commit: string): string | undefined => {
+    const keptFor = (commit: string): string | undefined => {
       const at = checkouts.find(({ head }) => head?.startsWith(commit));
       if (at) return `${at.dir} is at its Polaris commit`;
       const unread = checkouts.find(({ head }) => head === null);
       return unread && `it may serve ${unread.dir ?? "the Polaris checkout"}, whose commit cannot be read`;
     };
+    const clones = [omegaRepo, ...checkouts.flatMap(({ dir }) => dir ?? [])];
+    return { keptFor, claims: clones.map((path) => ({ path, why: "the settings name it" })) };
   });
 
-const candidatesIn = (host: Host, root: string, site: string | undefined, pipeline: Pipeline) =>
+const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: Pipeline) =>
   Effect.gen(function* () {
     const folders = ["baselines", "omega", "polaris"] as const;
     const [top = [], baselines = [], omega = [], polaris = []] = yield* Effect.forEach(
@@ -52,7 +54,7 @@ const candidatesIn = (host: Host, root: string, site: string | undefined, pipeli
       (dir) => namesIn(host, dir),
       together,
     );
-    const keptFor = yield* checkoutsOn(host, site, pipeline);
+    const { keptFor, claims } = yield* checkoutsOn(host, site, pipeline);
     const atTop = (name: string): Candidate => {
       const path = `${root}/${name}`;
       if (siblingName.test(name))
@@ -87,7 +89,7 @@ const candidatesIn = (host: Host, root: string, site: string | undefined, pipeli
       ],
       together,
     );
-    return found.flat();
+    return { root, candidates: found.flat(), claims };
   });
 
 /** This computer's work_base, where reports lie, unless it is that of one of the pipeline's hosts. */
@@ -110,10 +112,9 @@ export const workBaseOn = (
   Effect.gen(function* () {
     const root = site === undefined ? yield* ownWorkBase(pipeline) : host.root;
     if (root === undefined) return { root: pipeline.state, candidates: [] };
-    const candidates = yield* candidatesIn(host, root, site, pipeline);
-    if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/attempts`)).length === 0)
-      return { root, candidates };
+    const layout = yield* layoutOf(host, root, site, pipeline);
+    if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/attempts`)).length === 0) return layout;
     // A machine that we cannot see shares this disk, and only its own ledger and scheduler know what is at work.
     const keep = "a machine works here; run clean on it";
-    return { root, candidates: candidates.map((candidate) => ({ ...candidate, keep })) };
+    return { ...layout, candidates: layout.candidates.map((candidate) => ({ ...candidate, keep })) };
   });

@@ -92,6 +92,17 @@ test("nothing goes once other work has begun since it looked", async () => {
   expect(p.has("hpc/runs/y/out")).toBe(true);
 });
 
+test("a deletion that stopped halfway is finished by the next", async () => {
+  const p = project(sims());
+  await p.make(["--names", "y"]);
+  const bin = scratch();
+  writeFileSync(`${bin}/rm`, "#!/bin/sh\necho 'Input/output error' >&2; exit 1\n", { mode: 0o755 });
+  const { status, text } = await p.run(["clean", ...now, "--delete"], { PATH: `${bin}:${process.env.PATH}` });
+  expect([status, p.has("hpc/runs/y")], text).toEqual([1, false]);
+  expect((await clean(p, "--delete")).states("set-aside")).toEqual(["deleted"]);
+  expect(readdirSync(p.path("hpc/runs/.set-aside"))).toEqual([]);
+});
+
 test("the store loses what was least recently built or restored", async () => {
   const p = project(`
     params: { v: { default: c } }
