@@ -5,7 +5,7 @@ import { Mistake } from "../graph/errors.ts";
 import { asText, isList, isObject } from "../graph/json.ts";
 import { durationHint, parseDuration } from "../graph/language/duration.ts";
 import { splitSelector } from "../graph/language/pipeline.ts";
-import { type Outcome, valueIn } from "../graph/outcome.ts";
+import { isSettled, type Outcome, valueIn } from "../graph/outcome.ts";
 import type { Settled } from "../graph/params.ts";
 import type { Request } from "../graph/run.ts";
 import { commandLine } from "../graph/shell.ts";
@@ -74,10 +74,12 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const products = options.json ? process.stderr : process.stdout;
   const display = lineDisplay(products);
   const ended = new Map<string, Outcome | undefined>();
+  let goals: readonly string[] = [];
   const suggestions: Suggestion[] = [];
   const request = requestOf(invocation, (event) => {
     if (event.type === "wanted") ended.set(event.target, undefined);
     if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
+    if (event.type === "goals") goals = event.targets;
     if (event.type === "suggestion") suggestions.push(event);
     display.show(event);
   });
@@ -104,7 +106,10 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort((a, b) => rank(a) - rank(b));
   const status = finished ? statusOf(outcomes) : 130;
   if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
-  const next = nextCommand(invocation, outcomes, !finished) ?? suggested(invocation, suggestions);
+  // A goal that tells of a failure is met, and what it proposes comes before trying again.
+  const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
+  const proposed = suggested(invocation, suggestions);
+  const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
   products.write(describeWithheld(outcomes));
   const ending = describeEnding(outcomes, painterFor(process.stderr));
   process.stderr.write(

@@ -4,7 +4,7 @@ import { select, selectorsOf } from "./expand.ts";
 import type { Instance } from "./instances.ts";
 import { byText, type Json } from "./json.ts";
 import { many, splitSelector } from "./language/pipeline.ts";
-import type { Seen } from "./local/seen.ts";
+import { movedOn, type Seen } from "./local/seen.ts";
 import type { Graph, Node, Placement } from "./node.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "./outcome.ts";
 import type { Run } from "./run.ts";
@@ -149,8 +149,10 @@ export class Links {
         .sort(([a], [b]) => byText(a, b))
         .flatMap(([target, { value = null, result } = {}]) => {
           const [name, id = ""] = splitSelector(target);
+          const earlier = outcomes.some((outcome) => outcome.target === target) ? undefined : before[target];
+          const overtakenBy = earlier && names.includes(name) ? movedOn(earlier, before) : undefined;
           return result && names.includes(name)
-            ? [{ target, name, id, value, result, isNew: result !== before[target]?.result }]
+            ? [{ target, name, id, value, result, overtakenBy, isNew: result !== before[target]?.result }]
             : [];
         });
     });

@@ -27,6 +27,8 @@ export interface Wanted {
 export interface Recalled extends Pick<Wanted, "target" | "name" | "id" | "value"> {
   /** This command made it: no earlier one had this result. */
   readonly isNew: boolean;
+  /** A target that it was made from, and that has since been redone or is being redone. */
+  readonly overtakenBy: string | undefined;
 }
 
 export interface Step {

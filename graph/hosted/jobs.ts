@@ -23,15 +23,13 @@ const submitLimit = { seconds: 60, reason: "the submit command did not answer" }
 const submitterLimit = { ...submitLimit, seconds: 3600 };
 
 /**
- * Bash that runs a submitter, and leaves the id where it is found without knowing the submitter: in the step's directory,
- * and alone on a line of its log, as a batch system would print it.
+ * Bash that runs a submitter, and leaves the id in the step's directory, where it is found without knowing the submitter.
  */
 const keepingId = (command: string, { idAfter }: Submitter, step: string): string =>
   `{ ${command}\n} 2>&1 | while IFS= read -r line || [ -n "$line" ]; do
     printf '%s\\n' "$line"
     ${sh`if [[ $line =~ ${idAfter}([0-9][[:alnum:]._-]*) ]]; then`}
       ${sh`printf %s "\${BASH_REMATCH[1]}" >${step}/id.new && mv ${step}/id.new ${step}/id`}
-      echo "\${BASH_REMATCH[1]}"
     fi
   done`;
 

@@ -234,8 +234,10 @@ export class Ledger {
       const count = yield* this.submissions(attempt);
       if (count === 0) return null;
       const { scheduler } = this.host;
-      const reply = (yield* this.host.read(`${this.dirOf(attempt)}/submit.${count}/log`)) ?? "";
-      const id = scheduler.idIn(reply);
+      const read = (file: string) => this.host.read(`${this.dirOf(attempt)}/submit.${count}/${file}`);
+      const [log, known] = yield* Effect.forEach(["log", "id"], read, together);
+      const reply = log ?? "";
+      const id = known ?? scheduler.idIn(reply);
       return id ?? (scheduler.refusal(reply) === "unsure" ? yield* scheduler.find(tokenOf(attempt, count)) : null);
     });
   }

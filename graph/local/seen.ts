@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../disk.ts";
 import { type Json, parseStored } from "../json.ts";
 import type { Event, State } from "../outcome.ts";
+import type { ResultRecord } from "../record.ts";
 
 /** What a command on this computer last saw of a target, for one subject. */
 export interface Seen {
@@ -16,7 +17,30 @@ export interface Seen {
   /** Of its latest result, which may be older than the rest. */
   readonly value?: Json | undefined;
   readonly result?: string | undefined;
+  /** What that result was made from: by target, its result or how else it had ended. */
+  readonly from?: Readonly<Record<string, string>> | undefined;
 }
+
+const madeFrom = ({ ingredients }: ResultRecord): Seen["from"] =>
+  Object.fromEntries(
+    Object.entries(ingredients).flatMap(([name, result]) =>
+      /^(need|want) /.test(name) ? [[name.slice(5), result]] : [],
+    ),
+  );
+
+/** A target that has moved on since a result was made from it. */
+export const movedOn = ({ from = {} }: Seen, all: Readonly<Record<string, Seen>>): string | undefined =>
+  Object.keys(from).find((label) => {
+    const now = all[label];
+    const hadResult = !from[label]?.includes(" ");
+    const hasResult = ["built", "cached", "restored", "adopted"].includes(now?.state ?? "");
+    return (
+      now &&
+      (hadResult
+        ? now.result !== from[label] || now.live || now.state === "failed"
+        : hasResult && !from[label]?.startsWith("skipped"))
+    );
+  });
 
 interface Kept {
   readonly format: 1;
@@ -74,7 +98,7 @@ export class Witness {
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
     // A target that was held back, skipped or out of reach was not looked at.
     if (unreachable || cause || state === "skipped" || !(host ?? job ?? this.isRecalled(target))) return;
-    const result = record && { value: record.value, result: record.result };
+    const result = record && { value: record.value, result: record.result, from: madeFrom(record) };
     this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });
   }
 

@@ -67,16 +67,23 @@ const fromFile = (
       : yield* wrong(`is a report on ${owner}. Post it with post:${owner}.`);
   });
 
-const fromEarlier = (id: string, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
+const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
   Effect.gen(function* () {
     const target = id === "lint" ? id : `report:${id}`;
-    const found = Schema.decodeUnknownOption(Written)(recalled.find((each) => each.target === target)?.value);
+    const latest = recalled.find((each) => each.target === target);
+    const found = Schema.decodeUnknownOption(Written)(latest?.value);
     if (Option.isNone(found)) return `there is no report; make ${target} first`;
     const { path, sha256: printed, ci } = found.value;
     if (ci) return "the results come from Omega's CI, which the pull request already shows";
+    if (latest?.overtakenBy && !force) {
+      return yield* refuse(
+        `${path} is stale: ${latest.overtakenBy} has run again since. Make ${target} again, or post it with --force.`,
+      );
+    }
     const text = yield* host.read(path);
     if (text !== null && sha256(text) === printed) return { path, text };
-    const own = text === null ? "" : " To add to it, use --report-notes; to post it as it is, name it with --file.";
+    const own =
+      text === null ? "" : " To add to it, make it with --report-notes; to post it as it is, name it with --file.";
     return yield* refuse(`${path} is no longer the report that was printed. Make ${target} to see it again.${own}`);
   });
 
@@ -94,8 +101,16 @@ export function staleness(claim: Claim, head: string, manifest: Manifest | undef
 export const manifestIn = (value: unknown): Manifest | undefined =>
   Option.getOrUndefined(Schema.decodeUnknownOption(Schema.Struct({ manifest: Manifest }))(value))?.manifest;
 
+/** The comment that says the same, unless its author has since said something else about its rows. */
 const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
-  Effect.map(commentsOn(pr), (comments) => comments.find(({ body }) => essenceOf(body) === essenceOf(text)));
+  Effect.map(commentsOn(pr), (comments) => {
+    const index = comments.findLastIndex(({ body }) => essenceOf(body) === essenceOf(text));
+    const same = comments[index];
+    const rows = claimsIn(text).map(({ row }) => row);
+    const supersedes = (later: Comment) =>
+      same && authorOf(later) === authorOf(same) && claimsIn(later.body).some(({ row }) => rows.includes(row));
+    return comments.slice(index + 1).some(supersedes) ? undefined : same;
+  });
 
 /** Never sends twice. GitHub ends a request after ten seconds, so a comment whose reply was lost shows within them. */
 const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
@@ -123,7 +138,7 @@ export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
     Effect.gen(function* () {
       if (pr === null)
         return yield* new Mistake({ message: "A report is posted on a pull request. Name it with --pr." });
-      const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, context);
+      const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, Boolean(force), context);
       if (typeof draft === "string") return { value: null, skipped: draft };
       const { path, text } = draft;
       const unread = context.recalled.find(({ name, isNew }) => isNew && name !== "publish");

@@ -18,8 +18,12 @@ export type Comment = typeof Comment.Type;
 
 export const authorOf = ({ user }: Comment): string => user?.login ?? "ghost";
 
-/** The same for a file and for the comment made of it, whichever editor or browser it went through. */
-export const essenceOf = (text: string): string => text.replace(/\r\n?/g, "\n").trim();
+/** The same for a file and for the comment made of it, whichever editor or browser it went through, and whoever signed it. */
+export const essenceOf = (text: string): string =>
+  text
+    .replace(/\r\n?/g, "\n")
+    .trim()
+    .replace(/\s+---\s+\*Posted by [^\n]*\*$/, "");
 
 export const headOf = (pr: number): Asked<string> =>
   Effect.gen(function* () {

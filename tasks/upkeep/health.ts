@@ -47,7 +47,8 @@ const cloneOn = (host: Host) =>
 const checkoutOf = (host: Host, row: Row, given: string | undefined, { hosts = {} }: Pipeline) =>
   Effect.gen(function* () {
     const dir = yield* given ? pathOn(host, "--polaris-dir", given) : configured(row.machine, { host, hosts });
-    const otherwise = "name another in the settings or with --polaris-dir";
+    const otherwise =
+      "name another in the settings or with --polaris-dir, or leave it as it is and test with --deploy-polaris";
     // Which commit it must contain is for each pull request to say.
     const { script, commit } = yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
     return `${script}, at ${commit.slice(0, 10)}`;

@@ -3,7 +3,6 @@ import type { Host, HostError } from "../../graph/host.ts";
 import { sh } from "../../graph/shell.ts";
 import type { Candidate } from "../../graph/tidy/item.ts";
 import { together } from "../../graph/tidy/measure.ts";
-import { changesIn } from "../polaris/invoke.ts";
 
 /** Bash that has git remove a worktree, if there is one, so that its clone forgets it and drops its submodules. */
 export const removingWorktree = (tree: string): string =>
@@ -27,7 +26,9 @@ const removal = (tree: string): string => `${sh`tree=${tree}`}
 
 const treeAt = (host: Host, path: string, isBusy: boolean): Effect.Effect<Candidate, HostError> =>
   Effect.map(
-    host.exec(`${sh`[ ! -d ${path}/.git ] || exit 1; [ -f ${path}/.git ] || exit 0`}; ${changesIn(path)}`),
+    host.exec(
+      `${sh`[ ! -d ${path}/.git ] || exit 1; [ -f ${path}/.git ] || exit 0`}; ${sh`git -C ${path} --no-optional-locks status --porcelain --ignore-submodules=untracked`}`,
+    ),
     ({ status, stdout }) => {
       const keep = [
         isBusy && "it is being prepared",

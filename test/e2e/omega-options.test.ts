@@ -78,4 +78,20 @@ describe("a row's options", () => {
     expect(comment).toContain("because Kokkos is too old.");
     expect(world.activity("chrysalis").filter((line) => line.includes("/baselines/"))).toEqual([]);
   });
+
+  test("a report is not posted once its suite has run again, and a verdict that returns is posted again", async () => {
+    const post = (...args: string[]) => world.make(["post:chrysalis", "--pr", "1", "--post", ...args]);
+    const { comment } = await reportOf("chrysalis");
+    writeFileSync(world.path("first.md"), comment);
+    const first = (await post()).targets["post:chrysalis"]!.value.url;
+    world.hook("chrysalis", 'case "$1 $2" in task*cosine_bell) exit 1 ;; esac');
+    await world.make(["suite:chrysalis", "--pr", "1", "--rerun", "suite:chrysalis", "--submit"]);
+    expect((await post()).targets["post:chrysalis"]!.reason).toContain("suite:chrysalis/intel has run again");
+    await reportOf("chrysalis");
+    const second = (await post()).targets["post:chrysalis"]!.value.url;
+    await reportOf("chrysalis", "--agent", "Some Agent");
+    expect((await post()).targets["post:chrysalis"]!.value.url).toBe(second);
+    const third = (await post("--file", "first.md")).targets["post:chrysalis"]!.value.url;
+    expect(new Set([first, second, third]).size).toBe(3);
+  });
 });
