@@ -72,12 +72,14 @@ function addFlag(command: Command, option: Option, group: string, take: (word: s
 
 function declareParams(command: Command, pipeline: Pipeline, given: Map<string, string[]>): void {
   const params = pipeline.params ?? {};
-  for (const [name, { type = "string", description = "", default: value, remember, subject }] of Object.entries(
+  for (const [name, { type = "string", description = "", default: value, remember, subject, env }] of Object.entries(
     params,
   )) {
-    const notes = [value !== undefined && `default: ${asText(value)}`, (remember || subject) && "remembered"].filter(
-      Boolean,
-    );
+    const notes = [
+      value !== undefined && `default: ${asText(value)}`,
+      env && `or ${env}`,
+      (remember || subject) && "remembered",
+    ].filter(Boolean);
     const help = `${description}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`.trim();
     const take = (word = "true") => memo(given, name, () => []).push(word);
     const group = "Parameters of this pipeline:";

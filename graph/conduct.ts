@@ -13,13 +13,14 @@ export interface Conduct {
   /** Seconds. */
   readonly timeout: number | undefined;
   readonly retries: number;
+  readonly cores: number;
   readonly queue: QueueOptions;
   readonly chain: string | undefined;
 }
 
 const jobKeys = ["queue", "qos", "account", "walltime", "nodes", "tasks", "options", "chain"];
 
-function interpret(work: Work, [lock, timeout, retries]: readonly Json[]): Conduct {
+function interpret(work: Work, [lock, timeout, retries, cores]: readonly Json[]): Conduct {
   const refuse = (key: string, message: string) =>
     new Mistake({ message: `for ${work.label}, ${message}`, at: ["targets", work.node.instance.name, key] });
   const text = (value: Json | undefined) => asText(value) || undefined;
@@ -42,13 +43,14 @@ function interpret(work: Work, [lock, timeout, retries]: readonly Json[]): Condu
     locks: textsIn(lock).map((name) => `lock-${name}`),
     timeout: seconds("timeout", timeout),
     retries: count("retries", retries) ?? 0,
+    cores: count("cores", cores) ?? 1,
     queue: {
       queue: text(job.queue),
       qos: text(job.qos),
       account: text(job.account),
       walltime: seconds("job", job.walltime),
       nodes: count("job", job.nodes),
-      tasks: count("job", job.tasks),
+      tasks: count("job", job.tasks ?? (job.nodes ? null : cores)),
       options: textsIn(job.options),
     },
     chain: text(job.chain),
@@ -56,8 +58,8 @@ function interpret(work: Work, [lock, timeout, retries]: readonly Json[]): Condu
 }
 
 export function conductOf(work: Work): Effect.Effect<Conduct, Stop> {
-  const { lock = null, timeout = null, retries = null } = work.node.instance.definition;
-  return Effect.flatMap(work.scope.evaluate([lock, timeout, retries], "lock"), (values) =>
+  const { lock = null, timeout = null, retries = null, cores = null } = work.node.instance.definition;
+  return Effect.flatMap(work.scope.evaluate([lock, timeout, retries, cores], "lock"), (values) =>
     attempting(() => interpret(work, values as Json[])),
   );
 }

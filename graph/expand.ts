@@ -115,7 +115,7 @@ export function pathsOwned(run: Ground, name: string, site: Site, outputs: reado
 export function producersOf(run: Ground, instance: Instance, site: Site, inputs: readonly string[]): Instance[] {
   if (inputs.length === 0) return [];
   const { adding, keeps } = splitPatterns(
-    inputs.map((input) => input.replace(/^(!?)(.*)/s, (_, not, path) => not + ownedAt(run, site, path))),
+    inputs.map((input) => input.replace(/^([!?]?)(.*)/s, (_, not, path) => not + ownedAt(run, site, path))),
   );
   return [...new Set(adding.flatMap((pattern) => run.owners.feeding(pattern, keeps, instance)))];
 }

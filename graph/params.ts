@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "./disk.ts";
-import { Mistake } from "./errors.ts";
+import { Mistake, messageOf } from "./errors.ts";
 import { asText, isObject, type Json, type JsonObject, parseStored } from "./json.ts";
 import { many, type ParamDefinition, type Pipeline } from "./language/pipeline.ts";
 import { suggest } from "./suggest.ts";
@@ -73,6 +73,15 @@ function decode(
   }
 }
 
+function fromVariable(name: string, param: ParamDefinition): Json | undefined {
+  const text = param.env && process.env[param.env]?.trim();
+  try {
+    return text ? decode(name, param, param.type === "list" ? text.split(/\s+/) : [text], ".") : undefined;
+  } catch (error) {
+    throw new Mistake({ message: messageOf(error).replace(`--${name}`, `${param.env} (--${name})`) });
+  }
+}
+
 export function defaultOf(name: string, param: ParamDefinition, base: string): Json {
   const written = param.default;
   const words = isObject(written)
@@ -112,11 +121,12 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
   for (const [name, param] of params) {
     const words = param.subject ? [subject] : given.get(name);
     const remembered = param.remember ? earlier[name] : undefined;
-    const value = words ? decode(name, param, words, ".", remembered) : remembered;
+    const value = words ? decode(name, param, words, ".", remembered) : (fromVariable(name, param) ?? remembered);
     values[name] = value ?? defaultOf(name, param, pipeline.dir);
     if (value === undefined) continue;
-    if (param.remember && !param.subject) toKeep[name] = value;
-    inForce.push({ name, value, remembered: param.subject ? spelled.length === 0 : !words });
+    const kept = words ? value : remembered;
+    if (param.remember && !param.subject && kept !== undefined) toKeep[name] = kept;
+    inForce.push({ name, value, remembered: param.subject ? spelled.length === 0 : value === remembered && !words });
   }
 
   return {

@@ -36,11 +36,22 @@ export function covers(pattern: string, path: string): boolean {
   return base === "." ? matches(path) : isWithin(path, base) && matches(path.slice(base.length + 1));
 }
 
-/** A list of patterns as those that add files, and a test for the files that those starting with `!` leave in. */
-export function splitPatterns(patterns: readonly string[]): { adding: string[]; keeps: (path: string) => boolean } {
-  const removing = patterns.filter((pattern) => pattern.startsWith("!")).map((pattern) => tidy(pattern.slice(1)));
+export interface Patterns {
+  /** Those that add files. */
+  readonly adding: readonly string[];
+  /** Of them, those that may match nothing: they were written with `?` in front. */
+  readonly optional: readonly string[];
+  /** Whether those that start with `!` leave a file in. */
+  keeps(path: string): boolean;
+}
+
+export function splitPatterns(patterns: readonly string[]): Patterns {
+  const marked = (mark: string) =>
+    patterns.filter((pattern) => pattern[0] === mark).map((pattern) => tidy(pattern.slice(1)));
+  const [removing, optional] = [marked("!"), marked("?")];
   return {
-    adding: patterns.filter((pattern) => !pattern.startsWith("!")).map(tidy),
+    adding: [...patterns.filter((pattern) => !/^[!?]/.test(pattern)).map(tidy), ...optional],
+    optional,
     keeps: (path) => !removing.some((pattern) => covers(pattern, path)),
   };
 }

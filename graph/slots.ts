@@ -1,40 +1,45 @@
 import * as Effect from "effect/Effect";
 
+interface Claim {
+  readonly count: number;
+  state: "asking" | "holding" | "gone";
+  grant(): void;
+}
+
 /** A first-come semaphore. Effect's own wakes every waiter at each release, which is quadratic in a wide graph. */
 export class Slots {
   #free: number;
-  readonly #waiting: (() => boolean)[] = [];
+  readonly #claims: (Claim | undefined)[] = [];
   #next = 0;
 
-  constructor(count: number) {
-    this.#free = count;
+  constructor(private readonly total: number) {
+    this.#free = total;
   }
 
-  #release(): void {
-    while (this.#next < this.#waiting.length) if (this.#waiting[this.#next++]?.()) return;
-    this.#free++;
+  #serve(): void {
+    for (let claim = this.#claims[this.#next]; claim; claim = this.#claims[this.#next]) {
+      if (claim.state === "asking" && claim.count > this.#free) return;
+      this.#claims[this.#next++] = undefined;
+      if (claim.state === "gone") continue;
+      this.#free -= claim.count;
+      claim.state = "holding";
+      claim.grant();
+    }
   }
 
-  with<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+  /** Work that wants more slots than there are takes them all. */
+  with<A, E, R>(work: Effect.Effect<A, E, R>, count: number = 1): Effect.Effect<A, E, R> {
     return Effect.suspend(() => {
-      let state: "asking" | "holding" | "gone" = "asking";
+      const claim: Claim = { count: Math.min(count, this.total), state: "asking", grant() {} };
       const take = Effect.async<void>((resume) => {
-        const grant = () => {
-          if (state === "gone") return false;
-          state = "holding";
-          resume(Effect.void);
-          return true;
-        };
-        if (this.#free === 0) this.#waiting.push(grant);
-        else {
-          this.#free--;
-          grant();
-        }
+        claim.grant = () => resume(Effect.void);
+        this.#claims.push(claim);
+        this.#serve();
       });
       const leave = Effect.sync(() => {
-        const held = state === "holding";
-        state = "gone";
-        if (held) this.#release();
+        if (claim.state === "holding") this.#free += claim.count;
+        claim.state = "gone";
+        this.#serve();
       });
       return Effect.ensuring(Effect.zipRight(take, work), leave);
     });

@@ -38,6 +38,8 @@ export interface Step {
   readonly env?: Readonly<Record<string, string>>;
   /** A file that tells more of its progress than its output does, for `log` to show. */
   readonly shows?: string | undefined;
+  /** If the target has `job`, this step is that job. At most one step of a task may say so. */
+  readonly inJob?: boolean | undefined;
   /** Held while it runs, as is the target's own `lock`. */
   readonly lock?: string;
 }

@@ -9,7 +9,7 @@ import { prepare } from "./claim.ts";
 import { stampOf, survey, writtenSince } from "./files.ts";
 import { awaitJob, patiently, runJob } from "./jobs.ts";
 import type { Attempt, Ledger } from "./ledger.ts";
-import { runScript } from "./script.ts";
+import { runAsJob, runScript } from "./script.ts";
 import { type Session, stillOurs, type Watch } from "./session.ts";
 import type { Spot } from "./spot.ts";
 import { runStep } from "./steps.ts";
@@ -28,7 +28,7 @@ export const carryOut = (session: Session): Effect.Effect<Result<Json>, Stop> =>
       wants: means.wants,
       recalled: means.recalled,
       resumed: attempt.resumes !== null,
-      step: (name, step) => runStep(session, name, step),
+      step: (name, step) => (step.inJob && work.job ? runAsJob(session, step) : runStep(session, name, step)),
       job: work.job ? (job) => runJob(session, job) : context.job,
       patiently: (look) => patiently(watch, look),
       progress: (measure) => {

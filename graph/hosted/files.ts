@@ -39,10 +39,13 @@ export const survey = (
   known?: Known,
 ): Effect.Effect<Survey, HostError> =>
   Effect.gen(function* () {
-    const { adding, keeps } = splitPatterns(patterns);
+    const { adding, optional, keeps } = splitPatterns(patterns);
     const found = yield* Effect.forEach(adding, (pattern) => filesNamed(host, dir, pattern), together);
     const seen = yield* inspect(host, dir, [...new Set(found.flat())].filter(keeps), known);
-    return { ...seen, unmatched: adding.filter((_, index) => found[index]?.length === 0) };
+    return {
+      ...seen,
+      unmatched: adding.filter((pattern, index) => found[index]?.length === 0 && !optional.includes(pattern)),
+    };
   });
 
 const inspect = (

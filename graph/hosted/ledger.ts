@@ -67,8 +67,8 @@ export class Ledger {
   /** Counts the jobs seen to end. */
   readonly jobsEnded: Signal<number> = new Signal(0);
   readonly chains: Map<string, Slots> = new Map();
-  /** The steps that count against `-j`, which go on counting when the command no longer waits for them. */
-  readonly running: Set<string> = new Set();
+  /** The steps that count against `-j`, with their cores. They go on counting when the command no longer waits for them. */
+  readonly running: Map<string, number> = new Map();
   readonly starting: Slots = new Slots(1);
 
   readonly contenders: Contenders = new Contenders();

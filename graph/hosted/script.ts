@@ -52,7 +52,7 @@ fi`;
 }
 
 /** Runs a step inside a batch job, where it takes its locks and keeps its time as it would on the login node. */
-const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
+export const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, Stop> =>
   Effect.gen(function* () {
     const { work, ledger, watch, attempt } = session;
     const { host } = ledger;

@@ -74,19 +74,22 @@ export function endOf(state: Exclude<StepState, { is: "running" }>, step: string
     : Effect.succeed({ status: state.status, log });
 }
 
-const takeSlot = ({ run, ledger, watch }: Session, step: string): Effect.Effect<void, Stop> =>
+const takeSlot = ({ run, ledger, watch, conduct }: Session, step: string): Effect.Effect<void, Stop> =>
   ledger.starting.with(
     Effect.gen(function* () {
-      for (let checked = Date.now(); ledger.running.size >= run.jobs; ) {
+      const isFull = () =>
+        ledger.running.size > 0 &&
+        [...ledger.running.values()].reduce((sum, cores) => sum + cores, conduct.cores) > run.jobs;
+      for (let checked = Date.now(); isFull(); ) {
         yield* watch.wait("turn", `waiting for one of the ${run.jobs} slots that -j gives`, ledger.stepTicks.next);
         if (Date.now() - checked < probeInterval) continue;
         // Under --detach nobody else looks at them.
         checked = Date.now();
-        for (const other of [...ledger.running]) {
+        for (const other of [...ledger.running.keys()]) {
           if ((yield* probe(ledger.host, other)).is !== "running") ledger.running.delete(other);
         }
       }
-      ledger.running.add(step);
+      ledger.running.set(step, conduct.cores);
     }),
   );
 
@@ -112,7 +115,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
     if (work.on === undefined && !work.job) {
       const command = { script: step.script, dir: cwd, env: { ...means.env, ...step.env }, log };
       const running = within(work, conduct.timeout, runForeground(run, work, command));
-      const status = yield* step.lock ? exclusively(run, work, [`lock-${step.lock}`], running, null) : running;
+      const status = yield* step.lock ? exclusively(run, work, [`lock-${step.lock}`], running, 0) : running;
       return { status, log };
     }
     const follow = awaitStep(session, settings.step, `running on ${ledger.host.name}`);
@@ -124,7 +127,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
       yield* counts ? takeSlot(session, settings.step) : giveWay(session);
       if (step.shows) yield* ledger.host.write(`${settings.step}/shows`, step.shows);
       yield* start;
-    } else if (counts) ledger.running.add(settings.step);
+    } else if (counts) ledger.running.set(settings.step, conduct.cores);
     ledger.contenders.ask(work.node);
     const state = yield* follow;
     ledger.contenders.leave(work.node);

@@ -135,13 +135,13 @@ const build = (spot: Spot): Effect.Effect<Ending, Stop | Again> =>
     if (ownRecord || (record?.only && !record.only.includes(run.subject))) return yield* build(own ?? forSubject(spot));
     Object.assign(work.node.facts, { key: key.hash, dir: spot.cwd });
     if (decision.do === "cached") return yield* have(spot, "cached", decision.reason, decision.record);
-    const { locks } = yield* conductOf(work);
+    const { locks, cores } = yield* conductOf(work);
     if (!run.dryRun && !work.job) ledger.contenders.enter(work.node, locks, run.shape.rankOf(work.node.instance.name));
     const match = decision.do === "run" || look.isHeld ? yield* search(spot, look) : null;
     if (run.dryRun) return yield* foresee(spot, look, match);
     if (!match && !(decision.do === "attach" && look.history?.attempt.adopted)) yield* work.means;
     if (isDetached(work)) return yield* act(spot, match);
-    return yield* exclusively(run, work, [`target-${work.label}`, ...locks], act(spot, match));
+    return yield* exclusively(run, work, [`target-${work.label}`, ...locks], act(spot, match), cores);
   });
 
 export const buildHosted = (run: Run, work: Work): Effect.Effect<Ending, Stop | Again> =>

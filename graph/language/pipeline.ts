@@ -8,6 +8,7 @@ export interface ParamDefinition {
   readonly default?: Json | undefined;
   readonly description?: string | undefined;
   readonly choices?: readonly string[] | undefined;
+  readonly env?: string | undefined;
   readonly remember?: boolean | undefined;
   readonly subject?: boolean | undefined;
   readonly "names-subject"?: string | undefined;
@@ -42,6 +43,7 @@ export interface TargetDefinition {
   readonly adopt?: TaskCall | undefined;
   readonly job?: Json | undefined;
   readonly lock?: string | undefined;
+  readonly cores?: string | number | undefined;
   readonly timeout?: string | number | undefined;
   readonly retries?: string | number | undefined;
   readonly outward?: string | undefined;

@@ -48,6 +48,7 @@ const Param = Schema.Struct({
   default: described(Anything, "The value when none is given or remembered"),
   description: described(Schema.String, "Shown by --help"),
   choices: described(Schema.Array(Schema.String), "The values allowed"),
+  env: described(Text, "A variable that gives the value when no flag does"),
   remember: described(Schema.Boolean, "Keep the value for later runs on the same subject"),
   subject: described(Schema.Boolean, "Remembered parameters are kept under this one's value"),
   "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
@@ -108,6 +109,7 @@ const Target = Schema.Struct({
   ),
   job: described(Schema.Union(Job, Schema.Boolean, Expression), "Run through the host's scheduler"),
   lock: described(Text, "Targets with one lock run one at a time"),
+  cores: described(Count, "How many of the -j slots it takes"),
   timeout: described(Duration, "The longest that it may run"),
   retries: described(Count, "How often to try again after a failure"),
   outward: described(

@@ -61,13 +61,13 @@ export const timedOut = (seconds: number): string => `it ran past its timeout of
 
 const inProcess = new WeakMap<Run, Map<string, Slots>>();
 
-/** Runs `body` with these locks, and with a `-j` slot unless it has one. Waiting for another process takes no slot. */
+/** Runs `body` with these locks, and with that many of the `-j` slots. Waiting for another process takes no slot. */
 export function exclusively<A, E>(
   run: Run,
   work: Work,
   locks: readonly string[],
   body: Effect.Effect<A, E>,
-  slots: Slots | null = run.slots,
+  cores: number,
 ): Effect.Effect<A, E | Stop> {
   const { label } = work;
   let told: string | undefined;
@@ -82,14 +82,17 @@ export function exclusively<A, E>(
     },
     (holder) => Effect.sync(() => holder === null && run.locks.release(locks)),
   );
-  const keepTrying: Effect.Effect<A, E | Stop> = Effect.flatMap(slots ? slots.with(once) : once, (result) => {
-    if ("done" in result) return Effect.succeed(result.done);
-    const text = `waiting for ${result.holder}`;
-    if (text !== told) run.emit({ type: "status", target: label, text });
-    told = text;
-    run.workspace.forgetListings();
-    return Effect.zipRight(pause(run, Effect.sleep(50), text), keepTrying);
-  });
+  const keepTrying: Effect.Effect<A, E | Stop> = Effect.flatMap(
+    cores > 0 ? run.slots.with(once, cores) : once,
+    (result) => {
+      if ("done" in result) return Effect.succeed(result.done);
+      const text = `waiting for ${result.holder}`;
+      if (text !== told) run.emit({ type: "status", target: label, text });
+      told = text;
+      run.workspace.forgetListings();
+      return Effect.zipRight(pause(run, Effect.sleep(50), text), keepTrying);
+    },
+  );
   // Targets of this command queue for a shared lock in memory, so that they need not poll for it.
   const queues = inProcess.get(run) ?? new Map<string, Slots>();
   inProcess.set(run, queues);

@@ -184,7 +184,7 @@ class PlainTarget {
         log: this.#log(`.${fileNameFor(name)}`),
       };
       const running = Effect.map(runForeground(run, work, command), (status) => ({ status, log: command.log }));
-      return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], running, null);
+      return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], running, 0);
     };
     return Effect.flatMap(this.surroundings(), (surroundings) =>
       call.kind.run(call.args, {
@@ -270,7 +270,13 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
     else if (run.dryRun && !(run.runTasks && means.call)) return target.foresee(decision);
     else {
       const conduct = yield* conductOf(work);
-      ending = yield* exclusively(run, work, [`target-${work.label}`, ...conduct.locks], target.perform(conduct));
+      ending = yield* exclusively(
+        run,
+        work,
+        [`target-${work.label}`, ...conduct.locks],
+        target.perform(conduct),
+        conduct.cores,
+      );
     }
     if (means.call && ending.record) yield* announce(run, means.call, ending.record.value, () => target.surroundings());
     return ending;

@@ -71,7 +71,7 @@ export class Workspace {
 
   /** Inputs are read through symbolic links; among outputs, a link or an empty directory is itself the thing made. */
   #match(patterns: readonly string[], follow: boolean, seen: Map<string, Stats>): Matched {
-    const { adding, keeps } = splitPatterns(patterns);
+    const { adding, optional, keeps } = splitPatterns(patterns);
     const unmatched: string[] = [];
     const files = adding.flatMap((pattern) => {
       const stats = this.#stat(pattern, follow);
@@ -80,7 +80,7 @@ export class Workspace {
       if (stats?.isDirectory()) found = this.#inside(pattern, follow);
       else if (stats || (follow && this.assumed.has(pattern))) found = [pattern];
       else if (isGlob(pattern)) found = this.#list(globOf(pattern).base, globOf(pattern).below, {});
-      if (found.length === 0) unmatched.push(pattern);
+      if (found.length === 0 && !optional.includes(pattern)) unmatched.push(pattern);
       return found;
     });
     return { files: files.filter(keeps), unmatched };

@@ -189,6 +189,16 @@ describe.concurrent("the language", () => {
     expect((await here.make(["stuck"])).targets.stuck!.reason).toBe("it ran past its timeout of 0.1s");
   });
 
+  test("cores take several slots, a parameter may come from a variable, and an input may be optional", async () => {
+    const here = project(`
+      params: { cases: { type: list, env: CASES, default: [none] } }
+      targets:
+        wide: { for: "\${{ params.cases }}", cores: 2, inputs: ["?extra"], run: "mkdir busy; sleep 0.1; rmdir busy; echo $item >>$RAN" }`);
+    expect([(await here.make(["-j", "3"], { CASES: "a b" })).status, here.ran()]).toEqual([0, ["a", "b"]]);
+    here.write({ extra: "" });
+    expect([(await here.make(["-j", "1", "--cases", "a"], { CASES: "b" })).status, here.ran()]).toEqual([0, ["a"]]);
+  });
+
   test("remembered parameters belong to their subject, which a gate needs spelled out once there are two", async () => {
     const here = project(`
       params:
