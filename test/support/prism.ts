@@ -1,0 +1,63 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { commandLine, quote } from "../../graph/shell.ts";
+import { command, made, type Options, run, scratch, writeFiles } from "./command.ts";
+
+const root = join(command, "../..");
+const fixture = join(root, "fixtures/prism");
+
+/** The programs on the rig's PATH. Each notes its calls. Real mpirun listens on every address, so it gets none but loopback. */
+function programs(checkout: string, mpi: boolean) {
+  const note = (what: string) => `echo ${what} >>${quote(join(checkout, "calls"))}`;
+  const writer = JSON.stringify(commandLine([process.execPath, join(fixture, "write-hdf5.js")]));
+  const compile = mpi
+    ? "mpicc -o $exe src/prism.c $(pkg-config --cflags --libs hdf5)"
+    : `cc -o $exe ${quote(`-DWRITER=${writer}`)} src/prism.c`;
+  const real = mpi && execFileSync("sh", ["-c", "command -v mpirun"], { encoding: "utf8" }).trim();
+  const launch = real
+    ? `exec unshare -rn sh -c 'PATH=$PATH:/sbin:/usr/sbin ip link set lo up && exec "$@"' - ${real} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo "$@"`
+    : 'while [ "${1#-}" != "$1" ]; do case $1 in -np | -n) export RANKS=$2; shift ;; esac; shift; done; exec "$@"';
+  return {
+    fobis: `${note('fobis "$@"')}
+case $3 in *fnl*) exe=exe/adam_prism_fnl ;; *) exe=exe/adam_prism_cpu ;; esac
+[ -f fobos ] || { echo "there is no fobos here" >&2; exit 1; }
+mkdir -p exe && ${compile} -lm`,
+    mpirun: `${note('mpirun "$PWD"')}\n${launch}`,
+  };
+}
+
+/** A checkout of the toy, with these of the fixture's cases and the example pipeline in its regression directory. */
+export function prism({ mpi = false, cases = readdirSync(join(fixture, "regression")) } = {}) {
+  const checkout = scratch({ fobos: "[modes]\n" });
+  const dir = join(checkout, "src/tests/prism/regression");
+  cpSync(join(fixture, "src"), join(checkout, "src"), { recursive: true });
+  for (const name of cases) cpSync(join(fixture, "regression", name), join(dir, name), { recursive: true });
+  cpSync(join(root, "examples/prism/pipeline.yaml"), join(dir, "pipeline.yaml"));
+  for (const [name, script] of Object.entries(programs(checkout, mpi))) {
+    writeFiles(checkout, { [`bin/${name}`]: `#!/bin/bash\n${script}\n` });
+    chmodSync(join(checkout, "bin", name), 0o755);
+  }
+  const path = `${join(checkout, "bin")}:${process.env.PATH}`;
+  const self = {
+    checkout,
+    /** The regression directory. */
+    dir,
+    /** PATH with the rig's fobis and mpirun. */
+    PATH: path,
+    path: (file: string) => join(dir, file),
+    read: (file: string) => readFileSync(join(dir, file), "utf8"),
+    write: (files: Record<string, string>) => writeFiles(dir, files),
+    run: (args: string[], env?: Options["env"]) =>
+      run(args, { cwd: dir, env: { PATH: path, HOME: join(checkout, "home"), ...env } }),
+    make: async (args: string[] = [], env?: Options["env"]) => made(await self.run(["make", "--json", ...args], env)),
+    /** The calls since the last look, as `fobis ARGS` and `mpirun DIR`, sorted. */
+    calls() {
+      const file = join(checkout, "calls");
+      const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+      rmSync(file, { force: true });
+      return lines.sort();
+    },
+  };
+  return self;
+}
