@@ -1,0 +1,81 @@
+import * as Schema from "effect/Schema";
+
+const Seconds = Schema.NonNegative;
+
+/** Sets a key wherever it stands, unless `file` or `section` narrows that. */
+export const Edit = Schema.Struct({
+  file: Schema.optional(Schema.NonEmptyString),
+  section: Schema.optional(Schema.NonEmptyString),
+  key: Schema.NonEmptyString,
+  value: Schema.Union(Schema.String, Schema.Number),
+});
+export type Edit = typeof Edit.Type;
+
+export const RunArgs = Schema.Struct({
+  from: Schema.NonEmptyString.annotations({
+    description: "The case's directory, whose `*.ini` are copied. List them under `inputs` too",
+  }),
+  edits: Schema.optional(Schema.Array(Edit)).annotations({
+    description: "Changes to the copies, each `{file?, section?, key, value}`. One that finds no key fails the target",
+  }),
+  executable: Schema.NonEmptyString,
+  sha256: Schema.NonEmptyString.annotations({ description: "The executable's, from `regression.executable`" }),
+  launcher: Schema.Array(Schema.String).annotations({ description: "The words before the rank count" }),
+  ranks: Schema.Int.pipe(Schema.positive()),
+  "basename-key": Schema.NonEmptyString.annotations({ description: "The INI key that names the checkpoints" }),
+  digest: Schema.optional(Schema.Boolean).annotations({
+    description: "Write `digest.txt`, after which the checkpoints may be deleted without causing another run",
+  }),
+  timeout: Seconds.annotations({ description: "Seconds, or 0 for no limit" }),
+  marker: Schema.optional(Schema.NullOr(Schema.String)).annotations({
+    description: "What the program prints when its work is done",
+  }),
+  grace: Schema.optional(Seconds).annotations({ description: "Seconds that it may live on after the marker" }),
+  "may-fail": Schema.optional(Schema.Boolean).annotations({
+    description: "Keep a run that exits with an error, which the next `make` would otherwise try again",
+  }),
+});
+export type RunArgs = typeof RunArgs.Type;
+
+export const Ran = Schema.Struct({
+  /** Absolute, as is `log`. */
+  dir: Schema.String,
+  log: Schema.String,
+  /** `hang`: it printed the marker and then had to be ended, which is no failure. */
+  ending: Schema.Literal("exit", "hang", "timeout"),
+  /** The launcher's. It says nothing about the program unless the ending is `exit`. */
+  status: Schema.Int,
+  seconds: Schema.Number,
+  /** When the result was read, which sets it apart from every other run's. */
+  at: Schema.String,
+  ranks: Schema.Int,
+  basenames: Schema.Array(Schema.String),
+  /** Names in `dir`, sorted. */
+  checkpoints: Schema.Array(Schema.String),
+  /** Why there is no `digest.txt`, though one was asked for. */
+  undigested: Schema.NullOr(Schema.String),
+});
+export type Ran = typeof Ran.Type;
+
+/** What went wrong with a run, or null if it did its work. */
+export function mishapOf({ ending, status, seconds }: Ran): string | null {
+  if (ending === "timeout") return `the run hit the hard timeout after ${seconds} s`;
+  return ending === "exit" && status !== 0 ? `the run exited with status ${status}` : null;
+}
+
+/** One thing that was checked about a case. */
+export const Check = Schema.Struct({
+  case: Schema.String,
+  name: Schema.String,
+  passed: Schema.Boolean,
+  /** One line each. */
+  problems: Schema.Array(Schema.String),
+  /** Worth telling, but no failure. */
+  notes: Schema.optional(Schema.Array(Schema.String)),
+  seconds: Schema.optional(Schema.Number),
+});
+export type Check = typeof Check.Type;
+
+/** The value of every target that `regression.summary` wants. Its id is the case's name, or begins with that and `/`. */
+export const Checks = Schema.Struct({ checks: Schema.Array(Check) });
+export type Checks = typeof Checks.Type;
