@@ -11,6 +11,7 @@ import { memo } from "../graph/memo.ts";
 import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { commandLine, exportsOf, sh } from "../graph/shell.ts";
+import { variablesNamed } from "../graph/work.ts";
 import { Settings } from "../resources/settings.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
 import { bundleDir } from "./package.ts";
@@ -112,13 +113,8 @@ export class Handover {
       ]);
       yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
       const hosted = Object.values(pipeline.targets).filter(({ on }) => on !== undefined);
-      const names = new Set(hosted.flatMap((target) => many(target["pass-env"])));
-      const secrets = Object.entries(process.env).filter(([variable]) => names.has(variable));
-      const passed = secrets.map(([variable]) => variable).join(" ");
-      yield* call(
-        host,
-        `${exportsOf(Object.fromEntries(secrets) as never)}${sh`start ${step}`} ${hostVariables} ${passed}`,
-      );
+      const passed = variablesNamed(hosted.flatMap((target) => many(target["pass-env"])));
+      yield* call(host, `${exportsOf(passed)}${sh`start ${step} ${Object.keys(passed)}`} ${hostVariables}`);
       return `${name} goes on by itself; its log is ${step}/log`;
     });
   }

@@ -205,11 +205,25 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
 
 const placeKeys = ["on", "dir", "inputs", "outputs", "always", "job"] as const;
 
-/** The caller's values of the target's `pass-env`. */
-export const secretsOf = ({ node }: Work): Readonly<Record<string, string>> =>
+/** The caller's variables that entries of `pass-env` name. An entry may end in `*`. */
+export const variablesNamed = (entries: readonly string[]): Readonly<Record<string, string>> =>
   Object.fromEntries(
-    many(node.instance.definition["pass-env"]).flatMap((name) => {
-      const value = process.env[name];
-      return value === undefined ? [] : [[name, value]];
-    }),
+    entries
+      .flatMap((entry) =>
+        entry.endsWith("*")
+          ? Object.keys(process.env).filter((name) => name.startsWith(entry.slice(0, -1)) && /^\w+$/.test(name))
+          : entry,
+      )
+      .flatMap((name) => (process.env[name] === undefined ? [] : [[name, process.env[name]]])),
   );
+
+export const passedOf = ({ node }: Work): Readonly<Record<string, string>> =>
+  variablesNamed(many(node.instance.definition["pass-env"]));
+
+/** Of those, the ones to mask: each that is named in full, and each that a pattern matches and that sounds secret. */
+export function secretsOf(work: Work): Readonly<Record<string, string>> {
+  const entries = many(work.node.instance.definition["pass-env"]);
+  const isSecret = ([name]: [string, string]) =>
+    entries.includes(name) || /TOKEN|SECRET|PASSW|KEY|CRED|AUTH|JWT/i.test(name);
+  return Object.fromEntries(Object.entries(passedOf(work)).filter(isSecret));
+}

@@ -10,7 +10,7 @@ import { firstError } from "../script.ts";
 import { commandLine, sh } from "../shell.ts";
 import { Slots } from "../slots.ts";
 import type { Job, JobEnd, Submitter } from "../task.ts";
-import { secretsOf } from "../work.ts";
+import { passedOf } from "../work.ts";
 import { tokenOf } from "./ledger.ts";
 import { hostVariables, probe } from "./runtime.ts";
 import type { Session, Watch } from "./session.ts";
@@ -149,7 +149,7 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
       const behind = yield* Effect.filter(new Set(last ? [...after, last] : after), isAhead, {
         concurrency: "unbounded",
       });
-      const secrets = Object.keys(secretsOf(work));
+      const secrets = Object.keys(passedOf(work));
       const { script: given, log } = job;
       const ours = { ...conduct.queue, log, token: tokenOf(attempt, number), behind, variables: secrets };
       const command =

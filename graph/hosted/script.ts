@@ -8,7 +8,7 @@ import { parentOf, splitPatterns } from "../patterns.ts";
 import { firstError, parseValue, scriptFailure } from "../script.ts";
 import { quote, sh } from "../shell.ts";
 import type { Result, Step, StepEnd } from "../task.ts";
-import { secretsOf } from "../work.ts";
+import { passedOf, secretsOf } from "../work.ts";
 import { tailOn } from "./files.ts";
 import { patiently, runJob } from "./jobs.ts";
 import { probe, runtime, type StepSettings, writeStep } from "./runtime.ts";
@@ -59,7 +59,7 @@ export const runAsJob = (session: Session, step: Step): Effect.Effect<StepEnd, S
     const settings = settingsOf(session, "run", step);
     const log = `${settings.step}/log`;
     const script = `${ledger.dirOf(attempt)}/${work.label.replace(/[^\w.-]+/g, "_").slice(0, 60)}.sh`;
-    const variables = [...inheritedVariables, ...Object.keys(secretsOf(work)), allocationVariables].join(" ");
+    const variables = [...inheritedVariables, ...Object.keys(passedOf(work)), allocationVariables].join(" ");
     if (session.conduct.queue.options?.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word))) {
       const message = "a job array would run the script once and call it done. Use for: to get a job per item.";
       return yield* new Mistake({ message, at: ["targets", work.node.instance.name, "job"] });

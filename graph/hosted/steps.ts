@@ -7,7 +7,7 @@ import { inheritedVariables } from "../local/shell.ts";
 import { masking } from "../script.ts";
 import { exportsOf, sh } from "../shell.ts";
 import type { Step, StepEnd } from "../task.ts";
-import { secretsOf } from "../work.ts";
+import { passedOf, secretsOf } from "../work.ts";
 import { call, probe, type StepSettings, type StepState, writeStep } from "./runtime.ts";
 import { type Awaited, type Session, stillOurs } from "./session.ts";
 
@@ -35,7 +35,7 @@ export const startStep = (session: Session, settings: StepSettings, variables: s
     yield* Effect.all([stillOurs(session), writeStep(ledger.host, settings)], { concurrency: "unbounded" });
     watch.sawLive = true;
     work.node.facts.detached = true;
-    yield* call(ledger.host, `${exportsOf(secretsOf(work))}${sh`start ${settings.step}`} ${variables}`);
+    yield* call(ledger.host, `${exportsOf(passedOf(work))}${sh`start ${settings.step}`} ${variables}`);
     ledger.stepTicks.hurry();
   });
 
@@ -119,7 +119,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
       return { status, log };
     }
     const follow = awaitStep(session, settings.step, `running on ${ledger.host.name}`);
-    const variables = [...inheritedVariables, ...Object.keys(secretsOf(work))].join(" ");
+    const variables = [...inheritedVariables, ...Object.keys(passedOf(work))].join(" ");
     const start = startStep(session, settings, variables);
     // A lock already bounds how many run at once, and waiting for it must not use up a slot.
     const counts = settings.locks.length === 0;

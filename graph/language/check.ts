@@ -87,7 +87,9 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
   }
   const variables = [
     ...Object.keys(target.env ?? {}).map((variable) => [variable, at("env", variable)] as const),
-    ...many(target["pass-env"]).map((variable, index) => [variable, at("pass-env", index)] as const),
+    ...many(target["pass-env"]).map(
+      (variable, index) => [variable.replace(/(.)\*$/, "$1"), at("pass-env", index)] as const,
+    ),
   ];
   for (const [variable, place] of variables) {
     insist(/^[A-Za-z_]\w*$/.test(variable), place, `${variable} cannot name a variable. Use letters, digits and _.`);

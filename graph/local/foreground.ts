@@ -8,7 +8,7 @@ import { memo } from "../memo.ts";
 import { isOverdue, pause, type Run } from "../run.ts";
 import { logWindow, masking } from "../script.ts";
 import { Slots } from "../slots.ts";
-import { secretsOf, type Work } from "../work.ts";
+import { passedOf, secretsOf, type Work } from "../work.ts";
 import type { ShellCommand } from "./shell.ts";
 
 /** The end of a log on this computer. */
@@ -29,15 +29,14 @@ const madeDirs = new Set<string>();
 /** Runs a script that ends with this command. */
 export const runForeground = (run: Run, work: Work, command: ShellCommand): Effect.Effect<number, Stop> =>
   Effect.suspend(() => {
-    const secrets = secretsOf(work);
     const dir = dirname(command.log);
     if (!madeDirs.has(dir)) mkdirSync(dir, { recursive: true });
     madeDirs.add(dir);
     work.node.facts.log = command.log;
     const running = run.shell.run({
       ...command,
-      script: masking(command.script, secrets),
-      env: { ...secrets, ...command.env },
+      script: masking(command.script, secretsOf(work)),
+      env: { ...passedOf(work), ...command.env },
     });
     return Effect.ensuring(
       running,

@@ -155,6 +155,13 @@ describe.concurrent("the language", () => {
     },
   );
 
+  test("pass-env takes a family of variables, and masks those that sound secret", async () => {
+    const here = project(`targets: { a: { pass-env: ["MPI_*"], run: 'echo "$MPI_MODE $MPI_TOKEN $OTHER"' } }`);
+    expect((await here.run(["make"], { MPI_MODE: "vader", MPI_TOKEN: "s3cr3t", OTHER: "x" })).stdout).toBe(
+      "vader *** \n",
+    );
+  });
+
   test("nothing leaks from one script to the next", async () => {
     const here = project(`
       targets:
