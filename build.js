@@ -26,7 +26,12 @@ const common = {
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
-  build({ ...common, entryPoints: { "omega-pipeline": "cli/main.ts" }, splitting: true, chunkNames: "chunks/[hash]" }),
+  build({
+    ...common,
+    entryPoints: { "omega-pipeline": "cli/main.ts", "chunks/digest-worker": "tasks/digest/worker.ts" },
+    splitting: true,
+    chunkNames: "chunks/[hash]",
+  }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
 ]);

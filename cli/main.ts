@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../package.json";
 import { parserFor, pipelineCommands } from "./commands.ts";
+import { digestCommand } from "./digest.ts";
 import { warningsCommand } from "./warnings.ts";
 
 /** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
@@ -31,6 +32,7 @@ async function main(args: readonly string[]): Promise<void> {
   for (const { name, targets, description } of pipelineCommands)
     program.command(`${name} ${targets ?? ""}`).description(description);
   program.addCommand(warningsCommand);
+  program.addCommand(digestCommand);
   program
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")

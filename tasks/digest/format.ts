@@ -1,0 +1,50 @@
+import { parseReal, scientific } from "./numbers.ts";
+import { BadFile, byCodePoint, linesOf, type Source } from "./source.ts";
+
+export const statistics = ["min", "max", "sum", "sum_sq"] as const;
+export type Statistic = (typeof statistics)[number];
+const columns = ["step", "variable", "count", ...statistics];
+
+export interface Key {
+  readonly step: string;
+  readonly variable: string;
+}
+
+/** A line of a digest. `count` is text because it is compared as text. */
+export interface Row extends Key, Readonly<Record<Statistic, number>> {
+  readonly count: string;
+}
+
+export const keyOf = ({ step, variable }: Key): string => `${step} / ${variable}`;
+
+export const byKey = (a: Key, b: Key): number => byCodePoint(a.step, b.step) || byCodePoint(a.variable, b.variable);
+
+export function formatDigest(rows: readonly Row[]): string {
+  const fields = (row: Row) => [row.step, row.variable, row.count, ...statistics.map((name) => scientific(row[name]))];
+  return `# ${[columns, ...rows.toSorted(byKey).map(fields)].map((line) => line.join("\t")).join("\n")}\n`;
+}
+
+/** The rows by `STEP / VARIABLE`. A digest without rows, with a repeated row or in the old format is refused. */
+export function parseDigest(source: Source): ReadonlyMap<string, Row> {
+  const { name, lines } = linesOf(source);
+  const rows = new Map<string, Row>();
+  for (const [index, line] of lines.entries()) {
+    if (line.trim() === "" || line.startsWith("#")) continue;
+    const refuse = (problem: string): never => {
+      throw new BadFile(name, `line ${index + 1} ${problem}; make the digest again with \`digest write\``);
+    };
+    const fields = line.split("\t");
+    if (fields.length !== columns.length)
+      refuse(`needs ${columns.length} tab-separated fields, and has ${fields.length}`);
+    const [step = "", variable = "", count = "", ...values] = fields;
+    if (step.endsWith(".h5")) refuse("is in the old format, with a file name in place of the step");
+    if (!/^\d+$/.test(count)) refuse("has a count that is not a whole number");
+    const real = (at: number) =>
+      parseReal(values[at]?.trim() ?? "") ?? refuse(`has a ${statistics[at]} that is not a number`);
+    const row = { step, variable, count, min: real(0), max: real(1), sum: real(2), sum_sq: real(3) };
+    if (rows.has(keyOf(row))) refuse(`repeats the row ${keyOf(row)}`);
+    rows.set(keyOf(row), row);
+  }
+  if (rows.size === 0) throw new BadFile(name, "the digest has no rows, so there is nothing to compare");
+  return rows;
+}
