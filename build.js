@@ -1,6 +1,7 @@
 // Bundles the command into dist/, or into the sibling directory given as an argument.
-import { chmodSync, cpSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
 
 const outdir = join(import.meta.dirname, process.argv[2] ?? "dist");
@@ -23,6 +24,22 @@ const common = {
   logLevel: "warning",
 };
 
+// h5wasm keeps its WebAssembly in a 4 MB string, which every thread would parse and decode. A file loads far faster.
+const hdf5AsFile = {
+  name: "hdf5-as-file",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /h5wasm.*hdf5_util\.js$/ }, ({ path }) => {
+      const source = readFileSync(path, "utf8");
+      const [call, literal] = /binaryDecode\(('[^'\\]*(?:\\.[^'\\]*)*')\)/s.exec(source);
+      const bytes = Buffer.from(runInNewContext(literal), "latin1");
+      mkdirSync(join(outdir, "chunks"), { recursive: true });
+      writeFileSync(join(outdir, "chunks/hdf5.wasm"), bytes);
+      return {
+        contents: source.replace(call, 'require("node:fs").readFileSync(new URL("hdf5.wasm",import.meta.url))'),
+      };
+    }),
+};
+
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
@@ -30,6 +47,7 @@ await Promise.all([
     ...common,
     entryPoints: { "omega-pipeline": "cli/main.ts", "chunks/digest-worker": "tasks/digest/worker.ts" },
     splitting: true,
+    plugins: [hdf5AsFile],
     chunkNames: "chunks/[hash]",
   }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.

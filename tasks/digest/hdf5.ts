@@ -47,15 +47,12 @@ async function load() {
   return { library, pointer: library._malloc(8 * windowSize) };
 }
 
-/** The first `length` values that HDF5 left at `pointer`, in the file's type and byte order, as doubles. */
+/** The first `length` values that HDF5 left at `pointer`, in the file's type, as doubles. */
 function decode({ HEAPU8 }: Library, pointer: number, length: number, metadata: Metadata): Float64Array {
-  const { type, signed, size, littleEndian } = metadata;
+  const { type, signed, size } = metadata;
   const code = `${type === floatClass ? "f" : signed ? "i" : "u"}${size}`;
   if (!(code in arrayTypes)) throw new Error(`numbers of ${size} bytes are not supported`);
-  const heap = HEAPU8.buffer as ArrayBuffer;
-  if (!littleEndian)
-    for (let at = pointer; at < pointer + length * size; at += size) HEAPU8.subarray(at, at + size).reverse();
-  const values = new arrayTypes[code as keyof typeof arrayTypes](heap, pointer, length);
+  const values = new arrayTypes[code as keyof typeof arrayTypes](HEAPU8.buffer as ArrayBuffer, pointer, length);
   if (values instanceof Float64Array) return values;
   return size === 8 ? Float64Array.from(values as BigInt64Array, Number) : new Float64Array(values as Int32Array);
 }

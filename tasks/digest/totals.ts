@@ -7,7 +7,9 @@ export type Totals = Readonly<Record<Statistic | "count", number>>;
 /** As with Python's `min` and `max`, a NaN extreme stays only if it comes first. */
 export const fold = (a: Totals, b: Totals): Totals => ({
   count: a.count + b.count,
+  // biome-ignore lint/complexity/useMathMinMax: Math.min treats NaN and -0 otherwise
   min: b.min < a.min ? b.min : a.min,
+  // biome-ignore lint/complexity/useMathMinMax: as does Math.max
   max: b.max > a.max ? b.max : a.max,
   sum: a.sum + b.sum,
   sum_sq: a.sum_sq + b.sum_sq,

@@ -27,7 +27,7 @@ export interface Digest {
 }
 
 /** Each thread has its own copy of HDF5, which costs memory, and time that only this much input repays. */
-const [mostThreads, bytesPerThread] = [3, 64e6];
+const [mostThreads, bytesPerThread] = [4, 64e6];
 
 function sizeOfCheckpoint(path: string): number {
   if (stepOf(path) === undefined) throw new AbsentFile(path, "a checkpoint's name must end in -STEP-procRANK.h5");
