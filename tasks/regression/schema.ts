@@ -2,6 +2,18 @@ import * as Schema from "effect/Schema";
 
 const Seconds = Schema.NonNegative;
 
+/** Paths are relative to the pipeline. */
+export const Case = Schema.Struct({
+  id: Schema.String,
+  goldenDir: Schema.String,
+  hasGolden: Schema.Boolean,
+  /** Another case's goldens, whose digest this one must meet too. */
+  equivalentDir: Schema.NullOr(Schema.String),
+  /** The case whose run must give exactly the same fields. */
+  identicalTo: Schema.NullOr(Schema.String),
+});
+export type Case = typeof Case.Type;
+
 /** Sets a key wherever it stands, unless `file` or `section` narrows that. */
 export const Edit = Schema.Struct({
   file: Schema.optional(Schema.NonEmptyString),
@@ -54,8 +66,13 @@ export const Ran = Schema.Struct({
   checkpoints: Schema.Array(Schema.String),
   /** Why there is no `digest.txt`, though one was asked for. */
   undigested: Schema.NullOr(Schema.String),
+  /** With a digest: the first few datasets that hold NaN or an infinity, a line for each. */
+  nonFinite: Schema.Array(Schema.String),
 });
 export type Ran = typeof Ran.Type;
+
+/** What a digest is called, in a run's directory and among goldens. */
+export const digestName = "digest.txt";
 
 /** What went wrong with a run, or null if it did its work. */
 export function mishapOf({ ending, status, seconds }: Ran): string | null {

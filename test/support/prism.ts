@@ -7,7 +7,7 @@ import { command, made, type Options, run, scratch, writeFiles } from "./command
 const root = join(command, "../..");
 const fixture = join(root, "fixtures/prism");
 
-/** The programs on the rig's PATH. Each notes its calls. Real mpirun listens on every address, so it gets none but loopback. */
+/** The rig's programs. Those in bin/ note their calls. Real mpirun listens on every address, so it gets none but loopback. */
 function programs(checkout: string, mpi: boolean) {
   const note = (what: string) => `echo ${what} >>${quote(join(checkout, "calls"))}`;
   const writer = JSON.stringify(commandLine([process.execPath, join(fixture, "write-hdf5.js")]));
@@ -19,11 +19,12 @@ function programs(checkout: string, mpi: boolean) {
     ? `exec unshare -rn sh -c 'PATH=$PATH:/sbin:/usr/sbin ip link set lo up && exec "$@"' - ${real} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo "$@"`
     : 'while [ "${1#-}" != "$1" ]; do case $1 in -np | -n) export RANKS=$2; shift ;; esac; shift; done; exec "$@"';
   return {
-    fobis: `${note('fobis "$@"')}
+    "bin/fobis": `${note('fobis "$@"')}
 case $3 in *fnl*) exe=exe/adam_prism_fnl ;; *) exe=exe/adam_prism_cpu ;; esac
 [ -f fobos ] || { echo "there is no fobos here" >&2; exit 1; }
 mkdir -p exe && ${compile} -lm`,
-    mpirun: `${note('mpirun "$PWD"')}\n${launch}`,
+    "src/tests/lint/check-gpu-race-shapes.sh": `! grep -n RACE ${quote(join(checkout, "src/prism.c"))}`,
+    "bin/mpirun": `${note('mpirun "$PWD"')}\n${launch}`,
   };
 }
 
@@ -34,9 +35,9 @@ export function prism({ mpi = false, cases = readdirSync(join(fixture, "regressi
   cpSync(join(fixture, "src"), join(checkout, "src"), { recursive: true });
   for (const name of cases) cpSync(join(fixture, "regression", name), join(dir, name), { recursive: true });
   cpSync(join(root, "examples/prism/pipeline.yaml"), join(dir, "pipeline.yaml"));
-  for (const [name, script] of Object.entries(programs(checkout, mpi))) {
-    writeFiles(checkout, { [`bin/${name}`]: `#!/bin/bash\n${script}\n` });
-    chmodSync(join(checkout, "bin", name), 0o755);
+  for (const [file, script] of Object.entries(programs(checkout, mpi))) {
+    writeFiles(checkout, { [file]: `#!/bin/bash\n${script}\n` });
+    chmodSync(join(checkout, file), 0o755);
   }
   const path = `${join(checkout, "bin")}:${process.env.PATH}`;
   const self = {

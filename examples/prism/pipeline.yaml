@@ -1,0 +1,167 @@
+# PRISM's regression sweep. Put this file in src/tests/prism/regression/ and run `omega-pipeline make` there.
+version: 1
+
+params:
+  backend: { default: cpu, choices: [cpu, fnl, amd, amd-omp], description: What to build and run }
+  build: { type: boolean, default: true, description: Build the executable first }
+  varset: { description: The fobos varset to build with }
+  exe: { type: path, description: Run this executable and build none }
+  cases: { type: list, env: REGRESSION_CASES, description: Only these cases }
+  run-goldenless: { type: boolean, env: REGRESSION_RUN_GOLDENLESS, description: Also run cases that have no golden }
+  mpirun-timeout: { type: number, default: 300, env: REGRESSION_MPIRUN_TIMEOUT, description: Seconds for a run; 0 for no limit }
+  teardown-detect: { type: boolean, default: true, env: REGRESSION_TEARDOWN_DETECT, description: End a run that hangs in MPI_Finalize }
+  teardown-grace: { type: number, default: 15, env: REGRESSION_TEARDOWN_GRACE, description: Seconds that MPI_Finalize may take }
+  allow-mpirun-failure: { type: boolean, env: REGRESSION_ALLOW_MPIRUN_FAILURE, description: Only warn of a run that exits with an error }
+  rtol: { type: number, description: "Relative tolerance, instead of 1e-6" }
+  atol: { type: number, description: "Absolute tolerance, instead of one scaled to each field" }
+  allow-non-finite: { type: boolean, description: Only warn of NaN in ghost cells and div_* }
+
+hosts:
+  queue: { scheduler: slurm } # Used only by the line in `run` that makes the cases jobs
+
+targets:
+  sweep:
+    description: Compare every case with its goldens, and give the verdicts
+    wants: [compare]
+    outputs: ["junit-${{ params.backend }}.xml"]
+    uses: regression.summary
+    with:
+      label: ${{ params.backend }}
+      cases: ${{ cases.chosen }}
+      others: ${{ cases.others }}
+      junit: junit-${{ params.backend }}.xml
+
+  backend:
+    description: The backend's build mode, executable and goldens
+    env: { BACKEND: "${{ params.backend }}" }
+    run: |
+      case $BACKEND in
+        cpu)     mode=prism-cpu-gnu     code=cpu ;;
+        fnl)     mode=prism-fnl-nvf     code=fnl ;;
+        amd)     mode=prism-cpu-amd     code=cpu ;;
+        amd-omp) mode=prism-fnl-omp-amd code=fnl ;;
+      esac
+      printf '{"mode": "%s", "code": "%s", "exe": "../../../../exe/adam_prism_%s"}' $mode $code $code >"$VALUE"
+
+  cases:
+    description: Find the cases
+    always: true
+    uses: regression.cases
+    with:
+      holding: input.ini
+      golden: golden/${{ backend.code }}
+      only: ${{ params.cases }}
+      identical: { rmf-2realm-stagesync: rmf }
+
+  lint:
+    description: The gate before any build or run
+    if: cases # so that a wrong case name stops everything
+    always: true
+    run: |
+      ../../lint/check-gpu-race-shapes.sh
+      [ ! -e ../../lint/check-removed-input-keys.sh ] || ../../lint/check-removed-input-keys.sh
+
+  compiler:
+    description: The version of the Fortran compiler behind mpif90
+    always: true
+    pass-env: &toolchain
+      [LD_LIBRARY_PATH, DYLD_LIBRARY_PATH, LIBRARY_PATH, CPATH, PYTHONPATH, OPAL_PREFIX]
+    run: |
+      version=$(mpif90 --version 2>/dev/null | tr -d '"\\\t\r' | grep . | sed -n 1p) || version=unknown
+      printf '"%s"' "$version" >"$VALUE"
+
+  build:
+    description: Build the executable with fobis
+    if: params.build && !params.exe
+    needs: [lint, compiler]
+    inputs:
+      - "?../../../../fobos"
+      - "?../../../**/*.{F90,f90,F,f,inc,INC,H,h,c,cu}"
+      - "!../../../tests"
+    outputs: ["${{ backend.exe }}"]
+    lock: build
+    env: { MODE: "${{ backend.mode }}", VARSET: "${{ params.varset }}", EXE: "${{ backend.exe }}" }
+    pass-env: *toolchain
+    run: |
+      (cd ../../../.. && fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"})
+      printf '"%s"' "$EXE" >"$VALUE"
+
+  exe:
+    description: Identify the executable, and refuse one that is older than its sources
+    always: true
+    needs: [lint]
+    uses: regression.executable
+    with:
+      path: ${{ params.exe || build || backend.exe }}
+      programs: [mpirun]
+      check-age: ${{ !params.exe && !build }}
+      sources:
+        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{F90,f90,inc}
+        - ../../../third_party/**/*.{F90,f90,inc}
+
+  run:
+    description: Run a case on two ranks, and digest its checkpoints
+    for: ${{ cases.all }}
+    dir: ${{ id }}/work-pipeline/${{ params.backend }}
+    inputs: ["../../*.ini"]
+    cores: 2
+    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
+    # <<: { on: queue, job: { walltime: 10m } }
+    env: &mpi-env
+      # Open MPI 4 and 5 would bind every case to the same two cores.
+      OMPI_MCA_hwloc_base_binding_policy: none
+      PRTE_MCA_hwloc_default_binding_policy: none
+    pass-env: *toolchain
+    uses: regression.run
+    with:
+      <<: &supervised
+        executable: ${{ exe.path }}
+        sha256: ${{ exe.sha256 }}
+        launcher: [mpirun, -np]
+        basename-key: output_basename
+        timeout: ${{ params.mpirun-timeout }}
+        marker: ${{ params.teardown-detect && 'ADAM run complete' || null }}
+        grace: ${{ params.teardown-grace }}
+      from: ${{ id }}
+      ranks: 2
+      digest: true
+      may-fail: ${{ params.allow-mpirun-failure }}
+
+  compare:
+    description: Compare a case's run with its goldens
+    for: ${{ cases.chosen }}
+    if: hasGolden || params.run-goldenless
+    wants: ["run:${{ identicalTo || id }}"]
+    inputs: ["?${{ goldenDir }}", "?${{ equivalentDir || goldenDir }}"]
+    uses: regression.compare
+    with:
+      case: ${{ item }}
+      run: ${{ run }}
+      tables: "*-residuals.dat"
+      rtol: ${{ params.rtol }}
+      atol: ${{ params.atol }}
+      allow-failure: ${{ params.allow-mpirun-failure }}
+      allow-non-finite: ${{ params.allow-non-finite }}
+
+  commit:
+    description: The commit that is checked out
+    always: true
+    run: |
+      commit=$(git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null) || commit=unknown
+      printf '"%s"' "$commit" >"$VALUE"
+
+  golden:
+    description: Show how a case's goldens would change, and with --bless replace them
+    for: ${{ cases.chosen }}
+    always: true
+    uses: regression.bless
+    with:
+      case: ${{ item }}
+      run: ${{ run }}
+      tables: "*-residuals.dat"
+      provenance:
+        commit: ${{ commit }}
+        compiler: ${{ compiler }}
+        backend: ${{ params.backend }}
+        executable: ${{ exe.sha256 }}
+        builtByPipeline: ${{ !!build }}

@@ -1,0 +1,92 @@
+import { copyFileSync, cpSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { ifThere, processTag, readIfThere } from "../../graph/disk.ts";
+import { attempting, Failed } from "../../graph/errors.ts";
+import type { TaskKind } from "../../graph/task.ts";
+import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";
+import { Case, digestName, mishapOf, Ran } from "./schema.ts";
+
+const Args = Schema.Struct({
+  case: Case,
+  run: Ran,
+  tables: Tables,
+  provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
+    description: "What `provenance.json` says, besides the ranks and the time of the run",
+  }),
+});
+
+const Blessed = Schema.Struct({ dir: Schema.String, files: Schema.Array(Schema.String) });
+
+/** Output that does not match itself, for NaN or a lack of rows, could never be met. */
+const flawsOf = (run: Ran, tables: string): string[] => [
+  ...[mishapOf(run), run.undigested].filter((flaw) => flaw !== null),
+  ...digestProblems(run.dir, run.dir, { strictMetadata: true }),
+  ...tableProblems(run.dir, run.dir, tables, {}).flatMap(([name, lines]) => lines.map((line) => `${name}: ${line}`)),
+];
+
+/** What would happen to each file, with its differences beyond the default tolerance. */
+function changesTo(golden: string, from: string, tables: string): string[] {
+  const compared = [
+    [digestName, digestProblems(from, golden, { strictMetadata: true })] as const,
+    ...tableProblems(from, golden, tables, {}),
+  ];
+  return compared.flatMap(([name, problems]) => {
+    const [before, after] = [readIfThere(join(golden, name)), readIfThere(join(from, name))];
+    if (before === after) return [];
+    if (before === null || after === null) return [`${before === null ? "add" : "remove"} ${name}`];
+    if (problems.length === 0) return [`replace ${name}, which differs only within the tolerance`];
+    return [`replace ${name}:`, ...problems.map((line) => `  ${line}`)];
+  });
+}
+
+/** Fills a copy of a directory and swaps it in, so that no reader finds old and new files together. */
+function replaceDirectory(dir: string, fill: (draft: string) => void): void {
+  const beside = (suffix: string) => join(dirname(dir), `.${basename(dir)}.${processTag}.${suffix}`);
+  const [draft, old] = [beside("new"), beside("old")];
+  try {
+    mkdirSync(draft, { recursive: true });
+    if (existsSync(dir)) cpSync(dir, draft, { recursive: true, dereference: true });
+    fill(draft);
+    ifThere(() => renameSync(dir, old));
+    renameSync(draft, dir);
+    rmSync(old, { recursive: true, force: true });
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
+  name: "regression.bless",
+  description: "Makes the digest and residuals of a run that ended well its case's goldens.",
+  version: 1,
+  args: Args,
+  value: Blessed,
+  gate: "bless",
+  run: ({ case: { goldenDir }, run, tables, provenance }, { dir, permit, note }) =>
+    Effect.gen(function* () {
+      const [flaw] = yield* attempting(() => flawsOf(run, tables));
+      if (flaw)
+        return yield* new Failed({ reason: `this run cannot be a golden: ${flaw}`, log: run.log, needsUser: true });
+      const golden = resolve(dir, goldenDir);
+      const value = { dir: goldenDir, files: [digestName, ...tablesIn(run.dir, tables)] };
+      const changes = yield* attempting(() => changesTo(golden, run.dir, tables));
+      if (changes.length === 0) {
+        note(`${goldenDir} already holds this run's results`);
+        return { value };
+      }
+      const record = { format: 1, ...provenance, ranks: run.ranks, ranAt: run.at };
+      const action = [`In ${goldenDir}:`, ...changes, `write provenance.json: ${JSON.stringify(record)}`].join("\n");
+      yield* permit(action);
+      yield* attempting(() =>
+        replaceDirectory(golden, (draft) => {
+          for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
+          for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));
+          writeFileSync(join(draft, "provenance.json"), `${JSON.stringify(record, null, 2)}\n`);
+        }),
+      );
+      note(action);
+      return { value };
+    }),
+};

@@ -1,0 +1,34 @@
+# Runs "$@" into run.log, and writes run.ending: exit, hang or timeout, the status, and the seconds that it took.
+# It is given limit and grace in whole seconds, and marker; a limit of 0 or an empty marker turns that watch off.
+
+# Seconds between TERM and KILL.
+patience=30
+
+watch() {
+  local marked= ending=
+  while [ -z "$ending" ]; do
+    sleep 0.25
+    if [ -z "$marked" ] && [ -n "$marker" ] && grep -qF -e "$marker" run.log; then marked=$SECONDS; fi
+    if [ "$limit" -gt 0 ] && [ "$SECONDS" -gt "$limit" ]; then ending=timeout; fi
+    if [ -n "$marked" ] && { [ -n "$ending" ] || [ $((SECONDS - marked)) -gt "$grace" ]; }; then ending=hang; fi
+  done
+  echo "$ending" >run.stopped
+  kill -TERM "$1"
+  for ((tick = 0; tick < patience * 4; tick++)); do sleep 0.25; done
+  kill -KILL "$1"
+}
+
+SECONDS=0
+: >run.log
+"$@" >>run.log 2>&1 &
+program=$!
+watch "$program" >/dev/null 2>&1 &
+watcher=$!
+status=0
+wait "$program" || status=$?
+{ kill -KILL "$watcher" && wait "$watcher"; } 2>/dev/null || :
+
+ending=$(cat run.stopped 2>/dev/null || echo exit)
+rm -f run.stopped
+[ "$ending" != hang ] || echo "[detector] ended, since it lived on after printing: $marker" >>run.log
+echo "$ending $status $SECONDS" >run.ending
