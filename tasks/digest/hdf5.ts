@@ -63,6 +63,7 @@ function causeOf(error: unknown): string {
   const cut = /truncated file: eof = (\d+).*stored_eof = (\d+)/.exec(text);
   if (cut) return `the file is truncated: it has ${cut[1]} of its ${cut[2]} bytes`;
   if (text.includes("file signature not found")) return "not an HDF5 file";
+  if (text.includes("/plugin")) return "its compression needs an HDF5 plugin; convert it with `h5repack -f GZIP=1`";
   const innermost = [...text.matchAll(/#\d+: .*?\(\): (.*)/g)].at(-1)?.[1];
   return innermost ? `damaged, truncated or unreadable HDF5 (${innermost})` : text;
 }

@@ -5,11 +5,17 @@ import sys
 import h5py
 import numpy as np
 
-# Older numpy adds long arrays a buffer at a time. With a large buffer, every version adds them pairwise throughout.
-np.setbufsize(2**23)
+BUFFER = 2**23
+np.setbufsize(BUFFER)
 np.seterr(all="ignore")
 out, ghosts, *paths = sys.argv[1:]
 ghosts = int(ghosts)
+
+
+def pairwise(values):
+    """Older numpy adds pairwise only within its buffer, whose size is limited."""
+    half = values.size // 16 * 8
+    return values.sum() if values.size <= BUFFER else pairwise(values[:half]) + pairwise(values[half:])
 
 
 def add(totals, key, b):
@@ -33,7 +39,8 @@ for path in sorted(paths):
                 cells = cells[ghosts:-ghosts, ghosts:-ghosts, ghosts:-ghosts]
             cells = cells.ravel()
             if cells.size:
-                add(totals, parts[2], (cells.size, *map(float, (cells.min(), cells.max(), cells.sum(), (cells * cells).sum()))))
+                values = cells.min(), cells.max(), pairwise(cells), pairwise(cells * cells)
+                add(totals, parts[2], (cells.size, *map(float, values)))
     for variable, total in totals.items():
         add(rows, (re.search(r"-(\d+)-proc\d+\.h5$", path)[1], variable), total)
 
