@@ -7,7 +7,10 @@ import { command, made, type Options, run, scratch, writeFiles } from "./command
 const root = join(command, "../..");
 const fixture = join(root, "fixtures/prism");
 
-/** The rig's programs. Those in bin/ note their calls. Real mpirun listens on every address, so it gets none but loopback. */
+/**
+ * The rig's programs. Those in bin/ note their calls. Real mpirun listens on every address, so it gets none but
+ * loopback. From there it cannot reach Slurm, so in a job too it starts the ranks itself.
+ */
 function programs(checkout: string, mpi: boolean) {
   const note = (what: string) => `echo ${what} >>${quote(join(checkout, "calls"))}`;
   const writer = JSON.stringify(commandLine([process.execPath, join(fixture, "write-hdf5.js")]));
@@ -16,7 +19,7 @@ function programs(checkout: string, mpi: boolean) {
     : `cc -o $exe ${quote(`-DWRITER=${writer}`)} src/prism.c`;
   const real = mpi && execFileSync("sh", ["-c", "command -v mpirun"], { encoding: "utf8" }).trim();
   const launch = real
-    ? `exec unshare -rn sh -c 'PATH=$PATH:/sbin:/usr/sbin ip link set lo up && exec "$@"' - ${real} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo "$@"`
+    ? `exec unshare -rn sh -c 'PATH=$PATH:/sbin:/usr/sbin ip link set lo up && exec "$@"' - ${real} --allow-run-as-root --oversubscribe --mca ras ^slurm --mca plm ^slurm --mca btl self,vader --mca oob_tcp_if_include lo "$@"`
     : 'while [ "${1#-}" != "$1" ]; do case $1 in -np | -n) export RANKS=$2; shift ;; esac; shift; done; exec "$@"';
   return {
     "bin/fobis": `${note('fobis "$@"')}
