@@ -9,8 +9,8 @@ import { timed } from "./support/measure.ts";
 import { figure, ratio } from "./support/print.ts";
 import { buildsThenJobs, criticalPath, type Row } from "./support/schedules.ts";
 
-/** Seconds, each standing for a minute. The toy model's real work comes on top. */
-const standIn = { build: 20, suite: 25, ctest: 10 };
+/** Seconds, three for each minute. The toy model's real work comes on top. */
+const standIn = { build: 60, suite: 75, ctest: 30 };
 const lastFile = { build: "build_omega.log", suite: "omega_pr_results.json", ctest: "ctest_output_for_pr.md" };
 type Action = keyof typeof standIn;
 
@@ -21,7 +21,9 @@ const sleeps = Object.entries(standIn).map(
 const machines = Object.values(hosts).flatMap((host) => Object.entries(host));
 for (const [machine] of machines) world.hook(machine, `case $1 in ${sleeps.join(" ")} esac`);
 
-const { seconds, result } = await timed(() => world.make(["report", "--pr", "1", "--push", "--submit"]));
+const { seconds, result } = await timed(() =>
+  world.make(["report", "--pr", "1", "--push", "--submit", "--coupled", "none"]),
+);
 const { targets } = succeeded(result);
 const verdicts = Object.values(targets).flatMap(({ target, value }) =>
   target.startsWith("report:") ? value.marker.rows.map((row: { result: string }) => row.result) : [],

@@ -96,7 +96,6 @@ const takeSlot = ({ run, ledger, watch, conduct }: Session, step: string): Effec
 const giveWay = ({ work, ledger, watch }: Session): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const since = performance.now();
-    ledger.contenders.ask(work.node);
     for (
       let other = ledger.contenders.ahead(work.node, since);
       other;
@@ -128,7 +127,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
       if (step.shows) yield* ledger.host.write(`${settings.step}/shows`, step.shows);
       yield* start;
     } else if (counts) ledger.running.set(settings.step, conduct.cores);
-    ledger.contenders.ask(work.node);
+    ledger.contenders.go(work.node);
     const state = yield* follow;
     ledger.contenders.leave(work.node);
     ledger.running.delete(settings.step);
