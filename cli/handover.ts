@@ -38,7 +38,10 @@ export class Handover {
   /** Copies the bundle to a host, once for each build of it, and returns its entry file there. */
   #install(host: Host, state: string): Effect.Effect<string, HostError> {
     return Effect.gen(function* () {
-      const names = ["omega-pipeline.js", ...readdirSync(join(bundleDir, "chunks")).map((name) => `chunks/${name}`)];
+      const names = [
+        "omega-pipeline.js",
+        ...readdirSync(join(bundleDir, "chunks")).flatMap((name) => (name.endsWith(".js") ? `chunks/${name}` : [])),
+      ];
       const files = names.map((name) => [name, readFileSync(join(bundleDir, name), "utf8")] as const);
       const dir = `${state}/bundles/${sha256(JSON.stringify(files)).slice(0, 16)}`;
       // Scratch is purged file by file, so each is looked for.
