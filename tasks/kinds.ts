@@ -9,6 +9,9 @@ export type TaskServices = Hosts | Settings | Git | GitHub;
 
 export const taskKinds: TaskKinds<TaskServices> = {
   "files.find": async () => (await import("./files/find.ts")).findDirectory,
+  "oracles.plan": async () => (await import("./oracles/plan.ts")).plan,
+  "oracles.script": async () => (await import("./oracles/script.ts")).script,
+  "oracles.judge": async () => (await import("./oracles/judge.ts")).judge,
   "warnings.compare": async () => (await import("./warnings/task.ts")).compareWarnings,
   "regression.cases": async () => (await import("./regression/cases.ts")).cases,
   "regression.executable": async () => (await import("./regression/executable.ts")).executable,

@@ -22,7 +22,7 @@ hosts:
 targets:
   sweep:
     description: Compare every case with its goldens, and give the verdicts
-    wants: [compare]
+    wants: [compare, check, oracle]
     outputs: ["junit-${{ params.backend }}.xml"]
     uses: regression.summary
     with:
@@ -65,7 +65,8 @@ targets:
     description: The version of the Fortran compiler behind mpif90
     always: true
     pass-env: &toolchain
-      [LD_LIBRARY_PATH, DYLD_LIBRARY_PATH, LIBRARY_PATH, CPATH, PYTHONPATH, OPAL_PREFIX]
+      [LD_*, DYLD_*, LIBRARY_PATH*, CPATH*, PYTHON*, HDF5_*, OMPI_*, OPAL_*, PRTE_*, PMIX_*, UCX_*, MPICH_*, I_MPI_*,
+       FI_*, OMP_*, ACC_*, NV*, CUDA_*, ROCM_*, ROCR_*, HSA_*, HIP_*, CRAY*, PE_*, GFORTRAN_*]
     run: |
       version=$(mpif90 --version 2>/dev/null | tr -d '"\\\t\r' | grep . | sed -n 1p) || version=unknown
       printf '"%s"' "$version" >"$VALUE"
@@ -142,6 +143,42 @@ targets:
       atol: ${{ params.atol }}
       allow-failure: ${{ params.allow-mpirun-failure }}
       allow-non-finite: ${{ params.allow-non-finite }}
+
+  oracles:
+    description: Find each case's check.sh, and plan the runs that its oracles.yaml needs
+    always: true
+    uses: oracles.plan
+    with: { cases: "${{ cases.chosen.*.id }}", all: "${{ cases.all.*.id }}", script: check.sh, ranks: 2 }
+
+  check:
+    description: Run a case's check.sh
+    for: ${{ oracles.scripts }}
+    cores: 2
+    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
+    timeout: 2h
+    env: *mpi-env
+    pass-env: *toolchain
+    uses: oracles.script
+    with: { script: "${{ item }}", variable: PRISM_EXE, executable: "${{ exe.path }}", sha256: "${{ exe.sha256 }}" }
+
+  oracle-run:
+    description: Run a case as a declared leg wants it
+    for: ${{ oracles.runs }}
+    dir: ${{ from }}/work-pipeline/${{ params.backend }}-${{ variant }}
+    inputs: ["../../*.ini"]
+    cores: ${{ ranks }}
+    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
+    env: *mpi-env
+    pass-env: *toolchain
+    uses: regression.run
+    with: { <<: *supervised, from: "${{ from }}", ranks: "${{ ranks }}", edits: "${{ edits }}", may-fail: "${{ refused }}" }
+
+  oracle:
+    description: Judge a declared leg
+    for: ${{ oracles.legs }}
+    wants: ["oracle-run:${{ first }}", "oracle-run:${{ second }}"]
+    uses: oracles.judge
+    with: { leg: "${{ item }}" }
 
   commit:
     description: The commit that is checked out
