@@ -4,7 +4,8 @@ import { closest, distance } from "fastest-levenshtein";
 export function suggest(typed: string, known: Iterable<string>): string {
   const names = [...known];
   if (names.length === 0) return "There are none.";
-  const nearest = closest(typed.toLowerCase(), names);
+  const folded = names.map((name) => name.toLowerCase());
+  const nearest = names[folded.indexOf(closest(typed.toLowerCase(), folded))] as string;
   if (distance(typed.toLowerCase(), nearest.toLowerCase()) <= Math.max(2, typed.length / 3)) {
     return `Did you mean ${nearest}?`;
   }
