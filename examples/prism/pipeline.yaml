@@ -57,9 +57,12 @@ targets:
     description: The gate before any build or run
     if: cases # so that a wrong case name stops everything
     always: true
+    env: { BACKEND: "${{ params.backend }}" }
     run: |
-      ../../lint/check-gpu-race-shapes.sh
-      [ ! -e ../../lint/check-removed-input-keys.sh ] || ../../lint/check-removed-input-keys.sh
+      rm -f "junit-$BACKEND.xml" # An earlier sweep's must not speak for one that stops early.
+      for lint in ../../lint/check-{gpu-race-shapes,removed-input-keys}.sh; do
+        if [ -e "$lint" ]; then "$lint"; else echo "warning: there is no $lint, so that lint did not run" >&2; fi
+      done
 
   compiler:
     description: The version of the Fortran compiler behind mpif90
@@ -196,6 +199,7 @@ targets:
       case: ${{ item }}
       run: ${{ run }}
       tables: "*-residuals.dat"
+      allow-non-finite: ${{ params.allow-non-finite }}
       provenance:
         commit: ${{ commit }}
         compiler: ${{ compiler }}

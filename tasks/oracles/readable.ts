@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { globSync } from "tinyglobby";
-import { fileNameFor, readIfThere, writeAtomically } from "../../graph/disk.ts";
+import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
 import { parseStored, sha256 } from "../../graph/json.ts";
 import { stateDirName } from "../../graph/language/pipeline.ts";
 
@@ -34,19 +34,32 @@ const filesIn = (root: string, dir: string, pattern: string): string[] =>
     join(dir, path),
   );
 
+/** The files that a script names by a path, from its case or any directory above: what follows a variable is such a path. */
+function helpersIn(text: string, root: string, name: string): string[] {
+  const paths = new Set(text.replace(/\$\{?\w+\}?/g, " ").match(/[\w.+-]+(\/[\w.+-]+)+/g));
+  const bases = [join(root, name)];
+  for (let base = root; bases.length < 8 && !bases.includes(base); base = dirname(base)) bases.push(base);
+  const isHelper = (file: string) => /\.(sh|bash|py|awk|pl|ini)$/.test(file) && ifThere(() => statSync(file).isFile());
+  const found = [...paths].flatMap((path) => bases.map((base) => join(base, path)).filter(isHelper));
+  return found.map((file) => relative(root, file)).filter((path) => !path.startsWith(`${name}/`));
+}
+
 /** A case's files less its script's leftovers, with the INIs of the cases and the files beside them that the script names. */
 export function readableBy(root: string, name: string, script: string): Readable {
   const left = leftoversOf(root, name);
-  const words = new Set(readFileSync(join(root, name, script), "utf8").match(/[\w.+-]+/g));
+  const text = readFileSync(join(root, name, script), "utf8");
+  const words = new Set(text.match(/[\w.+-]+/g));
   const named = readdirSync(root, { withFileTypes: true })
     .filter((entry) => words.has(entry.name) && entry.name !== name)
     .flatMap((entry) =>
       entry.isFile() ? [entry.name] : entry.isDirectory() ? filesIn(root, entry.name, "*.ini") : [],
     );
-  const entries = [...filesIn(root, name, "**"), ...named].sort().flatMap((path) => {
-    const hash = left[path]?.signature === signatureOf(root, path) ? left[path].keyed : hashOf(root, path);
-    return hash ? [[path, hash]] : [];
-  });
+  const entries = [...new Set([...filesIn(root, name, "**"), ...named, ...helpersIn(text, root, name)])]
+    .sort()
+    .flatMap((path) => {
+      const hash = left[path]?.signature === signatureOf(root, path) ? left[path].keyed : hashOf(root, path);
+      return hash ? [[path, hash]] : [];
+    });
   return Object.fromEntries(entries);
 }
 

@@ -12,6 +12,7 @@ const Args = Schema.Struct({
   case: Case,
   run: Ran,
   tables: Tables,
+  "allow-non-finite": Schema.optional(Schema.Boolean),
   provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
     description: "What `provenance.json` says, besides the ranks and the time of the run",
   }),
@@ -25,6 +26,12 @@ const flawsOf = (run: Ran, tables: string): string[] => [
   ...digestProblems(run.dir, run.dir, { strictMetadata: true }),
   ...tableProblems(run.dir, run.dir, tables, {}).flatMap(([name, lines]) => lines.map((line) => `${name}: ${line}`)),
 ];
+
+/** Losing every table would lose their check for good, which must be the user's own doing. */
+const droppedTables = (golden: string, from: string, tables: string): string[] =>
+  tablesIn(from, tables).length > 0 || !existsSync(golden)
+    ? []
+    : tablesIn(golden, tables).map((name) => `it wrote no ${name}. If that is right, delete the golden one first`);
 
 /** What would happen to each file, with its differences beyond the default tolerance. */
 function changesTo(golden: string, from: string, tables: string): string[] {
@@ -64,12 +71,16 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
   args: Args,
   value: Blessed,
   gate: "bless",
-  run: ({ case: { goldenDir }, run, tables, provenance }, { dir, permit, note }) =>
+  run: ({ case: { goldenDir }, run, tables, provenance, ...args }, { dir, permit, note }) =>
     Effect.gen(function* () {
-      const [flaw] = yield* attempting(() => flawsOf(run, tables));
+      const golden = resolve(dir, goldenDir);
+      const [flaw] = yield* attempting(() => [
+        ...flawsOf(run, tables),
+        ...(args["allow-non-finite"] ? [] : run.nonFinite),
+        ...droppedTables(golden, run.dir, tables),
+      ]);
       if (flaw)
         return yield* new Failed({ reason: `this run cannot be a golden: ${flaw}`, log: run.log, needsUser: true });
-      const golden = resolve(dir, goldenDir);
       const value = { dir: goldenDir, files: [digestName, ...tablesIn(run.dir, tables)] };
       const changes = yield* attempting(() => changesTo(golden, run.dir, tables));
       if (changes.length === 0) {

@@ -57,7 +57,7 @@ function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] 
     for (const [name, problems] of tableProblems(run.dir, golden, args.tables, rules))
       checks.push(check(name, problems));
   }
-  if (subject.hasGolden && subject.equivalentDir) {
+  if (subject.equivalentDir) {
     const problems = digestProblems(run.dir, resolve(dir, subject.equivalentDir), rules);
     checks.push(check(`equivalent to ${subject.equivalentDir}`, problems));
   }

@@ -121,3 +121,14 @@ test("nothing runs past a wrong name, a failed lint or a stale executable", asyn
   expect(p.read("junit-amd.xml")).toMatch(/<failure message=".*lint failed/);
   expect(p.calls()).toEqual([]);
 });
+
+test("oracles alone are no pass, a helper is part of check.sh, and NaN anywhere is not blessed", async () => {
+  const toy = prism({ cases: ["lacks-golden"] });
+  toy.write({ "lacks-golden/check.sh": '. "$(dirname "$0")/../../lib/bound.sh"\n', "../lib/bound.sh": "exit 0\n" });
+  const skipped = await toy.make();
+  expect([skipped.status, skipped.targets.sweep!.reason]).toEqual([1, expect.stringContaining("nothing was compared")]);
+  toy.write({ "../lib/bound.sh": "exit 1\n" });
+  expect((await toy.make()).targets.sweep!.reason).toBe("1 case failed: lacks-golden");
+  toy.write({ "lacks-golden/input.ini": `${toy.read("lacks-golden/input.ini")}fault = nan\n` });
+  expect((await toy.make(["golden", "--bless"])).targets["golden:lacks-golden"]!.reason).toContain("div_B");
+});

@@ -26,6 +26,7 @@ function programs(checkout: string, mpi: boolean) {
 case $3 in *fnl*) exe=exe/adam_prism_fnl ;; *) exe=exe/adam_prism_cpu ;; esac
 [ -f fobos ] || { echo "there is no fobos here" >&2; exit 1; }
 mkdir -p exe && ${compile} -lm`,
+    "src/tests/lint/check-removed-input-keys.sh": "true",
     "src/tests/lint/check-gpu-race-shapes.sh": `! grep -n RACE ${quote(join(checkout, "src/prism.c"))}`,
     "bin/mpirun": `${note('mpirun "$PWD"')}\n${launch}`,
   };
