@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import { Mistake } from "../graph/errors.ts";
+import { Mistake, reasonOf } from "../graph/errors.ts";
 import type { HostError } from "../graph/host.ts";
 import { cancelOn } from "../graph/hosted/cancel.ts";
 import type { Attempt, Ledger } from "../graph/hosted/ledger.ts";
@@ -11,7 +11,7 @@ import { Journal } from "../graph/local/journal.ts";
 import { lastSeen, noteSeen, type Seen } from "../graph/local/seen.ts";
 import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
-import { onEveryHost, reasonOf } from "./hosts.ts";
+import { onEveryHost } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { type Foresight, foresee, perform } from "./perform.ts";
 

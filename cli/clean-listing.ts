@@ -1,9 +1,10 @@
 import * as Arr from "effect/Array";
 import * as Either from "effect/Either";
+import { reasonOf } from "../graph/errors.ts";
 import { type Item, outermost } from "../graph/tidy/item.ts";
 import { sizeText } from "../graph/tidy/size.ts";
 import type { Tidied } from "../graph/tidy/tidy.ts";
-import { reasonOf, type Visit } from "./hosts.ts";
+import type { Visit } from "./hosts.ts";
 import { indented, table } from "./style.ts";
 
 interface Cleaned {

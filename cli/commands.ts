@@ -110,6 +110,7 @@ export function parserFor({ name, description, targets, options }: PipelineComma
   return command
     .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the Omega pipeline)")
     .option("-C, --directory <dir>", "change to this directory first")
+    .option("--store <url>", "a shared store, file://, oci:// or actions://; it may be repeated", append)
     .option("--config <file>", "the settings (default: ~/.config/polaris_pr_test.cfg)")
     .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
 }

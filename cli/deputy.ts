@@ -19,6 +19,7 @@ export async function deputy(briefFile: string, gates: readonly string[]): Promi
     globs: new Map(Object.entries(brief.globs)),
     gates: new Set(gates),
     dryRun: false,
+    stores: [],
     detach: { takesOver: () => Effect.succeed(false) },
     deputy: brief,
     emit: (event) => (event.type === "ended" && event.outcome.host !== brief.host ? undefined : display.show(event)),

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { creating } from "../graph/disk.ts";
-import { attempting, Mistake } from "../graph/errors.ts";
+import { attempting, Mistake, reasonOf } from "../graph/errors.ts";
 import { type Host, type HostError, Hosts } from "../graph/host.ts";
 import { commandLine } from "../graph/shell.ts";
 import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../graph/tidy/health.ts";
@@ -11,7 +11,6 @@ import { machineFindings, requesterFindings } from "../tasks/upkeep/health.ts";
 import { planOf } from "../tasks/upkeep/rows.ts";
 import { settingsTemplate } from "../tasks/upkeep/template.ts";
 import { Handover } from "./handover.ts";
-import { reasonOf } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { perform } from "./perform.ts";
 import { indented, table } from "./style.ts";

@@ -42,6 +42,3 @@ export const onEveryHost = <A, R>(
       { concurrency: "unbounded" },
     );
   });
-
-export const reasonOf = (error: HostError | Mistake): string =>
-  error._tag === "Mistake" ? error.message : error.reason;

@@ -9,12 +9,13 @@ import { type Pipeline, stateDirName } from "../graph/language/pipeline.ts";
 import { memo } from "../graph/memo.ts";
 import { type Settled, settleParams } from "../graph/params.ts";
 import type { Request } from "../graph/run.ts";
+import { withoutCredentials } from "../resources/git.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { omegaPipeline, programStamp } from "./package.ts";
 
 /** The long flags of the commands that take parameters. */
 const flags =
-  "help pipeline directory config jobs dry-run rerun json wait detach follow format all superseded delete keep-days store-size write-settings".split(
+  "help pipeline directory config jobs dry-run rerun json wait detach follow format store all superseded delete keep-days store-size write-settings".split(
     " ",
   );
 
@@ -125,17 +126,23 @@ export async function invoke(command: Command, args: readonly string[], gated: b
   const place = Object.entries({ "-C": directory, "-f": named, "--config": options.config }).flatMap((flag) =>
     flag[1] ? flag : [],
   );
+  place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
   const params = settleParams(pipeline, given);
   return { pipeline, params, given, gates, targets: command.args, config: options.config, place, options };
 }
 
 /** A request that decides about these targets and changes nothing. */
-export const lookingAt = ({ params }: Invocation, goals: readonly string[], emit: Request["emit"]): Request => ({
+export const lookingAt = (
+  { params, options }: Invocation,
+  goals: readonly string[],
+  emit: Request["emit"],
+): Request => ({
   goals,
   params: params.values,
   subject: params.subject,
   gates: new Set(),
   rerun: [],
+  stores: options.store ?? [],
   jobs: availableParallelism(),
   dryRun: true,
   env: { ...process.env },

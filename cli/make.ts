@@ -24,6 +24,13 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
       message: `-j cannot be "${options.jobs}". Give the number of scripts to run at once, 1 or more.`,
     });
   }
+  if (
+    gates.has("upload") &&
+    !options.store &&
+    !Object.values(pipeline.targets).some(({ uses, outward }) => uses ?? outward)
+  ) {
+    throw new Mistake({ message: "--upload has nowhere to upload to. Name a store with --store URL." });
+  }
   const wait = options.wait === undefined ? undefined : parseDuration(options.wait);
   if (wait === null) throw new Mistake({ message: `--wait cannot be "${options.wait}". ${durationHint}` });
   return {

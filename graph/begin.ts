@@ -58,10 +58,17 @@ export function permitOutward(
   return permit(run, outward, `${variables.join("")}${script?.trimEnd() ?? uses ?? work.label}`);
 }
 
-export const surroundingsOf = (run: Run, { label: target }: Work, host: Host, dir: string): Surroundings => ({
+export const surroundingsOf = (
+  run: Run,
+  { label: target, container }: Work,
+  host: Host,
+  dir: string,
+): Surroundings => ({
   target,
   host,
   dir,
+  image: container?.digest,
+  stores: run.stores,
   goals: run.goals,
   hosts: run.pipeline.hosts ?? {},
   note: (text) => run.emit({ type: "note", target, text }),

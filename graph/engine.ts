@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Runtime from "effect/Runtime";
 import type { Ending } from "./begin.ts";
+import { Containers } from "./container.ts";
 import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
 import { expandStatic, expandWith, select } from "./expand.ts";
 import { Hosts } from "./host.ts";
@@ -26,6 +27,7 @@ import { isOverdue, pause, type Request, type Run } from "./run.ts";
 import { Shape } from "./shape.ts";
 import { Signal } from "./signal.ts";
 import { Slots } from "./slots.ts";
+import { Stores } from "./store.ts";
 import { suggest } from "./suggest.ts";
 import type { AnyTaskKind, TaskKinds } from "./task.ts";
 import { resolve } from "./work.ts";
@@ -228,7 +230,7 @@ export const make = <Services>(
   pipeline: Pipeline,
   kinds: TaskKinds<Services>,
   asked: Request,
-): Effect.Effect<void, Mistake, Services | Hosts | LocalShell> =>
+): Effect.Effect<void, Mistake, Services | Hosts | LocalShell | Containers | Stores> =>
   Effect.gen(function* () {
     const reached = new Shape(pipeline, asked.goals).targets;
     const beside = asked.rerun.filter((selector) => !reached.has(splitSelector(selector)[0]));
@@ -259,6 +261,7 @@ export const make = <Services>(
       slots: new Slots(request.jobs),
       hosts: yield* Hosts,
       shell: yield* LocalShell,
+      containers: yield* Containers,
       ledgers: new Map(),
       kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
     };
@@ -266,6 +269,10 @@ export const make = <Services>(
       checkSelectors(pipeline, request);
       return expandStatic(run);
     });
+    if (request.stores.length > 0) {
+      const stores = yield* Effect.forEach(request.stores, (yield* Stores).open);
+      run.shared = new (yield* Effect.promise(() => import("./local/shared-cache.ts"))).SharedCache(run, stores);
+    }
     const save = () => {
       run.locks.close();
       run.journal.save();

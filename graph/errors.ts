@@ -70,3 +70,6 @@ export function allOrWorst<A>(effects: readonly Effect.Effect<A, Stop>[]): Effec
     },
   );
 }
+
+export const reasonOf = (error: Mistake | Failed | Waiting): string =>
+  error._tag === "Mistake" ? error.message : error.reason;

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect";
+import type { Containers } from "./container.ts";
 import { Waiting } from "./errors.ts";
 import type { Host, HostError, Hosts } from "./host.ts";
 import type { Ledger } from "./hosted/ledger.ts";
@@ -7,6 +8,7 @@ import type { Pipeline } from "./language/pipeline.ts";
 import type { Journal } from "./local/journal.ts";
 import type { Locks } from "./local/locks.ts";
 import type { Witness } from "./local/seen.ts";
+import type { SharedCache } from "./local/shared-cache.ts";
 import type { LocalShell } from "./local/shell.ts";
 import type { ContentStore } from "./local/store.ts";
 import type { Workspace } from "./local/workspace.ts";
@@ -25,6 +27,8 @@ export interface Request {
   readonly gates: ReadonlySet<string>;
   readonly rerun: readonly string[];
   readonly jobs: number;
+  /** The addresses of the shared stores, in the order in which they are read. */
+  readonly stores: readonly string[];
   /** Decide, and change nothing. */
   readonly dryRun: boolean;
   /** When to stop waiting, in milliseconds since 1970. */
@@ -55,6 +59,9 @@ export interface Run extends Request {
   /** For work that ends with this command. */
   readonly slots: Slots;
   readonly hosts: Hosts["Type"];
+  readonly containers: Containers["Type"];
+  /** Set if there are stores. */
+  shared?: SharedCache;
   readonly shell: LocalShell["Type"];
   readonly ledgers: Map<string, Ledger>;
   /** A task kind, with its services provided. */

@@ -81,6 +81,10 @@ export interface Surroundings {
   readonly host: Host;
   /** The target's `dir`, else the host's root, else the pipeline's directory. Absolute. */
   readonly dir: string;
+  /** The digest of the image that its steps run in, if it has `container`. */
+  readonly image: string | undefined;
+  /** The addresses that `--store` gave, in order. */
+  readonly stores: readonly string[];
   /** The selectors that the command was given. */
   readonly goals: readonly string[];
   /** The pipeline's `hosts`. */

@@ -1,4 +1,6 @@
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
+import type { Container } from "./container.ts";
 import { allOrWorst, attempting, Mistake, type Stop } from "./errors.ts";
 import { pathsOwned, producersOf, textsIn } from "./expand.ts";
 import { asText, canonical, type Json, type JsonObject, sha256 } from "./json.ts";
@@ -10,6 +12,7 @@ import type { Graph, Node } from "./node.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
+import { masking } from "./script.ts";
 import { suggest } from "./suggest.ts";
 import type { AnyTaskKind, Recalled, Wanted } from "./task.ts";
 
@@ -42,6 +45,7 @@ export interface Work {
   readonly outputs: readonly string[];
   readonly always: boolean;
   readonly job: Json;
+  readonly container: Container | undefined;
   readonly adopt: Call | undefined;
   readonly after: readonly Predecessor[];
   readonly ingredients: Ingredients;
@@ -183,6 +187,14 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
     const ingredients: Record<string, string> = { target: label, ...(adopt ?? means)?.ingredients };
     if (on !== undefined || values.job) ingredients.on = on ?? "";
     if (dir !== undefined) ingredients.dir = dir;
+    const image = values.container;
+    const contained = image
+      ? yield* Effect.flatMap(
+          Effect.promise(() => import("./contain.ts")),
+          ({ containerOf }) => containerOf(run, name, on, image),
+        )
+      : undefined;
+    if (contained) Object.assign(ingredients, contained.ingredients);
     if (outputs.length > 0) ingredients.outputs = outputs.toSorted().join("\n");
     for (const predecessor of after) ingredients[`after ${predecessor.node.instance.label}`] = predecessor.key;
     return {
@@ -195,6 +207,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
       outputs,
       always: Boolean(values.always),
       job: values.job || null,
+      container: contained?.container,
       adopt,
       after,
       ingredients,
@@ -203,7 +216,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
     };
   });
 
-const placeKeys = ["on", "dir", "inputs", "outputs", "always", "job"] as const;
+const placeKeys = ["on", "dir", "inputs", "outputs", "always", "job", "container"] as const;
 
 /** The caller's variables that entries of `pass-env` name. An entry may end in `*`. */
 export const variablesNamed = (entries: readonly string[]): Readonly<Record<string, string>> =>
@@ -226,4 +239,23 @@ export function secretsOf(work: Work): Readonly<Record<string, string>> {
   const isSecret = ([name]: [string, string]) =>
     entries.includes(name) || /TOKEN|SECRET|PASSW|KEY|CRED|AUTH|JWT/i.test(name);
   return Object.fromEntries(Object.entries(passedOf(work)).filter(isSecret));
+}
+
+/** The bash that runs one of a target's scripts: in its container, and with its secrets masked. */
+export function scriptOf(
+  work: Work,
+  root: string,
+  cwd: string,
+  script: string,
+  env: Readonly<Record<string, string>>,
+): string {
+  const contained = work.container?.wrap({
+    script,
+    cwd,
+    variables: [...Object.keys(passedOf(work)), ...Object.keys(env)],
+    shared: [root, cwd, ...(env.VALUE ? [posix.dirname(env.VALUE)] : [])].filter(
+      (dir) => dir === root || !dir.startsWith(`${root}/`),
+    ),
+  });
+  return masking(contained ?? script, secretsOf(work));
 }

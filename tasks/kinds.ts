@@ -1,11 +1,12 @@
 import type { Hosts } from "../graph/host.ts";
+import type { Stores } from "../graph/store.ts";
 import type { TaskKinds } from "../graph/task.ts";
 import type { Git } from "../resources/git.ts";
 import type { GitHub } from "../resources/github.ts";
 import type { Settings } from "../resources/settings.ts";
 
 /** The services that task kinds may ask for. */
-export type TaskServices = Hosts | Settings | Git | GitHub;
+export type TaskServices = Hosts | Stores | Settings | Git | GitHub;
 
 export const taskKinds: TaskKinds<TaskServices> = {
   "files.find": async () => (await import("./files/find.ts")).findDirectory,

@@ -4,10 +4,9 @@ import { Failed, type Stop } from "../errors.ts";
 import { exclusively, runForeground, timedOut, within } from "../local/foreground.ts";
 import { lockPath } from "../local/locks.ts";
 import { inheritedVariables } from "../local/shell.ts";
-import { masking } from "../script.ts";
 import { exportsOf, sh } from "../shell.ts";
 import type { Step, StepEnd } from "../task.ts";
-import { passedOf, secretsOf } from "../work.ts";
+import { passedOf, scriptOf } from "../work.ts";
 import { call, probe, type StepSettings, type StepState, writeStep } from "./runtime.ts";
 import { type Awaited, type Session, stillOurs } from "./session.ts";
 
@@ -16,13 +15,14 @@ export const stepDir = ({ ledger, attempt }: Session, name: string): string =>
 
 export function settingsOf(session: Session, name: string, step: Step): StepSettings {
   const { work, ledger, means, conduct, cwd } = session;
+  const env = { ...means.env, ...step.env };
   const locks = [...conduct.locks, ...(step.lock === undefined ? [] : [`lock-${step.lock}`])];
   return {
     step: stepDir(session, name),
     who: work.label.replaceAll("\n", " "),
-    script: masking(step.script, secretsOf(work)),
+    script: scriptOf(work, ledger.host.root, cwd, step.script, env),
     cwd,
-    env: { ...means.env, ...step.env },
+    env,
     locks: locks.map((lock) => lockPath(ledger.state, lock)),
     limit: conduct.timeout === undefined ? undefined : { seconds: conduct.timeout, reason: timedOut(conduct.timeout) },
   };

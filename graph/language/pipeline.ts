@@ -42,6 +42,7 @@ export interface TargetDefinition {
   readonly dir?: string | undefined;
   readonly adopt?: TaskCall | undefined;
   readonly job?: Json | undefined;
+  readonly container?: Json | undefined;
   readonly lock?: string | undefined;
   readonly cores?: string | number | undefined;
   readonly timeout?: string | number | undefined;

@@ -77,6 +77,14 @@ const Job = Schema.Struct({
   chain: described(Text, "Jobs with one chain queue behind each other"),
 });
 
+const Container = Schema.Struct({
+  image: Text.annotations({ description: "A name in a registry, a .sif file, or a directory with a root file system" }),
+  mounts: described(Texts, "SOURCE:DESTINATION, with :ro after it for read-only"),
+  engine: described(Text, "docker, podman, apptainer or bwrap, instead of whichever is there"),
+  user: described(Scalar, "Who runs it: UID:GID, or image for the image's own user"),
+  pull: described(Schema.Union(Schema.Literal("missing", "always", "never"), Expression), "When to ask the registry"),
+});
+
 const Target = Schema.Struct({
   description: described(Schema.String, "Shown by list"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
@@ -108,6 +116,7 @@ const Target = Schema.Struct({
     "A task kind that looks for the result elsewhere",
   ),
   job: described(Schema.Union(Job, Schema.Boolean, Expression), "Run through the host's scheduler"),
+  container: described(Schema.Union(Container, Text), "The image that its scripts run in"),
   lock: described(Text, "Targets with one lock run one at a time"),
   cores: described(Count, "How many of the -j slots it takes"),
   timeout: described(Duration, "The longest that it may run"),

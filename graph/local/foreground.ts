@@ -6,9 +6,9 @@ import { attempting, Failed, type Stop, Waiting } from "../errors.ts";
 import { formatDuration } from "../language/duration.ts";
 import { memo } from "../memo.ts";
 import { isOverdue, pause, type Run } from "../run.ts";
-import { logWindow, masking } from "../script.ts";
+import { logWindow } from "../script.ts";
 import { Slots } from "../slots.ts";
-import { passedOf, secretsOf, type Work } from "../work.ts";
+import { passedOf, scriptOf, type Work } from "../work.ts";
 import type { ShellCommand } from "./shell.ts";
 
 /** The end of a log on this computer. */
@@ -35,7 +35,7 @@ export const runForeground = (run: Run, work: Work, command: ShellCommand): Effe
     work.node.facts.log = command.log;
     const running = run.shell.run({
       ...command,
-      script: masking(command.script, secretsOf(work)),
+      script: scriptOf(work, run.pipeline.dir, command.dir, command.script, command.env),
       env: { ...passedOf(work), ...command.env },
     });
     return Effect.ensuring(

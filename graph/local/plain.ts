@@ -28,6 +28,7 @@ import { parseValue, scriptFailure } from "../script.ts";
 import type { Result, Step } from "../task.ts";
 import { type Call, type Means, secretsOf, type Work } from "../work.ts";
 import { exclusively, runForeground, tailOf, within } from "./foreground.ts";
+import type { Displaced } from "./store.ts";
 import type { Snapshot } from "./workspace.ts";
 
 const firstDifference = (a: Contents, b: Contents): string | undefined =>
@@ -37,6 +38,8 @@ const firstDifference = (a: Contents, b: Contents): string | undefined =>
 class PlainTarget {
   readonly #inputs: Snapshot;
   readonly key: Key;
+  /** Files in the way that were not its own, such as a program built by hand. */
+  #displaced: readonly Displaced[] = [];
 
   constructor(
     private readonly run: Run,
@@ -112,9 +115,10 @@ class PlainTarget {
     const read = paths.find((path) => this.#inputs.contents[path] !== undefined);
     if (read) throw new Failed({ reason: `${read} is both its input and its output. Write to another file` });
     const saved = run.store.clear(work.label, present);
+    if (!run.journal.entries.get(work.label)?.failure) this.#displaced = saved;
     // What a failed script left behind is no loss worth a word.
-    if (saved.length > 0 && !run.journal.entries.get(work.label)?.failure) {
-      const text = `${saved.length === 1 ? "an output" : "outputs"} that it did not write moved to ${dirname(saved[0] ?? "")}`;
+    if (this.#displaced.length > 0) {
+      const text = `${saved.length === 1 ? "an output" : "outputs"} that it did not write moved to ${dirname(saved[0]?.kept ?? "")}`;
       run.emit({ type: "note", target: work.label, text });
     }
     run.workspace.forgetListings();
@@ -249,6 +253,7 @@ class PlainTarget {
           : Effect.succeed({ value: null });
       const record = yield* within(work, conduct.timeout, doing).pipe(
         Effect.flatMap((result: Result<Json>) => attempting(() => result.skipped ?? this.#commit(result))),
+        Effect.onError(() => Effect.ignore(attempting(() => run.store.giveBack(this.#displaced)))),
         Effect.catchTag("Failed", (failure) => retrying(run, work, failure, conduct.retries)),
       );
       if (typeof record === "string") return { state: "skipped", reason: record };
@@ -264,7 +269,13 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
   Effect.gen(function* () {
     const means = yield* work.means;
     const target = yield* attempting(() => new PlainTarget(run, work, means));
-    const decision = yield* attempting(() => target.decide());
+    let decision = yield* attempting(() => target.decide());
+    const { rerun, instance } = work.node;
+    // Only a script's result is all in its outputs and its value, and only one without a side effect can stand for another's.
+    const { run: script, outward } = instance.definition;
+    const shared = script && !outward && !work.always && !run.dryRun ? run.shared : undefined;
+    const source = decision.do === "run" && !rerun && shared ? yield* shared.fetch(work, target.key) : undefined;
+    if (source) decision = yield* attempting(() => target.decide());
     let ending: Ending;
     if (decision.do === "cached") ending = { state: "cached", reason: decision.reason, record: decision.record };
     else if (run.dryRun && !(run.runTasks && means.call)) return target.foresee(decision);
@@ -278,6 +289,10 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
         conduct.cores,
       );
     }
+    const { record } = ending;
+    const isShareable = record && !record.modes && record.result !== record.key;
+    if (shared && isShareable && run.gates.has("upload")) yield* shared.upload(work, record, rerun);
+    if (source && ending.state !== "built") return { ...ending, state: "restored", reason: `from ${source}` };
     if (means.call && ending.record) yield* announce(run, means.call, ending.record.value, () => target.surroundings());
     return ending;
   });

@@ -21,6 +21,11 @@ export const hashIn = (content: string): string | undefined => /^[0-9a-f]{64}/.e
 
 const copy = (from: string, to: string): void => copyFileSync(from, to, constants.COPYFILE_FICLONE);
 
+export interface Displaced {
+  readonly file: string;
+  readonly kept: string;
+}
+
 /** Outputs kept by content, so that any earlier result can be put back. */
 export class ContentStore {
   constructor(
@@ -59,19 +64,25 @@ export class ContentStore {
    * Takes files out of the workspace, so that nothing stale can pass for new. One whose contents are not in the store,
    * such as an edit made by hand, goes to the target's folder under `replaced`; these are returned.
    */
-  clear(target: string, present: Contents): readonly string[] {
-    const saved: string[] = [];
+  clear(target: string, present: Contents): readonly Displaced[] {
+    const saved: Displaced[] = [];
     for (const [path, content] of Object.entries(present)) {
       const file = this.workspace.absolute(path);
       if (!this.#holds(content)) {
         const kept = join(this.state, "replaced", fileNameFor(target), `${content.slice(0, 8)}-${basename(path)}`);
         replaceWith(kept, (temporary) => copy(file, temporary));
-        saved.push(kept);
+        saved.push({ file, kept });
       }
       if (content === "dir") rmdirSync(file);
       else rmSync(file, { force: true });
     }
     return saved;
+  }
+
+  /** After a failure, returns displaced files to the places that are still empty. */
+  giveBack(displaced: readonly Displaced[]): void {
+    for (const { file, kept } of displaced)
+      if (!existsSync(file)) replaceWith(file, (temporary) => copy(kept, temporary));
   }
 
   /** Puts back one output, which must be absent. False if the stored copy turns out to be damaged. */

@@ -115,6 +115,7 @@ describe.concurrent("caching", () => {
       state: "failed",
       reason: expect.stringContaining("output out"),
     });
+    expect(here.read("out")).toBe("stale");
   });
 
   test("contents count, and times do not", async () => {

@@ -1,0 +1,81 @@
+import { posix } from "node:path";
+import type { Contained, ContainerSpec } from "../../graph/container.ts";
+import { commandLine, sh } from "../../graph/shell.ts";
+
+export type Engine = "docker" | "podman" | "apptainer" | "bwrap";
+
+interface Mount {
+  readonly from: string;
+  readonly to: string;
+  readonly readOnly: boolean;
+}
+
+/** An image need not have bash. */
+const interpreter = 'if command -v bash >/dev/null; then exec bash -e -o pipefail -c "$1"; fi; exec sh -e -c "$1"';
+
+const bound = ({ from, to, readOnly }: Mount): string => `${from}:${to}${readOnly ? ":ro" : ""}`;
+
+/** Values never appear on a command line: each engine takes them from its own environment. */
+function launcher(
+  engine: Engine,
+  image: string,
+  { user }: ContainerSpec,
+  { cwd, variables }: Contained,
+  mounts: readonly Mount[],
+): string {
+  switch (engine) {
+    case "docker":
+    case "podman": {
+      // What the script writes should belong to the user, and not to the image's root.
+      const ours = engine === "docker" ? '--user "$(id -u):$(id -g)"' : "--userns=keep-id";
+      const who = user === undefined ? ours : user === "image" ? "" : sh`--user ${user}`;
+      const options = [
+        ...mounts.flatMap((mount) => ["-v", bound(mount)]),
+        ...variables.flatMap((name) => ["-e", name]),
+      ];
+      return `${engine} run --rm --init ${who} ${commandLine([...options, "-w", cwd, image])}`;
+    }
+    case "apptainer": {
+      const passed = variables.map((name) => `APPTAINERENV_${name}="$${name}" `).join("");
+      const options = mounts.flatMap((mount) => ["--bind", bound(mount)]);
+      return passed + commandLine(["apptainer", "exec", "--cleanenv", "--no-home", ...options, "--pwd", cwd, image]);
+    }
+    case "bwrap": {
+      // The image's top level is bound entry by entry, so that mount points can be made beside it.
+      const root = `root=(); for entry in ${sh`${image}`}/*; do
+        case \${entry##*/} in proc | dev | tmp) continue ;; esac
+        if [ -L "$entry" ]; then root+=(--symlink "$(readlink "$entry")"); else root+=(--ro-bind "$entry"); fi
+        root+=("/\${entry##*/}")
+      done`;
+      const binds = mounts.flatMap(({ from, to, readOnly }) => [readOnly ? "--ro-bind" : "--bind", from, to]);
+      const path = [
+        "--setenv",
+        "PATH",
+        "/usr/local/bin:/usr/bin:/bin",
+        "--setenv",
+        "HOME",
+        "/tmp",
+        "--unsetenv",
+        "TMPDIR",
+      ];
+      const own = ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"];
+      return `${root}\nbwrap --unshare-all --die-with-parent "\${root[@]}" ${commandLine([...own, ...binds, ...path, "--chdir", cwd])}`;
+    }
+  }
+}
+
+/** Bash that runs a script in an image. A source that is to be written in is made first, or Docker would make it root's. */
+export function commandFor(engine: Engine, image: string, spec: ContainerSpec, contained: Contained): string {
+  const declared = spec.mounts.map((mount): Mount => {
+    const [from = "", to = "", mode] = mount.split(":");
+    return { from: posix.resolve(contained.cwd, from), to, readOnly: mode === "ro" };
+  });
+  const shared = [...new Set(contained.shared)].sort().map((dir) => ({ from: dir, to: dir, readOnly: false }));
+  const makes = declared.map(({ from, readOnly }) =>
+    readOnly
+      ? sh`[ -e ${from} ] || { echo cannot mount ${from}: no such file or directory; exit 1; }`
+      : sh`[ -e ${from} ] || mkdir -p ${from}`,
+  );
+  const start = launcher(engine, image, spec, contained, [...shared, ...declared]);
+  return [...makes, `${start} ${commandLine(["sh", "-c", interpreter, "sh", contained.script])}`].join("\n");
+}

@@ -1,0 +1,28 @@
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Containers } from "../../graph/container.ts";
+import type { Mistake } from "../../graph/errors.ts";
+import type { HostError } from "../../graph/host.ts";
+import { memo } from "../../graph/memo.ts";
+import type { Image } from "./images.ts";
+
+export const containersLayer: Layer.Layer<Containers> = Layer.sync(Containers, () => {
+  const images = new Map<string, Effect.Effect<Image | null, HostError | Mistake>>();
+  return {
+    open: (host, spec, hashTree) =>
+      Effect.gen(function* () {
+        const [{ findImage }, { commandFor }] = yield* Effect.promise(() =>
+          Promise.all([import("./images.ts"), import("./commands.ts")]),
+        );
+        const id = JSON.stringify([host.name, spec.image, spec.engine, spec.pull]);
+        const finding = memo(images, id, () => Effect.runSync(Effect.cached(findImage(host, spec, hashTree))));
+        const image = yield* Effect.tapError(finding, () => Effect.sync(() => images.delete(id)));
+        return (
+          image && {
+            digest: image.digest,
+            wrap: (contained) => commandFor(image.engine, image.reference, spec, contained),
+          }
+        );
+      }),
+  };
+});

@@ -1,0 +1,20 @@
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import { Mistake } from "../../graph/errors.ts";
+import { type Store, Stores } from "../../graph/store.ts";
+import { withoutCredentials } from "../git.ts";
+
+/** By scheme. Each is loaded when it is first named, and throws a mistake on an address that it cannot use. */
+const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {};
+
+export const storesLayer: Layer.Layer<Stores> = Layer.succeed(Stores, {
+  open: (url) =>
+    Effect.tryPromise({
+      try: async () => {
+        const opener = openers[/^(\w+):\/\//.exec(url)?.[1] ?? ""];
+        if (opener) return (await opener())(url);
+        throw new Error(`${url} is not a store. Write file:///DIRECTORY, oci://REGISTRY/REPOSITORY or actions://.`);
+      },
+      catch: (error) => new Mistake({ message: withoutCredentials((error as Error).message) }),
+    }),
+});
