@@ -9,8 +9,8 @@ import { timed } from "./support/measure.ts";
 import { figure, ratio } from "./support/print.ts";
 import { buildsThenJobs, criticalPath, type Row } from "./support/schedules.ts";
 
-/** Seconds, three for each minute. The toy model's real work comes on top. */
-const standIn = { build: 60, suite: 75, ctest: 30 };
+/** Seconds, two for each minute. The toy model's real work comes on top. */
+const standIn = { build: 40, suite: 50, ctest: 20 };
 const lastFile = { build: "build_omega.log", suite: "omega_pr_results.json", ctest: "ctest_output_for_pr.md" };
 type Action = keyof typeof standIn;
 
