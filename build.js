@@ -17,6 +17,7 @@ const common = {
   minifyWhitespace: true,
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
+  alias: { "@actions/core": "./resources/stores/actions-quiet.ts" },
   loader: { ".sh": "text" },
   banner: {
     js: 'import{createRequire as __require_from}from"node:module";const require=__require_from(import.meta.url);',
@@ -50,6 +51,7 @@ await Promise.all([
     plugins: [hdf5AsFile],
     chunkNames: "chunks/[hash]",
   }),
+  build({ ...common, entryPoints: { action: "action/run.ts" } }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
 ]);
