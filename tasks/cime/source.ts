@@ -1,0 +1,58 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Stop } from "../../graph/errors.ts";
+import type { Host } from "../../graph/host.ts";
+import { sha256 } from "../../graph/json.ts";
+import { stateDirName } from "../../graph/language/pipeline.ts";
+import { sh } from "../../graph/shell.ts";
+import type { TaskKind } from "../../graph/task.ts";
+
+/** `edits` and `untracked` are hashes that cover the submodules too, and are null if there are none. */
+export const Source = Schema.Struct({
+  dir: Schema.String,
+  commit: Schema.String,
+  submodules: Schema.String,
+  edits: Schema.NullOr(Schema.String),
+  untracked: Schema.NullOr(Schema.String),
+});
+export type Source = typeof Source.Type;
+
+const Args = Schema.Struct({
+  except: Schema.Array(Schema.String).annotations({ description: "Untracked directories that are not source" }),
+});
+
+export const sourceIn = (host: Host, dir: string, except: readonly string[]): Effect.Effect<Source, Stop> =>
+  Effect.gen(function* () {
+    const ask = (script: string) =>
+      Effect.flatMap(host.exec(`${sh`set -o pipefail; cd ${dir}`} && ${script}`), ({ status, stdout, stderr }) =>
+        status === 0
+          ? Effect.succeed(stdout.trim())
+          : new Failed({
+              reason: `git cannot read ${dir}. Put the pipeline at the top of the model's checkout`,
+              detail: stderr.trim(),
+            }),
+      );
+    const everywhere = (script: string) =>
+      Effect.map(ask(`{ ${script}; } && ${sh`git submodule --quiet foreach --recursive ${script}`}`), (text) =>
+        text ? sha256(text) : null,
+      );
+    const others = sh`git -c core.quotePath=false ls-files --others --exclude-standard ${[stateDirName, ...except].map((each) => `--exclude=/${each}`)}`;
+    return {
+      dir,
+      commit: yield* ask("git rev-parse HEAD"),
+      submodules: sha256(yield* ask("git submodule --quiet foreach --recursive 'echo $displaypath $sha1'")),
+      edits: yield* everywhere("git diff-index --patch --binary --ignore-submodules=dirty HEAD"),
+      untracked: yield* everywhere(
+        `${others} | while IFS= read -r file; do printf '%s\\n' "$file"; [ ! -f "$file" ] || git hash-object -- "$file"; done`,
+      ),
+    };
+  });
+
+export const source: TaskKind<typeof Args.Type, Source> = {
+  name: "cime.source",
+  description: "Identifies the checkout: its commit, submodules, edits and untracked files. Use it with `always`.",
+  version: 1,
+  args: Args,
+  value: Source,
+  run: ({ except }, { host, dir }) => Effect.map(sourceIn(host, dir, except), (value) => ({ value })),
+};
