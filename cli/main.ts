@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { version } from "../package.json";
+import { baselineCommand } from "./baseline.ts";
 import { parserFor, pipelineCommands } from "./commands.ts";
 import { digestCommand } from "./digest.ts";
 import { warningsCommand } from "./warnings.ts";
@@ -33,6 +34,7 @@ async function main(args: readonly string[]): Promise<void> {
     program.command(`${name} ${targets ?? ""}`).description(description);
   program.addCommand(warningsCommand);
   program.addCommand(digestCommand);
+  program.addCommand(baselineCommand);
   program
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")

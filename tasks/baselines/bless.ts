@@ -1,0 +1,55 @@
+import { availableParallelism, cpus } from "node:os";
+import * as Effect from "effect/Effect";
+import { attempting, Failed, type Stop } from "../../graph/errors.ts";
+import type { Stores, Version } from "../../graph/store.ts";
+import type { Git } from "../../resources/git.ts";
+import { commitOf, insistOnDefaultBranch, type Origin } from "./branch.ts";
+import type { Fetching } from "./fetch.ts";
+import { type Listed, listed, openAll, saveToAll } from "./stores.ts";
+import { Tree } from "./tree.ts";
+import type { Caller } from "./voice.ts";
+
+export interface Blessing extends Fetching, Origin {
+  readonly commit?: string | null | undefined;
+}
+
+export interface Blessed {
+  readonly saved: readonly Listed[];
+  readonly notes: Version["notes"];
+  readonly summary: string;
+}
+
+export const bless = (caller: Caller, args: Blessing): Effect.Effect<Blessed, Stop, Stores | Git> =>
+  Effect.gen(function* () {
+    const { name, image } = args;
+    const stores = yield* openAll(args);
+    yield* insistOnDefaultBranch(caller.dir, args, "bless");
+    const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
+    if (yield* attempting(() => tree.isEmpty())) {
+      return yield* new Failed({
+        reason: `${tree.path} is missing or holds no files. Generate the baseline there first`,
+      });
+    }
+    const commit = args.commit || (yield* commitOf(caller.dir, args));
+    // Every store is asked before any is written, so that one that is down does not leave them disagreeing.
+    const plan = yield* Effect.forEach(stores, (store) =>
+      Effect.map(store.current(name), (current) => {
+        const replaces = current ? `in place of ${current.id}` : "its first version";
+        return `save ${tree.path} as ${name} in ${store.url}, ${replaces}`;
+      }),
+    );
+    yield* caller.permit([...plan, `record commit ${commit}${image ? ` and image ${image}` : ""}`].join("\n"));
+    const contents = yield* attempting(() => tree.contents());
+    const notes = {
+      commit,
+      date: new Date().toISOString(),
+      ...(image && { image }),
+      cpu: cpus()[0]?.model.trim() || "unknown",
+      cores: `${availableParallelism()}`,
+      contents,
+    };
+    const saved = (yield* saveToAll(caller, stores, name, tree, { notes })).map(listed);
+    yield* attempting(() => tree.contents() === contents && tree.remember(contents));
+    const summary = saved.map(({ store, version }) => `blessed ${name} ${version} in ${store}`).join("\n");
+    return { saved, notes, summary };
+  });

@@ -1,0 +1,118 @@
+import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { attempting, type Failed, Mistake } from "../../graph/errors.ts";
+import type { Stores } from "../../graph/store.ts";
+import { type Entry, fetchBeside, firstHeld, identityOf, openAll } from "./stores.ts";
+import { Tree } from "./tree.ts";
+import { type Caller, warn } from "./voice.ts";
+
+export interface Fetching extends Entry {
+  readonly dir: string;
+  readonly image?: string | null | undefined;
+}
+
+export const Notes: Schema.Schema<Readonly<Record<string, string>>> = Schema.Record({
+  key: Schema.String,
+  value: Schema.String,
+});
+
+export interface Fetched {
+  readonly found: boolean;
+  readonly dir: string;
+  readonly store: string | null;
+  readonly version: string | null;
+  readonly notes: typeof Notes.Type;
+  readonly warnings: readonly string[];
+  readonly summary: string;
+}
+
+export const Fetched: Schema.Schema<Fetched> = Schema.Struct({
+  found: Schema.Boolean,
+  dir: Schema.String,
+  store: Schema.NullOr(Schema.String),
+  version: Schema.NullOr(Schema.String),
+  notes: Notes,
+  warnings: Schema.Array(Schema.String),
+  summary: Schema.String,
+});
+
+function insistReplaceable({ path }: Tree, caller: Caller, stores: readonly string[]): void {
+  const local = stores.filter((url) => url.startsWith("file://")).map((url) => decodeURI(url.slice("file://".length)));
+  const isInside = (each: string) => !/^\.\.(\/|$)/.test(relative(path, each));
+  const precious =
+    [caller.dir, process.cwd(), homedir(), ...local].find(isInside) ??
+    (existsSync(join(path, ".git")) && "a git checkout");
+  if (!precious) return;
+  throw new Mistake({
+    message: `fetching would replace ${path}, which holds ${precious}. Name a directory of its own`,
+  });
+}
+
+/** Takes the tree out of the way. It is deleted only if it is a baseline as it was fetched or blessed. */
+function clear(caller: Caller, tree: Tree): void {
+  const isDisposable = tree.isEmpty() || tree.placed()?.signature === tree.signature();
+  if (!existsSync(tree.path)) return;
+  const aside = mkdtempSync(join(dirname(tree.path), `${basename(tree.path)}.set-aside-`));
+  renameSync(tree.path, aside);
+  if (isDisposable) rmSync(aside, { recursive: true });
+  else warn(caller, `${tree.path} held files that are not a baseline's as fetched. They are now in ${aside}`);
+}
+
+const digestIn = (image: string): string => image.slice(image.lastIndexOf("@") + 1);
+
+function imageWarnings({ name, image }: Fetching, blessed: string | undefined): string[] {
+  if (!image || (blessed && digestIn(blessed) === digestIn(image))) return [];
+  const made = blessed ? `was made with the image ${blessed}` : "does not say which image made it";
+  return [`the baseline ${name} ${made}, and this run uses ${image}. Differences may come from the image`];
+}
+
+/** Afterwards the directory is exactly the baseline in use or, if there is none, absent. */
+export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fetched, Failed | Mistake, Stores> =>
+  Effect.gen(function* () {
+    const { name } = args;
+    const stores = yield* openAll(args);
+    const urls = stores.map(({ url }) => url);
+    const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
+    yield* attempting(() => insistReplaceable(tree, caller, urls));
+    const held = yield* firstHeld(stores, name);
+    if (!held) {
+      yield* attempting(() => clear(caller, tree));
+      const summary = `not compared: there is no baseline ${name} in ${urls.join(" or ")}`;
+      warn(caller, `${summary}. Bless one on the default branch`);
+      return { found: false, dir: tree.path, store: null, version: null, notes: {}, warnings: [summary], summary };
+    }
+    const { store, version } = held;
+    const identity = identityOf(name, held);
+    const isInPlace = yield* attempting(() => {
+      const placed = tree.placed();
+      if (tree.isEmpty()) return false;
+      if (placed?.signature === tree.signature() && placed.version === identity) return true;
+      const contents = tree.contents();
+      // Files that were only touched are still the earlier baseline's.
+      if (contents === placed?.version) tree.remember(contents);
+      return contents === identity;
+    });
+    if (isInPlace) caller.note(`${tree.path} already holds ${name} ${version.id}`);
+    else {
+      yield* fetchBeside(caller, name, held, tree, (fetched) => {
+        clear(caller, tree);
+        renameSync(fetched, tree.path);
+      });
+    }
+    yield* attempting(() => tree.remember(identity));
+    const warnings = imageWarnings(args, version.notes.image);
+    for (const warning of warnings) warn(caller, warning);
+    const summary = `${name} ${version.id} from ${store.url}`;
+    return {
+      found: true,
+      dir: tree.path,
+      store: store.url,
+      version: version.id,
+      notes: version.notes,
+      warnings,
+      summary,
+    };
+  });

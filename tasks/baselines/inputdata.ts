@@ -1,0 +1,100 @@
+import { lstatSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import { creating, ifThere } from "../../graph/disk.ts";
+import { attempting, type Failed, type Stop } from "../../graph/errors.ts";
+import type { Stores } from "../../graph/store.ts";
+import type { Git } from "../../resources/git.ts";
+import { commitOf, type Origin, objection } from "./branch.ts";
+import {
+  type Entry,
+  fetchBeside,
+  firstHeld,
+  type Held,
+  identityOf,
+  type Listed,
+  listed,
+  openAll,
+  saveToAll,
+} from "./stores.ts";
+import { filesIn, Tree } from "./tree.ts";
+import { type Caller, warn } from "./voice.ts";
+
+interface Inputdata extends Entry {
+  readonly dir: string;
+}
+
+export interface Saved {
+  readonly saved: readonly Listed[];
+  readonly summary: string;
+}
+
+const pathsIn = (dir: string): string[] => filesIn(dir).map(([path]) => path);
+
+/** Adds the files of the newest entry that the directory lacks. */
+export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readonly dir: string }, Stop, Stores> =>
+  Effect.gen(function* () {
+    const { name } = args;
+    const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
+    const value = { dir: tree.path };
+    yield* attempting(() => mkdirSync(tree.path, { recursive: true }));
+    if (args.stores.length === 0) return value;
+    const held = yield* firstHeld(yield* openAll(args), name);
+    if (!held) {
+      caller.note(`no store has ${name} yet`);
+      return value;
+    }
+    const identity = identityOf(name, held);
+    const has = (path: string) => ifThere(() => lstatSync(join(tree.path, path))) !== null;
+    const isInPlace = yield* attempting(() => {
+      const placed = tree.placed();
+      return placed?.version === identity && placed.paths.every(has);
+    });
+    if (isInPlace) return value;
+    yield* fetchBeside(caller, name, held, tree, (fetched) => {
+      const paths = pathsIn(fetched);
+      for (const path of paths.filter((each) => !has(each))) {
+        creating(join(tree.path, path), () => renameSync(join(fetched, path), join(tree.path, path)));
+      }
+      tree.remember(identity, paths);
+    });
+    return value;
+  });
+
+/** An entry that another run saved later is not ours to remove. */
+const removeOlder = (caller: Caller, name: string, { store, version }: Held): Effect.Effect<void, Failed> =>
+  Effect.gen(function* () {
+    const versions = yield* store.versions(name);
+    const at = versions.findIndex(({ id }) => id === version.id);
+    if (at < 0) return caller.note(`${store.url} does not list ${name} ${version.id} yet, so older entries stay`);
+    for (const older of versions.slice(at + 1)) yield* store.remove(name, older);
+  });
+
+export const save = (caller: Caller, args: Inputdata & Origin): Effect.Effect<Saved, Stop, Stores | Git> =>
+  Effect.gen(function* () {
+    const { name } = args;
+    const unsaved = (why: string) => ({ saved: [], summary: `${name} is not saved: ${why}` });
+    if (args.stores.length === 0) return unsaved("no store is named");
+    const why = yield* objection(caller.dir, args);
+    if (why) return unsaved(why);
+    const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
+    if (yield* attempting(() => tree.isEmpty())) return unsaved(`${tree.path} holds no files`);
+    const contents = yield* attempting(() => tree.contents());
+    const behind = yield* Effect.filter(yield* openAll(args), (store) =>
+      Effect.map(store.current(name), (current) => current?.notes.contents !== contents),
+    );
+    if (behind.length === 0) return unsaved("it has not changed");
+    yield* caller.permit(
+      behind.map(({ url }) => `save ${tree.path} as ${name} in ${url}, and remove its older entries`).join("\n"),
+    );
+    const notes = { commit: yield* commitOf(caller.dir, args), date: new Date().toISOString(), contents };
+    const saved = yield* saveToAll(caller, behind, name, tree, { notes, incremental: true });
+    yield* attempting(() => tree.remember(contents, pathsIn(tree.path)));
+    for (const held of saved) {
+      yield* Effect.catchAll(removeOlder(caller, name, held), ({ reason }) =>
+        Effect.sync(() => warn(caller, `older entries of ${name} stay in ${held.store.url}: ${reason}`)),
+      );
+    }
+    const summary = saved.map(({ store, version }) => `saved ${name} ${version.id} in ${store.url}`).join("\n");
+    return { saved: saved.map(listed), summary };
+  });

@@ -1,0 +1,87 @@
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import * as Effect from "effect/Effect";
+import { attempting, Failed, Mistake } from "../../graph/errors.ts";
+import { type Saving, type Store, Stores, type Version } from "../../graph/store.ts";
+import type { Tree } from "./tree.ts";
+import { type Caller, transfer } from "./voice.ts";
+
+export interface Entry {
+  readonly name: string;
+  readonly stores: readonly string[];
+}
+
+export interface Held {
+  readonly store: Store;
+  readonly version: Version;
+}
+
+export interface Listed {
+  readonly store: string;
+  readonly version: string;
+}
+
+export const listed = ({ store, version }: Held): Listed => ({ store: store.url, version: version.id });
+
+/** The same for the same files, whichever store they come from, if their digest was saved with them. */
+export const identityOf = (name: string, { store, version }: Held): string =>
+  version.notes.contents ?? JSON.stringify([store.url, name, version]);
+
+export const openAll = ({ stores }: Entry): Effect.Effect<readonly Store[], Mistake, Stores> =>
+  stores.length === 0
+    ? Effect.fail(new Mistake({ message: "no store is named. Add --store URL, as in --store file:///DIRECTORY" }))
+    : Effect.flatMap(Stores, ({ open }) => Effect.forEach(new Set(stores), open));
+
+/** The version in use in the first store that has one. A store that cannot say is not passed over. */
+export const firstHeld = (stores: readonly Store[], name: string): Effect.Effect<Held | null, Failed> =>
+  Effect.gen(function* () {
+    for (const store of stores) {
+      const version = yield* store.current(name);
+      if (version) return { store, version };
+    }
+    return null;
+  });
+
+/** Fetches to a temporary directory beside the tree, from which `take` moves what it wants. */
+export const fetchBeside = (
+  caller: Caller,
+  name: string,
+  { store, version }: Held,
+  { path }: Tree,
+  take: (fetched: string) => void,
+): Effect.Effect<void, Failed | Mistake> =>
+  Effect.acquireUseRelease(
+    attempting(() => {
+      mkdirSync(dirname(path), { recursive: true });
+      return mkdtempSync(join(dirname(path), `.${basename(path)}.fetching-`));
+    }),
+    (draft) => {
+      const progress = transfer(caller, `fetching ${name} ${version.id} from ${store.url}`);
+      const fetched = join(draft, "new");
+      return Effect.zipRight(
+        store.fetch(name, version, fetched, progress),
+        attempting(() => take(fetched)),
+      );
+    },
+    (draft) => Effect.ignore(attempting(() => rmSync(draft, { recursive: true, force: true }))),
+  );
+
+/** Tries every store, and fails if any did, saying which have the new version. */
+export const saveToAll = (
+  caller: Caller,
+  stores: readonly Store[],
+  name: string,
+  tree: Tree,
+  saving: Saving,
+): Effect.Effect<readonly Held[], Failed> =>
+  Effect.gen(function* () {
+    const [failures, saved] = yield* Effect.partition(stores, (store) =>
+      Effect.mapBoth(store.save(name, tree.path, saving, transfer(caller, `saving ${name} to ${store.url}`)), {
+        onSuccess: (version) => ({ store, version }),
+        onFailure: ({ reason }) => `${name} was not saved to ${store.url}: ${reason}`,
+      }),
+    );
+    if (failures.length === 0) return saved;
+    const done = saved.map(({ store, version }) => `${store.url} now uses ${version.id}`);
+    return yield* new Failed({ reason: [...failures, ...done].join("; ") });
+  });

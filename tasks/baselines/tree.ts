@@ -1,0 +1,92 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
+import { Mistake } from "../../graph/errors.ts";
+import { parseStored, sha256 } from "../../graph/json.ts";
+import { Hashes } from "../../graph/local/hashes.ts";
+
+/** What was last fetched to a directory or saved from it. */
+interface Placed {
+  readonly format: 1;
+  readonly version: string;
+  readonly signature: string;
+  readonly paths: readonly string[];
+}
+
+/** Follows a link even if what it names has been removed. */
+function destinationOf(path: string): string {
+  const real = ifThere(() => realpathSync(path));
+  if (real) return real;
+  const isLink = ifThere(() => lstatSync(path))?.isSymbolicLink();
+  return isLink ? destinationOf(resolve(dirname(path), readlinkSync(path))) : path;
+}
+
+/** Everything below a directory but directories, by relative path, in a fixed order. */
+export function filesIn(dir: string, below = ""): [string, Stats][] {
+  return (ifThere(() => readdirSync(join(dir, below))) ?? []).sort().flatMap((name) => {
+    const path = join(below, name);
+    const stats = lstatSync(join(dir, path));
+    return stats.isDirectory() ? filesIn(dir, path) : [[path, stats]];
+  });
+}
+
+/** Without these records a later command is only slower, so a home that cannot be written is no failure. */
+function ifPossible(write: () => void): void {
+  try {
+    write();
+  } catch {}
+}
+
+/** A directory that is fetched or saved. What is known about it lies in the user's cache, and never in it. */
+export class Tree {
+  readonly path: string;
+  readonly #records: string;
+
+  constructor(from: string, path: string) {
+    if (path === "") throw new Mistake({ message: "the directory's name is empty. Name a directory" });
+    this.path = destinationOf(resolve(from, path));
+    if (existsSync(this.path) && !lstatSync(this.path).isDirectory()) {
+      throw new Mistake({ message: `${this.path} is a file. Name a directory` });
+    }
+    const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+    this.#records = join(cache, "omega-pipeline", "trees", sha256(this.path).slice(0, 32));
+  }
+
+  isEmpty(): boolean {
+    return filesIn(this.path).length === 0;
+  }
+
+  /** Changes whenever a file is touched, and costs no reading. */
+  signature(): string {
+    const marks = filesIn(this.path).map(([path, stats]) => [
+      path,
+      stats.size,
+      stats.ino,
+      stats.mtimeMs,
+      stats.ctimeMs,
+    ]);
+    return sha256(JSON.stringify(marks));
+  }
+
+  /** A digest of the files' names and contents, the same on every computer. */
+  contents(): string {
+    const hashes = new Hashes(`${this.#records}.hashes.json`);
+    const files = filesIn(this.path).map(([name, stats]) => {
+      const path = join(this.path, name);
+      if (stats.isSymbolicLink()) return [name, "link", readlinkSync(path)];
+      return stats.isFile() ? [name, "file", hashes.of(path, stats)] : [name, "special"];
+    });
+    ifPossible(() => hashes.save());
+    return `sha256:${sha256(JSON.stringify(files))}`;
+  }
+
+  placed(): Placed | null {
+    return parseStored<Placed>(readIfThere(`${this.#records}.json`), 1) ?? null;
+  }
+
+  remember(version: string, paths: readonly string[] = []): void {
+    const placed: Placed = { format: 1, version, signature: this.signature(), paths };
+    ifPossible(() => writeAtomically(`${this.#records}.json`, JSON.stringify(placed)));
+  }
+}

@@ -1,0 +1,38 @@
+import type * as Effect from "effect/Effect";
+import type { Withheld } from "../../graph/errors.ts";
+import type { Progress } from "../../graph/store.ts";
+
+/** What a command and a task kind do differently. */
+export interface Caller {
+  /** What relative paths start from. */
+  readonly dir: string;
+  note(text: string): void;
+  permit(action: string): Effect.Effect<void, Withheld>;
+}
+
+/** Text from a store may hold anything, and a line break in it could start a command to GitHub's runner. */
+export const oneLine = (text: string): string => text.replace(/\p{Cc}+/gu, " ");
+
+/** On GitHub, shows a text on the page of the run. */
+export function annotate(level: "warning" | "error", text: string): void {
+  if (process.env.GITHUB_ACTIONS !== "true") return;
+  process.stderr.write(`::${level}::${text.replace(/[%\r\n]/g, encodeURIComponent)}\n`);
+}
+
+export function warn({ note }: Caller, text: string): void {
+  note(`warning: ${oneLine(text)}`);
+  annotate("warning", oneLine(text));
+}
+
+const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+
+/** Says that a transfer begins, and then every few seconds how far it is. */
+export function transfer({ note }: Caller, what: string): Progress {
+  note(what);
+  let last = Date.now();
+  return (done, total) => {
+    if (Date.now() - last < 3000) return;
+    last = Date.now();
+    note(`${what}: ${megabytes(done)}${total ? ` of ${megabytes(total)}` : ""}`);
+  };
+}
