@@ -5,7 +5,9 @@ import { type Store, Stores } from "../../graph/store.ts";
 import { withoutCredentials } from "../git.ts";
 
 /** By scheme. Each is loaded when it is first named, and throws a mistake on an address that it cannot use. */
-const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {};
+const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {
+  file: async () => (await import("./directory.ts")).directoryStore,
+};
 
 export const storesLayer: Layer.Layer<Stores> = Layer.succeed(Stores, {
   open: (url) =>

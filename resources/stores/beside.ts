@@ -1,0 +1,67 @@
+import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { hostname } from "node:os";
+import { basename, dirname, join, resolve, sep } from "node:path";
+import { codeOf, ifThere } from "../../graph/disk.ts";
+import { sha256 } from "../../graph/json.ts";
+
+const host = sha256(hostname()).slice(0, 8);
+const day = 86_400_000;
+
+const discard = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
+
+/** Whether the process that made a scratch directory has ended. Another computer's is given a day. */
+function isAbandoned(path: string, [owner, pid]: readonly string[]): boolean {
+  if (owner !== host) return Date.now() - (ifThere(() => lstatSync(path).mtimeMs) ?? 0) > day;
+  try {
+    return !process.kill(Number(pid), 0);
+  } catch (error) {
+    return codeOf(error) === "ESRCH";
+  }
+}
+
+/** Undoes a replacement that stopped between its two renames. */
+function putBack(scratch: string, path: string): void {
+  if (existsSync(join(scratch, "new")) && !existsSync(path)) ifThere(() => renameSync(join(scratch, "old"), path));
+}
+
+/** Lends a scratch directory next to `path`, having cleared away those that killed processes left there. */
+export async function beside<A>(path: string, use: (scratch: string) => Promise<A>): Promise<A> {
+  const parent = dirname(path);
+  const stem = `.${basename(path)}.partial-`;
+  mkdirSync(parent, { recursive: true });
+  for (const name of readdirSync(parent)) {
+    const left = join(parent, name);
+    if (!name.startsWith(stem) || !isAbandoned(left, name.slice(stem.length).split("-"))) continue;
+    putBack(left, path);
+    // Litter that belongs to another user must not stop this one.
+    await discard(left).catch(() => {});
+  }
+  const scratch = mkdtempSync(join(parent, `${stem}${host}-${process.pid}-`));
+  try {
+    return await use(scratch);
+  } finally {
+    putBack(scratch, path);
+    await discard(scratch);
+  }
+}
+
+/** Where a path leads, if it exists. */
+export const realPathOf = (path: string): string => ifThere(() => realpathSync(path)) ?? resolve(path);
+
+export const contains = (dir: string, path: string): boolean =>
+  join(realPathOf(path), sep).startsWith(join(realPathOf(dir), sep));
+
+/** Has `fill` write into a new, empty directory, which takes the place of `dir` only if that succeeds. */
+export async function replaceDirectory(dir: string, fill: (fresh: string) => Promise<void>): Promise<void> {
+  const path = realPathOf(dir);
+  if (contains(path, ".")) throw new Error(`${dir} holds the working directory. Name a directory of its own.`);
+  if (ifThere(() => lstatSync(path).isFile())) throw new Error(`${dir} is a file. Name a directory.`);
+  await beside(path, async (scratch) => {
+    const fresh = join(scratch, "new");
+    mkdirSync(fresh);
+    await fill(fresh);
+    ifThere(() => renameSync(path, join(scratch, "old")));
+    renameSync(fresh, path);
+  });
+}

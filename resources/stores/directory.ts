@@ -1,0 +1,123 @@
+import { randomUUID } from "node:crypto";
+import { createReadStream, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import * as Schema from "effect/Schema";
+import { fileNameFor, ifThere, readIfThere } from "../../graph/disk.ts";
+import type { Store, Version } from "../../graph/store.ts";
+import { beside, contains, replaceDirectory } from "./beside.ts";
+import { idOf, isId, timeAfter } from "./ids.ts";
+import { entriesOf, pack, sizeOf } from "./pack.ts";
+import { chunkSize, counter, Meter, trying, verified } from "./transfer.ts";
+import { unpack } from "./unpack.ts";
+
+const Description = Schema.parseJson(
+  Schema.Struct({
+    format: Schema.Literal(1),
+    digest: Schema.String,
+    size: Schema.Number,
+    notes: Schema.Record({ key: Schema.String, value: Schema.String }),
+  }),
+);
+
+const archiveFile = "content.tar.gz";
+const descriptionFile = "version.json";
+
+/** A name's directory has a directory for each version, and the file `current` with the id of the one in use. */
+class History {
+  constructor(readonly dir: string) {}
+
+  ids(): string[] {
+    return (ifThere(() => readdirSync(this.dir)) ?? []).filter(isId).sort().reverse();
+  }
+
+  current(): string | undefined {
+    return readIfThere(join(this.dir, "current"))?.trim();
+  }
+
+  describe(id: string): typeof Description.Type {
+    const path = join(this.dir, id, descriptionFile);
+    const text = isId(id) ? readIfThere(path) : null;
+    if (text === null) throw new Error(`it has no version ${JSON.stringify(id)}`);
+    const parsed = Schema.decodeUnknownOption(Description)(text);
+    if (parsed._tag === "None") throw new Error(`${path} is damaged, or was written by a later omega-pipeline`);
+    return parsed.value;
+  }
+
+  version(id: string): Version {
+    return { id, notes: this.describe(id).notes };
+  }
+
+  inScratch<A>(use: (scratch: string) => Promise<A>): Promise<A> {
+    return beside(join(this.dir, "version"), use);
+  }
+
+  async use(id: string, scratch: string): Promise<void> {
+    this.describe(id);
+    await writeFile(join(scratch, "current"), `${id}\n`, { flush: true });
+    renameSync(join(scratch, "current"), join(this.dir, "current"));
+  }
+}
+
+export function directoryStore(url: string): Store {
+  if (!/^file:\/\/(localhost)?\/[^?#]*$/.test(url)) {
+    throw new Error(
+      `${url} is not a directory's address. Write file:// and an absolute path, as in file:///srv/store.`,
+    );
+  }
+  const root = resolve(fileURLToPath(url));
+  const on = <A>(verb: string, name: string, body: (history: History, signal: AbortSignal) => Promise<A>) =>
+    trying(`${verb} ${name} in ${url}`, async (signal) => {
+      const isFile = ifThere(() => !statSync(root).isDirectory());
+      if (isFile) throw new Error(`${root} is not a directory`);
+      return body(new History(join(root, fileNameFor(name))), signal);
+    });
+  const keepApart = (dir: string): void => {
+    if (contains(dir, root) || contains(root, dir)) throw new Error(`${dir} and the store overlap. Keep them apart.`);
+  };
+  return {
+    url,
+    current: (name) =>
+      on("look up", name, async (history) => {
+        const id = history.current();
+        return id === undefined ? null : history.version(id);
+      }),
+    versions: (name) => on("list", name, async (history) => history.ids().map((id) => history.version(id))),
+    fetch: (name, { id }, dir, progress) =>
+      on("fetch", name, async (history, signal) => {
+        keepApart(dir);
+        const content = history.describe(id);
+        await replaceDirectory(dir, (fresh) => {
+          const archive = createReadStream(join(history.dir, id, archiveFile), { highWaterMark: chunkSize });
+          return unpack(verified(archive, content, counter(content.size, signal, progress)), ".", fresh);
+        });
+      }),
+    save: (name, dir, { notes }, progress) =>
+      on("save", name, async (history, signal) => {
+        keepApart(dir);
+        const entries = entriesOf(dir);
+        return history.inScratch(async (scratch) => {
+          const fresh = join(scratch, "version");
+          mkdirSync(fresh);
+          const meter = new Meter();
+          const archive = pack(dir, entries, ".", counter(sizeOf(entries), signal, progress));
+          await writeFile(join(fresh, archiveFile), meter.pass(archive), { flush: true });
+          const description = JSON.stringify({ format: 1, ...meter.content, notes });
+          await writeFile(join(fresh, descriptionFile), description, { flush: true });
+          signal.throwIfAborted();
+          const id = idOf(timeAfter(history.ids()), randomUUID());
+          renameSync(fresh, join(history.dir, id));
+          await history.use(id, scratch);
+          return { id, notes };
+        });
+      }),
+    use: (name, { id }) => on("roll back", name, (history) => history.inScratch((scratch) => history.use(id, scratch))),
+    remove: (name, { id }) =>
+      on("prune", name, async (history) => {
+        if (id === history.current()) throw new Error(`${id} is in use`);
+        if (!history.ids().includes(id)) return;
+        await history.inScratch(async (scratch) => renameSync(join(history.dir, id), join(scratch, id)));
+      }),
+  };
+}

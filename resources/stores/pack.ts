@@ -1,0 +1,105 @@
+import { createReadStream, lstatSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join, posix } from "node:path";
+import { promisify } from "node:util";
+import { deflateRawSync, gzip } from "node:zlib";
+import { Header, Pax } from "tar";
+import { ifThere } from "../../graph/disk.ts";
+import { type Bytes, chunkSize } from "./transfer.ts";
+
+export interface Entry {
+  /** Relative to the directory, which is itself `.`. */
+  readonly path: string;
+  readonly type: "File" | "Directory" | "SymbolicLink";
+  readonly size: number;
+  readonly mode: number;
+  readonly linkpath?: string;
+}
+
+/** `..` may only lead, since after a name that is itself a link it could go anywhere. */
+export const linkStaysInside = (path: string, target: string): boolean =>
+  !posix.isAbsolute(target) &&
+  !/(^|\/)\.\.(\/|$)/.test(target.replace(/^(\.\.?(\/+|$))*/, "")) &&
+  posix.join(posix.dirname(path), target).split("/")[0] !== "..";
+
+/** All that a directory holds, in name order. Throws on what could not be unpacked again. */
+export function entriesOf(dir: string): Entry[] {
+  function* walk(path: string, stats: Stats): Generator<Entry> {
+    const full = join(dir, path);
+    if (stats.isFile()) {
+      yield { path, type: "File", size: stats.size, mode: stats.mode & 0o100 ? 0o755 : 0o644 };
+    } else if (stats.isDirectory()) {
+      yield { path, type: "Directory", size: 0, mode: 0o755 };
+      for (const name of readdirSync(full).sort()) yield* walk(posix.join(path, name), lstatSync(join(full, name)));
+    } else if (stats.isSymbolicLink()) {
+      const linkpath = readlinkSync(full);
+      if (!linkStaysInside(path, linkpath)) {
+        throw new Error(`${full} links to ${linkpath}. Use a copy, or a direct, relative link within ${dir}.`);
+      }
+      yield { path, type: "SymbolicLink", size: 0, mode: 0o777, linkpath };
+    } else throw new Error(`${full} is not a file, a directory or a link. Remove it.`);
+  }
+  const top = ifThere(() => statSync(dir));
+  if (!top?.isDirectory()) throw new Error(`${dir} is not a directory.`);
+  return [...walk(".", top)];
+}
+
+export const sizeOf = (entries: readonly { size: number }[]): number =>
+  entries.reduce((sum, { size }) => sum + size, 0);
+
+export async function* contentOf(dir: string, { path, size }: Entry, count?: (bytes: number) => void): Bytes {
+  let read = 0;
+  for await (const chunk of createReadStream(join(dir, path), { highWaterMark: Math.min(size + 1, chunkSize) })) {
+    read += chunk.length;
+    if (read > size) break;
+    count?.(chunk.length);
+    yield chunk;
+  }
+  if (read !== size) throw new Error(`${join(dir, path)} changed while it was read. Try again when nothing writes it.`);
+}
+
+async function* tarOf(dir: string, entries: readonly Entry[], title: string, count?: (bytes: number) => void): Bytes {
+  for (const entry of entries) {
+    const fields = { ...entry, path: posix.join(title, entry.path), uid: 0, gid: 0 };
+    const block = Buffer.alloc(512);
+    // A fixed time, so that the same files give the same bytes.
+    if (new Header({ ...fields, mtime: new Date("2000-01-01") }).encode(block)) yield new Pax(fields).encode();
+    yield block;
+    if (entry.type === "File") yield* contentOf(dir, entry, count);
+    yield Buffer.alloc((512 - (entry.size % 512)) % 512);
+  }
+  yield Buffer.alloc(1024);
+}
+
+/** Compressing noise, as most floating-point data is, takes far longer than sending it. Four samples decide. */
+function compress(block: Buffer): Promise<Buffer> {
+  const starts = [0, 1, 2, 3].map((quarter) => (block.length >> 2) * quarter);
+  const sample = Buffer.concat(starts.map((start) => block.subarray(start, start + 1024)));
+  const level = deflateRawSync(sample, { level: 1 }).length < sample.length * 0.9 ? 1 : 0;
+  return promisify(gzip)(block, { level, chunkSize: block.length + 1024 });
+}
+
+/**
+ * A .tar.gz of the entries, below `title`. Blocks are compressed on several cores, each as a gzip member of its own.
+ * `count` is told of the files' bytes as they are read.
+ */
+export async function* pack(
+  dir: string,
+  entries: readonly Entry[],
+  title: string,
+  count?: (bytes: number) => void,
+): Bytes {
+  const compressing: Promise<Buffer>[] = [];
+  const ahead = Math.min(availableParallelism() + 1, 8);
+  let pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of tarOf(dir, entries, title, count)) {
+    pieces.push(piece);
+    size += piece.length;
+    if (size < chunkSize) continue;
+    compressing.push(compress(pieces.length === 1 ? piece : Buffer.concat(pieces)));
+    [pieces, size] = [[], 0];
+    if (compressing.length > ahead) yield* compressing.splice(0, 1);
+  }
+  yield* [...compressing, compress(Buffer.concat(pieces))];
+}

@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import * as Effect from "effect/Effect";
+import { Failed, messageOf } from "../../graph/errors.ts";
+import type { Progress } from "../../graph/store.ts";
+
+export type Bytes = AsyncIterable<Buffer>;
+
+export const chunkSize: number = 1 << 20;
+
+export interface Content {
+  /** `sha256:` and 64 hex digits. */
+  readonly digest: string;
+  readonly size: number;
+}
+
+/** Measures the bytes that pass through it. */
+export class Meter {
+  readonly #hash = createHash("sha256");
+  #size = 0;
+
+  async *pass(bytes: Bytes, count?: (bytes: number) => void): Bytes {
+    for await (const chunk of bytes) {
+      this.#hash.update(chunk);
+      this.#size += chunk.length;
+      count?.(chunk.length);
+      yield chunk;
+    }
+  }
+
+  get content(): Content {
+    return { digest: `sha256:${this.#hash.copy().digest("hex")}`, size: this.#size };
+  }
+}
+
+export async function measure(bytes: Bytes): Promise<Content> {
+  const meter = new Meter();
+  for await (const _ of meter.pass(bytes));
+  return meter.content;
+}
+
+/** The same bytes, with an error in place of their end unless they are the expected ones. */
+export async function* verified(bytes: Bytes, expected: Content, count?: (bytes: number) => void): Bytes {
+  const meter = new Meter();
+  yield* meter.pass(bytes, count);
+  if (meter.content.digest !== expected.digest) throw new Error(`it is damaged: its digest is not ${expected.digest}`);
+}
+
+/** Adds up bytes for `progress`. Once the signal is given it throws, which stops the transfer that counts. */
+export function counter(total: number, signal: AbortSignal, progress?: Progress): (bytes: number) => void {
+  let done = 0;
+  return (bytes) => {
+    signal.throwIfAborted();
+    done += bytes;
+    progress?.(done, total);
+  };
+}
+
+/** Any error becomes the failure "cannot WHAT: cause". An interruption waits until the body has cleared up. */
+export const trying = <A>(what: string, body: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, Failed> =>
+  Effect.async<A, Failed>((resume, signal) => {
+    const ended = body(signal).then(
+      (value) => resume(Effect.succeed(value)),
+      (error) => resume(Effect.fail(new Failed({ reason: `cannot ${what}: ${messageOf(error)}` }))),
+    );
+    return Effect.promise(() => ended);
+  });
