@@ -1,6 +1,9 @@
 import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { memo } from "./memo.ts";
 
+/** A job waits in a queue and then runs for long, so it outweighs any likely number of other targets. */
+const jobWeight = 10;
+
 /** What follows from the links between targets as they are written, for one command's goals. */
 export class Shape {
   readonly targets: ReadonlySet<string>;
@@ -40,7 +43,7 @@ export class Shape {
     return this.#feeders.has(name);
   }
 
-  /** The length of the longest chain of targets that waits for this one. */
+  /** The weight of the heaviest chain of targets that waits for this one. */
   rankOf(name: string): number {
     if (!this.#ranks) {
       const ranks = new Map<string, number>();
@@ -51,7 +54,13 @@ export class Shape {
       const ready = [...this.targets].filter((target) => !unranked.has(target));
       for (const target of ready) {
         for (const other of this.#edges(target)) {
-          ranks.set(other, Math.max(ranks.get(other) ?? 0, (ranks.get(target) ?? 0) + 1));
+          ranks.set(
+            other,
+            Math.max(
+              ranks.get(other) ?? 0,
+              (ranks.get(target) ?? 0) + (this.pipeline.targets[target]?.job ? jobWeight : 1),
+            ),
+          );
           if (unranked.set(other, (unranked.get(other) ?? 0) - 1).get(other) === 0) ready.push(other);
         }
       }

@@ -115,15 +115,17 @@ describe.concurrent("work that outlives the command", () => {
     expect(await cancel("--pr", "1", "base")).toEqual(["cancelled base 1", "cancelled suite 2"]);
   });
 
-  test("a lock goes first to the target with the longer chain behind it", async () => {
+  test("a lock goes first to the target with a job behind it", async () => {
     const here = project(`
       hosts: { hpc: { root: scratch } }
       targets:
-        all: { needs: [short, middle] }
+        all: { needs: [two, middle] }
+        two: { needs: [one] }
+        one: { needs: [short] }
         short: { on: hpc, lock: cc, run: echo short >>$RAN }
-        middle: { needs: [long], run: "true" }
+        middle: { needs: [long], job: true, run: "true" }
         long: { on: hpc, lock: cc, run: echo long >>$RAN }`);
-    await here.make();
+    await here.make(["--submit"]);
     expect(here.noted()).toEqual(["long", "short"]);
   });
 });
