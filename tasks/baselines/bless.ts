@@ -49,7 +49,6 @@ export const bless = (caller: Caller, args: Blessing): Effect.Effect<Blessed, St
       contents,
     };
     const saved = (yield* saveToAll(caller, stores, name, tree, { notes })).map(listed);
-    yield* attempting(() => tree.contents() === contents && tree.remember(contents));
     const summary = saved.map(({ store, version }) => `blessed ${name} ${version} in ${store}`).join("\n");
     return { saved, notes, summary };
   });

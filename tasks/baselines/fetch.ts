@@ -51,10 +51,17 @@ function insistReplaceable({ path }: Tree, caller: Caller, stores: readonly stri
   });
 }
 
-/** Takes the tree out of the way. It is deleted only if it is a baseline as it was fetched or blessed. */
+/** Whether the tree's files are exactly those of a version. They are read only if something has touched them. */
+function holds(tree: Tree, identity: string): boolean {
+  const placed = tree.placed();
+  return (placed?.version === identity && placed.signature === tree.signature()) || tree.contents() === identity;
+}
+
+/** Takes the tree out of the way. It is deleted only if it is a baseline as it was fetched. */
 function clear(caller: Caller, tree: Tree): void {
-  const isDisposable = tree.isEmpty() || tree.placed()?.signature === tree.signature();
   if (!existsSync(tree.path)) return;
+  const placed = tree.placed();
+  const isDisposable = tree.isEmpty() || (placed?.signature !== undefined && holds(tree, placed.version));
   const aside = mkdtempSync(join(dirname(tree.path), `${basename(tree.path)}.set-aside-`));
   renameSync(tree.path, aside);
   if (isDisposable) rmSync(aside, { recursive: true });
@@ -86,23 +93,14 @@ export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fet
     }
     const { store, version } = held;
     const identity = identityOf(name, held);
-    const isInPlace = yield* attempting(() => {
-      const placed = tree.placed();
-      if (tree.isEmpty()) return false;
-      if (placed?.signature === tree.signature() && placed.version === identity) return true;
-      const contents = tree.contents();
-      // Files that were only touched are still the earlier baseline's.
-      if (contents === placed?.version) tree.remember(contents);
-      return contents === identity;
-    });
-    if (isInPlace) caller.note(`${tree.path} already holds ${name} ${version.id}`);
+    if (yield* attempting(() => holds(tree, identity))) caller.note(`${tree.path} already holds ${name} ${version.id}`);
     else {
       yield* fetchBeside(caller, name, held, tree, (fetched) => {
         clear(caller, tree);
         renameSync(fetched, tree.path);
       });
     }
-    yield* attempting(() => tree.remember(identity));
+    yield* attempting(() => tree.remember({ version: identity, signature: tree.signature() }));
     const warnings = imageWarnings(args, version.notes.image);
     for (const warning of warnings) warn(caller, warning);
     const summary = `${name} ${version.id} from ${store.url}`;

@@ -23,14 +23,15 @@ export interface Changed {
 }
 
 const historiesOf = (entry: Entry): Effect.Effect<readonly History[], Failed | Mistake, Stores> =>
-  Effect.flatMap(
-    openAll(entry),
-    Effect.forEach((store) =>
-      Effect.all({
-        store: Effect.succeed(store),
-        versions: store.versions(entry.name),
-        current: store.current(entry.name),
-      }),
+  Effect.flatMap(openAll(entry), (stores) =>
+    Effect.all(
+      stores.map((store) =>
+        Effect.all({
+          store: Effect.succeed(store),
+          versions: store.versions(entry.name),
+          current: store.current(entry.name),
+        }),
+      ),
     ),
   );
 

@@ -48,7 +48,7 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
     const has = (path: string) => ifThere(() => lstatSync(join(tree.path, path))) !== null;
     const isInPlace = yield* attempting(() => {
       const placed = tree.placed();
-      return placed?.version === identity && placed.paths.every(has);
+      return placed?.version === identity && placed.paths?.every(has);
     });
     if (isInPlace) return value;
     yield* fetchBeside(caller, name, held, tree, (fetched) => {
@@ -56,7 +56,7 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
       for (const path of paths.filter((each) => !has(each))) {
         creating(join(tree.path, path), () => renameSync(join(fetched, path), join(tree.path, path)));
       }
-      tree.remember(identity, paths);
+      tree.remember({ version: identity, paths });
     });
     return value;
   });
@@ -89,7 +89,7 @@ export const save = (caller: Caller, args: Inputdata & Origin): Effect.Effect<Sa
     );
     const notes = { commit: yield* commitOf(caller.dir, args), date: new Date().toISOString(), contents };
     const saved = yield* saveToAll(caller, behind, name, tree, { notes, incremental: true });
-    yield* attempting(() => tree.remember(contents, pathsIn(tree.path)));
+    yield* attempting(() => tree.remember({ version: contents, paths: pathsIn(tree.path) }));
     for (const held of saved) {
       yield* Effect.catchAll(removeOlder(caller, name, held), ({ reason }) =>
         Effect.sync(() => warn(caller, `older entries of ${name} stay in ${held.store.url}: ${reason}`)),

@@ -6,12 +6,13 @@ import { Mistake } from "../../graph/errors.ts";
 import { parseStored, sha256 } from "../../graph/json.ts";
 import { Hashes } from "../../graph/local/hashes.ts";
 
-/** What was last fetched to a directory or saved from it. */
+/** What was last fetched to a directory. */
 interface Placed {
-  readonly format: 1;
   readonly version: string;
-  readonly signature: string;
-  readonly paths: readonly string[];
+  /** Only if the directory held that version and nothing else. */
+  readonly signature?: string;
+  /** Only if the version's files were added to others. */
+  readonly paths?: readonly string[];
 }
 
 /** Follows a link even if what it names has been removed. */
@@ -82,11 +83,10 @@ export class Tree {
   }
 
   placed(): Placed | null {
-    return parseStored<Placed>(readIfThere(`${this.#records}.json`), 1) ?? null;
+    return parseStored<Placed & { format: 1 }>(readIfThere(`${this.#records}.json`), 1) ?? null;
   }
 
-  remember(version: string, paths: readonly string[] = []): void {
-    const placed: Placed = { format: 1, version, signature: this.signature(), paths };
-    ifPossible(() => writeAtomically(`${this.#records}.json`, JSON.stringify(placed)));
+  remember(placed: Placed): void {
+    ifPossible(() => writeAtomically(`${this.#records}.json`, JSON.stringify({ format: 1, ...placed })));
   }
 }
