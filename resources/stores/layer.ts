@@ -6,6 +6,7 @@ import { withoutCredentials } from "../git.ts";
 
 /** By scheme. Each is loaded when it is first named, and throws a mistake on an address that it cannot use. */
 const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {
+  actions: async () => (await import("./actions.ts")).actionsStore,
   file: async () => (await import("./directory.ts")).directoryStore,
 };
 

@@ -1,0 +1,63 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, messageOf } from "../../graph/errors.ts";
+import { GitHub, githubLayer } from "../github.ts";
+
+const Entry = Schema.Struct({ id: Schema.Number, key: Schema.String, created_at: Schema.Date });
+export type Entry = typeof Entry.Type;
+
+const Page = Schema.Struct({ actions_caches: Schema.Array(Entry) });
+const Repository = Schema.Struct({ default_branch: Schema.String });
+const pageSize = 100;
+
+const repository = (): string => `/repos/${process.env.GITHUB_REPOSITORY}`;
+
+/** GitHub answers 404 to a token that may not look, so that is never "no entries". */
+const read = <A, I>(path: string, schema: Schema.Schema<A, I>): Effect.Effect<A, Failed> =>
+  Effect.flatMap(GitHub, (github) => github.get(repository() + path, schema)).pipe(
+    Effect.provide(githubLayer),
+    Effect.flatMap((got) => (got ? Effect.succeed(got) : new Failed({ reason: "GitHub answered 404.", code: "404" }))),
+    Effect.mapError(({ reason, code }) => {
+      const cure = code === "403" || code === "404" ? " It needs a GITHUB_TOKEN with `actions: read`." : "";
+      return new Failed({ reason: `Cannot list the Actions cache. ${reason}${cure}` });
+    }),
+  );
+
+export const defaultRef: Effect.Effect<string, Failed> = Effect.map(
+  read("", Repository),
+  (got) => `refs/heads/${got.default_branch}`,
+);
+
+/** The entries of one ref whose keys begin with `prefix`, newest first. */
+export const listEntries = (ref: string, prefix: string): Effect.Effect<readonly Entry[], Failed> =>
+  Effect.gen(function* () {
+    const entries: Entry[] = [];
+    // GitHub's own order is by last use, which shifts between pages.
+    const query = new URLSearchParams({ ref, key: prefix, sort: "created_at", per_page: `${pageSize}` });
+    for (let page = 1; entries.length === (page - 1) * pageSize; page++) {
+      entries.push(...(yield* read(`/actions/caches?${query}&page=${page}`, Page)).actions_caches);
+    }
+    return entries
+      .filter(({ key }) => key.startsWith(prefix))
+      .sort((a, b) => +b.created_at - +a.created_at || b.id - a.id);
+  });
+
+export const deleteEntry = ({ id }: Entry): Effect.Effect<void, Failed> =>
+  Effect.tryPromise({
+    try: async () => {
+      const { Octokit } = await import("octokit");
+      const { GH_TOKEN, GITHUB_TOKEN, GITHUB_API_URL } = process.env;
+      const octokit = new Octokit({
+        auth: GH_TOKEN || GITHUB_TOKEN,
+        baseUrl: GITHUB_API_URL,
+        throttle: { enabled: false },
+      });
+      await octokit.request(`DELETE ${repository()}/actions/caches/${id}`).catch((error) => {
+        if (error.status !== 404) throw error;
+      });
+    },
+    catch: (error) =>
+      new Failed({
+        reason: `Cannot delete from the Actions cache (${messageOf(error).split("\n")[0]}). It needs a GITHUB_TOKEN with \`actions: write\`.`,
+      }),
+  });
