@@ -1,0 +1,137 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { made, run, scratch, writeFiles } from "../../support/command.ts";
+
+const onMaster = { GITHUB_REF: "refs/heads/master", GITHUB_SHA: "c0ffee" };
+
+function world(files: Record<string, string> = {}) {
+  const cwd = scratch(files);
+  const call = (words: string, env: Record<string, string> = onMaster, stores = ["a"]) =>
+    run([...words.split(" "), "--json", ...stores.flatMap((store) => ["--store", `file://${cwd}/${store}`])], {
+      cwd,
+      env: { GIT_CEILING_DIRECTORIES: join(cwd, ".."), ...env },
+    });
+  const baseline = async (words: string, env?: Record<string, string>, stores?: string[]) => {
+    const ended = await call(`baseline ${words}`, env, stores);
+    return { ...ended, json: JSON.parse(ended.stdout || "null") };
+  };
+  return {
+    cwd,
+    baseline,
+    make: async (words: string, env?: Record<string, string>) => made(await call(`make ${words}`, env)),
+    read: (path: string) => readFileSync(join(cwd, path), "utf8"),
+    has: (path: string) => existsSync(join(cwd, path)),
+    aside: () => readdirSync(cwd).filter((name) => name.includes("set-aside")),
+  };
+}
+
+test("a baseline is blessed to two stores, fetched, rolled back and pruned", async () => {
+  const { cwd, baseline, read, aside } = world({ "out/x": "one", "out/sub/y": "y" });
+  const both = ["a", "b"];
+  const first = await baseline("bless t out --bless --image sha256:aa", onMaster, both);
+  expect(first.json.notes).toMatchObject({
+    commit: "c0ffee",
+    image: "sha256:aa",
+    cores: expect.stringMatching(/^\d+$/),
+  });
+
+  const fetched = await baseline("fetch t base --image sha256:bb", {}, ["empty", "b"]);
+  expect(fetched.stderr).toMatch(/warning: .*sha256:aa.*sha256:bb/);
+  expect(readdirSync(join(cwd, "base"))).toEqual(["sub", "x"]);
+  const { ino } = statSync(join(cwd, "base/x"));
+  writeFiles(cwd, { "base/x": "one" });
+  expect((await baseline("fetch t base --image img@sha256:aa")).stderr).not.toMatch(/fetching|warning/);
+  expect(statSync(join(cwd, "base/x")).ino).toBe(ino);
+
+  writeFiles(cwd, { "out/x": "two" });
+  await baseline("bless t out --bless", onMaster, both);
+  await baseline("fetch t base");
+  expect([read("base/x"), aside()]).toEqual(["two", []]);
+
+  expect((await baseline("rollback t --bless", onMaster, both)).json.changed).toHaveLength(2);
+  expect((await baseline("prune t --keep 0")).status).toBe(3);
+  await baseline("prune t --keep 0 --bless");
+  const { versions } = (await baseline("log t", {}, both)).json;
+  expect(versions.map(({ current }: any) => current)).toEqual([true, false, true]);
+
+  writeFiles(cwd, { "base/x": "own" });
+  expect((await baseline("fetch t base")).stderr).toContain(aside()[0]);
+  expect([read("base/x"), read(`${aside()[0]}/x`)]).toEqual(["one", "own"]);
+});
+
+test("no baseline warns and leaves nothing to compare with, but a broken store fails", async () => {
+  const { baseline, has, read, aside } = world({ "base/x": "stale", "out/x": "one", broken: "a file" });
+  const missed = await baseline("fetch t base", { GITHUB_ACTIONS: "true" });
+  expect([missed.status, missed.json.found, has("base")]).toEqual([0, false, false]);
+  expect(missed.stderr).toMatch(/^::warning::not compared/m);
+  expect(read(`${aside()[0]}/x`)).toBe("stale");
+
+  await baseline("bless t out --bless");
+  expect((await baseline("fetch t base", {}, ["broken", "a"])).status).toBe(1);
+  expect((await baseline("bless t out --bless", onMaster, ["a", "broken"])).status).toBe(1);
+  expect((await baseline("fetch t .")).status).toBe(2);
+});
+
+test("a bless needs its flag, the default branch and some files", async () => {
+  const { cwd, baseline, has } = world({ "out/x": "one" });
+  const refusal = async (words: string, env?: Record<string, string>) => {
+    const { status, json } = await baseline(words, env);
+    return `${status} ${json.error ?? json.action}`;
+  };
+  expect(await refusal("bless t out")).toMatch(/^3 save .*out as t in file:/);
+  expect(await refusal("bless t none --bless")).toMatch(/^1 .*holds no files/);
+  const target = { ...onMaster, GITHUB_EVENT_NAME: "pull_request_target" };
+  expect(await refusal("bless t out --bless", target)).toMatch(/^1 .*pull_request_target/);
+  expect(await refusal("prune t --keep 1 --bless", {})).toMatch(/^1 .*not a git checkout/);
+  const git = (words: string) => `${execFileSync("git", words.split(" "), { cwd })}`.trim();
+  git("init -q -b trunk");
+  git("-c user.name=t -c user.email=t@example.org commit -q --allow-empty -m first");
+  expect(await refusal("bless t out --bless", {})).toMatch(/^1 .*is on trunk/);
+  expect(has("a")).toBe(false);
+  expect((await baseline("bless t out --bless --branch trunk", {})).json.notes.commit).toBe(git("rev-parse HEAD"));
+});
+
+test("a pipeline refuses before the test runs, and blesses only a pass", async () => {
+  const { make, has } = world({
+    "pipeline.yaml": `version: 1
+params: { passes: { type: boolean } }
+targets:
+  guard: { uses: baseline.guard, always: true }
+  test: { needs: [guard], run: "mkdir -p out; echo 1 >out/x" }
+  bless: { uses: baseline.bless, always: true, needs: [test], with: { name: t, dir: out, passed: "\${{ params.passes }}" } }
+  fetch: { uses: baseline.fetch, always: true, needs: [bless], with: { name: t, dir: base } }
+`,
+  });
+  const onBranch = await make("bless --bless --passes", { GITHUB_REF: "refs/heads/work" });
+  expect([onBranch.states.guard, has("out")]).toEqual(["failed", false]);
+  expect((await make("bless --bless")).targets.bless?.reason).toContain("did not pass");
+  expect(has("a")).toBe(false);
+  expect((await make("fetch --bless --passes")).targets.fetch?.value).toMatchObject({ found: true });
+});
+
+test("inputdata is saved when changed, also after a failed test, and restored around local files", async () => {
+  const { cwd, make, baseline, read } = world({
+    "data/mesh": "1",
+    "data/table": "1",
+    "pipeline.yaml": `version: 1
+targets:
+  restore: { uses: inputdata.restore, always: true, with: { name: i, dir: data } }
+  test: { needs: [restore], run: exit 1 }
+  save: { uses: inputdata.save, always: true, needs: [restore], wants: [test], with: { name: i, dir: data } }
+`,
+  });
+  const saved = async (words: string, env?: Record<string, string>) =>
+    (await make(words, env)).targets.save?.value.saved;
+  expect(await saved("save --upload", { GITHUB_REF: "refs/pull/1/merge" })).toEqual([]);
+  expect((await make("save")).states.save).toBe("withheld");
+  expect(await saved("save --upload")).toHaveLength(1);
+  expect(await saved("save")).toEqual([]);
+
+  rmSync(join(cwd, "data/mesh"));
+  writeFiles(cwd, { "data/table": "2" });
+  const second = await saved("save --upload");
+  expect([read("data/mesh"), read("data/table")]).toEqual(["1", "2"]);
+  expect((await baseline("log i")).json.versions).toMatchObject([...second]);
+});
