@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
 import type { TaskKind } from "../../graph/task.ts";
+import { annotate } from "../baselines/voice.ts";
 import { plain } from "../omega/markdown.ts";
-import { annotateFailure, appendToSummary } from "./job.ts";
+import { appendToSummary } from "./job-summary.ts";
 
 const Args = Schema.Struct({});
 
@@ -22,7 +23,7 @@ export const conclude: TaskKind<typeof Args.Type, null> = {
       }
       const cause = failure.cause ?? failure.target;
       const text = `${cause} failed: ${failure.reason}`;
-      annotateFailure(context, text);
+      annotate("error", text);
       yield* appendToSummary(`**Error:** ${plain(text)}`);
       return yield* new Failed({ reason: `${cause} failed`, needsUser: true });
     }),

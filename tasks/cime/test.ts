@@ -4,8 +4,9 @@ import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../graph/errors.ts";
 import { exportsOf, sh } from "../../graph/shell.ts";
 import type { Surroundings, TaskKind } from "../../graph/task.ts";
+import { annotate, oneLine } from "../baselines/voice.ts";
 import { lastLines } from "../polaris/logs.ts";
-import { appendToSummary, warn } from "./job.ts";
+import { appendToSummary } from "./job-summary.ts";
 import { Source, sourceIn } from "./source.ts";
 import { parseTestStatus, TEST_STATUS } from "./test-status.ts";
 import { judge, summaryOf, Tested } from "./tested.ts";
@@ -31,7 +32,7 @@ const Args = Schema.Struct({
   "baseline-name": Schema.String,
   baseline: Schema.optional(
     Schema.Struct({ version: Schema.NullOr(Schema.String), image: Schema.NullOr(Schema.String) }),
-  ).annotations({ description: "What is mounted to compare with. With no version, the test runs and warns." }),
+  ).annotations({ description: "What is mounted to compare with. With no version, the test only runs." }),
 });
 type Args = typeof Args.Type;
 
@@ -58,7 +59,8 @@ const publish = (tested: Tested, args: Args, context: Surroundings) =>
   Effect.suspend(() => {
     const warnings = warningsOn(tested, args);
     const summary = summaryOf(tested, warnings);
-    for (const warning of warnings) warn(context, warning);
+    // The fetch has already warned of a missing baseline.
+    if (args.baseline?.version) for (const warning of warnings) annotate("warning", oneLine(warning));
     context.print(summary);
     return appendToSummary(summary);
   });

@@ -1,0 +1,148 @@
+# E3SM's tests in its container images. Put this file at the top of an E3SM checkout.
+version: 1
+
+params:
+  pull: { default: always, choices: [always, missing, never], description: When to pull the images }
+  inputdata-server: { default: "https://web.lcrc.anl.gov/public/e3sm/inputdata", description: Where the P3 table comes from }
+
+targets:
+  test:
+    description: Run a test, and compare it with its baseline
+    for: &rows
+      row:
+        - { id: gnu13-openmpi4/x86_64, image: gnu13-openmpi4, arch: x86_64, compiler: gnu, compares: true }
+        - { id: gnu13-openmpi4/aarch64, image: gnu13-openmpi4, arch: aarch64, compiler: gnu, compares: true }
+        # Intel's answers depend on the CPU model, and hosted runners have several.
+        - { id: intel2024-openmpi4/x86_64, image: intel2024-openmpi4, arch: x86_64, compiler: intel, compares: false }
+      case: &cases
+        - SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS
+    if: &here row.arch == runner.arch
+    wants: [run]
+    uses: cime.conclude
+
+  bless:
+    description: Run a test, and with --bless make its answers the baseline
+    for: *rows
+    if: &compared row.arch == runner.arch && row.compares
+    wants: [save-baseline]
+    uses: cime.conclude
+
+  runner:
+    description: This computer's architecture, CPU model and cores
+    always: true
+    run: |
+      cpu=$({ LC_ALL=C lscpu | sed -n 's/^Model name: *//p' || sysctl -n machdep.cpu.brand_string; } 2>/dev/null | sed 1!d | tr -d '"\\\t') || true
+      cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+      printf '{"arch": "%s", "cpu": "%s", "cores": %s}' "$(uname -m | sed s/arm64/aarch64/)" "${cpu:-unknown}" "$cores" >"$VALUE"
+
+  source:
+    description: Identify what is checked out
+    always: true
+    uses: cime.source
+    with: { except: [e3sm-testing] }
+
+  default-branch:
+    description: Refuse a bless from anywhere else
+    always: true
+    uses: baseline.guard
+
+  inputdata:
+    description: Restore a test's input files
+    for: { case: *cases }
+    always: true
+    uses: inputdata.restore
+    with: &inputdata { name: "e3sm-gh-inputdata-${{ case }}", dir: "e3sm-testing/inputdata/${{ case }}" }
+
+  p3-table:
+    description: Fetch the one input file that CIME does not
+    for: { case: *cases }
+    always: true
+    env: { DIR: "${{ inputdata.dir }}", SERVER: "${{ params.inputdata-server }}" }
+    run: |
+      table=atm/cam/physprops/p3_lookup_table_1.dat-v4.1.2
+      [ ! -s "$DIR/$table" ] || exit 0
+      curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$DIR.part" "$SERVER/$table"
+      mkdir -p "$DIR/${table%/*}"
+      mv "$DIR.part" "$DIR/$table"
+
+  baseline:
+    description: Fetch the baseline in use
+    for: *rows
+    if: *compared
+    always: true
+    uses: baseline.fetch
+    with:
+      name: &baseline e3sm-gh-baselines-${{ row.image }}-${{ row.arch }}-${{ case }}
+      dir: e3sm-testing/baselines/${{ id }}
+
+  run:
+    description: Run create_test, comparing if there is a baseline
+    for: *rows
+    if: *here
+    needs: [p3-table]
+    inputs: ["?e3sm-testing/baselines/${{ id }}"]
+    lock: all-cores
+    container: &container
+      image: ghcr.io/e3sm-project/e3sm-image:${{ row.image }}
+      pull: ${{ params.pull }}
+      mounts:
+        - &source-mount .:/projects/e3sm/work/E3SM
+        - &inputdata-mount e3sm-testing/inputdata/${{ case }}:/projects/e3sm/data/inputdata
+        - &scratch-mount e3sm-testing/scratch/${{ id }}:/home/e3sm/e3sm_scratch
+        - e3sm-testing/baselines/${{ id }}:/projects/e3sm/data/baselines
+    uses: cime.test
+    with:
+      <<: &create-test
+        test: ${{ case }}
+        machine: e3sm-container
+        compiler: ${{ row.compiler }}
+        baseline-name: master
+        source: ${{ source }}
+        runner: { cpu: "${{ runner.cpu }}", cores: "${{ runner.cores }}" }
+        scratch: e3sm-testing/scratch/${{ id }}
+        inside:
+          setup: /projects/e3sm/cime/enable.sh
+          source: /projects/e3sm/work/E3SM
+          home: /home/e3sm
+          scratch: /home/e3sm/e3sm_scratch
+      action: ${{ row.compares && 'compare' || 'run' }}
+      baseline:
+        version: ${{ row.compares && baseline.version || null }}
+        image: ${{ row.compares && baseline.notes.image || null }}
+
+  generate:
+    description: Run create_test to make a new baseline
+    for: *rows
+    if: row.arch == runner.arch && row.compares && default-branch.allowed
+    needs: [p3-table]
+    outputs: ["e3sm-testing/generated/${{ id }}"]
+    lock: all-cores
+    container:
+      <<: *container
+      mounts: [*source-mount, *inputdata-mount, *scratch-mount, "e3sm-testing/generated/${{ id }}:/projects/e3sm/data/baselines"]
+    uses: cime.test
+    with: { <<: *create-test, action: generate }
+
+  save-baseline:
+    description: Put the new baseline in the stores
+    for: *rows
+    if: *compared
+    needs: [generate]
+    always: true
+    uses: baseline.bless
+    with:
+      name: *baseline
+      dir: e3sm-testing/generated/${{ id }}
+      passed: ${{ generate.status == 'PASS' }}
+      image: ${{ generate.image }}
+      commit: ${{ generate.commit }}
+
+  save-inputdata:
+    description: With --upload, on the default branch, save the input files of a test that passed
+    for: *rows
+    if: *here
+    needs: [run]
+    always: true
+    lock: inputdata
+    uses: inputdata.save
+    with: *inputdata
