@@ -1,10 +1,11 @@
 import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, type Failed, Mistake } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
+import { contains } from "../../resources/stores/beside.ts";
 import { type Entry, fetchBeside, firstHeld, identityOf, openAll } from "./stores.ts";
 import { Tree } from "./tree.ts";
 import { type Caller, warn } from "./voice.ts";
@@ -41,9 +42,8 @@ export const Fetched: Schema.Schema<Fetched> = Schema.Struct({
 
 function insistReplaceable({ path }: Tree, caller: Caller, stores: readonly string[]): void {
   const local = stores.filter((url) => url.startsWith("file://")).map((url) => decodeURI(url.slice("file://".length)));
-  const isInside = (each: string) => !/^\.\.(\/|$)/.test(relative(path, each));
   const precious =
-    [caller.dir, process.cwd(), homedir(), ...local].find(isInside) ??
+    [caller.dir, process.cwd(), homedir(), ...local].find((each) => contains(path, each)) ??
     (existsSync(join(path, ".git")) && "a git checkout");
   if (!precious) return;
   throw new Mistake({

@@ -93,13 +93,16 @@ export const rollback = (
     const histories = (yield* historiesOf(args)).filter(({ current, versions }) => current || versions.length > 0);
     const [first] = histories;
     if (!first) return yield* new Failed({ reason: `there is no baseline ${name} to roll back. Check its name` });
-    const wanted = to
-      ? histories.flatMap(({ versions }) => versions).find(({ id }) => id === to)
-      : predecessorIn(first);
+    const all = histories.flatMap(({ versions }) => versions);
+    const [wanted, ...others] = to
+      ? all.filter(({ id }) => id === to || id.startsWith(`${to}-`))
+      : [predecessorIn(first)];
     if (!wanted) {
       const lack = to ? `version ${to}` : "version before the one in use";
       return yield* new Failed({ reason: `${name} has no ${lack}. \`baseline log\` lists its versions` });
     }
+    const rival = others.find((other) => other && !isSameBless(other, wanted));
+    if (rival) return yield* new Mistake({ message: `${to} could be ${wanted.id} or ${rival.id}. Give all of it` });
     const changes: Held[] = [];
     for (const { store, current, versions } of histories) {
       if (current && isSameBless(current, wanted)) continue;

@@ -1,8 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, Mistake } from "../../graph/errors.ts";
+import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
 import { type Saving, type Store, Stores, type Version } from "../../graph/store.ts";
+import { beside } from "../../resources/stores/beside.ts";
 import type { Tree } from "./tree.ts";
 import { type Caller, transfer } from "./voice.ts";
 
@@ -50,21 +50,19 @@ export const fetchBeside = (
   { path }: Tree,
   take: (fetched: string) => void,
 ): Effect.Effect<void, Failed | Mistake> =>
-  Effect.acquireUseRelease(
-    attempting(() => {
-      mkdirSync(dirname(path), { recursive: true });
-      return mkdtempSync(join(dirname(path), `.${basename(path)}.fetching-`));
-    }),
-    (draft) => {
-      const progress = transfer(caller, `fetching ${name} ${version.id} from ${store.url}`);
-      const fetched = join(draft, "new");
-      return Effect.zipRight(
-        store.fetch(name, version, fetched, progress),
-        attempting(() => take(fetched)),
-      );
-    },
-    (draft) => Effect.ignore(attempting(() => rmSync(draft, { recursive: true, force: true }))),
-  );
+  Effect.tryPromise({
+    try: (signal) =>
+      beside(path, (scratch) => {
+        const fetched = join(scratch, "fetched");
+        const progress = transfer(caller, `fetching ${name} ${version.id} from ${store.url}`);
+        const fetching = Effect.zipRight(
+          store.fetch(name, version, fetched, progress),
+          attempting(() => take(fetched)),
+        );
+        return Effect.runPromise(Effect.either(fetching), { signal });
+      }),
+    catch: (error) => new Failed({ reason: messageOf(error) }),
+  }).pipe(Effect.flatten);
 
 /** Tries every store, and fails if any did, saying which have the new version. */
 export const saveToAll = (

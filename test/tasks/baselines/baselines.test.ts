@@ -51,7 +51,9 @@ test("a baseline is blessed to two stores, fetched, rolled back and pruned", asy
   expect([read("base/x"), aside()]).toEqual(["two", []]);
 
   expect((await baseline("rollback t --bless", onMaster, both)).json.changed).toHaveLength(2);
-  expect((await baseline("prune t --keep 0")).status).toBe(3);
+  expect((await baseline(`rollback t --to ${first.json.saved[0].version.replace(/-\w+$/, "")}`)).json.changed).toEqual(
+    [],
+  );
   await baseline("prune t --keep 0 --bless");
   const { versions } = (await baseline("log t", {}, both)).json;
   expect(versions.map(({ current }: any) => current)).toEqual([true, false, true]);
