@@ -3,9 +3,21 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { actionsCache } from "../support/actions.ts";
 import { scratch, writeFiles } from "../support/command.ts";
-import { ARCH, digest, lifeCycle, ROW, TEST, workspace } from "../support/e3sm.ts";
+import { ARCH, BASELINE, digest, lifeCycle, ROW, TEST, workspace } from "../support/e3sm.ts";
+import { startRegistry } from "./support/registry.ts";
 
 describe.concurrent("E3SM's pipeline", () => {
+  test("the life cycle of a baseline in a registry", async ({ onTestFinished }) => {
+    const registry = await startRegistry();
+    onTestFinished(registry.stop);
+    const repository = `${registry.host}/e3sm/testing`;
+    await lifeCycle({
+      store: `oci://${repository}`,
+      expire: () => registry.oras(scratch(), "manifest", "delete", "--force", `${repository}:${BASELINE}`),
+      breakDown: registry.stop,
+    });
+  });
+
   test("the life cycle of a baseline in the Actions cache", async ({ onTestFinished }) => {
     const cache = await actionsCache();
     onTestFinished(async () => void (await cache.close()));
