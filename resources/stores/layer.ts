@@ -8,6 +8,7 @@ import { withoutCredentials } from "../git.ts";
 const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {
   actions: async () => (await import("./actions.ts")).actionsStore,
   file: async () => (await import("./directory.ts")).directoryStore,
+  oci: async () => (await import("./oci.ts")).ociStore,
 };
 
 export const storesLayer: Layer.Layer<Stores> = Layer.succeed(Stores, {

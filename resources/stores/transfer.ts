@@ -64,3 +64,16 @@ export const trying = <A>(what: string, body: (signal: AbortSignal) => Promise<A
     );
     return Effect.promise(() => ended);
   });
+
+/** Four at a time. After a failure no more begin, and it is thrown only once those under way have ended. */
+export async function inParallel<A, B>(items: readonly A[], work: (item: A) => Promise<B>): Promise<B[]> {
+  const results: B[] = [];
+  const errors: unknown[] = [];
+  const queue = items.entries();
+  const worker = async (): Promise<void> => {
+    for (const [at, item] of queue) if (errors.length === 0) results[at] = await work(item);
+  };
+  await Promise.all([0, 1, 2, 3].map(() => worker().catch((error) => errors.push(error))));
+  if (errors.length > 0) throw errors[0];
+  return results;
+}
