@@ -1,8 +1,9 @@
+import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ociStore } from "../../resources/stores/oci.ts";
-import { scratch, writeFiles } from "../support/command.ts";
+import { run, scratch, start, until, writeFiles } from "../support/command.ts";
 import { done, reasonFor, storeContract, treeOf, variedDirectory } from "../support/store-contract.ts";
 import { startRegistry } from "./support/registry.ts";
 
@@ -81,3 +82,36 @@ test("a blob that rots in the registry is not put in place", async () => {
   expect(await reasonFor(open().fetch("rots", version, dir))).toContain("damaged");
   expect(fs.readFileSync(join(dir, "answer"), "utf8")).toBe("mine");
 });
+
+test.each(["file", "oci"])(
+  "%s: a killed bless or fetch leaves the earlier baseline, and the next clears up",
+  async (kind) => {
+    const cwd = scratch({ "first/answer": "1", "second/answer": "2" });
+    fs.writeFileSync(join(cwd, "second/big"), randomBytes(60_000_000));
+    const store = kind === "oci" ? `oci://${registry.host}/killed` : `file://${cwd}/store`;
+    const options = { cwd, env: { GITHUB_REF: "refs/heads/main" } };
+    const argv = (words: string) => ["baseline", ...words.split(" "), "--store", store];
+    const baseline = async (words: string) => expect(await run(argv(words), options)).toMatchObject({ status: 0 });
+    const partial = (top: string, pattern: RegExp) =>
+      fs.readdirSync(top, { recursive: true, encoding: "utf8" }).filter((path) => pattern.test(path));
+    async function kill(words: string, top: string, underWay: RegExp) {
+      const { child, ended } = start(argv(words), options);
+      await until(() => partial(top, underWay).length > 0);
+      child.kill("SIGKILL");
+      expect((await ended).status).toBeNull();
+    }
+    const here = () => treeOf(join(cwd, "here"));
+
+    await baseline("bless b first --bless");
+    if (kind === "oci") await kill("bless b second --bless", registry.storage, /killed\/_uploads\/.*\/data/);
+    else await kill("bless b second --bless", cwd, /partial.*content/);
+    await baseline("fetch b here");
+    expect(here()).toEqual(treeOf(join(cwd, "first")));
+    await baseline("bless b second --bless");
+    await kill("fetch b here", cwd, /partial.*big/);
+    expect(here()).toEqual(treeOf(join(cwd, "first")));
+    await baseline("fetch b here");
+    expect(here()).toEqual(treeOf(join(cwd, "second")));
+    expect(partial(cwd, /partial/)).toEqual([]);
+  },
+);
