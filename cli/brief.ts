@@ -15,8 +15,8 @@ export interface Brief {
   readonly subject: string;
   readonly rerun: readonly string[];
   readonly jobs: number;
-  /** The caller's variables that expressions read. */
-  readonly env: Readonly<Record<string, string>>;
+  /** The caller's variables that expressions read. Their values may be secret, and come in the deputy's environment. */
+  readonly variables: readonly string[];
   /** What the globs in `for` matched. */
   readonly globs: Readonly<Record<string, readonly string[]>>;
   /** The results made elsewhere. */
@@ -25,3 +25,5 @@ export interface Brief {
 
 /** Each deputy is a detached step in a directory of its own here, with its brief beside it. */
 export const deputiesIn = (state: string): string => `${state}/deputies`;
+
+export const callerPrefix: string = "OMEGA_PIPELINE_CALLER_";

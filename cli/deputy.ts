@@ -5,7 +5,7 @@ import { Mistake } from "../graph/errors.ts";
 import { parseStored } from "../graph/json.ts";
 import { givenSettingsLayer } from "../resources/settings.ts";
 import { taskKinds } from "../tasks/kinds.ts";
-import type { Brief } from "./brief.ts";
+import { type Brief, callerPrefix } from "./brief.ts";
 import { services } from "./layers.ts";
 import { lineDisplay } from "./lines.ts";
 
@@ -17,6 +17,7 @@ export async function deputy(briefFile: string, gates: readonly string[]): Promi
   const building = make(brief.pipeline, taskKinds, {
     ...brief,
     globs: new Map(Object.entries(brief.globs)),
+    env: Object.fromEntries(brief.variables.map((name) => [name, process.env[callerPrefix + name]])),
     gates: new Set(gates),
     dryRun: false,
     stores: [],
@@ -24,7 +25,7 @@ export async function deputy(briefFile: string, gates: readonly string[]): Promi
     deputy: brief,
     emit: (event) => (event.type === "ended" && event.outcome.host !== brief.host ? undefined : display.show(event)),
   });
-  await Effect.runPromise(Effect.provide(building, services(givenSettingsLayer(brief.settings)))).finally(
-    display.close,
-  );
+  await Effect.runPromise(
+    Effect.provide(building, services(givenSettingsLayer(brief.settings), brief.pipeline)),
+  ).finally(display.close);
 }

@@ -6,14 +6,14 @@ import type { Mistake } from "../graph/errors.ts";
 import { type Host, type HostError, Hosts } from "../graph/host.ts";
 import { call, hostVariables, writeStep } from "../graph/hosted/runtime.ts";
 import { sha256 } from "../graph/json.ts";
-import { many, type Pipeline, stateDirName } from "../graph/language/pipeline.ts";
+import { many, type Pipeline, stateDirName, variablesRead } from "../graph/language/pipeline.ts";
 import { memo } from "../graph/memo.ts";
 import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { commandLine, exportsOf, sh } from "../graph/shell.ts";
 import { variablesNamed } from "../graph/work.ts";
 import { Settings } from "../resources/settings.ts";
-import { type Brief, deputiesIn } from "./brief.ts";
+import { type Brief, callerPrefix, deputiesIn } from "./brief.ts";
 import { bundleDir } from "./package.ts";
 
 /** Where docs/machines.md installs Node, which need not be on PATH. */
@@ -65,9 +65,6 @@ export class Handover {
     const { pipeline } = this;
     const { name, root } = host;
     const isHere = host.env === process.env;
-    const read = Object.entries(request.env).filter(([variable]) =>
-      pipeline.variables.includes(variable.toLowerCase()),
-    );
     const elsewhere = outcomes.filter((outcome) => outcome.host !== name && isSettled(outcome));
     return Effect.map(
       Effect.flatMap(Settings, ({ optional }) => Effect.orElseSucceed(optional, () => null)),
@@ -88,7 +85,7 @@ export class Handover {
         subject: request.subject,
         rerun: outcomes.filter(({ rerunOwed }) => rerunOwed).map(({ target }) => target),
         jobs: request.jobs,
-        env: Object.fromEntries(read) as Brief["env"],
+        variables: Object.keys(variablesRead(pipeline.variables)),
         globs: Object.fromEntries(request.globs),
         known: Object.fromEntries(elsewhere.map((outcome) => [outcome.target, outcome])),
       }),
@@ -116,7 +113,15 @@ export class Handover {
       ]);
       yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
       const hosted = Object.values(pipeline.targets).filter(({ on }) => on !== undefined);
-      const passed = variablesNamed(hosted.flatMap((target) => many(target["pass-env"])));
+      // Under another name, the caller's PATH or HOME does not replace the host's.
+      const read = Object.entries(variablesRead(pipeline.variables)).map(([variable, value]) => [
+        callerPrefix + variable,
+        value,
+      ]);
+      const passed = {
+        ...variablesNamed(hosted.flatMap((target) => many(target["pass-env"]))),
+        ...Object.fromEntries(read),
+      };
       yield* call(host, `${exportsOf(passed)}${sh`start ${step} ${Object.keys(passed)}`} ${hostVariables}`);
       return `${name} goes on by itself; its log is ${step}/log`;
     });

@@ -1,23 +1,20 @@
-import { existsSync, realpathSync } from "node:fs";
-import { availableParallelism, homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { availableParallelism } from "node:os";
 import { type Command, Option } from "commander";
+import { withoutCredentials } from "../graph/credentials.ts";
 import { Mistake, messageOf } from "../graph/errors.ts";
 import { asText } from "../graph/json.ts";
 import { loadPipeline } from "../graph/language/load.ts";
-import { type Pipeline, stateDirName } from "../graph/language/pipeline.ts";
+import type { Pipeline } from "../graph/language/pipeline.ts";
 import { memo } from "../graph/memo.ts";
 import { type Settled, settleParams } from "../graph/params.ts";
 import type { Request } from "../graph/run.ts";
-import { withoutCredentials } from "../resources/git.ts";
 import { taskKinds } from "../tasks/kinds.ts";
-import { omegaPipeline, programStamp } from "./package.ts";
+import { programStamp } from "./package.ts";
+import { placeOf } from "./place.ts";
+import type { Repetition } from "./repetition.ts";
 
-/** The long flags of the commands that take parameters. */
-const flags =
-  "help pipeline directory config jobs dry-run rerun json wait detach follow format store all superseded delete keep-days store-size write-settings".split(
-    " ",
-  );
+/** The long flags of `make`. Other commands leave out a parameter that has the name of one of theirs. */
+const flags = "help pipeline directory config store jobs dry-run rerun json wait detach trace".split(" ");
 
 /** A call of a command that works on a pipeline. */
 export interface Invocation {
@@ -30,29 +27,11 @@ export interface Invocation {
   readonly config: string | undefined;
   /** The flags that chose the directory, the pipeline and the settings, as another command would repeat them. */
   readonly place: readonly string[];
+  /** Where `make` may leave what it saw, for the same command line to start from. */
+  readonly repetition?: Repetition | undefined;
   /** The command's own flags. */
   // biome-ignore lint/suspicious/noExplicitAny: commander's options are untyped
   readonly options: Readonly<Record<string, any>>;
-}
-
-/** The value of an option that must be known before the pipeline's own flags are. */
-function early(args: readonly string[], short: string, long: string): string | undefined {
-  const joined = new RegExp(`^(?:${short}(\\S+)|${long}=(.*))$`);
-  let found: string | undefined;
-  for (const [index, arg] of args.entries()) {
-    const match = joined.exec(arg);
-    if (arg === short || arg === long) found = args[index + 1];
-    else if (match) found = match[1] ?? match[2];
-  }
-  return found;
-}
-
-function findPipeline(named: string | undefined): { file: string; state: string } {
-  const file = named ?? (existsSync("pipeline.yaml") ? "pipeline.yaml" : omegaPipeline);
-  // The Omega pipeline lies in the package, which is no place for a user's records.
-  const isOmega = existsSync(file) && realpathSync(file) === realpathSync(omegaPipeline);
-  const userState = join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "omega-pipeline");
-  return { file, state: isOmega ? userState : join(dirname(resolve(file)), stateDirName) };
 }
 
 const placeholders = {
@@ -66,6 +45,7 @@ const placeholders = {
 
 /** Declares a flag whose name is taken literally, even if it starts with `no-`, and that stays out of `opts()`. */
 function addFlag(command: Command, option: Option, group: string, take: (word: string | undefined) => void): void {
+  if (command.options.some(({ long }) => long === option.long)) return;
   option.negate = false;
   option.attributeName = () => `pipeline ${option.name()}`;
   command.addOption(option.helpGroup(group)).on(`option:${option.name()}`, take);
@@ -104,14 +84,13 @@ function declareGates(command: Command, pipeline: Pipeline, gates: Set<string>):
 
 /** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
 export async function invoke(command: Command, args: readonly string[], gated: boolean): Promise<Invocation> {
-  const directory = early(args, "-C", "--directory");
-  const named = early(args, "-f", "--pipeline");
+  const { directory, named, file, state } = placeOf(args);
   try {
     if (directory !== undefined) process.chdir(directory);
   } catch (error) {
     throw new Mistake({ message: `Cannot enter ${directory}, which -C names: ${messageOf(error)}` });
   }
-  const pipeline = await loadPipeline({ ...findPipeline(named), kinds: taskKinds, flags, program: programStamp() });
+  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp() });
   const given = new Map<string, string[]>();
   const gates = new Set<string>();
   declareParams(command, pipeline, given);

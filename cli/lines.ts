@@ -1,6 +1,6 @@
 import { formatDuration } from "../graph/language/duration.ts";
 import type { Event, Outcome } from "../graph/outcome.ts";
-import { colourOf, painterFor } from "./style.ts";
+import { colourOf, type Paint, painterFor } from "./style.ts";
 
 export interface Display {
   show(event: Event): void;
@@ -9,6 +9,17 @@ export interface Display {
 
 /** Milliseconds after which a target that has not ended is worth a line of its own. */
 const noticeable = 500;
+
+const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
+  `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
+
+/** Nothing for a target that was cached, or that was only held back by another. */
+export function endLine({ target, state, reason, seconds, cause, gate }: Outcome, paint: Paint): string {
+  if (state === "cached" || (cause && state !== "pending")) return "";
+  const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
+  const flag = state === "pending" && gate ? `; it needs --${gate}` : "";
+  return line(paint, state, colourOf[state], target, `${reason.split("\n")[0]}${time}${flag}`);
+}
 
 /** Progress as plain lines on standard error. Products go to `products`. */
 export function lineDisplay(products: NodeJS.WriteStream): Display {
@@ -19,27 +30,17 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
     if (unwritten) process.stderr.write(unwritten);
     unwritten = "";
   };
-  const line = (word: string, colour: Parameters<typeof paint>[0], target: string, text: string) => {
-    unwritten += `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
-  };
   const timer = setInterval(() => {
     for (const [target, { text, at }] of untold) {
       if (Date.now() - at < noticeable) continue;
-      line("working", "cyan", target, text);
+      unwritten += line(paint, "working", "cyan", target, text);
       untold.delete(target);
     }
     flush();
   }, 100).unref();
-  const ended = ({ target, state, reason, seconds, cause, gate }: Outcome) => {
-    untold.delete(target);
-    if (state === "cached" || (cause && state !== "pending")) return;
-    const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
-    line(
-      state,
-      colourOf[state],
-      target,
-      `${reason.split("\n")[0]}${time}${state === "pending" && gate ? `; it needs --${gate}` : ""}`,
-    );
+  const ended = (outcome: Outcome) => {
+    untold.delete(outcome.target);
+    unwritten += endLine(outcome, paint);
   };
   const product = (text: string) => {
     flush();

@@ -4,6 +4,8 @@ import { version } from "../package.json";
 import { baselineCommand } from "./baseline.ts";
 import { parserFor, pipelineCommands } from "./commands.ts";
 import { digestCommand } from "./digest.ts";
+import { placeOf } from "./place.ts";
+import { Repetition } from "./repetition.ts";
 import { warningsCommand } from "./warnings.ts";
 
 /** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
@@ -16,8 +18,13 @@ function commandFirst(args: readonly string[]): readonly string[] {
 async function main(args: readonly string[]): Promise<void> {
   const chosen = pipelineCommands.find(({ name }) => name === args[0]);
   if (chosen) {
+    const repetition = chosen.name === "make" ? new Repetition(placeOf(args), args) : undefined;
+    if (repetition?.replay()) return;
     const [{ invoke }, command] = await Promise.all([import("./invocation.ts"), chosen.load()]);
-    process.exitCode = await command(await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false));
+    process.exitCode = await command({
+      ...(await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false)),
+      repetition,
+    });
     return;
   }
   const program = new Command("omega-pipeline")

@@ -2,20 +2,26 @@ import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import { make } from "../graph/engine.ts";
 import { Mistake } from "../graph/errors.ts";
-import { asText, isList, isObject } from "../graph/json.ts";
 import { durationHint, parseDuration } from "../graph/language/duration.ts";
 import { splitSelector } from "../graph/language/pipeline.ts";
-import { isSettled, type Outcome, valueIn } from "../graph/outcome.ts";
-import type { Settled } from "../graph/params.ts";
+import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
-import { commandLine } from "../graph/shell.ts";
-import { withoutCredentials } from "../resources/git.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "./invocation.ts";
+import { jsonOf } from "./json.ts";
 import { lineDisplay } from "./lines.ts";
+import { leaveLooks } from "./looks.ts";
 import { perform } from "./perform.ts";
 import { painterFor } from "./style.ts";
-import { describeEnding, describeWithheld, nextCommand, type Suggestion, statusOf, suggested } from "./summary.ts";
+import {
+  describeEnding,
+  describeParams,
+  describeWithheld,
+  nextCommand,
+  type Suggestion,
+  statusOf,
+  suggested,
+} from "./summary.ts";
 
 function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   const { pipeline, gates, targets, options } = invocation;
@@ -36,43 +42,12 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   return {
     ...lookingAt(invocation, targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1), emit),
     gates,
+    workspace: invocation.repetition?.workspace,
+    undisturbed: invocation.repetition?.undisturbedIn(pipeline.text),
     rerun: options.rerun ?? [],
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),
     deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
-  };
-}
-
-function describeParams({ inForce }: Settled): string {
-  const told = inForce.map(({ name, value, remembered }) => {
-    const words = isObject(value)
-      ? Object.entries(value).map(([where, each]) => `${where}=${asText(each)}`)
-      : isList(value)
-        ? [value.join(",")]
-        : [asText(value)];
-    const flags = value === true ? [`--${name}`] : words.flatMap((word) => [`--${name}`, word]);
-    return `${commandLine(flags)}${remembered ? " (remembered)" : ""}`;
-  });
-  return told.length > 0 ? `Parameters: ${told.join(", ")}\n` : "";
-}
-
-function asJson(outcome: Outcome): object {
-  const { target, state, key = null, reason, action, gate, detail, host, dir, log, job, cause } = outcome;
-  const value = state === "pending" ? null : valueIn(outcome);
-  return {
-    target,
-    state,
-    key,
-    reason: action ? `${reason} to do this: ${action}` : reason,
-    value,
-    gate,
-    action,
-    cause: cause?.target,
-    detail,
-    host,
-    dir,
-    log,
-    job,
   };
 }
 
@@ -92,7 +67,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   });
   const [gate] = gates;
   if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
-  process.stderr.write(withoutCredentials(describeParams(params)));
+  process.stderr.write(describeParams(params));
 
   const building =
     options.detach && !request.dryRun
@@ -122,6 +97,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   process.stderr.write(
     `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
   );
-  if (options.json) process.stdout.write(`${JSON.stringify({ targets: outcomes.map(asJson), next })}\n`);
+  if (options.json) process.stdout.write(jsonOf(outcomes, next));
+  if (status === 0 && !request.dryRun) leaveLooks(invocation, request, outcomes);
   return status;
 }

@@ -20,9 +20,12 @@ export async function perform<A, E>(
   const interruption = new AbortController();
   const interrupt = () => (interruption.signal.aborted ? process.exit(130) : interruption.abort());
   for (const signal of signals) process.on(signal, interrupt);
-  const exit = await Effect.runPromiseExit(Effect.provide(effect, services(settingsLayer(invocation.config))), {
-    signal: interruption.signal,
-  });
+  const exit = await Effect.runPromiseExit(
+    Effect.provide(effect, services(settingsLayer(invocation.config), invocation.pipeline)),
+    {
+      signal: interruption.signal,
+    },
+  );
   for (const signal of signals) process.off(signal, interrupt);
   if (Exit.isSuccess(exit)) return { value: exit.value };
   if (interruption.signal.aborted) return null;

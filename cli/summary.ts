@@ -1,4 +1,7 @@
+import { withoutCredentials } from "../graph/credentials.ts";
+import { asText, isList, isObject } from "../graph/json.ts";
 import type { Event, Outcome, State } from "../graph/outcome.ts";
+import type { Settled } from "../graph/params.ts";
 import { commandLine } from "../graph/shell.ts";
 import type { Invocation } from "./invocation.ts";
 import { colourOf, indented, type Paint } from "./style.ts";
@@ -89,4 +92,17 @@ export function describeEnding(outcomes: readonly Outcome[], paint: Paint): stri
   });
   const told = [...mistakes, ...failures, ...unreachable, goingOn].join("");
   return `${told && `\n${told}\n`}${counts.join(", ") || "nothing to build"}\n`;
+}
+
+export function describeParams({ inForce }: Settled): string {
+  const told = inForce.map(({ name, value, remembered }) => {
+    const words = isObject(value)
+      ? Object.entries(value).map(([where, each]) => `${where}=${asText(each)}`)
+      : isList(value)
+        ? [value.join(",")]
+        : [asText(value)];
+    const flags = value === true ? [`--${name}`] : words.flatMap((word) => [`--${name}`, word]);
+    return `${commandLine(flags)}${remembered ? " (remembered)" : ""}`;
+  });
+  return told.length > 0 ? withoutCredentials(`Parameters: ${told.join(", ")}\n`) : "";
 }

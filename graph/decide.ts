@@ -25,6 +25,8 @@ export type Decision =
   | { readonly do: "attach"; readonly reason: string }
   | { readonly do: "run"; readonly reason: string; readonly changes?: readonly Change[] };
 
+export const upToDate: string = "nothing has changed";
+
 /** The one place that says whether work is done again. `make`, `make -n` and `why` all ask here. */
 export function decide(key: Key, record: ResultRecord | null, observed: Observed): Decision {
   const run = (reason: string): Decision => ({ do: "run", reason });
@@ -33,7 +35,7 @@ export function decide(key: Key, record: ResultRecord | null, observed: Observed
   if (observed.underWay) return { do: "attach", reason: observed.underWay };
   if (observed.always) return run("it always runs");
   if (record) {
-    if (!observed.damage) return { do: "cached", reason: "nothing has changed", record };
+    if (!observed.damage) return { do: "cached", reason: upToDate, record };
     return observed.restorable ? { do: "restore", reason: observed.damage, record } : run(observed.damage);
   }
   if (observed.failure) return run(`it failed last time: ${observed.failure}`);

@@ -5,6 +5,8 @@ import * as Fiber from "effect/Fiber";
 import * as Runtime from "effect/Runtime";
 import type { Ending } from "./begin.ts";
 import { Containers } from "./container.ts";
+import { upToDate } from "./decide.ts";
+import { readIfThere } from "./disk.ts";
 import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
 import { expandStatic, expandWith, select } from "./expand.ts";
 import { Hosts } from "./host.ts";
@@ -23,6 +25,7 @@ import { memo } from "./memo.ts";
 import { type Graph, Node } from "./node.ts";
 import { type Outcome, rootOf } from "./outcome.ts";
 import { Owners } from "./owners.ts";
+import { parseRecord, recordPath } from "./record.ts";
 import { isOverdue, pause, type Request, type Run } from "./run.ts";
 import { Shape } from "./shape.ts";
 import { Signal } from "./signal.ts";
@@ -66,6 +69,7 @@ class Scheduler implements Graph {
   readonly #running = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
+  #isStatic: boolean | undefined;
 
   constructor(
     private readonly run: Run,
@@ -105,6 +109,7 @@ class Scheduler implements Graph {
 
   #startAll(): void {
     for (const node of this.#unstarted) {
+      if (this.#recall(node)) continue;
       const known = this.run.deputy?.known[node.instance.label];
       const building = known ? Effect.succeed(known) : this.#build(node);
       const fiber = this.fork(this.run.detach ? Effect.tap(building, (end) => this.#provideFor(node, end)) : building);
@@ -115,6 +120,29 @@ class Scheduler implements Graph {
       });
     }
     this.#unstarted.length = 0;
+  }
+
+  /** Ends an undisturbed target without evaluating it. */
+  #recall(node: Node): boolean {
+    const { undisturbed, pipeline } = this.run;
+    const { label } = node.instance;
+    const observation = undisturbed?.get(label);
+    // A `for` that reads other targets links them to no instance, so there nothing is known to be undisturbed.
+    this.#isStatic ??= this.families.size === Object.keys(pipeline.targets).length;
+    const record =
+      observation?.key && this.#isStatic ? parseRecord(readIfThere(recordPath(pipeline.state, observation.key))) : null;
+    if (!observation || !record) return false;
+    for (const [other, id] of observation.links.map(splitSelector)) {
+      for (const instance of select(this.families.get(other) as Family, id, undefined)) this.node(instance);
+    }
+    Object.assign(node.facts, {
+      key: record.key,
+      log: record.log,
+      files: observation,
+      links: new Set(observation.links),
+    });
+    this.#end(node, { state: "cached", reason: upToDate, record });
+    return true;
   }
 
   #build(node: Node): Effect.Effect<Conclusion> {
@@ -237,7 +265,7 @@ export const make = <Services>(
     const request = { ...asked, goals: [...asked.goals, ...beside] };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
-    const workspace = new Workspace(pipeline.dir, pipeline.state);
+    const workspace = request.workspace ?? new Workspace(pipeline.dir, pipeline.state);
     const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
     const witness = new Witness(
       pipeline.state,

@@ -140,6 +140,7 @@ function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
     }),
   );
   // The check of the file saw only links between targets. Here come those within one, and those made by files.
+  const namedBy = new Map<string, ReadonlySet<string>>();
   const links = new Map<Instance, readonly Instance[]>();
   for (const { instance, now, place, paths } of known) {
     run.owners.insistAlone(instance, paths);
@@ -150,9 +151,9 @@ function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
         return family ? select(family, id, instance, ["targets", instance.name, key]) : [];
       }),
     );
-    const named = run.pipeline.edges[instance.name] ?? [];
+    const named = memo(namedBy, instance.name, () => new Set(run.pipeline.edges[instance.name]));
     const further = [...chosen, ...(place ? producersOf(run, instance, place, now("inputs") ?? []) : [])].filter(
-      (other) => !named.includes(other.name),
+      (other) => !named.has(other.name),
     );
     if (further.length > 0) links.set(instance, further);
   }

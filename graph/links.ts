@@ -77,9 +77,10 @@ export class Links {
 
   /** Starts these instances on this one's behalf. */
   reach(others: readonly Instance[]): readonly Node[] {
-    if (this.instance && this.run.dryRun) {
+    if (this.instance) {
       const { facts } = this.graph.node(this.instance);
-      facts.links = new Set([...(facts.links ?? []), ...others.map(({ label }) => label)]);
+      facts.links ??= new Set();
+      for (const { label } of others) facts.links.add(label);
     }
     return others.map((other) => this.graph.node(other));
   }

@@ -1,6 +1,6 @@
 import type { Json } from "./json.ts";
 import type { Change } from "./key.ts";
-import type { ResultRecord } from "./record.ts";
+import type { Contents, ResultRecord } from "./record.ts";
 
 export type State =
   "built" | "cached" | "restored" | "adopted" | "skipped" | "failed" | "blocked" | "withheld" | "waiting" | "pending";
@@ -20,6 +20,10 @@ export interface Facts {
   /** The flag that it lacks or, under a dry run, would need. */
   gate?: string | undefined;
   always?: boolean | undefined;
+  /** For a plain script: its patterns, and the inputs that its key was made from. Nothing else outside it had a say. */
+  files?:
+    | { readonly inputs: readonly string[]; readonly outputs: readonly string[]; readonly read: Contents }
+    | undefined;
   /** The instances that it named. */
   links?: Set<string> | undefined;
   /** It was left for a deputy on its host to take further. */

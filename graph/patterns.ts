@@ -24,7 +24,9 @@ export const globOf = (pattern: string): Glob =>
     return { base: base || ".", below: glob, depth, matches: picomatch(glob) };
   });
 
-export const tidy = (path: string): string => posix.normalize(path).replace(/(.)\/$/, "$1");
+/** Most paths are tidy already, and normalising is slow. */
+export const tidy = (path: string): string =>
+  /(^|\/)\.{0,2}(\/|$)/.test(path) ? posix.normalize(path).replace(/(.)\/$/, "$1") : path;
 
 export const isWithin = (path: string, dir: string): boolean => path === dir || path.startsWith(`${dir}/`);
 
@@ -46,6 +48,9 @@ export interface Patterns {
 }
 
 export function splitPatterns(patterns: readonly string[]): Patterns {
+  if (!patterns.some((pattern) => pattern[0] === "!" || pattern[0] === "?")) {
+    return { adding: patterns.map(tidy), optional: [], keeps: () => true };
+  }
   const marked = (mark: string) =>
     patterns.filter((pattern) => pattern[0] === mark).map((pattern) => tidy(pattern.slice(1)));
   const [removing, optional] = [marked("!"), marked("?")];

@@ -29,6 +29,11 @@ export class Slots {
 
   /** Work that wants more slots than there are takes them all. */
   with<A, E, R>(work: Effect.Effect<A, E, R>, count: number = 1): Effect.Effect<A, E, R> {
+    return this.lend(() => work, count);
+  }
+
+  /** The same for work that can give them back before it ends. */
+  lend<A, E, R>(work: (giveBack: () => void) => Effect.Effect<A, E, R>, count: number): Effect.Effect<A, E, R> {
     return Effect.suspend(() => {
       const claim: Claim = { count: Math.min(count, this.total), state: "asking", grant() {} };
       const take = Effect.async<void>((resume) => {
@@ -36,12 +41,15 @@ export class Slots {
         this.#claims.push(claim);
         this.#serve();
       });
-      const leave = Effect.sync(() => {
+      const giveBack = () => {
         if (claim.state === "holding") this.#free += claim.count;
         claim.state = "gone";
         this.#serve();
-      });
-      return Effect.ensuring(Effect.zipRight(take, work), leave);
+      };
+      return Effect.ensuring(
+        Effect.flatMap(take, () => work(giveBack)),
+        Effect.sync(giveBack),
+      );
     });
   }
 }

@@ -2,8 +2,9 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync }
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
+import { withoutCredentials } from "../graph/credentials.ts";
 import { Failed, messageOf } from "../graph/errors.ts";
-import { Git, type GitOptions, withoutCredentials } from "./git.ts";
+import { Git, type GitOptions } from "./git.ts";
 
 export type InGit<A> = Effect.Effect<A, Failed, Git>;
 

@@ -4,6 +4,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
+import { withoutCredentials } from "../graph/credentials.ts";
 import { Failed, messageOf } from "../graph/errors.ts";
 import type { Output } from "../graph/host.ts";
 
@@ -21,10 +22,6 @@ export class Git extends Context.Tag("Git")<
   Git,
   { run(dir: string, args: readonly string[], options?: GitOptions): Effect.Effect<Output, Failed> }
 >() {}
-
-/** Drops the credentials of every URL in a text. An ssh URL keeps its user, which is no secret and is needed. */
-export const withoutCredentials = (text: string): string =>
-  text.replace(/\b(https?:\/\/)[^\s/]*@/gi, "$1").replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1@");
 
 /** Set when we are started from a hook or an alias, where they would turn git to another repository. */
 const locating =

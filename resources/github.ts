@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
+import { withoutCredentials } from "../graph/credentials.ts";
 import { Failed, messageOf } from "../graph/errors.ts";
 import { memo } from "../graph/memo.ts";
-import { withoutCredentials } from "./git.ts";
 
 /** GitHub's REST API, at `GITHUB_API_URL` if that is set. Reading needs no token. */
 export class GitHub extends Context.Tag("GitHub")<

@@ -114,7 +114,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
     if (work.on === undefined && !work.job) {
       const command = { script: step.script, dir: cwd, env: { ...means.env, ...step.env }, log };
       const running = within(work, conduct.timeout, runForeground(run, work, command));
-      const status = yield* step.lock ? exclusively(run, work, [`lock-${step.lock}`], running, 0) : running;
+      const status = yield* step.lock ? exclusively(run, work, [`lock-${step.lock}`], () => running, 0) : running;
       return { status, log };
     }
     const follow = awaitStep(session, settings.step, `running on ${ledger.host.name}`);

@@ -141,7 +141,7 @@ const build = (spot: Spot): Effect.Effect<Ending, Stop | Again> =>
     if (run.dryRun) return yield* foresee(spot, look, match);
     if (!match && !(decision.do === "attach" && look.history?.attempt.adopted)) yield* work.means;
     if (isDetached(work)) return yield* act(spot, match);
-    return yield* exclusively(run, work, [`target-${work.label}`, ...locks], act(spot, match), cores);
+    return yield* exclusively(run, work, [`target-${work.label}`, ...locks], () => act(spot, match), cores);
   });
 
 export const buildHosted = (run: Run, work: Work): Effect.Effect<Ending, Stop | Again> =>

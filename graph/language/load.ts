@@ -4,7 +4,7 @@ import { readIfThere, writeAtomically } from "../disk.ts";
 import { Mistake, messageOf } from "../errors.ts";
 import { parseStored, sha256 } from "../json.ts";
 import type { Vocabulary } from "./check.ts";
-import { type Checked, limits, type Pipeline } from "./pipeline.ts";
+import { type Checked, limits, type Pipeline, textOf } from "./pipeline.ts";
 import type { Source } from "./source.ts";
 
 export interface LoadOptions extends Vocabulary {
@@ -26,8 +26,7 @@ export const located = async (source: Source, mistake: Mistake): Promise<Mistake
 
 function read(file: string): string {
   try {
-    if (statSync(file).size <= limits.bytes)
-      return new TextDecoder().decode(readFileSync(file)).replaceAll("\r\n", "\n");
+    if (statSync(file).size <= limits.bytes) return textOf(readFileSync(file));
   } catch (error) {
     throw new Mistake({ message: `Cannot read the pipeline ${file}: ${messageOf(error)}. Name one with -f FILE.` });
   }

@@ -88,7 +88,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
       throw new Mistake({ message: `${field} is not ${what}. ${suggest(field, names)}`, at });
     };
     const own = key === "for" ? [] : bound;
-    if (first === "env" && field) known.variables.add(field.toLowerCase());
+    if (first === "env") known.variables.add(field?.toLowerCase() ?? "*");
     if (own?.includes(first) || first === "env") continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
     else if (first === "recalls") among(many(target.recalls), "in this target's recalls");

@@ -60,7 +60,7 @@ export interface Definitions {
 export interface Checked extends Definitions {
   /** For each target, the targets that it names anywhere. */
   readonly edges: Readonly<Record<string, readonly string[]>>;
-  /** The caller's variables that its expressions read, in lower case. */
+  /** The caller's variables that its expressions read, in lower case; `*` if they may read any. */
   readonly variables: readonly string[];
   /** The flags that its targets can ask for. */
   readonly gates: readonly string[];
@@ -80,11 +80,13 @@ export const stateDirName: string = ".omega-pipeline";
 
 /** Past these a pipeline is refused. */
 export const limits = {
-  bytes: 8 * 1024 * 1024,
+  bytes: 4 * 1024 * 1024,
   /** Nodes, with every alias written out. */
   nodes: 1_000_000,
+  /** Characters, with every alias written out. */
+  characters: 16 * 1024 * 1024,
   depth: 50,
-  instances: 200_000,
+  instances: 100_000,
   valueBytes: 16 * 1024 * 1024,
 } as const;
 
@@ -96,3 +98,14 @@ export function splitSelector(selector: string): readonly [name: string, id: str
   const colon = selector.indexOf(":");
   return colon < 0 ? [selector, undefined] : [selector.slice(0, colon), selector.slice(colon + 1)];
 }
+
+/** A pipeline's bytes as text, whatever its editor did about line endings and a byte-order mark. */
+export const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replaceAll("\r\n", "\n");
+
+/** The caller's values of a pipeline's `variables`. */
+export const variablesRead = (names: readonly string[]): Readonly<Record<string, string>> =>
+  Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => /^\w+$/.test(name) && (names.includes(name.toLowerCase()) || names.includes("*")),
+    ),
+  ) as Record<string, string>;

@@ -21,12 +21,24 @@ function mistakeAt({ file, text }: Source, offset: number, message: string): Mis
 // Repeated keys are found while converting, since the library's own check takes quadratic time.
 const parse = (text: string): Document.Parsed => parseDocument(text, { uniqueKeys: false, prettyErrors: false });
 
+const tooDeep = `this is nested more than ${limits.depth} deep. Flatten it.`;
+
+/** Where a text is nested so far past the limit that parsing it would take long, or -1. Quoted brackets count too. */
+function abyssIn(text: string): number {
+  let depth = 0;
+  for (const { 0: sign, index } of text.matchAll(/[[\]{}]|(?:[-?] ){500}/g)) {
+    depth = sign.length > 1 ? Number.POSITIVE_INFINITY : "[{".includes(sign) ? depth + 1 : Math.max(0, depth - 1);
+    if (depth > 5000) return index;
+  }
+  return -1;
+}
+
 function explain(error: YAMLError, text: string): string {
   const [offset] = error.pos;
   const line = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1)[0] ?? "";
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return "a tab indents this line. Indent with spaces.";
   if (error.code === "MULTIPLE_DOCS") return "a pipeline is one YAML document. Remove this ---.";
-  if (error.code === "RESOURCE_EXHAUSTION") return `this is nested more than ${limits.depth} deep. Flatten it.`;
+  if (error.code === "RESOURCE_EXHAUSTION") return tooDeep;
   const cure = line.includes("${{")
     ? "Put quotes around text that holds ${{ }} inside [ ] or { }."
     : "Check the indentation, and quote text that holds a colon, a bracket or a quote.";
@@ -43,6 +55,8 @@ function keepsSpelling(place: Place, value: unknown): boolean {
 
 /** The file's data. Throws a mistake if it is not YAML, repeats a key or passes a limit. */
 export function readYaml(source: Source): Json {
+  const abyss = abyssIn(source.text);
+  if (abyss >= 0) throw mistakeAt(source, abyss, tooDeep);
   const document = parse(source.text);
   const [error] = document.errors;
   if (error) throw mistakeAt(source, error.pos[0], explain(error, source.text));
@@ -50,6 +64,7 @@ export function readYaml(source: Source): Json {
   const aliased = new Map<Node, Node | undefined>();
   const place: (string | number)[] = [];
   let nodes = 0;
+  let characters = 0;
   const convert = (node: Node | null): Json => {
     if (!node) return null;
     const refuse = (message: string, at: Node = node) => mistakeAt(source, at.range?.[0] ?? 0, message);
@@ -58,7 +73,7 @@ export function readYaml(source: Source): Json {
         `with its aliases written out, the file has over ${limits.nodes} values. Use for: to repeat targets.`,
       );
     }
-    if (place.length > limits.depth) throw refuse(`this is nested more than ${limits.depth} deep. Flatten it.`);
+    if (place.length > limits.depth) throw refuse(tooDeep);
     if (isAlias(node)) {
       if (!aliased.has(node)) aliased.set(node, anchors.get(node.source));
       const anchored = aliased.get(node);
@@ -71,6 +86,12 @@ export function readYaml(source: Source): Json {
     }
     if (isScalar(node)) {
       const { value, source: spelling = "" } = node;
+      characters += spelling.length;
+      if (characters > limits.characters) {
+        throw refuse(
+          `with its aliases written out, the file has over ${limits.characters / 2 ** 20} MiB of text. Move scripts to files.`,
+        );
+      }
       if (value === null || typeof value === "string" || !keepsSpelling(place, value)) return value as Json;
       const plainNumber = typeof value === "number" && String(value) === spelling;
       return plainNumber && (place[2] === "for" || place[2] === "default") ? value : spelling;

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, mkdirSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import { ifThere } from "../disk.ts";
@@ -14,11 +14,12 @@ import type { ShellCommand } from "./shell.ts";
 /** The end of a log on this computer. */
 export const tailOf = (log: string): string =>
   ifThere(() => {
+    if (statSync(log).size === 0) return "";
     const file = openSync(log, "r");
     try {
       const { size } = fstatSync(file);
       const bytes = Buffer.allocUnsafe(Math.min(size, logWindow));
-      return size === 0 ? "" : bytes.toString("utf8", 0, readSync(file, bytes, 0, bytes.length, size - bytes.length));
+      return bytes.toString("utf8", 0, readSync(file, bytes, 0, bytes.length, size - bytes.length));
     } finally {
       closeSync(file);
     }
@@ -65,24 +66,25 @@ export function exclusively<A, E>(
   run: Run,
   work: Work,
   locks: readonly string[],
-  body: Effect.Effect<A, E>,
+  body: (giveBack: () => void) => Effect.Effect<A, E>,
   cores: number,
 ): Effect.Effect<A, E | Stop> {
   const { label } = work;
   let told: string | undefined;
-  const once = Effect.acquireUseRelease(
-    attempting(() => run.locks.tryTake(locks)),
-    (holder): Effect.Effect<{ done: A } | { holder: string }, E | Stop> => {
-      if (holder !== null) return Effect.succeed({ holder });
-      if (isOverdue(run) && work.node.instance.definition.run !== undefined) {
-        return Effect.fail(new Waiting({ reason: "the time given by --wait ran out before it could start" }));
-      }
-      return Effect.map(body, (done) => ({ done }));
-    },
-    (holder) => Effect.sync(() => holder === null && run.locks.release(locks)),
-  );
+  const once = (giveBack: () => void) =>
+    Effect.acquireUseRelease(
+      attempting(() => run.locks.tryTake(locks)),
+      (holder): Effect.Effect<{ done: A } | { holder: string }, E | Stop> => {
+        if (holder !== null) return Effect.succeed({ holder });
+        if (isOverdue(run) && work.node.instance.definition.run !== undefined) {
+          return Effect.fail(new Waiting({ reason: "the time given by --wait ran out before it could start" }));
+        }
+        return Effect.map(body(giveBack), (done) => ({ done }));
+      },
+      (holder) => Effect.sync(() => holder === null && run.locks.release(locks)),
+    );
   const keepTrying: Effect.Effect<A, E | Stop> = Effect.flatMap(
-    cores > 0 ? run.slots.with(once, cores) : once,
+    cores > 0 ? run.slots.lend(once, cores) : once(() => {}),
     (result) => {
       if ("done" in result) return Effect.succeed(result.done);
       const text = `waiting for ${result.holder}`;

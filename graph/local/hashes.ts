@@ -60,6 +60,7 @@ export class Hashes {
     const all = Object.entries(this.#kept);
     const overgrown = all.length > 200_000 + 2 * this.#used.size;
     const files = overgrown ? Object.fromEntries(all.filter(([path]) => this.#used.has(path))) : this.#kept;
+    this.#changed = false;
     writeAtomically(this.path, JSON.stringify({ format: 1, files } satisfies Kept));
   }
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import {
@@ -28,11 +28,9 @@ import { parseValue, scriptFailure } from "../script.ts";
 import type { Result, Step } from "../task.ts";
 import { type Call, type Means, secretsOf, type Work } from "../work.ts";
 import { exclusively, runForeground, tailOf, within } from "./foreground.ts";
+import { firstDifference } from "./observations.ts";
 import type { Displaced } from "./store.ts";
 import type { Snapshot } from "./workspace.ts";
-
-const firstDifference = (a: Contents, b: Contents): string | undefined =>
-  Object.keys(a).find((path) => a[path] !== b[path]) ?? Object.keys(b).find((path) => a[path] === undefined);
 
 /** A target with no `on`, `dir` or `job`: it runs beside the pipeline file, and its outputs are kept by content. */
 class PlainTarget {
@@ -52,10 +50,14 @@ class PlainTarget {
     for (const [path, content] of Object.entries(this.#inputs.contents)) ingredients[`input ${path}`] = content;
     this.key = keyOf(ingredients);
     work.node.facts.key = this.key.hash;
+    if (!means.call && !work.container)
+      work.node.facts.files = { inputs: work.inputs, outputs: work.outputs, read: this.#inputs.contents };
   }
 
   #record(key: string): ResultRecord | null {
-    return parseRecord(readIfThere(recordPath(this.run.pipeline.state, key)));
+    const path = recordPath(this.run.pipeline.state, key);
+    // Looking first is cheaper than the exception.
+    return existsSync(path) ? parseRecord(readIfThere(path)) : null;
   }
 
   /** The target's files as they are now: what its patterns match, and whatever else a record lists. */
@@ -188,7 +190,7 @@ class PlainTarget {
         log: this.#log(`.${fileNameFor(name)}`),
       };
       const running = Effect.map(runForeground(run, work, command), (status) => ({ status, log: command.log }));
-      return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], running, 0);
+      return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], () => running, 0);
     };
     return Effect.flatMap(this.surroundings(), (surroundings) =>
       call.kind.run(call.args, {
@@ -225,7 +227,7 @@ class PlainTarget {
   }
 
   /** With the target's lock held. Time has passed since the key was made, and another command may have been here. */
-  perform(conduct: Conduct): Effect.Effect<Ending, Stop | Again> {
+  perform(conduct: Conduct, giveBack: () => void): Effect.Effect<Ending, Stop | Again> {
     const { run, work, means } = this;
     return Effect.gen(this, function* () {
       const decision = yield* attempting(() => {
@@ -252,6 +254,8 @@ class PlainTarget {
           ? this.#runScript(script)
           : Effect.succeed({ value: null });
       const record = yield* within(work, conduct.timeout, doing).pipe(
+        // The next script starts while this one's outputs are put away.
+        Effect.tap(() => Effect.zipRight(Effect.sync(giveBack), Effect.yieldNow())),
         Effect.flatMap((result: Result<Json>) => attempting(() => result.skipped ?? this.#commit(result))),
         Effect.onError(() => Effect.ignore(attempting(() => run.store.giveBack(this.#displaced)))),
         Effect.catchTag("Failed", (failure) => retrying(run, work, failure, conduct.retries)),
@@ -285,7 +289,7 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
         run,
         work,
         [`target-${work.label}`, ...conduct.locks],
-        target.perform(conduct),
+        (giveBack) => target.perform(conduct, giveBack),
         conduct.cores,
       );
     }

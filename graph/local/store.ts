@@ -4,11 +4,13 @@ import {
   copyFileSync,
   existsSync,
   mkdirSync,
+  readFileSync,
   rmdirSync,
   rmSync,
   statSync,
   symlinkSync,
   utimesSync,
+  writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
 import { creating, fileNameFor, replaceWith } from "../disk.ts";
@@ -18,6 +20,9 @@ import type { Workspace } from "./workspace.ts";
 
 /** The hash of a regular file's contents; undefined for a link or a directory. */
 export const hashIn = (content: string): string | undefined => /^[0-9a-f]{64}/.exec(content)?.[0];
+
+/** Below this many bytes, reading and writing is quicker than asking the system to copy. */
+const smallFile = 65_536;
 
 const copy = (from: string, to: string): void => copyFileSync(from, to, constants.COPYFILE_FICLONE);
 
@@ -48,16 +53,18 @@ export class ContentStore {
 
   /** Returns the modes of the files that are private to their owner. */
   keep(outputs: Contents): ResultRecord["modes"] {
-    let modes: Record<string, number> | undefined;
+    const modes: Record<string, number> = {};
     for (const [path, content] of Object.entries(outputs)) {
       const hash = hashIn(content);
       if (hash === undefined) continue;
       const file = this.workspace.absolute(path);
-      if (!this.#holds(content)) replaceWith(this.pathOf(hash), (temporary) => copy(file, temporary));
-      const mode = statSync(file).mode & 0o777;
-      if ((mode & 0o004) === 0) modes = { ...modes, [path]: mode };
+      const { mode, size } = statSync(file);
+      const save = (to: string) =>
+        size < smallFile ? writeFileSync(to, readFileSync(file), { mode }) : copy(file, to);
+      if (!this.#holds(content)) replaceWith(this.pathOf(hash), save);
+      if ((mode & 0o004) === 0) modes[path] = mode & 0o777;
     }
-    return modes;
+    return Object.keys(modes).length > 0 ? modes : undefined;
   }
 
   /**

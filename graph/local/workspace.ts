@@ -44,7 +44,7 @@ export class Workspace {
   #list(base: string, below: string, options: Omit<GlobOptions, "patterns">): readonly string[] {
     return memo(this.#listings, JSON.stringify([base, below, options]), () =>
       globSync(below, { cwd: this.absolute(base), expandDirectories: false, ignore, ...options })
-        .map((path) => tidy(posix.join(base, path)))
+        .map((path) => tidy(base === "." ? path : `${base}/${path}`))
         .sort(),
     );
   }

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import { withoutCredentials } from "../../graph/credentials.ts";
 import { Mistake } from "../../graph/errors.ts";
 import { type Store, Stores } from "../../graph/store.ts";
-import { withoutCredentials } from "../git.ts";
 
 /** By scheme. Each is loaded when it is first named, and throws a mistake on an address that it cannot use. */
 const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {

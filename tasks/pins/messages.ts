@@ -1,5 +1,5 @@
+import { withoutCredentials } from "../../graph/credentials.ts";
 import { commandLine } from "../../graph/shell.ts";
-import { withoutCredentials } from "../../resources/git.ts";
 import type { RefUpdate } from "../../resources/git-repository.ts";
 import { type Difference, describeDifferences, mergesOf, rowsOf } from "./compare.ts";
 import type { Manifest } from "./manifest.ts";

@@ -1,4 +1,4 @@
-import { withoutCredentials } from "../../resources/git.ts";
+import { withoutCredentials } from "../../graph/credentials.ts";
 import type { Manifest } from "./manifest.ts";
 
 export const omegaProject = "E3SM-Project/Omega";

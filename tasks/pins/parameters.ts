@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { withoutCredentials } from "../../graph/credentials.ts";
 import { Mistake } from "../../graph/errors.ts";
-import { withoutCredentials } from "../../resources/git.ts";
 import { branchPattern, publicUrl } from "./names.ts";
 import type { TestBranch } from "./test-branch.ts";
 

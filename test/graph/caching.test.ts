@@ -242,3 +242,28 @@ describe.concurrent("caching", () => {
     ]);
   });
 });
+
+test("a repeated command line answers as a new one would", async () => {
+  const here = project(
+    `targets:
+  all: { needs: [each], env: { MODE: "\${{ env.MODE }}" }, run: echo all >>$RAN }
+  each: { for: "in/*", inputs: ["\${{ item }}"], run: echo $item >>$RAN }`,
+    { "in/a": "" },
+  );
+  let fresh = 0;
+  const same = async (env = {}) => {
+    await here.make([], env);
+    const ran = here.ran();
+    const [repeated, anew] = [await here.make([], env), await here.make(["-j", String(++fresh)], env)];
+    expect([repeated.stdout, repeated.stderr, here.ran()]).toEqual([anew.stdout, anew.stderr, []]);
+    return ran;
+  };
+  expect(await same()).toEqual(["all", "in/a"]);
+  here.write({ "in/b": "" });
+  expect(await same()).toEqual(["all", "in/b"]);
+  here.write({ "in/a": "edited" });
+  expect(await same()).toEqual(["all", "in/a"]);
+  expect(await same({ MODE: "fast" })).toEqual(["all"]);
+  here.remove(".omega-pipeline/records");
+  expect(await same({ MODE: "fast" })).toEqual(["all", "in/a", "in/b"]);
+});

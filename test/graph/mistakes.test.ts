@@ -99,3 +99,22 @@ test.concurrent.each([
   const { status, stderr } = await here.run(args);
   expect([status, stderr, here.ran()]).toEqual([2, expect.stringContaining(complaint), []]);
 });
+
+const nine = (word: string) => `[${Array(9).fill(word)}]`;
+const thousand = `[${[...Array(1000).keys()]}]`;
+
+test.concurrent.each([
+  [
+    "values",
+    `a: { run: x, for: [&a0 ${nine("x")}${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `, &a${n} ${nine(`*a${n - 1}`)}`).join("")}] }`,
+  ],
+  ["of text", `a: { run: &r ${"x".repeat(500_000)}, for: [${Array(99).fill("*r")}] }`],
+  ["nested", `a: ${"[".repeat(500_000)}`],
+  ["instances", `a: { run: x, for: { a: ${thousand}, b: ${thousand}, c: ${thousand} } }`],
+  ["larger than", `a: { run: ${"x".repeat(5_000_000)} }`],
+])("a pipeline past a limit is refused within 512 MB: %s", async (complaint, target) => {
+  const { status, stderr } = await project(`targets:\n  ${target}`).run(["make"], {
+    NODE_OPTIONS: "--max-old-space-size=400",
+  });
+  expect([status, stderr.slice(0, 300)]).toEqual([2, expect.stringContaining(complaint)]);
+});
