@@ -27,6 +27,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
       new Option("--rerun <target>", "run a target even though it is built").argParser(append),
       new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
       new Option("--detach", "return once the work no longer needs this computer"),
+      new Option("--trace <file>", "write a Chrome trace, and print the critical path").conflicts("dryRun"),
       json(),
     ],
     load: async () => (await import("./make.ts")).makeCommand,
@@ -113,4 +114,11 @@ export function parserFor({ name, description, targets, options }: PipelineComma
     .option("--store <url>", "a shared store, file://, oci:// or actions://; it may be repeated", append)
     .option("--config <file>", "the settings (default: ~/.config/polaris_pr_test.cfg)")
     .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
+}
+
+/** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
+export function commandFirst(args: readonly string[]): readonly string[] {
+  let at = 0;
+  while (["-f", "-C", "--config"].includes(args[at] ?? "")) at += 2;
+  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
 }

@@ -21,6 +21,13 @@ export function endLine({ target, state, reason, seconds, cause, gate }: Outcome
   return line(paint, state, colourOf[state], target, `${reason.split("\n")[0]}${time}${flag}`);
 }
 
+export const noteLine = (target: string, text: string, paint: Paint): string =>
+  `${paint("yellow", "note".padEnd(8))} ${target}  ${text}\n`;
+
+export function writeProduct(products: NodeJS.WriteStream, text: string): void {
+  products.write(text.endsWith("\n") ? text : `${text}\n`);
+}
+
 /** Progress as plain lines on standard error. Products go to `products`. */
 export function lineDisplay(products: NodeJS.WriteStream): Display {
   const paint = painterFor(process.stderr);
@@ -44,7 +51,7 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
   };
   const product = (text: string) => {
     flush();
-    products.write(text.endsWith("\n") ? text : `${text}\n`);
+    writeProduct(products, text);
   };
   return {
     show(event) {
@@ -52,8 +59,7 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
       else if (event.type === "started") untold.set(event.target, { text: event.reason, at: Date.now() });
       else if (event.type === "status" || event.type === "progress") {
         untold.set(event.target, { text: event.text, at: untold.get(event.target)?.at ?? Date.now() });
-      } else if (event.type === "note")
-        unwritten += `${paint("yellow", "note".padEnd(8))} ${event.target}  ${event.text}\n`;
+      } else if (event.type === "note") unwritten += noteLine(event.target, event.text, paint);
       else if (event.type === "print" || event.type === "output") product(event.text);
     },
     close() {

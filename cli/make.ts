@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import { make } from "../graph/engine.ts";
@@ -9,7 +10,7 @@ import type { Request } from "../graph/run.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "./invocation.ts";
 import { jsonOf } from "./json.ts";
-import { lineDisplay } from "./lines.ts";
+import { type Display, lineDisplay } from "./lines.ts";
 import { leaveLooks } from "./looks.ts";
 import { perform } from "./perform.ts";
 import { painterFor } from "./style.ts";
@@ -22,6 +23,7 @@ import {
   statusOf,
   suggested,
 } from "./summary.ts";
+import { type Timed, traceWriter } from "./trace.ts";
 
 function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   const { pipeline, gates, targets, options } = invocation;
@@ -51,22 +53,33 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   };
 }
 
+async function displayFor({ pipeline, options }: Invocation, products: NodeJS.WriteStream): Promise<Display> {
+  const { isTTY, columns, rows } = process.stderr;
+  const canRedraw = isTTY && columns > 0 && rows > 0 && process.env.TERM !== "dumb" && !process.env.CI;
+  // Redrawing would erase what the reader of a pipe, such as tee, writes to the same terminal.
+  if (!canRedraw || options.json || options.dryRun || fstatSync(1).isFIFO()) return lineDisplay(products);
+  return (await import("./live.ts")).liveDisplay(products, Object.keys(pipeline.targets));
+}
+
 export async function makeCommand(invocation: Invocation): Promise<number> {
   const { pipeline, params, gates, options } = invocation;
   const products = options.json ? process.stderr : process.stdout;
-  const display = lineDisplay(products);
+  const display = await displayFor(invocation, products);
+  const timeline: Timed[] = [];
   const ended = new Map<string, Outcome | undefined>();
   let goals: readonly string[] = [];
   const suggestions: Suggestion[] = [];
   const request = requestOf(invocation, (event) => {
     if (event.type === "wanted") ended.set(event.target, undefined);
     if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
+    if (event.type === "ended" && options.trace) timeline.push({ outcome: event.outcome, end: process.uptime() });
     if (event.type === "goals") goals = event.targets;
     if (event.type === "suggestion") suggestions.push(event);
     display.show(event);
   });
   const [gate] = gates;
   if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
+  const writeTrace = options.trace === undefined ? undefined : traceWriter(options.trace);
   process.stderr.write(describeParams(params));
 
   const building =
@@ -93,6 +106,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const proposed = suggested(invocation, suggestions);
   const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
   products.write(describeWithheld(outcomes));
+  if (writeTrace) process.stderr.write(writeTrace(timeline));
   const ending = describeEnding(outcomes, painterFor(process.stderr));
   process.stderr.write(
     `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,

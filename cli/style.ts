@@ -1,4 +1,4 @@
-import { styleText } from "node:util";
+import { stripVTControlCharacters, styleText } from "node:util";
 import type { State } from "../graph/outcome.ts";
 
 type Format = Parameters<typeof styleText>[0];
@@ -23,6 +23,9 @@ export const colourOf: Readonly<Record<State, Format>> = {
   waiting: "cyan",
   pending: "cyan",
 };
+
+/** Text that can neither move the cursor nor change colours. */
+export const oneLine = (text: string): string => stripVTControlCharacters(text).replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, " ");
 
 export const indented = (text: string, by = "    "): string => text.trimEnd().replace(/^(?=.)/gm, by);
 

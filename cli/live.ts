@@ -1,0 +1,52 @@
+import { createLogUpdate } from "log-update";
+import { splitSelector } from "../graph/language/pipeline.ts";
+import { type Display, endLine, noteLine, writeProduct } from "./lines.ts";
+import { frame, observe, type Step, type Steps } from "./live-frame.ts";
+import { oneLine, painterFor } from "./style.ts";
+
+const millisecondsPerFrame = 200;
+
+/** Progress on a terminal: endings and notes scroll above a region that is redrawn. Steps keep the order of `names`. */
+export function liveDisplay(products: NodeJS.WriteStream, names: readonly string[]): Display {
+  const terminal = process.stderr;
+  const paint = painterFor(terminal);
+  // The cursor is never hidden, so that not even a kill leaves anything to restore.
+  const region = createLogUpdate(terminal, { showCursor: true });
+  const steps: Steps = new Map();
+  const order = new Map(names.map((name, index) => [name, index]));
+  const rank = ({ target }: Step) => order.get(splitSelector(target)[0]) ?? 0;
+  let unwritten = "";
+  const clear = () => {
+    region.clear();
+    terminal.write(unwritten);
+    unwritten = "";
+  };
+  const timer = setInterval(() => {
+    if (unwritten) clear();
+    if (steps.size === 0) return;
+    const ordered = [...steps.values()].sort((a, b) => rank(a) - rank(b));
+    region(frame(ordered, process.uptime(), terminal, paint).join("\n"));
+  }, millisecondsPerFrame).unref();
+  // A second Ctrl-C exits without closing the display.
+  process.once("exit", clear);
+  return {
+    show(event) {
+      observe(steps, event, process.uptime());
+      if (event.type === "ended") {
+        const { target, reason } = event.outcome;
+        const [first = ""] = reason.split("\n");
+        unwritten += endLine({ ...event.outcome, target: oneLine(target), reason: oneLine(first) }, paint);
+      } else if (event.type === "note") {
+        unwritten += noteLine(oneLine(event.target), event.text.split("\n").map(oneLine).join("\n"), paint);
+      } else if (event.type === "print" || event.type === "output") {
+        clear();
+        writeProduct(products, event.text);
+      }
+    },
+    close() {
+      clearInterval(timer);
+      process.off("exit", clear);
+      clear();
+    },
+  };
+}
