@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { type Command, Option } from "commander";
+import { Command, Option } from "commander";
 import { withoutCredentials } from "../graph/credentials.ts";
 import { Mistake, messageOf } from "../graph/errors.ts";
 import { asText } from "../graph/json.ts";
@@ -82,9 +82,13 @@ function declareGates(command: Command, pipeline: Pipeline, gates: Set<string>):
   }
 }
 
-/** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
-export async function invoke(command: Command, args: readonly string[], gated: boolean): Promise<Invocation> {
-  const { directory, named, file, state } = placeOf(args);
+/** Enters the directory and loads the pipeline that the arguments name. Parsing fills in `given` and `gates`. */
+export async function addPipelineFlags(
+  command: Command,
+  args: readonly string[],
+  gated: boolean,
+): Promise<{ pipeline: Pipeline; given: Map<string, string[]>; gates: Set<string> }> {
+  const { directory, file, state } = placeOf(args);
   try {
     if (directory !== undefined) process.chdir(directory);
   } catch (error) {
@@ -95,6 +99,24 @@ export async function invoke(command: Command, args: readonly string[], gated: b
   const gates = new Set<string>();
   declareParams(command, pipeline, given);
   if (gated) declareGates(command, pipeline, gates);
+  return { pipeline, given, gates };
+}
+
+/** The sections of `--help` on the pipeline's parameters and gates, or why there are none. */
+export async function pipelineHelp(args: readonly string[]): Promise<string> {
+  const command = new Command().helpOption(false);
+  try {
+    await addPipelineFlags(command, args, true);
+    return command.helpInformation().replace(/^Usage:.*\n/, "");
+  } catch (error) {
+    return `\nThe pipeline's parameters and gates cannot be listed:\n${messageOf(error)}\n`;
+  }
+}
+
+/** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
+export async function invoke(command: Command, args: readonly string[], gated: boolean): Promise<Invocation> {
+  const { directory, named } = placeOf(args);
+  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
   const rest = args.filter((arg) => {
     const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];

@@ -1,19 +1,12 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
+import { Argument, Command, CommanderError } from "commander";
 import { version } from "../package.json";
 import { baselineCommand } from "./baseline.ts";
-import { parserFor, pipelineCommands } from "./commands.ts";
+import { commandFirst, parserFor, pipelineCommands } from "./commands.ts";
 import { digestCommand } from "./digest.ts";
 import { placeOf } from "./place.ts";
 import { Repetition } from "./repetition.ts";
 import { warningsCommand } from "./warnings.ts";
-
-/** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
-function commandFirst(args: readonly string[]): readonly string[] {
-  let at = 0;
-  while (["-f", "-C", "--config"].includes(args[at] ?? "")) at += 2;
-  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
-}
 
 async function main(args: readonly string[]): Promise<void> {
   const chosen = pipelineCommands.find(({ name }) => name === args[0]);
@@ -32,11 +25,10 @@ async function main(args: readonly string[]): Promise<void> {
     .version(version)
     .helpCommand(false)
     .enablePositionalOptions()
-    .exitOverride()
-    .addHelpText(
-      "after",
-      "\n`omega-pipeline COMMAND --help` lists a command's flags, and the pipeline's parameters and gates.",
-    );
+    .exitOverride();
+  const wantsHelp = args[0] === "--help" || args[0] === "-h";
+  const pipelineHelp = wantsHelp ? await (await import("./invocation.ts")).pipelineHelp(args) : "";
+  program.addHelpText("after", `${pipelineHelp}\n\`omega-pipeline COMMAND --help\` lists a command's own flags.`);
   for (const { name, targets, description } of pipelineCommands)
     program.command(`${name} ${targets ?? ""}`).description(description);
   program.addCommand(warningsCommand);
@@ -46,6 +38,18 @@ async function main(args: readonly string[]): Promise<void> {
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
     .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args));
+  program
+    .command("schema")
+    .description("print a JSON Schema of pipeline.yaml, for editors")
+    .action(async () => (await import("./schema.ts")).printSchema());
+  program
+    .command("completion")
+    .description("print the script that makes a shell complete commands, flags and targets")
+    .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]))
+    .action(async (shell) => (await import("./completion-scripts.ts")).printScript(shell));
+  program
+    .command("complete <line> [tail]", { hidden: true })
+    .action(async (line, tail) => (await import("./completion.ts")).complete(program, line, tail));
   program
     .command("deputy <brief> [gates...]", { hidden: true })
     .action(async (brief, gates) => (await import("./deputy.ts")).deputy(brief, gates));
