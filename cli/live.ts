@@ -22,10 +22,11 @@ export function liveDisplay(products: NodeJS.WriteStream, names: readonly string
     unwritten = "";
   };
   const timer = setInterval(() => {
-    if (unwritten) clear();
     if (steps.size === 0) return;
     const ordered = [...steps.values()].sort((a, b) => rank(a) - rank(b));
-    region(frame(ordered, process.uptime(), terminal, paint).join("\n"));
+    const lines = frame(ordered, process.uptime(), terminal, paint);
+    if (unwritten) clear();
+    region(lines.join("\n"));
   }, millisecondsPerFrame).unref();
   // A second Ctrl-C exits without closing the display.
   process.once("exit", clear);
