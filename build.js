@@ -1,5 +1,5 @@
 // Bundles the command into dist/, or into the sibling directory given as an argument.
-import { chmodSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
@@ -23,6 +23,7 @@ const common = {
     js: 'import{createRequire as __require_from}from"node:module";const require=__require_from(import.meta.url);',
   },
   logLevel: "warning",
+  metafile: true,
 };
 
 // h5wasm keeps its WebAssembly in a 4 MB string, which every thread would parse and decode. A file loads far faster.
@@ -42,7 +43,7 @@ const hdf5AsFile = {
 };
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([
+const bundles = await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
   build({
     ...common,
@@ -57,3 +58,15 @@ await Promise.all([
 ]);
 cpSync(join(import.meta.dirname, "fixtures/sandbox/trees"), join(outdir, "sandbox/trees"), { recursive: true });
 chmodSync(join(outdir, "omega-pipeline.js"), 0o755);
+
+// The licences of the bundled libraries ask that their notices travel with the code.
+const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+const libraries = new Set(inputs.flatMap((path) => /^[^:]*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+const notices = [...libraries].sort().map((library) => {
+  const dir = join(import.meta.dirname, library);
+  const { name, version, license } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
+  const files = readdirSync(dir).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+  const texts = files.map((file) => readFileSync(join(dir, file), "utf8"));
+  return [`== ${name} ${version} (${license ?? "see below"})`, ...texts].join("\n\n");
+});
+writeFileSync(join(outdir, "THIRD-PARTY-NOTICES.txt"), notices.join("\n\n"));

@@ -16,6 +16,10 @@ import { Settings } from "../resources/settings.ts";
 import { type Brief, callerPrefix, deputiesIn } from "./brief.ts";
 import { bundleDir } from "./package.ts";
 
+/** The variables that the pipeline reads and that a shell can pass on. */
+const exportable = ({ variables }: Pipeline): Record<string, string> =>
+  Object.fromEntries(Object.entries(variablesRead(variables)).filter(([name]) => /^\w+$/.test(name)));
+
 /** Where docs/machines.md installs Node, which need not be on PATH. */
 const ownNode = ".local/omega-pipeline-node/bin/node";
 const isRecent =
@@ -85,7 +89,7 @@ export class Handover {
         subject: request.subject,
         rerun: outcomes.filter(({ rerunOwed }) => rerunOwed).map(({ target }) => target),
         jobs: request.jobs,
-        variables: Object.keys(variablesRead(pipeline.variables)),
+        variables: Object.keys(exportable(pipeline)),
         globs: Object.fromEntries(request.globs),
         known: Object.fromEntries(elsewhere.map((outcome) => [outcome.target, outcome])),
       }),
@@ -114,10 +118,7 @@ export class Handover {
       yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
       const hosted = Object.values(pipeline.targets).filter(({ on }) => on !== undefined);
       // Under another name, the caller's PATH or HOME does not replace the host's.
-      const read = Object.entries(variablesRead(pipeline.variables)).map(([variable, value]) => [
-        callerPrefix + variable,
-        value,
-      ]);
+      const read = Object.entries(exportable(pipeline)).map(([variable, value]) => [callerPrefix + variable, value]);
       const passed = {
         ...variablesNamed(hosted.flatMap((target) => many(target["pass-env"]))),
         ...Object.fromEntries(read),

@@ -12,6 +12,7 @@ import { describeEnding, describeParams } from "./summary.ts";
 const observationOf = ({ target, record, links, files }: Outcome): Observation => ({
   target,
   key: record?.key,
+  result: record?.result,
   links: [...(links ?? [])],
   inputs: files?.inputs ?? [],
   read: files?.read ?? {},
@@ -29,7 +30,9 @@ export function leaveLooks(invocation: Invocation, request: Request, outcomes: r
   const isPlain = ({ target, state, files, always }: Outcome) =>
     (state === "skipped" || files) && !always && !pipeline.targets[splitSelector(target)[0]]?.recalls;
   const isSpecial = options.trace || request.rerun.length > 0 || request.gates.size > 0;
-  if (isSpecial || declared.some(({ remember, subject }) => remember || subject) || !outcomes.every(isPlain)) return;
+  // A parameter that a variable gave may be a secret, which the kept text would show.
+  const hasOwnSource = declared.some(({ remember, subject, env }) => remember || subject || (env && process.env[env]));
+  if (isSpecial || hasOwnSource || !outcomes.every(isPlain)) return;
   const again = outcomes.map((each): Outcome => (each.record ? { ...each, state: "cached", reason: upToDate } : each));
   const paint = painterFor(process.stderr);
   try {

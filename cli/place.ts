@@ -30,8 +30,10 @@ export interface Place {
 export function placeOf(args: readonly string[]): Place {
   const directory = early(args, "-C", "--directory");
   const named = early(args, "-f", "--pipeline");
-  const file = named ?? (existsSync(resolve(directory ?? ".", "pipeline.yaml")) ? "pipeline.yaml" : omegaPipeline);
-  const path = resolve(directory ?? ".", file);
+  // As after changing to it: behind a link, `..` leads elsewhere.
+  const base = directory !== undefined && existsSync(directory) ? realpathSync(directory) : resolve(directory ?? ".");
+  const file = named ?? (existsSync(join(base, "pipeline.yaml")) ? "pipeline.yaml" : omegaPipeline);
+  const path = resolve(base, file);
   // The Omega pipeline lies in the package, which is no place for a user's records.
   const isOmega = existsSync(path) && realpathSync(path) === realpathSync(omegaPipeline);
   const userState = join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "omega-pipeline");

@@ -1,10 +1,12 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { readIfThere, writeAtomically } from "../graph/disk.ts";
 import { parseStored, sha256 } from "../graph/json.ts";
 import { textOf, variablesRead } from "../graph/language/pipeline.ts";
 import { type Observation, undisturbed } from "../graph/local/observations.ts";
 import { Workspace } from "../graph/local/workspace.ts";
+import { parseRecord, recordPath } from "../graph/record.ts";
 import { programStamp } from "./package.ts";
 import type { Place } from "./place.ts";
 
@@ -40,7 +42,14 @@ export class Repetition {
     args: readonly string[],
   ) {
     this.workspace = new Workspace(dirname(place.path), place.state);
-    this.#call = JSON.stringify([process.cwd(), args, process.stderr.isTTY, process.env.NO_COLOR, process.env.TERM]);
+    this.#call = JSON.stringify([
+      process.cwd(),
+      homedir(),
+      args,
+      process.stderr.isTTY,
+      process.env.NO_COLOR,
+      process.env.TERM,
+    ]);
     // Sixteen files serve all command lines, so that they cannot pile up.
     this.#path = `${place.state}/repeated/${sha256(this.#call)[0]}.json`;
   }
@@ -68,8 +77,8 @@ export class Repetition {
       this.#pipeline = textOf(readFileSync(place.path));
       if (kept.circumstances !== this.#circumstances(this.#pipeline, kept.variables)) return false;
       if (kept.globs.some(([pattern, items]) => workspace.items(pattern).join("\0") !== items.join("\0"))) return false;
-      const records = new Set(readdirSync(`${place.state}/records`));
-      this.#undisturbed = undisturbed(workspace, kept.observations, (key) => records.has(`${key}.json`));
+      const resultOf = (key: string) => parseRecord(readIfThere(recordPath(place.state, key)))?.result;
+      this.#undisturbed = undisturbed(workspace, kept.observations, resultOf);
       if (this.#undisturbed.size < kept.observations.length) return false;
       workspace.hashes.save();
       process.stderr.write(kept.stderr);

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { sha256 } from "./json.ts";
 
@@ -47,3 +47,10 @@ export const fileNameFor = (text: string): string =>
   /^[a-z0-9_][a-z0-9_.-]{0,79}$/.test(text)
     ? text
     : `${text.replace(/[^\w-]+/g, "_").slice(0, 80)}+${sha256(text).slice(0, 10)}`;
+
+/** Removes a directory and those below it, as far as they hold no files. */
+export function removeEmptyDirectories(dir: string): void {
+  if (!ifThere(() => lstatSync(dir).isDirectory())) return;
+  for (const name of readdirSync(dir)) removeEmptyDirectories(`${dir}/${name}`);
+  if (readdirSync(dir).length === 0) rmdirSync(dir);
+}

@@ -4,7 +4,7 @@ import type { Failed, Mistake } from "./errors.ts";
 
 /** One saved state of a named directory. */
 export interface Version {
-  /** What a user types to name it, such as `20270102-090000`. Ids sort by age. */
+  /** What a user types to name it, such as `20270102-090000-3fa9c1`. Ids sort by age. */
   readonly id: string;
   /** Short texts saved with it: commit, date, image and the like. Empty if another tool saved it. */
   readonly notes: Readonly<Record<string, string>>;

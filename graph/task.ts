@@ -148,6 +148,8 @@ export interface TaskKind<Args, Value, Services = never> {
   readonly unkeyed?: readonly (keyof Args & string)[];
   /** The flag that `permit` asks for. */
   readonly gate?: string;
+  /** It looks at things that no key covers, so its targets run every time, as with `always: true`. */
+  readonly always?: boolean;
   /** It can go on in the directory of an attempt that was cut short. */
   readonly resumable?: boolean;
   run(args: Args, context: TaskContext): Effect.Effect<Result<Value>, Stop, Services>;

@@ -162,7 +162,8 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
       const value = written[key];
       if (value !== undefined) values[key] = yield* scope.evaluate(value, key);
     }
-    if (values.always) node.facts.always = true;
+    const always = Boolean(values.always || means?.call?.kind.always);
+    if (always) node.facts.always = true;
     const [on] = textsIn(values.on);
     const [dir] = textsIn(values.dir);
     const inputs = textsIn(values.inputs);
@@ -205,7 +206,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
       dir,
       inputs,
       outputs,
-      always: Boolean(values.always),
+      always,
       job: values.job || null,
       container: contained?.container,
       adopt,

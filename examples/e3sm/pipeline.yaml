@@ -43,13 +43,11 @@ targets:
 
   default-branch:
     description: Refuse a bless from anywhere else
-    always: true
     uses: baseline.guard
 
   inputdata:
     description: Restore a test's input files
     for: { case: *cases }
-    always: true
     uses: inputdata.restore
     with: &inputdata { name: "e3sm-gh-inputdata-${{ case }}", dir: "e3sm-testing/inputdata/${{ case }}" }
 
@@ -69,7 +67,6 @@ targets:
     description: Fetch the baseline in use
     for: *rows
     if: *compared
-    always: true
     uses: baseline.fetch
     with:
       name: &baseline e3sm-gh-baselines-${{ row.image }}-${{ row.arch }}-${{ case }}
@@ -113,7 +110,7 @@ targets:
   generate:
     description: Run create_test to make a new baseline
     for: *rows
-    if: row.arch == runner.arch && row.compares && default-branch.allowed
+    if: row.arch == runner.arch && row.compares && default-branch.commit
     needs: [p3-table]
     outputs: ["e3sm-testing/generated/${{ id }}"]
     lock: all-cores
@@ -128,7 +125,6 @@ targets:
     for: *rows
     if: *compared
     needs: [generate]
-    always: true
     uses: baseline.bless
     with:
       name: *baseline
@@ -142,7 +138,6 @@ targets:
     for: *rows
     if: *here
     needs: [run]
-    always: true
     lock: inputdata
     uses: inputdata.save
     with: *inputdata

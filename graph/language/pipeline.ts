@@ -105,7 +105,5 @@ export const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(by
 /** The caller's values of a pipeline's `variables`. */
 export const variablesRead = (names: readonly string[]): Readonly<Record<string, string>> =>
   Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) => /^\w+$/.test(name) && (names.includes(name.toLowerCase()) || names.includes("*")),
-    ),
+    Object.entries(process.env).filter(([name]) => names.includes(name.toLowerCase()) || names.includes("*")),
   ) as Record<string, string>;

@@ -7,6 +7,8 @@ export interface Observation {
   readonly target: string;
   /** Absent if it was skipped. */
   readonly key?: string | undefined;
+  /** What its record held. A rerun can give the same key another. */
+  readonly result?: string | undefined;
   /** The targets that it named. */
   readonly links: readonly string[];
   readonly inputs: readonly string[];
@@ -22,21 +24,23 @@ export function firstDifference(a: Contents, b: Contents): string | undefined {
 }
 
 /**
- * The targets, for which all is still as observed, and so for all that they lead
- * to. Evaluating one again would give the same key and find it built.
+ * The targets for which all is still as observed, as it is for all that they name.
+ * Evaluating one again would give the same key and find it built.
  */
 export function undisturbed(
   workspace: Workspace,
   observations: readonly Observation[],
-  isRecorded: (key: string) => boolean,
+  resultOf: (key: string) => string | undefined,
 ): Map<string, Observation> {
   const namers = new Map<string, string[]>();
   const disturbed = new Set<string>();
-  for (const { target, key, links, inputs, read, outputs, written } of observations) {
+  for (const { target, key, result, links, inputs, read, outputs, written } of observations) {
     for (const link of links) memo(namers, link, () => []).push(target);
+    const { contents, unmatched } = workspace.inputs(inputs);
     const holds =
-      (key === undefined || isRecorded(key)) &&
-      firstDifference(workspace.inputs(inputs).contents, read) === undefined &&
+      (key === undefined || resultOf(key) === result) &&
+      unmatched.length === 0 &&
+      firstDifference(contents, read) === undefined &&
       firstDifference(workspace.outputs(outputs).contents, written) === undefined;
     if (!holds) disturbed.add(target);
   }

@@ -16,7 +16,7 @@ import {
 } from "../begin.ts";
 import { type Conduct, conductOf } from "../conduct.ts";
 import { type Decision, decide } from "../decide.ts";
-import { fileNameFor, processTag, readIfThere, writeAtomically } from "../disk.ts";
+import { fileNameFor, processTag, readIfThere, removeEmptyDirectories, writeAtomically } from "../disk.ts";
 import { Again, attempting, Failed, type Stop } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { type Key, keyOf } from "../key.ts";
@@ -218,7 +218,12 @@ class PlainTarget {
   /** Clears the way for a run. A record that it was asked to doubt does not outlast a failure. */
   #prepare(): void {
     const { run, work } = this;
-    this.#clear(this.#present());
+    const present = this.#present();
+    this.#clear(present);
+    for (const output of work.outputs.map((each) => each.replace(/^\?|\/$/g, ""))) {
+      const wasDirectory = Object.keys(present).some((path) => path.startsWith(`${output}/`));
+      if (wasDirectory) removeEmptyDirectories(run.workspace.absolute(output));
+    }
     if (work.node.rerun) rmSync(recordPath(run.pipeline.state, this.key.hash), { force: true });
     work.node.rerun = false;
     for (const pattern of splitPatterns(work.outputs).adding) {

@@ -41,7 +41,10 @@ class History {
     const text = isId(id) ? readIfThere(path) : null;
     if (text === null) throw new Error(`it has no version ${JSON.stringify(id)}`);
     const parsed = Schema.decodeUnknownOption(Description)(text);
-    if (parsed._tag === "None") throw new Error(`${path} is damaged, or was written by a later omega-pipeline`);
+    if (parsed._tag === "None") {
+      const cure = `Upgrade, or move ${id} away and see that ${join(this.dir, "current")} names another version or is gone.`;
+      throw new Error(`${path} is damaged, or was written by a later omega-pipeline. ${cure}`);
+    }
     return parsed.value;
   }
 
@@ -69,8 +72,10 @@ export function directoryStore(url: string): Store {
   const root = resolve(fileURLToPath(url));
   const on = <A>(verb: string, name: string, body: (history: History, signal: AbortSignal) => Promise<A>) =>
     trying(`${verb} ${name} in ${url}`, async (signal) => {
-      const isFile = ifThere(() => !statSync(root).isDirectory());
-      if (isFile) throw new Error(`${root} is not a directory`);
+      // A mistyped path or an unmounted disk must not pass for a store that has no baseline yet.
+      if (!ifThere(() => statSync(root).isDirectory())) {
+        throw new Error(`${root} is not a directory. Check the path and its disk, or start a new store with mkdir.`);
+      }
       return body(new History(join(root, fileNameFor(name))), signal);
     });
   const keepApart = (dir: string): void => {

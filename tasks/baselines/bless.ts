@@ -32,12 +32,13 @@ export const bless = (caller: Caller, args: Blessing): Effect.Effect<Blessed, St
     }
     const commit = args.commit || (yield* commitOf(caller.dir, args));
     // Every store is asked before any is written, so that one that is down does not leave them disagreeing.
-    const plan = yield* Effect.forEach(stores, (store) =>
-      Effect.map(store.current(name), (current) => {
-        const replaces = current ? `in place of ${current.id}` : "its first version";
-        return `save ${tree.path} as ${name} in ${store.url}, ${replaces}`;
-      }),
-    );
+    const inUse = yield* Effect.forEach(stores, (store) => store.current(name));
+    const plan = stores.map(({ url }, at) => {
+      const place = inUse[at] ? `in place of ${inUse[at].id}` : "its first version";
+      return `save ${tree.path} as ${name} in ${url}, ${place}`;
+    });
+    // The date names a bless in every store, as an id does not.
+    const replaces = inUse.find(Boolean)?.notes.date;
     yield* caller.permit([...plan, `record commit ${commit}${image ? ` and image ${image}` : ""}`].join("\n"));
     const contents = yield* attempting(() => tree.contents());
     const notes = {
@@ -47,6 +48,7 @@ export const bless = (caller: Caller, args: Blessing): Effect.Effect<Blessed, St
       cpu: cpus()[0]?.model.trim() || "unknown",
       cores: `${availableParallelism()}`,
       contents,
+      ...(replaces && { replaces }),
     };
     const saved = (yield* saveToAll(caller, stores, name, tree, { notes })).map(listed);
     const summary = saved.map(({ store, version }) => `blessed ${name} ${version} in ${store}`).join("\n");

@@ -22,12 +22,18 @@ const ask = (dir: string, { source }: Origin, args: readonly string[]) =>
 /** Why this run may not write what everyone reads, or null if it may. */
 export const objection = (dir: string, origin: Origin): Effect.Effect<string | null, Failed, Git> =>
   Effect.gen(function* () {
-    const { GITHUB_EVENT_NAME: event = "", GITHUB_REF } = process.env;
+    const { GITHUB_EVENT_NAME: event = "", GITHUB_REF, GITHUB_SHA } = process.env;
     const allowed = origin.branch ? [origin.branch] : ["master", "main"];
-    const ref = GITHUB_REF || (yield* ask(dir, origin, ["symbolic-ref", "--quiet", "HEAD"]));
+    const isAllowed = (ref: string) => allowed.some((branch) => ref === `refs/heads/${branch}`);
+    const checkedOut = yield* ask(dir, origin, ["symbolic-ref", "--quiet", "HEAD"]);
+    // A workflow that runs on the default branch may still have checked out something else.
+    const ref = [GITHUB_REF, checkedOut].find((each) => each && !isAllowed(each)) || GITHUB_REF || checkedOut;
     const rule = `only a run on ${allowed.join(" or ")} may`;
     if (pullRequestEvent.test(event)) return `${rule}, never one that a pull request can start (${event})`;
-    if (allowed.some((branch) => ref === `refs/heads/${branch}`)) return null;
+    if (isAllowed(ref)) {
+      const detached = checkedOut ? "" : yield* ask(dir, origin, ["rev-parse", "--quiet", "--verify", "HEAD"]);
+      return detached && detached !== GITHUB_SHA ? `${rule}, and the checkout is at another commit, ${detached}` : null;
+    }
     if (ref) return `${rule}, and this one is on ${ref.replace(/^refs\/heads\//, "")}`;
     return `${rule}, and ${resolve(dir, origin.source ?? ".")} is not a git checkout of a branch`;
   });

@@ -42,9 +42,7 @@ export const Fetched: Schema.Schema<Fetched> = Schema.Struct({
 
 function insistReplaceable({ path }: Tree, caller: Caller, stores: readonly string[]): void {
   const local = stores.filter((url) => url.startsWith("file://")).map((url) => decodeURI(url.slice("file://".length)));
-  const precious =
-    [caller.dir, process.cwd(), homedir(), ...local].find((each) => contains(path, each)) ??
-    (existsSync(join(path, ".git")) && "a git checkout");
+  const precious = [caller.dir, process.cwd(), homedir(), ...local].find((each) => contains(path, each));
   if (!precious) return;
   throw new Mistake({
     message: `fetching would replace ${path}, which holds ${precious}. Name a directory of its own`,

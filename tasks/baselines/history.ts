@@ -59,7 +59,10 @@ const isSameBless = (a: Version, b: Version): boolean =>
     ? a.notes.contents === b.notes.contents && a.notes.date === b.notes.date
     : a.id === b.id;
 
+/** What was in use before the current version. The one before it in time may have been rolled back. */
 function predecessorIn({ current, versions }: History): Version | undefined {
+  const replaced = current?.notes.replaces;
+  if (replaced) return versions.find(({ notes }) => notes.date === replaced);
   const at = versions.findLastIndex((version) => current && isSameBless(version, current));
   return at < 0 ? undefined : versions[at + 1];
 }

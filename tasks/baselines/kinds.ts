@@ -5,7 +5,7 @@ import type { Stores } from "../../graph/store.ts";
 import type { AnyTaskKind, TaskContext } from "../../graph/task.ts";
 import type { Git } from "../../resources/git.ts";
 import { bless } from "./bless.ts";
-import { insistOnDefaultBranch } from "./branch.ts";
+import { commitOf, insistOnDefaultBranch } from "./branch.ts";
 import { Fetched, fetchBaseline, Notes } from "./fetch.ts";
 import { log, prune, rollback } from "./history.ts";
 import { restore, save } from "./inputdata.ts";
@@ -17,7 +17,7 @@ const text = (description: string) => Schema.optional(Schema.NullOr(Schema.Strin
 const entry = {
   name: Schema.NonEmptyString.annotations({ description: "Its name in the stores" }),
   stores: Schema.optional(Schema.NullOr(Schema.Array(Schema.String))).annotations({
-    description: "The stores to use when no `--store` is given",
+    description: "The stores to use, in place of those that `--store` names",
   }),
 };
 const dir = Schema.NonEmptyString.annotations({ description: "A directory on this computer" });
@@ -44,8 +44,10 @@ function kind<Args extends object, Encoded, Value extends object>(
   return {
     ...about,
     version: 1,
+    always: true,
     run: (args, context) => {
-      const stores = context.stores.length > 0 ? context.stores : (args.stores ?? []);
+      // `--store` may name a mere cache of targets, which must not displace the stores that hold a baseline.
+      const stores = args.stores?.length ? args.stores : context.stores;
       return Effect.map(act(context, { ...args, stores }), (value) => ({ value }));
     },
   };
@@ -57,11 +59,16 @@ const noting = <Value extends { summary: string }, R>(context: TaskContext, act:
 export const baselineGuard: Kind = kind(
   {
     name: "baseline.guard",
-    description: "Fails where a bless would be refused, so that a test that needs it does not start",
+    description:
+      "Fails where a bless would be refused, so that a test that needs it does not start. Its value is the commit",
     args: Schema.Struct(origin),
-    value: Schema.Struct({ allowed: Schema.Boolean }),
+    value: Schema.Struct({ commit: Schema.String }),
   },
-  (context, args) => Effect.as(insistOnDefaultBranch(context.dir, args, "bless"), { allowed: true }),
+  (context, args) =>
+    Effect.zipRight(
+      insistOnDefaultBranch(context.dir, args, "bless"),
+      Effect.all({ commit: commitOf(context.dir, args) }),
+    ),
 );
 
 export const baselineFetch: Kind = kind(

@@ -50,6 +50,9 @@ export class Tree {
     if (existsSync(this.path) && !lstatSync(this.path).isDirectory()) {
       throw new Mistake({ message: `${this.path} is a file. Name a directory` });
     }
+    if (existsSync(join(this.path, ".git"))) {
+      throw new Mistake({ message: `${this.path} holds a git checkout. Name a directory of its own` });
+    }
     const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
     this.#records = join(cache, "omega-pipeline", "trees", sha256(this.path).slice(0, 32));
   }
@@ -70,13 +73,15 @@ export class Tree {
     return sha256(JSON.stringify(marks));
   }
 
-  /** A digest of the files' names and contents, the same on every computer. */
+  /** A digest of the files' names, contents and execute bits, the same on every computer. */
   contents(): string {
     const hashes = new Hashes(`${this.#records}.hashes.json`);
     const files = filesIn(this.path).map(([name, stats]) => {
       const path = join(this.path, name);
       if (stats.isSymbolicLink()) return [name, "link", readlinkSync(path)];
-      return stats.isFile() ? [name, "file", hashes.of(path, stats)] : [name, "special"];
+      return stats.isFile()
+        ? [name, stats.mode & 0o100 ? "program" : "file", hashes.of(path, stats)]
+        : [name, "special"];
     });
     ifPossible(() => hashes.save());
     return `sha256:${sha256(JSON.stringify(files))}`;

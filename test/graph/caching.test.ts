@@ -267,3 +267,31 @@ test("a repeated command line answers as a new one would", async () => {
   here.remove(".omega-pipeline/records");
   expect(await same({ MODE: "fast" })).toEqual(["all", "in/a", "in/b"]);
 });
+
+describe.concurrent("a repeated command line notices", () => {
+  test("that a rerun gave another value under the same key", async () => {
+    const here = project(
+      `targets:
+  check: { env: { V: "\${{ probe }}" }, run: test $V = 1 }
+  probe: { run: cat outside >$VALUE }`,
+      { outside: "1" },
+    );
+    expect((await here.make()).status).toBe(0);
+    here.write({ outside: "2" });
+    await here.make(["--rerun", "probe"]);
+    expect((await here.make()).states.check).toBe("failed");
+  });
+
+  test("a pattern that no longer matches", async () => {
+    const here = project(`targets:\n  t: { inputs: [i, "s/*", "!s/x"], run: "true" }`, { i: "", "s/x": "" });
+    expect((await here.make()).status).toBe(0);
+    here.remove("s/x");
+    expect((await here.make()).states.t).toBe("failed");
+  });
+
+  test("a variable with an odd name", async () => {
+    const here = project(`targets:\n  t: { env: { V: "\${{ env['a-b'] }}" }, run: echo $V >>$RAN }`);
+    for (const value of ["1", "2"]) await here.make([], { "a-b": value });
+    expect(here.ran()).toEqual(["1", "2"]);
+  });
+});

@@ -87,6 +87,7 @@ test.each(["file", "oci"])(
   "%s: a killed bless or fetch leaves the earlier baseline, and the next clears up",
   async (kind) => {
     const cwd = scratch({ "first/answer": "1", "second/answer": "2" });
+    fs.mkdirSync(join(cwd, "store"));
     fs.writeFileSync(join(cwd, "second/big"), randomBytes(60_000_000));
     const store = kind === "oci" ? `oci://${registry.host}/killed` : `file://${cwd}/store`;
     const options = { cwd, env: { GITHUB_REF: "refs/heads/main" } };

@@ -5,10 +5,11 @@ import { directoryStore } from "../../../resources/stores/directory.ts";
 import { scratch } from "../../support/command.ts";
 import { done, reasonFor, storeContract, treeOf } from "../../support/store-contract.ts";
 
-storeContract(() => directoryStore(`file://${scratch()}/store`));
+storeContract(() => directoryStore(`file://${scratch()}`));
 
 async function saved() {
   const top = scratch({ "dir/answer": "1" });
+  fs.mkdirSync(join(top, "store"));
   const store = directoryStore(`file://${top}/store`);
   return { top, store, version: await done(store.save("b", join(top, "dir"), { notes: {} })) };
 }
@@ -35,3 +36,7 @@ test("a fetch does not replace the directory that holds the store", async () => 
 });
 
 test("a relative path is refused", () => expect(() => directoryStore("file://store")).toThrow("absolute path"));
+
+test("a directory that is not there fails, and is no miss", async () => {
+  expect(await reasonFor(directoryStore(`file://${scratch()}/unmounted`).current("b"))).toContain("mkdir");
+});

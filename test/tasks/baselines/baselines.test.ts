@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { made, run, scratch, writeFiles } from "../../support/command.ts";
@@ -8,6 +8,7 @@ const onMaster = { GITHUB_REF: "refs/heads/master", GITHUB_SHA: "c0ffee" };
 
 function world(files: Record<string, string> = {}) {
   const cwd = scratch(files);
+  for (const store of ["a", "b", "empty"]) mkdirSync(join(cwd, store));
   const call = (words: string, env: Record<string, string> = onMaster, stores = ["a"]) =>
     run([...words.split(" "), "--json", ...stores.flatMap((store) => ["--store", `file://${cwd}/${store}`])], {
       cwd,
@@ -23,6 +24,7 @@ function world(files: Record<string, string> = {}) {
     make: async (words: string, env?: Record<string, string>) => made(await call(`make ${words}`, env)),
     read: (path: string) => readFileSync(join(cwd, path), "utf8"),
     has: (path: string) => existsSync(join(cwd, path)),
+    saved: () => readdirSync(join(cwd, "a")),
     aside: () => readdirSync(cwd).filter((name) => name.includes("set-aside")),
   };
 }
@@ -77,7 +79,7 @@ test("no baseline warns and leaves nothing to compare with, but a broken store f
 });
 
 test("a bless needs its flag, the default branch and some files", async () => {
-  const { cwd, baseline, has } = world({ "out/x": "one" });
+  const { cwd, baseline, saved } = world({ "out/x": "one" });
   const refusal = async (words: string, env?: Record<string, string>) => {
     const { status, json } = await baseline(words, env);
     return `${status} ${json.error ?? json.action}`;
@@ -91,25 +93,27 @@ test("a bless needs its flag, the default branch and some files", async () => {
   git("init -q -b trunk");
   git("-c user.name=t -c user.email=t@example.org commit -q --allow-empty -m first");
   expect(await refusal("bless t out --bless", {})).toMatch(/^1 .*is on trunk/);
-  expect(has("a")).toBe(false);
+  expect(await refusal("bless t out --bless", onMaster)).toMatch(/^1 .*is on trunk/);
+  expect(await refusal("bless t . --bless --branch trunk", {})).toMatch(/^2 .*holds a git checkout/);
+  expect(saved()).toEqual([]);
   expect((await baseline("bless t out --bless --branch trunk", {})).json.notes.commit).toBe(git("rev-parse HEAD"));
 });
 
 test("a pipeline refuses before the test runs, and blesses only a pass", async () => {
-  const { make, has } = world({
+  const { make, has, saved } = world({
     "pipeline.yaml": `version: 1
 params: { passes: { type: boolean } }
 targets:
-  guard: { uses: baseline.guard, always: true }
+  guard: { uses: baseline.guard }
   test: { needs: [guard], run: "mkdir -p out; echo 1 >out/x" }
-  bless: { uses: baseline.bless, always: true, needs: [test], with: { name: t, dir: out, passed: "\${{ params.passes }}" } }
-  fetch: { uses: baseline.fetch, always: true, needs: [bless], with: { name: t, dir: base } }
+  bless: { uses: baseline.bless, needs: [test], with: { name: t, dir: out, passed: "\${{ params.passes }}" } }
+  fetch: { uses: baseline.fetch, needs: [bless], with: { name: t, dir: base } }
 `,
   });
   const onBranch = await make("bless --bless --passes", { GITHUB_REF: "refs/heads/work" });
   expect([onBranch.states.guard, has("out")]).toEqual(["failed", false]);
   expect((await make("bless --bless")).targets.bless?.reason).toContain("did not pass");
-  expect(has("a")).toBe(false);
+  expect(saved()).toEqual([]);
   expect((await make("fetch --bless --passes")).targets.fetch?.value).toMatchObject({ found: true });
 });
 
@@ -119,9 +123,9 @@ test("inputdata is saved when changed, also after a failed test, and restored ar
     "data/table": "1",
     "pipeline.yaml": `version: 1
 targets:
-  restore: { uses: inputdata.restore, always: true, with: { name: i, dir: data } }
+  restore: { uses: inputdata.restore, with: { name: i, dir: data } }
   test: { needs: [restore], run: exit 1 }
-  save: { uses: inputdata.save, always: true, needs: [restore], wants: [test], with: { name: i, dir: data } }
+  save: { uses: inputdata.save, needs: [restore], wants: [test], with: { name: i, dir: data } }
 `,
   });
   const saved = async (words: string, env?: Record<string, string>) =>
@@ -136,4 +140,14 @@ targets:
   const second = await saved("save --upload");
   expect([read("data/mesh"), read("data/table")]).toEqual(["1", "2"]);
   expect((await baseline("log i")).json.versions).toMatchObject([...second]);
+});
+
+test("a rollback passes over a version that was itself rolled back", async () => {
+  const { cwd, baseline, read } = world();
+  for (const step of ["good", "bad", "rollback", "new", "rollback"]) {
+    writeFiles(cwd, { "out/x": step });
+    await baseline(step === "rollback" ? "rollback t --bless" : "bless t out --bless");
+  }
+  await baseline("fetch t base");
+  expect(read("base/x")).toBe("good");
 });
