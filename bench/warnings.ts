@@ -20,7 +20,7 @@ src/ocn/File${at}.h:${at + 1}:9: warning: unused variable 'Spare${at}' [-Wunused
 src/ocn/Kernel${at}.cu(31): warning #550-D: variable "Edge" was set but never used
 `;
 
-/** Each is nearly 1 MB of what some pattern begins to match. */
+/** Each is nearly 1 MB of what some pattern begins to match. Only the last is a warning, with too long a path. */
 const oddLines = ["a:1", " ", "(1", "warning ", "\x1b[", "\x1b]", '"', "é", " [-W", "ld: ", "1:"]
   .map((piece) => piece.repeat(900_000 / Buffer.byteLength(piece)))
   .map((text) => `x${text} warning: odd\n`)
@@ -45,4 +45,4 @@ async function race(label: string, block: string, count: number, goal?: { atMost
 
 const build = Array.from({ length: 2000 }, (_, at) => compilation(at) + (at % 20 === 0 ? twoWarnings(at) : ""));
 await race("a build's 200 MB", build.join(""), 200, { atMost: 0.5 });
-await race("200 MB of odd lines", `${oddLines}${"x".repeat(10e6)}\n${twoWarnings(0)}`, 2);
+await race("200 MB of odd lines", `${oddLines}${"x".repeat(10e6)}\n${twoWarnings(0)}`, 3);

@@ -8,6 +8,7 @@ SEVERITY = re.compile(r"(?:^| )(?:#|command line )?([Ww]arning|remark)(?: (#\d+(
 GCC_PLACE = re.compile(r"^(.+?):(\d+)(?:[:.]\d+(?:-\d+)?)?:$")
 EDG_PLACE = re.compile(r"^(.+)\((\d+)(?:, ?\d+)?\)(?::| \(col\. \d+\):|: \(col\. \d+\))$")
 QUOTATION = re.compile(r'^(?:[\s#![*]|/[/*] |[+-]+ |In file included )|"|: (?!\(col)| \| ')
+LONGEST_PATH = 4096
 
 warnings = []
 with open(sys.argv[1], encoding="utf8", errors="replace") as log:
@@ -22,5 +23,6 @@ with open(sys.argv[1], encoding="utf8", errors="replace") as log:
         message, flag = line[severity.end() :].strip(), severity[2]
         if message.endswith("]") and " [-W" in message:
             message, _, flag = message[:-1].rpartition(" [")
-        warnings.append({"path": place[1], "line": int(place[2]), "message": message, "flag": flag})
+        path, number = (place[1], int(place[2])) if len(place[1]) <= LONGEST_PATH else (None, None)
+        warnings.append({"path": path, "line": number, "message": message, "flag": flag})
 print(json.dumps({"warnings": warnings}))
