@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import type { Command, Option } from "commander";
 import { split } from "shlex";
-import { type Pipeline, splitSelector } from "../graph/language/pipeline.ts";
+import { splitSelector } from "../graph/language/pipeline.ts";
 import { settleParams } from "../graph/params.ts";
 import { commandFirst, parserFor, pipelineCommands } from "./commands.ts";
 import { addPipelineFlags } from "./invocation.ts";
@@ -20,25 +20,6 @@ function wordsOf(line: string): string[] {
   return [""];
 }
 
-/** As in `list`, instances that only running can tell are those seen so far. */
-async function instancesOf(pipeline: Pipeline, given: Map<string, string[]>, name: string): Promise<string[]> {
-  const [{ expandStatic }, { Journal }, { Workspace }, { Owners }] = await Promise.all([
-    import("../graph/expand.ts"),
-    import("../graph/local/journal.ts"),
-    import("../graph/local/workspace.ts"),
-    import("../graph/owners.ts"),
-  ]);
-  const family = expandStatic({
-    pipeline,
-    params: settleParams(pipeline, given).values,
-    env: process.env,
-    globs: new Map(),
-    workspace: new Workspace(pipeline.dir, pipeline.state),
-    owners: new Owners(),
-  }).get(name);
-  return family?.instances.map(({ label }) => label) ?? [...new Journal(`${pipeline.state}/journal`).entries.keys()];
-}
-
 /** What a command's declarations allow after these words. */
 async function offersOf(
   command: Command,
@@ -54,7 +35,9 @@ async function offersOf(
     const [name, id] = splitSelector(start);
     if (id === undefined) return Object.entries(loaded.pipeline.targets).map(([key, each]) => [key, each.description]);
     command.configureOutput({ writeErr: () => {} }).parseOptions([...earlier]);
-    return (await instancesOf(loaded.pipeline, loaded.given, name)).map((label) => [label]);
+    const { pipeline, given } = loaded;
+    const listed = await (await import("./list.ts")).targetsOf({ pipeline, params: settleParams(pipeline, given) });
+    return listed.find(({ target }) => target === name)?.instances?.map((label) => [label]) ?? [];
   };
   const values = async (option: Option, start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
     if (option.flags.endsWith("<target>")) return targets(start, earlier);

@@ -7,8 +7,16 @@ import { Owners } from "../graph/owners.ts";
 import type { Invocation } from "./invocation.ts";
 import { table } from "./style.ts";
 
-/** The targets, without running or connecting to anything. Instances that only running can tell are those seen so far. */
-export async function listCommand({ pipeline, params, options }: Invocation): Promise<number> {
+interface Listed {
+  readonly target: string;
+  readonly description: string | null;
+  /** Null without `for`. Those that only running can tell are the ones seen so far. */
+  readonly instances: readonly string[] | null;
+  readonly isOpen: boolean;
+}
+
+/** The targets, without running or connecting to anything. */
+export async function targetsOf({ pipeline, params }: Pick<Invocation, "pipeline" | "params">): Promise<Listed[]> {
   const ground = {
     pipeline,
     params: params.values,
@@ -25,16 +33,22 @@ export async function listCommand({ pipeline, params, options }: Invocation): Pr
     seen ??= [...new Journal(`${pipeline.state}/journal`).entries.keys()].sort();
     return seen.filter((label) => splitSelector(label)[0] === name);
   };
-  const targets = Object.entries(pipeline.targets).map(([name, definition]) => ({
+  return Object.entries(pipeline.targets).map(([name, definition]) => ({
     target: name,
     description: definition.description ?? null,
     instances:
       definition.for === undefined ? null : (families.get(name)?.instances.map(({ label }) => label) ?? seenOf(name)),
+    isOpen: definition.for !== undefined && !families.has(name),
   }));
-  const rows = targets.flatMap(({ target, description, instances }) => [
-    [instances && !families.has(target) ? `${target}:…` : target, description ?? ""],
+}
+
+export async function listCommand(invocation: Invocation): Promise<number> {
+  const listed = await targetsOf(invocation);
+  const targets = listed.map(({ isOpen: _, ...shown }) => shown);
+  const rows = listed.flatMap(({ target, description, instances, isOpen }) => [
+    [isOpen ? `${target}:…` : target, description ?? ""],
     ...(instances ?? []).map((label) => [`  ${label}`]),
   ]);
-  process.stdout.write(options.json ? `${JSON.stringify({ targets })}\n` : table(rows));
+  process.stdout.write(invocation.options.json ? `${JSON.stringify({ targets })}\n` : table(rows));
   return 0;
 }

@@ -16,7 +16,7 @@ import { Marker } from "../tasks/omega/marker.ts";
 import { rowId } from "../tasks/omega/plan.ts";
 import { ManifestRow } from "../tasks/pins/manifest.ts";
 import { omegaProject, ownerOf, short } from "../tasks/pins/names.ts";
-import { parseResults, resultsFile } from "../tasks/polaris/suite-files.ts";
+import { parseResults, resultsFile, tasksDone } from "../tasks/polaris/suite-files.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Services } from "./layers.ts";
 import type { Status } from "./status.ts";
@@ -71,10 +71,8 @@ const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
     ({ target, host = "", dir = "" }) =>
       Effect.flatMap(Hosts, (hosts) => hosts.open(host, pipeline.hosts?.[host] ?? {}, pipeline.dir)).pipe(
         Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
-        Effect.map((text) => parseResults(text)?.tasks.map(({ status }) => status !== "pending")),
-        Effect.map((done) =>
-          done ? [[target, `${done.filter(Boolean).length} of ${done.length} tasks`] as const] : [],
-        ),
+        Effect.map(parseResults),
+        Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),
         Effect.orElseSucceed(() => []),
       ),
     { concurrency: "unbounded" },

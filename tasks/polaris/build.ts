@@ -6,7 +6,7 @@ import type { Result, Surroundings, TaskKind } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
 import { crashed, invoke, Polaris, testFailure } from "./invoke.ts";
-import { blamesMachine, firstErrors } from "./logs.ts";
+import { blamesMachine, buildProgress, firstErrors } from "./logs.ts";
 import { Tree } from "./worktree.ts";
 
 /** Without these, Polaris builds again in a directory that it was only asked to use. */
@@ -46,6 +46,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
   run: ({ command, polaris, tree }, context) =>
     Effect.gen(function* () {
       const { host, dir } = context;
+      context.progress(buildProgress(host, `${dir}/${BUILD_LOG}`));
       // Polaris builds only on the way to setting up a suite.
       const throwaway = `${dir}/.setup`;
       const end = yield* invoke(context, "build", {

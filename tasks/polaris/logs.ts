@@ -55,3 +55,13 @@ export function makeTrouble(tail: string): string | null {
   if (makeFailed.test(text)) return "its log shows that make failed";
   return /^\[ *\d+%\]/m.test(text) && !/^\[100%\]/m.test(text) ? "its log ends before make had finished" : null;
 }
+
+/** How far make or Ninja had come by the end of this output, as in `42%`. */
+export function percentBuilt(output: string): string | null {
+  const [, percent, done, all] = [...output.matchAll(/^\[(?: *(\d+)%|(\d+)\/([1-9]\d*))\]/gm)].at(-1) ?? [];
+  if (done) return `${Math.floor((100 * Number(done)) / Number(all))}%`;
+  return percent ? `${percent}%` : null;
+}
+
+export const buildProgress = (host: Host, log: string): Effect.Effect<string | null, HostError> =>
+  Effect.map(tailOf(host, log, 8192), percentBuilt);

@@ -94,3 +94,6 @@ export type Results = typeof Results.Type;
 /** Reads a suite's results; null if the file is missing or is not Polaris's. */
 export const parseResults = (text: string | null): Results | null =>
   Option.getOrNull(Schema.decodeUnknownOption(Schema.parseJson(Results))(text));
+
+export const tasksDone = ({ tasks }: Results): string =>
+  `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;

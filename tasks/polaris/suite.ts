@@ -15,6 +15,7 @@ import {
   resultsFile,
   suiteNamedIn,
   summaryFile,
+  tasksDone,
 } from "./suite-files.ts";
 import { Tree } from "./worktree.ts";
 
@@ -51,9 +52,6 @@ const provenanceIn = (host: Host, dir: string) =>
 
 const resultsIn = (host: Host, dir: string, name: string) =>
   Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
-
-const tasksDone = ({ tasks }: Results): string =>
-  `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;
 
 /** The run in a directory, which must have finished. */
 const finishedRun = (host: Host, dir: string) =>

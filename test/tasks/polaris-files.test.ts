@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { parseSourceRecord } from "../../tasks/polaris/build-files.ts";
 import { sortTasks } from "../../tasks/polaris/comparison.ts";
 import { parseCTestLog } from "../../tasks/polaris/ctest-log.ts";
-import { makeTrouble, opensError } from "../../tasks/polaris/logs.ts";
+import { makeTrouble, opensError, percentBuilt } from "../../tasks/polaris/logs.ts";
 import { provenanceReasons, recordReasons, resultsReasons } from "../../tasks/polaris/matching.ts";
 import { parseProvenance, parseResults } from "../../tasks/polaris/suite-files.ts";
 
@@ -154,3 +154,9 @@ test("tasks are sorted by what really happened to them", () => {
     dropped: ["gone"],
   });
 });
+
+test.each([
+  ["[  5%] Building a.o\n[ 42%] Building b.o\nb.cpp:1: warning: [99%] odd\n", "42%"],
+  ["[1/8] Building a.o\r\n[3/8] Building b.o\r\n", "37%"],
+  ["-- Configuring done\n", null],
+])("a build's progress is the last that its log shows: %j", (log, percent) => expect(percentBuilt(log)).toBe(percent));
