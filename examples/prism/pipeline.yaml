@@ -87,7 +87,7 @@ targets:
     env: { MODE: "${{ backend.mode }}", VARSET: "${{ params.varset }}", EXE: "${{ backend.exe }}" }
     pass-env: *toolchain
     run: |
-      (cd ../../../.. && fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"})
+      (cd ../../../.. && fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"}) || exit # bash 3.2 would go on
       printf '"%s"' "$EXE" >"$VALUE"
 
   exe:
