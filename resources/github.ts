@@ -18,6 +18,8 @@ export class GitHub extends Context.Tag("GitHub")<
     pages<A, I>(path: string, page: Schema.Schema<A, I>): Effect.Effect<readonly A[], Failed>;
     /** Creates something. A failure's code is `no-token`, or `unanswered` if GitHub may have acted all the same. */
     post<A, I>(path: string, data: object, schema: Schema.Schema<A, I>): Effect.Effect<A, Failed>;
+    /** Deletes something, unless it is gone already. */
+    delete(path: string): Effect.Effect<void, Failed>;
   }
 >() {}
 
@@ -104,20 +106,20 @@ function failure(error: Refusal, auth: string): Failed {
   });
 }
 
-/** A request that a rate limit refused had no effect, so any may be repeated then. Only reads are after other errors. */
-const send = (path: string, data?: object): Effect.Effect<Response, Failed> =>
+/** A request that a rate limit refused had no effect, so any may be repeated then. A POST is not after other errors. */
+const send = (method: "GET" | "POST" | "DELETE", path: string, data?: object): Effect.Effect<Response, Failed> =>
   Effect.flatMap(token, (auth) => {
-    if (data && !auth) {
+    if (method !== "GET" && !auth) {
       const reason = "There is no GitHub token. Set GH_TOKEN, or run `gh auth login`.";
       return new Failed({ reason, code: "no-token" });
     }
     const isBrief = (error: Refusal) => (limitOf(error) ?? Number.NaN) <= longestPause;
     return Effect.tryPromise({
-      try: () => request(auth, `${data ? "POST" : "GET"} ${path}`, data),
+      try: () => request(auth, `${method} ${path}`, data),
       catch: (error) => error as Refusal,
     }).pipe(
       Effect.retry({
-        while: (error) => isBrief(error) || (!data && (error.response?.status ?? 0) >= 500),
+        while: (error) => isBrief(error) || (method !== "POST" && (error.response?.status ?? 0) >= 500),
         schedule: Schedule.addDelay(Schedule.identity<Refusal>(), (error) => 200 + 1000 * (limitOf(error) ?? 0)),
         times: 2,
       }),
@@ -131,20 +133,22 @@ const decode = <A, I>(path: string, schema: Schema.Schema<A, I>, { data }: Respo
     return new Failed({ reason, code: "unanswered" });
   });
 
-const read = (path: string): Effect.Effect<Response | null, Failed> =>
-  Effect.catchAll(send(path), (error) => (error.code === "404" ? Effect.succeed(null) : Effect.fail(error)));
+const ifThere = (method: "GET" | "DELETE", path: string): Effect.Effect<Response | null, Failed> =>
+  Effect.catchAll(send(method, path), (error) => (error.code === "404" ? Effect.succeed(null) : Effect.fail(error)));
 
 export const githubLayer: Layer.Layer<GitHub> = Layer.succeed(GitHub, {
-  get: (path, schema) => Effect.flatMap(read(path), (got) => (got ? decode(path, schema, got) : Effect.succeed(null))),
+  get: (path, schema) =>
+    Effect.flatMap(ifThere("GET", path), (got) => (got ? decode(path, schema, got) : Effect.succeed(null))),
   pages: <A, I>(path: string, schema: Schema.Schema<A, I>) =>
     Effect.gen(function* () {
       const pages: A[] = [];
       while (pages.length < mostPages) {
-        const got = yield* read(`${path}?per_page=100&page=${pages.length + 1}`);
+        const got = yield* ifThere("GET", `${path}?per_page=100&page=${pages.length + 1}`);
         if (got) pages.push(yield* decode(path, schema, got));
         if (!`${got?.headers.link}`.includes('rel="next"')) return pages;
       }
       return yield* new Failed({ reason: `${path} has more than ${mostPages} pages, which is too many to read.` });
     }),
-  post: (path, data, schema) => Effect.flatMap(send(path, data), (got) => decode(path, schema, got)),
+  post: (path, data, schema) => Effect.flatMap(send("POST", path, data), (got) => decode(path, schema, got)),
+  delete: (path) => Effect.asVoid(ifThere("DELETE", path)),
 });

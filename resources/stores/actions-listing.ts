@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, messageOf } from "../../graph/errors.ts";
+import { Failed } from "../../graph/errors.ts";
 import { GitHub, githubLayer } from "../github.ts";
 
 const Entry = Schema.Struct({ id: Schema.Number, key: Schema.String, created_at: Schema.Date });
@@ -43,21 +43,10 @@ export const listEntries = (ref: string, prefix: string): Effect.Effect<readonly
   });
 
 export const deleteEntry = ({ id }: Entry): Effect.Effect<void, Failed> =>
-  Effect.tryPromise({
-    try: async () => {
-      const { Octokit } = await import("octokit");
-      const { GH_TOKEN, GITHUB_TOKEN, GITHUB_API_URL } = process.env;
-      const octokit = new Octokit({
-        auth: GH_TOKEN || GITHUB_TOKEN,
-        baseUrl: GITHUB_API_URL,
-        throttle: { enabled: false },
-      });
-      await octokit.request(`DELETE ${repository()}/actions/caches/${id}`).catch((error) => {
-        if (error.status !== 404) throw error;
-      });
-    },
-    catch: (error) =>
-      new Failed({
-        reason: `Cannot delete from the Actions cache (${messageOf(error).split("\n")[0]}). It needs a GITHUB_TOKEN with \`actions: write\`.`,
-      }),
-  });
+  Effect.flatMap(GitHub, (github) => github.delete(`${repository()}/actions/caches/${id}`)).pipe(
+    Effect.provide(githubLayer),
+    Effect.mapError(({ reason, code }) => {
+      const cure = code === "403" ? " It needs a GITHUB_TOKEN with `actions: write`." : "";
+      return new Failed({ reason: `Cannot delete from the Actions cache. ${reason}${cure}` });
+    }),
+  );
