@@ -29,6 +29,9 @@ export interface Container {
   wrap(contained: Contained): string;
 }
 
+/** Whether two digests are of one image, whatever names it was pulled by. */
+export const isSameImage = (a: string, b: string): boolean => a.split("@").at(-1) === b.split("@").at(-1);
+
 export class Containers extends Context.Tag("Containers")<
   Containers,
   {

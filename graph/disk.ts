@@ -4,7 +4,7 @@ import { sha256 } from "./json.ts";
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
-export const isAbsence = (error: unknown): boolean => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
+const isAbsence = (error: unknown): boolean => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
 
 /** The result of a look at a file, or null if there is no such file. */
 export function ifThere<A>(look: () => A): A | null {

@@ -8,7 +8,7 @@ import { Mistake, messageOf } from "../graph/errors.ts";
 import type { Host, HostError } from "../graph/host.ts";
 import { type Computer, parseSettings, type SettingsFile } from "./settings-file.ts";
 
-export const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");
+const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");
 
 /** What is needed of a host to read its settings, which is before its root is known. */
 export type SettingsSource = Pick<Host, "name" | "env" | "read">;

@@ -16,7 +16,7 @@ const programs = "git cat date df du env find ln mkdir mv nohup readlink rm slee
 /** Bytes of free space below which work fails, and below which it soon may. */
 const [noRoom, littleRoom] = [100 * 2 ** 20, 10 * 2 ** 30];
 
-export const missingFrom = (host: Host, names: readonly string[]): Effect.Effect<string[], HostError> =>
+const missingFrom = (host: Host, names: readonly string[]): Effect.Effect<string[], HostError> =>
   Effect.map(
     host.exec(sh`for name in ${names}; do command -v "$name" >/dev/null || echo "$name"; done`),
     ({ stdout }) => stdout.match(/.+/g) ?? [],

@@ -19,7 +19,7 @@ export interface Reply {
 }
 
 /** The session ended before the reply came. The message is what it last said on standard error. */
-export class SessionLost extends Error {}
+class SessionLost extends Error {}
 
 /** Copies exactly so many bytes of input. Only GNU's `head` is sure to read no further. */
 const take = `__take() { if head --version >/dev/null 2>&1; then head -c "$1"; else dd bs=1 count="$1" 2>/dev/null; fi; }`;

@@ -93,7 +93,7 @@ function rowsOf({ status, stdout }: Output, row: RegExp): (readonly [string, str
 }
 
 /** The jobs in a listing of id, state, end and detail. An array is at work while any of its parts is. */
-export function parseListing(output: Output): ReadonlyMap<string, JobState> | null {
+function parseListing(output: Output): ReadonlyMap<string, JobState> | null {
   const rows = rowsOf(output, /^\d[^|]*\|[A-Z_]+( by \d+)?\|[^|]*\|/);
   const now = Number(/^now (\d+)$/m.exec(output.stdout)?.[1]);
   const weight = (state: JobState) => (state.phase !== "ended" ? 2 : state.killed ? 1 : 0);

@@ -47,7 +47,7 @@ export async function beside<A>(path: string, use: (scratch: string) => Promise<
 }
 
 /** Where a path leads, if it exists. */
-export const realPathOf = (path: string): string => ifThere(() => realpathSync(path)) ?? resolve(path);
+const realPathOf = (path: string): string => ifThere(() => realpathSync(path)) ?? resolve(path);
 
 export const contains = (dir: string, path: string): boolean =>
   join(realPathOf(path), sep).startsWith(join(realPathOf(dir), sep));

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { isSameImage } from "../../graph/container.ts";
 import { attempting, type Failed, Mistake } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import { contains } from "../../resources/stores/beside.ts";
@@ -66,10 +67,8 @@ function clear(caller: Caller, tree: Tree): void {
   else warn(caller, `${tree.path} held files that are not a baseline's as fetched. They are now in ${aside}`);
 }
 
-const digestIn = (image: string): string => image.slice(image.lastIndexOf("@") + 1);
-
 function imageWarnings({ name, image }: Fetching, blessed: string | undefined): string[] {
-  if (!image || (blessed && digestIn(blessed) === digestIn(image))) return [];
+  if (!image || (blessed && isSameImage(blessed, image))) return [];
   const made = blessed ? `was made with the image ${blessed}` : "does not say which image made it";
   return [`the baseline ${name} ${made}, and this run uses ${image}. Differences may come from the image`];
 }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import { isSameImage } from "../../graph/container.ts";
 import { attempting, Failed } from "../../graph/errors.ts";
 import { exportsOf, sh } from "../../graph/shell.ts";
 import type { Surroundings, TaskKind } from "../../graph/task.ts";
@@ -46,12 +47,10 @@ function planOf({ action, baseline, "baseline-name": name }: Args) {
   return { flags: [], mark: "", phase: undefined, said: "not compared" } as const;
 }
 
-const hashIn = (image: string | null): string | undefined => image?.replace(/^.*@/, "");
-
 function warningsOn({ image }: Tested, { action, baseline }: Args): string[] {
   if (action !== "compare") return [];
   if (!baseline?.version) return ["There is no baseline, so the answers were not compared. Bless one."];
-  if (!baseline.image || hashIn(baseline.image) === hashIn(image)) return [];
+  if (!baseline.image || (image !== null && isSameImage(baseline.image, image))) return [];
   return [`The baseline was made with the image ${baseline.image}, and this run used ${image}. Answers may differ.`];
 }
 

@@ -18,7 +18,7 @@ const Args = Schema.Struct({
  * The base was compared with the pull request's run, so a task in which those two agree owes nothing to the pull request.
  * Norms do not depend on which side is the baseline: where both comparisons give the same, the base adds nothing.
  */
-export function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
+function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
   const { failed, differing } = suite.tasks;
   const { dropped = [], missing = [], failed: failedToo = [], differing: changed = [] } = alone?.tasks ?? {};
   const causeOf = (path: string): Cause => {

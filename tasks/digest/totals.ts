@@ -5,7 +5,7 @@ import { windowSize } from "./hdf5.ts";
 export type Totals = Readonly<Record<Statistic | "count", number>>;
 
 /** As with Python's `min` and `max`, a NaN extreme stays only if it comes first. */
-export const fold = (a: Totals, b: Totals): Totals => ({
+const fold = (a: Totals, b: Totals): Totals => ({
   count: a.count + b.count,
   // biome-ignore lint/complexity/useMathMinMax: Math.min treats NaN and -0 otherwise
   min: b.min < a.min ? b.min : a.min,

@@ -30,7 +30,7 @@ const beatsPerPatience = 6;
 const triesPerCall = 3;
 
 /** A command that means the same to bash, zsh, csh and fish, one of which is the first to read it. */
-export function loginCommand(beatSeconds: number): string {
+function loginCommand(beatSeconds: number): string {
   const escaped = login
     .replace(/^(#.*)?\n/gm, "")
     .replace(/['!\\\n]/g, (character) => `\\x${Buffer.from(character).toString("hex")}`);
