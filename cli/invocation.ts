@@ -71,7 +71,9 @@ function declareParams(command: Command, pipeline: Pipeline, given: Map<string, 
       take,
     );
     if (type !== "boolean" || Object.hasOwn(params, `no-${name}`)) continue;
-    addFlag(command, new Option(`--no-${name}`).hideHelp(), group, () => take("false"));
+    addFlag(command, new Option(`--no-${name}`, `the opposite of --${name}`).hideHelp(value !== true), group, () =>
+      take("false"),
+    );
   }
 }
 

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 export const bundleDir: string =
   basename(import.meta.dirname) === "chunks" ? dirname(import.meta.dirname) : import.meta.dirname;
 
-export const packageDir: string = dirname(bundleDir);
+const packageDir: string = dirname(bundleDir);
 
 export const omegaPipeline: string = join(packageDir, "pipeline.yaml");
 

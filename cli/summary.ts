@@ -16,7 +16,7 @@ export function statusOf(outcomes: readonly Outcome[]): number {
 export const logOf = ({ host, log }: Pick<Outcome, "host" | "log">): string => `${log}${host ? ` (on ${host})` : ""}`;
 
 /** The parameters that a later command must spell again: the subject, and those that are not remembered. */
-export function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boolean): string[] {
+function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boolean): string[] {
   return Object.entries(pipeline.params ?? {}).flatMap(([name, { subject, remember, type }]) => {
     if (subject) return params.subject || given.has(name) ? [`--${name}`, params.subject] : [];
     if (remember && remembered) return [];

@@ -27,7 +27,7 @@ export function criticalPath(timeline: readonly Timed[]): Timed[] {
 }
 
 /** Chrome's Trace Event Format: a complete event for each target that worked, on the first lane that was free. */
-export function chromeTrace(timeline: readonly Timed[]): { traceEvents: object[] } {
+function chromeTrace(timeline: readonly Timed[]): { traceEvents: object[] } {
   const critical = new Set(criticalPath(timeline));
   const busyUntil: number[] = [];
   const traceEvents = timeline
