@@ -1,11 +1,12 @@
 # Runs "$@" into run.log, and writes run.ending: exit, hang or timeout, the status, and the seconds that it took.
 # It is given limit and grace in whole seconds, and marker; a limit of 0 or an empty marker turns that watch off.
+# shellcheck disable=SC2154 # The caller sets limit and grace.
 
 # Seconds between TERM and KILL.
 patience=30
 
 watch() {
-  local marked= ending=
+  local marked="" ending=""
   while [ -z "$ending" ]; do
     sleep 0.25
     if [ -z "$marked" ] && [ -n "$marker" ] && grep -qF -e "$marker" run.log; then marked=$SECONDS; fi
