@@ -9,8 +9,8 @@ export default defineConfig({
     },
   ],
   test: {
-    // The tests under test/services need programs that a user may not have; `npm run test:services` runs them.
-    include: [process.env.TEST_SERVICES ? "test/services/**/*.test.ts" : "test/!(services)/**/*.test.ts"],
+    // `npm test` leaves out test/services, which needs programs that a user may not have, and test/long.
+    include: [`test/${process.env.TEST_SET ?? "!(services|long)"}/**/*.test.ts`],
     globalSetup: "test/support/bundle.ts",
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -102,7 +102,8 @@ launch() {
 # Returns once a step has an owner. Starting it twice does no harm: only one process can become that.
 start() {
   local tries=0
-  [ -e "$1/owner" ] || { launch "$@"; } >/dev/null 2>&1
+  # Disowned, or bash would report a quick end in the midst of the caller's output.
+  [ -e "$1/owner" ] || { launch "$@"; disown || true; } >/dev/null 2>&1
   until [ -e "$1/owner" ]; do
     [ $((tries += 1)) -lt 1000 ] || { cat "$1/trouble" >&2; echo "the script did not start" >&2; return 1; }
     sleep 0.01
