@@ -73,7 +73,11 @@ export class Shape {
 
   /** Whether a host can finish this target and what follows it alone: its result never travels on to other detached work. */
   isSelfContained(name: string): boolean {
-    const hostOf = (target: string) => this.pipeline.targets[target]?.on;
+    // In a product of lists, `${{ row.site }}` is the field that is `${{ site }}` in a single list.
+    const hostOf = (target: string) =>
+      this.pipeline.targets[target]?.on?.replace(/^\$\{\{\s*([\w-]+)\.([\w-]+)\s*\}\}$/, (whole, axis, field) =>
+        Object.hasOwn(Object(this.pipeline.targets[target]?.for), axis) ? `\${{ ${field} }}` : whole,
+      );
     const on = hostOf(name) ?? "";
     return memo(this.#contained, on, () => {
       const detached = [...this.targets].filter(this.#isDetached);
