@@ -66,11 +66,10 @@ export function noteSeen(state: string, subject: string, changes: ReadonlyMap<st
   writeAtomically(pathOf(state, subject), JSON.stringify({ format: 1, subject, targets } satisfies Kept));
 }
 
-/** Keeps what one command's events tell. A job is written down soon after it is queued, in case the command is killed. */
+/** Keeps what one command's events tell. A job is written down as soon as it is queued, in case the command is killed. */
 export class Witness {
   readonly #changes = new Map<string, Partial<Seen>>();
   #before: Kept["targets"] | undefined;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly state: string,
@@ -92,7 +91,7 @@ export class Witness {
     if (event.type === "progress") this.#note(event.target, { progress: event.text });
     if (event.type === "queued") {
       this.#note(event.target, { state: "waiting", reason: `job ${event.job} is queued`, job: event.job, live: true });
-      this.#timer ??= setTimeout(() => ifThere(() => this.save()), 200).unref();
+      ifThere(() => this.save());
     }
     if (event.type !== "ended") return;
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
@@ -103,8 +102,6 @@ export class Witness {
   }
 
   save(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
     if (this.#changes.size === 0) return;
     this.#before ??= this.before;
     noteSeen(this.state, this.subject, this.#changes);
