@@ -7,6 +7,7 @@ import * as Schedule from "effect/Schedule";
 import { withoutCredentials } from "../graph/credentials.ts";
 import { Failed, messageOf } from "../graph/errors.ts";
 import type { Output } from "../graph/host.ts";
+import { contention } from "./git-contention.ts";
 
 export interface GitOptions {
   readonly input?: string;
@@ -83,9 +84,7 @@ function failure(args: readonly string[], stderr: string): Failed {
   });
 }
 
-/** Another command is writing the same ref of the same clone. */
-const contended = ({ reason, detail }: Failed): boolean =>
-  /cannot lock ref|incorrect old value provided|\.lock': File exists/.test(`${reason}\n${detail}`);
+const contended = ({ reason, detail }: Failed): boolean => contention.test(`${reason}\n${detail}`);
 
 const run = (dir: string, args: readonly string[], options: GitOptions = {}): Effect.Effect<Output, Failed> =>
   Effect.tryPromise({

@@ -4,6 +4,7 @@ import { attempting, Failed, Mistake, type Stop } from "../../graph/errors.ts";
 import { sha256 } from "../../graph/json.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import type { Git } from "../../resources/git.ts";
+import { patientGit } from "../../resources/git-contention.ts";
 import type { GitHub } from "../../resources/github.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { closing, fitted } from "../omega/closing.ts";
@@ -31,9 +32,9 @@ const Lint = Schema.Struct({
   ci: Schema.NullOr(Schema.String),
 });
 
-const freshTree = `
+const freshTree = `${patientGit}
 rm -rf "$tree"
-git -C "$clone" worktree add --force --detach "$tree" "$commit"
+patient_git -C "$clone" worktree add --force --detach "$tree" "$commit"
 git -C "$tree" diff -z --name-only --diff-filter=d "$changes" >"$tree.files"`;
 
 /** `fails` is the exit status of a verdict; any other means that the check could not be made. */

@@ -6,11 +6,11 @@ repo=${tree%/*}/polaris.git
 [ -e "$begun" ] || exit 0
 trap 'rm -f "$begun"' EXIT
 rm -f "$ready"
-git init --quiet --bare "$repo"
+patient_git init --quiet --bare "$repo"
 
 export GIT_TERMINAL_PROMPT=0
 while IFS= read -r url; do
-  git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "+$commit:refs/pinned/$commit" </dev/null && break
+  patient_git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "+$commit:refs/pinned/$commit" && break
 done <<<"$urls"
 git -C "$repo" rev-parse --quiet --verify "refs/pinned/$commit" >/dev/null || {
   echo "Could not fetch the commit. Check that this machine can reach GitHub, and that polaris_fork has it."
@@ -19,7 +19,7 @@ git -C "$repo" rev-parse --quiet --verify "refs/pinned/$commit" >/dev/null || {
 
 if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; then
   rm -rf "$tree" "$tree".*.ready
-  git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
+  patient_git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
 
 knows() { grep -qi "^mpi_${1//-/_} *[=:]" "$tree/polaris/machines/$machine.cfg"; }

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../../graph/errors.ts";
 import { sh } from "../../graph/shell.ts";
 import type { TaskContext } from "../../graph/task.ts";
+import { patientGit } from "../../resources/git-contention.ts";
 import { Settings } from "../../resources/settings.ts";
 import { polarisUrls, short } from "../pins/names.ts";
 import script from "./deploy.sh";
@@ -45,7 +46,7 @@ export const ownCheckout = (
     yield* host.write(begun, "");
     const urls = polarisUrls((yield* (yield* Settings).here).polarisFork).join("\n");
     const { status, log } = yield* step(`deploy-${commit.slice(0, 12)}`, {
-      script,
+      script: patientGit + script,
       // All trees share the clone, and a tree's compilers share its environment.
       lock: "polaris-deploy",
       env: { tree, ready, begun, commit, urls, machine, compiler, former: former ?? "" },

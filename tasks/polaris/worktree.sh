@@ -8,16 +8,8 @@ refuse() {
 }
 marked() { [ "$(cat "$tree.$1" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
 ready() { marked ready && { [ -z "$all" ] || marked all-submodules; }; }
-# Trees that are made at the same time share the clone's configuration and its list of worktrees, which git does not wait for.
-insist() {
-  for _ in 1 2 3 4 5 6 7 8 9; do
-    "$@" </dev/null && return
-    sleep "0.$((RANDOM % 9 + 1))"
-  done
-  "$@" </dev/null
-}
 check_out() {
-  insist git -C "$tree" submodule init -- "$1"
+  patient_git -C "$tree" submodule init -- "$1"
   git -C "$tree" submodule update --init --recursive --force -- "$1" </dev/null
 }
 finish() {
@@ -52,15 +44,15 @@ git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)"
 [ "$(device "$git_dir")" = "$(device "${tree%/*}")" ] ||
   refuse "omega_repo, $repo, is on another file system than work_base, and would fill it with submodules. Clone Omega beside work_base."
 
-# Fetching a hash moves no ref, so it cannot collide with another fetch into this clone.
+# Fetching a hash moves none of the user's refs.
 git -C "$repo" rev-list --quiet --objects "$commit" --not --all 2>/dev/null ||
-  git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "$commit" ||
+  patient_git -C "$repo" fetch --quiet --no-recurse-submodules -- "$url" "$commit" ||
   refuse "Could not fetch Omega ${commit:0:10} from $url. Check that this machine can reach it."
 
 if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; then
   rm -rf "$tree"
   # Forced twice, git takes over the entry of a tree that was purged, or killed while it was being added.
-  insist git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
+  patient_git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
 while IFS= read -r path; do
   if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then check_out "$path"; fi

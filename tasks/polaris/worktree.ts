@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
 import type { TaskKind } from "../../graph/task.ts";
+import { patientGit } from "../../resources/git-contention.ts";
 import { Settings } from "../../resources/settings.ts";
 import { Commit } from "../pins/manifest.ts";
 import { lastLines } from "./logs.ts";
@@ -32,7 +33,7 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
       const name = commit.slice(0, 12);
       const tree = `${host.root}/omega/${name}`;
       const { status, log } = yield* step("worktree", {
-        script,
+        script: patientGit + script,
         lock: `omega-${name}`,
         env: {
           tree,

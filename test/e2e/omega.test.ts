@@ -6,9 +6,9 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { command, type Made } from "../support/command.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
-const reportOf = (made: Made, machine: string) => readFileSync(made.targets[`report:${machine}`]!.value.path, "utf8");
-const resultsOf = (made: Made, machine: string) =>
-  made.targets[`report:${machine}`]!.value.marker.rows.map((row: any) => row.result);
+const reported = (made: Made, machine: string) => made.targets[`report:${machine}`]!.value ?? expect.fail(made.stderr);
+const reportOf = (made: Made, machine: string) => readFileSync(reported(made, machine).path, "utf8");
+const resultsOf = (made: Made, machine: string) => reported(made, machine).marker.rows.map((row: any) => row.result);
 
 /** What Polaris begins on a machine during a command, as sorted `ACTION` or `ACTION baseline`. */
 async function watching(world: Sandbox, machine: string, args: string[]) {

@@ -1,7 +1,8 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { made, until, writeFiles } from "../support/command.ts";
+import { halfAddedWorktree } from "../support/git.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
 const row = "chrysalis/intel";
@@ -138,6 +139,17 @@ describe("a machine's checkout and trees", () => {
     writeFileSync(`${tree}.lock`, "omega-pipeline\n");
     expect((await world.make(["baseline-worktree:chrysalis"])).status).toBe(0);
     expect([world.git(tree, "rev-parse", "HEAD"), existsSync(`${tree}.lock`)]).toEqual([world.pinned(), false]);
+  });
+
+  test("a tree's fetch waits out a worktree that another command is adding", async () => {
+    const head = world.commit("Omega", "refs/pull/6/head", { "NEWS.md": "More.\n" }, { from: "develop" });
+    const added = halfAddedWorktree(world.on(row, "Omega/.git"));
+    const making = world.make(["worktree:chrysalis", "--pr", "6", "--push"]);
+    await until(() => readdirSync(world.on(row, "work/omega")).some((name) => name.endsWith(".lock")));
+    setTimeout(added, 1500);
+    const run = await making;
+    expect(run.status, run.stderr).toBe(0);
+    expect(world.git(run.targets["worktree:chrysalis"]!.value.dir, "rev-parse", "HEAD^2")).toBe(head);
   });
 
   test("a commit that drops a submodule gets a tree without it", async () => {

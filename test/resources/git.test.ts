@@ -8,6 +8,7 @@ import { withoutCredentials } from "../../graph/credentials.ts";
 import { type Git, gitLayer } from "../../resources/git.ts";
 import { Repository } from "../../resources/git-repository.ts";
 import { scratch, writeFiles } from "../support/command.ts";
+import { halfAddedWorktree } from "../support/git.ts";
 
 const done = <A, E>(effect: Effect.Effect<A, E, Git>) => Effect.runPromise(Effect.provide(effect, gitLayer));
 const failed = <A, E>(effect: Effect.Effect<A, E, Git>) => done(Effect.flip(effect));
@@ -107,6 +108,14 @@ test("a fetch waits out another command's lock", async () => {
   const lock = `refs/omega-pipeline/${at.root}.lock`;
   writeFiles(clone.dir, { [lock]: "" });
   setTimeout(() => rmSync(join(clone.dir, lock)), 400);
+  await done(clone.fetch(origin, [at.root!]));
+  expect(git(clone.dir, "rev-parse", `refs/omega-pipeline/${at.root}`)).toBe(at.root);
+});
+
+test("a fetch waits out a worktree that another command is adding", async () => {
+  const clone = await done(Repository.bare(join(scratch(), "clone.git")));
+  const added = halfAddedWorktree(clone.dir);
+  setTimeout(added, 400);
   await done(clone.fetch(origin, [at.root!]));
   expect(git(clone.dir, "rev-parse", `refs/omega-pipeline/${at.root}`)).toBe(at.root);
 });
