@@ -1,17 +1,20 @@
 // Bundles the command into dist/, or into the sibling directory given as an argument.
 import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { build } from "esbuild";
+import { build, transform } from "esbuild";
+import { bytecodeDir, scriptOf } from "./cli/bytecode.js";
 
 const outdir = join(import.meta.dirname, process.argv[2] ?? "dist");
+const chunks = join(outdir, "chunks");
 const common = {
   absWorkingDir: import.meta.dirname,
   outdir,
   bundle: true,
   platform: "node",
   target: "node20",
-  format: "esm",
+  format: "cjs",
   mainFields: ["module", "main"],
   minifySyntax: true,
   minifyWhitespace: true,
@@ -19,9 +22,7 @@ const common = {
   external: ["cpu-features", "*.node"],
   alias: { "@actions/core": "./resources/stores/actions-quiet.ts" },
   loader: { ".sh": "text" },
-  banner: {
-    js: 'import{createRequire as __require_from}from"node:module";const require=__require_from(import.meta.url);',
-  },
+  define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
   metafile: true,
 };
@@ -34,28 +35,55 @@ const hdf5AsFile = {
       const source = readFileSync(path, "utf8");
       const [call, literal] = /binaryDecode\(('[^'\\]*(?:\\.[^'\\]*)*')\)/s.exec(source);
       const bytes = Buffer.from(runInNewContext(literal), "latin1");
-      mkdirSync(join(outdir, "chunks"), { recursive: true });
-      writeFileSync(join(outdir, "chunks/hdf5.wasm"), bytes);
+      writeFileSync(join(chunks, "hdf5.wasm"), bytes);
       return {
-        contents: source.replace(call, 'require("node:fs").readFileSync(new URL("hdf5.wasm",import.meta.url))'),
+        contents: source.replace(call, 'require("node:fs").readFileSync(__dirname+"/hdf5.wasm")'),
       };
     }),
 };
 
 rmSync(outdir, { recursive: true, force: true });
+mkdirSync(join(chunks, bytecodeDir), { recursive: true });
 const bundles = await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
   build({
     ...common,
-    entryPoints: { "omega-pipeline": "cli/main.ts", "chunks/digest-worker": "tasks/digest/worker.ts" },
+    entryPoints: { main: "cli/main.ts", "digest-worker": "tasks/digest/worker.ts" },
+    outdir: chunks,
+    write: false,
+    format: "esm",
     splitting: true,
     plugins: [hdf5AsFile],
-    chunkNames: "chunks/[hash]",
+    chunkNames: "[hash]",
   }),
-  build({ ...common, entryPoints: { action: "action/run.ts" } }),
+  build({ ...common, entryPoints: { "omega-pipeline": "cli/launch.ts", action: "action/run.ts" } }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
 ]);
+
+// esbuild splits only ES modules, and Node loads CommonJS far sooner.
+async function writeAsCommonJs({ path, text }) {
+  const ownUrl = 'const __url = require("node:url").pathToFileURL(__dirname + "/chunk.js").href;';
+  const { code } = await transform(text.includes("import.meta.url") ? ownUrl + text : text, {
+    format: "cjs",
+    platform: "node",
+    minifyWhitespace: true,
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "__url" },
+  });
+  writeFileSync(path, code);
+}
+await Promise.all(bundles[0].outputFiles.map(writeAsCommonJs));
+writeFileSync(join(outdir, "package.json"), '{"type":"commonjs"}');
+
+for (const { path } of bundles[0].outputFiles) {
+  // Every function is compiled now. The flag is put back first, since V8 refuses bytecode made under other flags.
+  setFlagsFromString("--no-lazy");
+  const script = scriptOf(path);
+  setFlagsFromString("--lazy");
+  writeFileSync(join(chunks, bytecodeDir, basename(path)), script.createCachedData());
+}
+
 cpSync(join(import.meta.dirname, "fixtures/sandbox/trees"), join(outdir, "sandbox/trees"), { recursive: true });
 chmodSync(join(outdir, "omega-pipeline.js"), 0o755);
 

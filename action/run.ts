@@ -1,8 +1,7 @@
 // Turns the action's inputs into a command line, and then becomes the command: signals and the exit status are its own.
-import { fileURLToPath } from "node:url";
 import { split } from "shlex";
 
-const command = new URL("omega-pipeline.js", import.meta.url);
+const command = `${import.meta.dirname}/omega-pipeline.js`;
 
 /** Takes an input out of the environment, and hands it to `use`. */
 function input(name: string, cure: string, use: (value: string) => void): void {
@@ -18,9 +17,9 @@ function input(name: string, cure: string, use: (value: string) => void): void {
 
 input("args", "Give the command's arguments, quoted as for a shell.", (text) => {
   if (!text) throw new Error("it is empty");
-  process.argv = [process.execPath, fileURLToPath(command), ...split(text.replace(/\\\r?\n/g, ""))];
+  process.argv = [process.execPath, command, ...split(text.replace(/\\\r?\n/g, ""))];
 });
 input("working-directory", "Name a directory of the workspace.", (dir) => process.chdir(dir || "."));
 input("token", "Leave it out.", (token) => Object.assign(process.env, token && { GITHUB_TOKEN: token }));
 
-await import(command.href);
+require(command);

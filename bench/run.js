@@ -28,11 +28,12 @@ try {
     platform: "node",
     target: "node20",
     format: "esm",
+    outExtension: { ".js": ".mjs" },
     loader: { ".sh": "text" },
   });
   for (const name of names) {
     console.log(`\n${name} (${availableParallelism()} cores, load average ${loadavg()[0].toFixed(1)})`);
-    const { status } = spawnSync(process.execPath, [join(bundle, "bench", `${name}.js`)], {
+    const { status } = spawnSync(process.execPath, [join(bundle, "bench", `${name}.mjs`)], {
       cwd: root,
       env,
       stdio: "inherit",

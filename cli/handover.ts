@@ -14,7 +14,7 @@ import { commandLine, exportsOf, sh } from "../graph/shell.ts";
 import { variablesNamed } from "../graph/work.ts";
 import { Settings } from "../resources/settings.ts";
 import { type Brief, callerPrefix, deputiesIn } from "./brief.ts";
-import { bundleDir } from "./package.ts";
+import { bundleDir, entryFile } from "./package.ts";
 
 /** The variables that the pipeline reads and that a shell can pass on. */
 const exportable = ({ variables }: Pipeline): Record<string, string> =>
@@ -44,6 +44,7 @@ export class Handover {
     return Effect.gen(function* () {
       const names = [
         "omega-pipeline.js",
+        "package.json",
         ...readdirSync(join(bundleDir, "chunks")).flatMap((name) => (name.endsWith(".js") ? `chunks/${name}` : [])),
       ];
       const files = names.map((name) => [name, readFileSync(join(bundleDir, name), "utf8")] as const);
@@ -53,7 +54,7 @@ export class Handover {
         Effect.flatMap(host.stat(`${dir}/${name}`), (stat) =>
           stat ? Effect.void : host.write(`${dir}/${name}`, text),
         );
-      yield* Effect.forEach([...files, ["package.json", '{"type":"module"}'] as const], copy, {
+      yield* Effect.forEach(files, copy, {
         concurrency: "unbounded",
       });
       return `${dir}/omega-pipeline.js`;
@@ -106,7 +107,7 @@ export class Handover {
       const host = yield* (yield* Hosts).open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
       const state = `${host.root}/${stateDirName}`;
       const step = `${deputiesIn(state)}/${randomBytes(6).toString("hex")}`;
-      const entry = host.env === process.env ? join(bundleDir, "omega-pipeline.js") : yield* this.#install(host, state);
+      const entry = host.env === process.env ? entryFile : yield* this.#install(host, state);
       yield* host.write(`${step}/brief.json`, JSON.stringify(yield* this.#brief(host, step, request, outcomes)));
       const script = commandLine([
         (yield* this.nodeOn(host)) ?? "node",

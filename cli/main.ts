@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Argument, Command, CommanderError } from "commander";
 import { version } from "../package.json";
 import { baselineCommand } from "./baseline.ts";
@@ -8,7 +7,7 @@ import { placeOf } from "./place.ts";
 import { Repetition } from "./repetition.ts";
 import { warningsCommand } from "./warnings.ts";
 
-async function main(args: readonly string[]): Promise<void> {
+async function dispatch(args: readonly string[]): Promise<void> {
   const chosen = pipelineCommands.find(({ name }) => name === args[0]);
   if (chosen) {
     const repetition = chosen.name === "make" ? new Repetition(placeOf(args), args) : undefined;
@@ -37,7 +36,7 @@ async function main(args: readonly string[]): Promise<void> {
   program
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
-    .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args));
+    .action(async (dir, args) => (await import("./sandbox.ts")).sandbox(dir, args, main));
   program
     .command("schema")
     .description("print a JSON Schema of pipeline.yaml, for editors")
@@ -56,17 +55,17 @@ async function main(args: readonly string[]): Promise<void> {
   await program.parseAsync(args, { from: "user" });
 }
 
-// A reader that has seen enough, such as head, must not end the work.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-
-const args = commandFirst(process.argv.slice(2));
-await main(args).catch((error) => {
-  const isUsage = error instanceof CommanderError;
-  if (isUsage && error.exitCode === 0) return;
-  const message = error.reason ?? error.message.replace(/^error: /, "");
-  if (!isUsage) process.stderr.write(`error: ${message}\n`);
-  if (args[0] === "make" && args.includes("--json")) {
-    process.stdout.write(`${JSON.stringify({ targets: [], next: null, error: message })}\n`);
-  }
-  process.exitCode = isUsage || error._tag === "Mistake" ? 2 : error._tag === "Waiting" ? 4 : 1;
-});
+/** Runs a command line, and sets the exit status. */
+export async function main(words: readonly string[]): Promise<void> {
+  const args = commandFirst(words);
+  await dispatch(args).catch((error) => {
+    const isUsage = error instanceof CommanderError;
+    if (isUsage && error.exitCode === 0) return;
+    const message = error.reason ?? error.message.replace(/^error: /, "");
+    if (!isUsage) process.stderr.write(`error: ${message}\n`);
+    if (args[0] === "make" && args.includes("--json")) {
+      process.stdout.write(`${JSON.stringify({ targets: [], next: null, error: message })}\n`);
+    }
+    process.exitCode = isUsage || error._tag === "Mistake" ? 2 : error._tag === "Waiting" ? 4 : 1;
+  });
+}

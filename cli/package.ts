@@ -1,16 +1,15 @@
 import { statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 
-/** The bundle's directory. This code may be in its entry file or in one of its chunks. */
-export const bundleDir: string =
-  basename(import.meta.dirname) === "chunks" ? dirname(import.meta.dirname) : import.meta.dirname;
+/** This code is in one of the bundle's chunks. */
+export const bundleDir: string = dirname(import.meta.dirname);
 
-const packageDir: string = dirname(bundleDir);
+export const entryFile: string = join(bundleDir, "omega-pipeline.js");
 
-export const omegaPipeline: string = join(packageDir, "pipeline.yaml");
+export const omegaPipeline: string = join(dirname(bundleDir), "pipeline.yaml");
 
 /** Differs between builds and installations. */
 export function programStamp(): string {
-  const { ino, ctimeMs } = statSync(join(bundleDir, "omega-pipeline.js"));
+  const { ino, ctimeMs } = statSync(entryFile);
   return `${ino}:${ctimeMs}`;
 }

@@ -1,13 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { realpathSync } from "node:fs";
 import { constants } from "node:os";
-import { dirname, join } from "node:path";
-import { pathToFileURL } from "node:url";
+import { join } from "node:path";
 import { write } from "../fixtures/sandbox/files.ts";
 import { serveGitHub, token } from "../fixtures/sandbox/github.ts";
 import { launcher, Unusable } from "../fixtures/sandbox/programs.ts";
 import { openWorld } from "../fixtures/sandbox/world.ts";
+import { bundleDir, entryFile } from "./package.ts";
 
 /** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */
 const inherited =
@@ -25,8 +24,8 @@ async function enter(world: string): Promise<void> {
   process.chdir(world);
 }
 
-async function runShell(world: string, bundle: string): Promise<void> {
-  write(join(world, "bin/omega-pipeline"), launcher(bundle));
+async function runShell(world: string): Promise<void> {
+  write(join(world, "bin/omega-pipeline"), launcher(entryFile));
   console.error("This shell is in the sandbox; exit leaves it. Try: omega-pipeline make report:aurora --pr 2");
   const shell = spawn("bash", { stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => shell.kill(signal));
@@ -34,18 +33,15 @@ async function runShell(world: string, bundle: string): Promise<void> {
   process.exitCode = status ?? 128 + constants.signals[signal as NodeJS.Signals];
 }
 
-/** The bundle starts afresh in this very process, so that every signal reaches the command, and only once. */
-async function runCommand(bundle: string, args: readonly string[]): Promise<void> {
-  process.argv = [process.execPath, bundle, ...args];
-  await import(`${pathToFileURL(bundle)}?sandbox=${performance.now()}`);
-}
-
-/** `omega-pipeline sandbox DIR [-- ARGS]` */
-export async function sandbox(dir: string, args: readonly string[]): Promise<void> {
-  const bundle = realpathSync(process.argv[1] ?? "");
+/** `omega-pipeline sandbox DIR [-- ARGS]`. ARGS run in this very process, so that each signal reaches them, once. */
+export async function sandbox(
+  dir: string,
+  args: readonly string[],
+  run: (args: readonly string[]) => Promise<void>,
+): Promise<void> {
   let world: string;
   try {
-    world = await openWorld(dir, join(dirname(bundle), "sandbox"));
+    world = await openWorld(dir, join(bundleDir, "sandbox"));
   } catch (error) {
     const { message } = error as Error;
     console.error(error instanceof Unusable ? message : `Cannot create a sandbox in ${dir}: ${message}`);
@@ -53,5 +49,5 @@ export async function sandbox(dir: string, args: readonly string[]): Promise<voi
     return;
   }
   await enter(world);
-  await (args.length > 0 ? runCommand(bundle, args) : runShell(world, bundle));
+  await (args.length > 0 ? run(args) : runShell(world));
 }

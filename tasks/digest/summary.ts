@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { cellsOf, windowsOf } from "./cells.ts";
 import { variableOf } from "./checkpoints.ts";
 import { type Hdf5File, withHdf5 } from "./hdf5.ts";
@@ -57,12 +58,13 @@ function nonFiniteIn(file: Hdf5File, path: string): NonFinite[] {
 }
 
 /** Takes files until none is left. A bad file ends the work of all threads. */
-export async function* summaries({ paths, ngc, scan, next }: Work): AsyncGenerator<Summary> {
+export async function summarise({ paths, ngc, scan, next }: Work): Promise<Summary[]> {
+  const done: Summary[] = [];
   for (;;) {
     const index = Atomics.add(next, 0, 1);
     const path = paths[index];
-    if (path === undefined) return;
-    yield await withHdf5(path, (file) => ({
+    if (path === undefined) return done;
+    const summary = await withHdf5(path, (file) => ({
       index,
       totals: totalsByVariable(file, ngc),
       nonFinite: scan ? nonFiniteIn(file, path) : [],
@@ -71,5 +73,7 @@ export async function* summaries({ paths, ngc, scan, next }: Work): AsyncGenerat
       Atomics.store(next, 0, paths.length);
       return { index, problem: error.problem };
     });
+    // Between files, the caller's timers and signals get their turn.
+    done.push(await setImmediate(summary));
   }
 }

@@ -1,12 +1,11 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { setImmediate } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { checkpointsIn, ghostWidthIn, stepOf } from "./checkpoints.ts";
 import { formatDigest } from "./format.ts";
 import { AbsentFile, BadFile, byCodePoint, reaching } from "./source.ts";
-import { type NonFinite, type Summary, summaries, type Work } from "./summary.ts";
+import { type NonFinite, type Summary, summarise, type Work } from "./summary.ts";
 import { addTo, type Totals } from "./totals.ts";
 
 export interface DigestOptions {
@@ -37,16 +36,9 @@ function sizeOfCheckpoint(path: string): number {
   return stats.size;
 }
 
-async function summariseHere(work: Work): Promise<Summary[]> {
-  const done: Summary[] = [];
-  // Between files, the caller's timers and signals get their turn.
-  for await (const summary of summaries(work)) done.push(await setImmediate(summary));
-  return done;
-}
-
 async function summariseInWorker(workerData: Work): Promise<Summary[]> {
   // build.js puts the worker among the chunks, where this code is too.
-  const [done] = await once(new Worker(new URL("digest-worker.js", import.meta.url), { workerData }), "message");
+  const [done] = await once(new Worker(`${import.meta.dirname}/digest-worker.js`, { workerData }), "message");
   return done;
 }
 
@@ -57,10 +49,7 @@ export async function digestFiles(files: readonly string[], options: DigestOptio
   const bytes = paths.reduce((sum, path) => sum + sizeOfCheckpoint(path), 0);
   const work = { paths, ngc, scan, next: new Int32Array(new SharedArrayBuffer(4)) };
   const workers = Math.min(threads, mostThreads, paths.length, Math.floor(bytes / bytesPerThread)) - 1;
-  const done = await Promise.all([
-    ...Array.from({ length: workers }, () => summariseInWorker(work)),
-    summariseHere(work),
-  ]);
+  const done = await Promise.all([...Array.from({ length: workers }, () => summariseInWorker(work)), summarise(work)]);
 
   const steps = new Map<string, Map<string, Totals>>();
   const nonFinite: (readonly NonFinite[])[] = [];

@@ -24,6 +24,7 @@ const echoing = () =>
   action({
     "dist/action.js": readFileSync(join(dirname(command), "action.js"), "utf8"),
     "dist/omega-pipeline.js": echo,
+    "dist/package.json": readFileSync(join(dirname(command), "package.json"), "utf8"),
   });
 
 test("arguments are split but not expanded, and the tokens and the exit status pass through", () => {

@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+// The command's entry file. It loads the chunks with the bytecode that the build made for them, which Node 20's own
+// loaders cannot do.
+import { existsSync, readFileSync } from "node:fs";
+import { bytecodeDir, scriptOf } from "./bytecode.js";
+import type * as Main from "./main.ts";
+
+const chunks = `${import.meta.dirname}/chunks`;
+const loaded = new Map<string, { exports: unknown }>();
+
+function load(name: string): unknown {
+  if (!name.startsWith("./")) return require(name);
+  const known = loaded.get(name);
+  if (known) return known.exports;
+  const bytecode = `${chunks}/${bytecodeDir}/${name}`;
+  const script = scriptOf(`${chunks}/${name}`, existsSync(bytecode) ? readFileSync(bytecode) : undefined);
+  const module = { exports: {} };
+  loaded.set(name, module);
+  script.runInThisContext()(module, module.exports, load, chunks);
+  return module.exports;
+}
+
+// A reader that has seen enough, such as head, must not end the work.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+void (load("./main.js") as typeof Main).main(process.argv.slice(2));
