@@ -115,10 +115,3 @@ export function parserFor({ name, description, targets, options }: PipelineComma
     .option("--config <file>", "the settings (default: ~/.config/polaris_pr_test.cfg)")
     .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
 }
-
-/** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
-export function commandFirst(args: readonly string[]): readonly string[] {
-  let at = 0;
-  while (["-f", "-C", "--config"].includes(args[at] ?? "")) at += 2;
-  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
-}

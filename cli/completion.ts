@@ -3,8 +3,9 @@ import type { Command, Option } from "commander";
 import { split } from "shlex";
 import { splitSelector } from "../graph/language/pipeline.ts";
 import { settleParams } from "../graph/params.ts";
-import { commandFirst, parserFor, pipelineCommands } from "./commands.ts";
+import { parserFor, pipelineCommands } from "./commands.ts";
 import { addPipelineFlags } from "./invocation.ts";
+import { commandFirst } from "./place.ts";
 
 type Offer = readonly [word: string, description?: string | undefined];
 

@@ -27,8 +27,8 @@ export interface Invocation {
   readonly config: string | undefined;
   /** The flags that chose the directory, the pipeline and the settings, as another command would repeat them. */
   readonly place: readonly string[];
-  /** Where `make` may leave what it saw, for the same command line to start from. */
-  readonly repetition?: Repetition | undefined;
+  /** What an earlier `make` saw, and where this one may leave what it sees. */
+  readonly repetition: Repetition;
   /** The command's own flags. */
   // biome-ignore lint/suspicious/noExplicitAny: commander's options are untyped
   readonly options: Readonly<Record<string, any>>;
@@ -116,7 +116,11 @@ export async function pipelineHelp(args: readonly string[]): Promise<string> {
 }
 
 /** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
-export async function invoke(command: Command, args: readonly string[], gated: boolean): Promise<Invocation> {
+export async function invoke(
+  command: Command,
+  args: readonly string[],
+  gated: boolean,
+): Promise<Omit<Invocation, "repetition">> {
   const { directory, named } = placeOf(args);
   const { pipeline, given, gates } = await addPipelineFlags(command, args, gated);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
@@ -136,7 +140,7 @@ export async function invoke(command: Command, args: readonly string[], gated: b
 
 /** A request that decides about these targets and changes nothing. */
 export const lookingAt = (
-  { params, options }: Invocation,
+  { pipeline, params, options, repetition }: Invocation,
   goals: readonly string[],
   emit: Request["emit"],
 ): Request => ({
@@ -150,5 +154,6 @@ export const lookingAt = (
   dryRun: true,
   env: { ...process.env },
   globs: new Map(),
+  undisturbed: (workspace, targets) => repetition.undisturbed(pipeline.text, params.values, workspace, targets),
   emit,
 });

@@ -17,7 +17,6 @@ const observationOf = ({ target, record, links, files }: Outcome): Observation =
   inputs: files?.inputs ?? [],
   read: files?.read ?? {},
   outputs: files?.outputs ?? [],
-  written: record?.outputs ?? {},
 });
 
 /**
@@ -35,18 +34,13 @@ export function leaveLooks(invocation: Invocation, request: Request, outcomes: r
   if (isSpecial || hasOwnSource || !outcomes.every(isPlain)) return;
   const again = outcomes.map((each): Outcome => (each.record ? { ...each, state: "cached", reason: upToDate } : each));
   const paint = painterFor(process.stderr);
-  try {
-    repetition?.keep(pipeline.text, {
-      variables: [...pipeline.variables, ...declared.flatMap(({ env }) => env?.toLowerCase() ?? [])],
-      globs: [...request.globs],
-      observations: outcomes.map(observationOf),
-      stdout: options.json ? jsonOf(again, null) : "",
-      stderr:
-        describeParams(params) +
-        again.map((outcome) => endLine(outcome, paint)).join("") +
-        describeEnding(again, paint),
-    });
-  } catch {
-    // On a read-only disk the next command takes the long way.
-  }
+  repetition.keep(pipeline.text, {
+    variables: [...pipeline.variables, ...declared.flatMap(({ env }) => env?.toLowerCase() ?? [])],
+    params: params.values,
+    globs: [...request.globs],
+    observations: outcomes.map(observationOf),
+    stdout: options.json ? jsonOf(again, null) : "",
+    stderr:
+      describeParams(params) + again.map((outcome) => endLine(outcome, paint)).join("") + describeEnding(again, paint),
+  });
 }

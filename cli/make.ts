@@ -44,8 +44,7 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   return {
     ...lookingAt(invocation, targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1), emit),
     gates,
-    workspace: invocation.repetition?.workspace,
-    undisturbed: invocation.repetition?.undisturbedIn(pipeline.text),
+    workspace: invocation.repetition.workspace,
     rerun: options.rerun ?? [],
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),

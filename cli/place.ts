@@ -39,3 +39,10 @@ export function placeOf(args: readonly string[]): Place {
   const userState = join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "omega-pipeline");
   return { directory, named, file, path, state: isOmega ? userState : join(dirname(path), stateDirName) };
 }
+
+/** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */
+export function commandFirst(args: readonly string[]): readonly string[] {
+  let at = 0;
+  while (["-f", "-C", "--config"].includes(args[at] ?? "")) at += 2;
+  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
+}

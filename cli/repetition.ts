@@ -1,12 +1,11 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { readIfThere, writeAtomically } from "../graph/disk.ts";
-import { parseStored, sha256 } from "../graph/json.ts";
-import { textOf, variablesRead } from "../graph/language/pipeline.ts";
-import { type Observation, undisturbed } from "../graph/local/observations.ts";
+import { canonical, type JsonObject, parseStored, sha256 } from "../graph/json.ts";
+import { splitSelector, textOf, variablesRead } from "../graph/language/pipeline.ts";
+import { type Observation, type Undisturbed, undisturbed } from "../graph/local/observations.ts";
 import { Workspace } from "../graph/local/workspace.ts";
-import { parseRecord, recordPath } from "../graph/record.ts";
 import { programStamp } from "./package.ts";
 import type { Place } from "./place.ts";
 
@@ -14,6 +13,7 @@ import type { Place } from "./place.ts";
 export interface Looked {
   /** The caller's variables that it read. */
   readonly variables: readonly string[];
+  readonly params: JsonObject;
   readonly globs: readonly (readonly [pattern: string, items: readonly string[]])[];
   readonly observations: readonly Observation[];
   readonly stdout: string;
@@ -22,71 +22,91 @@ export interface Looked {
 
 interface Kept extends Looked {
   readonly format: 1;
-  /** Of the program, the command line, the pipeline and those variables. */
-  readonly circumstances: string;
+  /** A hash of the program, the pipeline and those variables. */
+  readonly grounds: string;
+  /** A hash of the command line, and of what else shapes its output. */
+  readonly call: string;
+}
+
+const groundsOf = (pipelineText: string, variables: readonly string[]): string =>
+  sha256([programStamp(), JSON.stringify(variablesRead(variables)), pipelineText].join("\n"));
+
+const holds = ({ grounds, variables, globs }: Kept, pipelineText: string, workspace: Workspace): boolean =>
+  grounds === groundsOf(pipelineText, variables) &&
+  globs.every(([pattern, items]) => workspace.items(pattern).join("\0") === items.join("\0"));
+
+/** Whatever goes wrong with a short cut, the engine will meet too, and can explain. */
+function quietly<A>(look: () => A): A | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
 }
 
 /**
- * One command line, run again. Looking at the files takes far less than loading the engine and evaluating a large graph,
- * so a repeated `make` starts here. This decides nothing itself: it only recalls decisions whose grounds are unchanged.
+ * Looking at the files takes far less than loading the engine and evaluating a large graph, so a command starts from what
+ * an earlier `make` looked at. This decides nothing itself: it only recalls decisions whose grounds are unchanged.
  */
 export class Repetition {
   readonly workspace: Workspace;
-  #undisturbed: ReadonlyMap<string, Observation> | undefined;
   readonly #call: string;
+  readonly #dir: string;
   readonly #path: string;
-  #pipeline: string | undefined;
+  /** What `replay` found, and for which pipeline. */
+  #replayed: { readonly text: string; readonly found: ReadonlyMap<string, Undisturbed> } | undefined;
 
   constructor(
     private readonly place: Place,
     args: readonly string[],
   ) {
     this.workspace = new Workspace(dirname(place.path), place.state);
-    this.#call = JSON.stringify([
-      process.cwd(),
-      homedir(),
-      args,
-      process.stderr.isTTY,
-      process.env.NO_COLOR,
-      process.env.TERM,
-    ]);
+    const { NO_COLOR, TERM } = process.env;
+    this.#call = sha256(JSON.stringify([process.cwd(), homedir(), args, process.stderr.isTTY, NO_COLOR, TERM]));
+    this.#dir = `${place.state}/repeated`;
     // Sixteen files serve all command lines, so that they cannot pile up.
-    this.#path = `${place.state}/repeated/${sha256(this.#call)[0]}.json`;
-  }
-
-  #circumstances(pipelineText: string, variables: readonly string[]): string {
-    return sha256([programStamp(), this.#call, JSON.stringify(variablesRead(variables)), pipelineText].join("\n"));
-  }
-
-  /** The targets that `replay` found undisturbed, if it was about the pipeline as the engine has since read it. */
-  undisturbedIn(pipelineText: string): ReadonlyMap<string, Observation> | undefined {
-    return pipelineText === this.#pipeline ? this.#undisturbed : undefined;
+    this.#path = `${this.#dir}/${this.#call[0]}.json`;
   }
 
   keep(pipelineText: string, looked: Looked): void {
-    const circumstances = this.#circumstances(pipelineText, looked.variables);
-    writeAtomically(this.#path, JSON.stringify({ format: 1, circumstances, ...looked } satisfies Kept));
+    const kept: Kept = { format: 1, grounds: groundsOf(pipelineText, looked.variables), call: this.#call, ...looked };
+    quietly(() => writeAtomically(this.#path, JSON.stringify(kept)));
   }
 
-  /** Prints what the engine would and returns true, if nothing that it would look at has changed. */
-  replay(): boolean {
-    const { workspace, place } = this;
-    try {
+  /** Prints what the engine would and returns true, if this call was made before and nothing has changed since. */
+  replay(): boolean | undefined {
+    return quietly(() => {
       const kept = parseStored<Kept>(readIfThere(this.#path), 1);
-      if (!kept) return false;
-      this.#pipeline = textOf(readFileSync(place.path));
-      if (kept.circumstances !== this.#circumstances(this.#pipeline, kept.variables)) return false;
-      if (kept.globs.some(([pattern, items]) => workspace.items(pattern).join("\0") !== items.join("\0"))) return false;
-      const resultOf = (key: string) => parseRecord(readIfThere(recordPath(place.state, key)))?.result;
-      this.#undisturbed = undisturbed(workspace, kept.observations, resultOf);
-      if (this.#undisturbed.size < kept.observations.length) return false;
-      workspace.hashes.save();
+      if (kept?.call !== this.#call) return false;
+      const text = textOf(readFileSync(this.place.path));
+      if (!holds(kept, text, this.workspace)) return false;
+      this.#replayed = { text, found: undisturbed(this.workspace, kept.observations) };
+      if (this.#replayed.found.size < kept.observations.length) return false;
+      this.workspace.hashes.save();
       process.stderr.write(kept.stderr);
       process.stdout.write(kept.stdout);
       return true;
-    } catch {
-      // The engine will meet the same trouble, and can explain it.
-      return false;
-    }
+    });
+  }
+
+  /** The instances of these targets that are as an earlier `make` with these parameters left them. */
+  undisturbed(
+    pipelineText: string,
+    params: JsonObject,
+    workspace: Workspace,
+    targets: ReadonlySet<string>,
+  ): ReadonlyMap<string, Undisturbed> | undefined {
+    if (this.#replayed?.text === pipelineText) return this.#replayed.found;
+    return quietly(() => {
+      const paths = readdirSync(this.#dir).map((name) => `${this.#dir}/${name}`);
+      const newest = paths.reduce((a, b) => (statSync(a).mtimeMs > statSync(b).mtimeMs ? a : b));
+      const kept = parseStored<Kept>(readIfThere(newest), 1);
+      if (!kept || canonical(kept.params) !== canonical(params) || !holds(kept, pipelineText, workspace))
+        return undefined;
+      return undisturbed(
+        workspace,
+        kept.observations.filter(({ target }) => targets.has(splitSelector(target)[0])),
+      );
+    });
   }
 }

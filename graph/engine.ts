@@ -6,7 +6,6 @@ import * as Runtime from "effect/Runtime";
 import type { Ending } from "./begin.ts";
 import { Containers } from "./container.ts";
 import { upToDate } from "./decide.ts";
-import { readIfThere } from "./disk.ts";
 import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
 import { expandStatic, expandWith, select } from "./expand.ts";
 import { Hosts } from "./host.ts";
@@ -16,6 +15,7 @@ import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { Links } from "./links.ts";
 import { Journal } from "./local/journal.ts";
 import { Locks } from "./local/locks.ts";
+import type { Undisturbed } from "./local/observations.ts";
 import { buildPlain } from "./local/plain.ts";
 import { Witness } from "./local/seen.ts";
 import { LocalShell } from "./local/shell.ts";
@@ -25,7 +25,6 @@ import { memo } from "./memo.ts";
 import { type Graph, Node } from "./node.ts";
 import { type Outcome, rootOf } from "./outcome.ts";
 import { Owners } from "./owners.ts";
-import { parseRecord, recordPath } from "./record.ts";
 import { isOverdue, pause, type Request, type Run } from "./run.ts";
 import { Shape } from "./shape.ts";
 import { Signal } from "./signal.ts";
@@ -69,13 +68,19 @@ class Scheduler implements Graph {
   readonly #running = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
-  #isStatic: boolean | undefined;
+  readonly #undisturbed: ReadonlyMap<string, Undisturbed> | undefined;
 
   constructor(
     private readonly run: Run,
     private readonly families: Map<string, Family>,
     private readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>,
-  ) {}
+  ) {
+    // A `for` that reads other targets links them to no instance, so there nothing is known to be undisturbed.
+    const isStatic = families.size === Object.keys(run.pipeline.targets).length;
+    const actsOnBuiltTargets = run.rerun.length > 0 || run.gates.has("upload");
+    this.#undisturbed =
+      isStatic && !actsOnBuiltTargets ? run.undisturbed?.(run.workspace, run.shape.targets) : undefined;
+  }
 
   family(name: string): Effect.Effect<Family, Stop> {
     const known = this.families.get(name);
@@ -124,14 +129,9 @@ class Scheduler implements Graph {
 
   /** Ends an undisturbed target without evaluating it. */
   #recall(node: Node): boolean {
-    const { undisturbed, pipeline } = this.run;
-    const { label } = node.instance;
-    const observation = undisturbed?.get(label);
-    // A `for` that reads other targets links them to no instance, so there nothing is known to be undisturbed.
-    this.#isStatic ??= this.families.size === Object.keys(pipeline.targets).length;
-    const record =
-      observation?.key && this.#isStatic ? parseRecord(readIfThere(recordPath(pipeline.state, observation.key))) : null;
-    if (!observation || !record) return false;
+    const observation = this.#undisturbed?.get(node.instance.label);
+    if (!observation?.record) return false;
+    const { record } = observation;
     for (const [other, id] of observation.links.map(splitSelector)) {
       for (const instance of select(this.families.get(other) as Family, id, undefined)) this.node(instance);
     }

@@ -21,8 +21,11 @@ const noTargets = () => Effect.die("this scope reads no targets");
 const staticScope = (run: Ground, name: string, instance?: Instance) => new Scope(name, run, instance, noTargets);
 
 /** A list of texts from a value in which lists may nest and nulls stand for nothing. */
-export const textsIn = (value: Json | undefined): string[] =>
-  isList(value) ? value.flatMap(textsIn) : value === null || value === undefined || value === "" ? [] : [asText(value)];
+export function textsIn(value: Json | undefined, texts: string[] = []): string[] {
+  if (isList(value)) for (const item of value) textsIn(item, texts);
+  else if (value !== null && value !== undefined && value !== "") texts.push(asText(value));
+  return texts;
+}
 
 function itemsOf(run: Ground, name: string, written: Json, evaluated: Json): Items {
   const at: Place = ["targets", name, "for"];
@@ -81,20 +84,13 @@ interface Site {
 
 /** How `Owners` names a target's file. On a host that is this computer, that is as it would be without the host. */
 function ownedAt({ pipeline }: Ground, { host, dir }: Site, path: string): string {
+  if (host === undefined && dir === undefined) return ownedPath(undefined, tidy(path));
   const { ssh, machines, detect, root = "." } = (host && pipeline.hosts?.[host]) || {};
   const isHere = !ssh && !machines && !detect && !/^[~$]/.test(root);
-  const steps = [isHere ? root : ".", dir ?? ".", path];
-  const joined =
-    host === undefined && dir === undefined
-      ? path
-      : posix.join(
-          ...steps.slice(
-            Math.max(
-              0,
-              steps.findLastIndex((step) => step.startsWith("/")),
-            ),
-          ),
-        );
+  const joined = [dir ?? ".", path].reduce(
+    (base, step) => (step.startsWith("/") ? step : posix.join(base, step)),
+    isHere ? root : ".",
+  );
   return ownedPath(isHere ? undefined : host, tidy(joined));
 }
 
@@ -114,10 +110,10 @@ export function pathsOwned(run: Ground, name: string, site: Site, outputs: reado
 /** The targets that declare among their outputs a file that is among this one's inputs. */
 export function producersOf(run: Ground, instance: Instance, site: Site, inputs: readonly string[]): Instance[] {
   if (inputs.length === 0) return [];
-  const { adding, keeps } = splitPatterns(
-    inputs.map((input) => input.replace(/^([!?]?)(.*)/s, (_, not, path) => not + ownedAt(run, site, path))),
-  );
-  return [...new Set(adding.flatMap((pattern) => run.owners.feeding(pattern, keeps, instance)))];
+  const { adding, keeps } = splitPatterns(inputs, (path) => ownedAt(run, site, path));
+  const producers = new Set<Instance>();
+  for (const pattern of adding) for (const owner of run.owners.feeding(pattern, keeps, instance)) producers.add(owner);
+  return [...producers];
 }
 
 /** Registers what these instances write, as far as is known yet, and throws a mistake on a clash or a cycle. */
@@ -127,7 +123,8 @@ function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
       const scope = staticScope(run, name, instance);
       const now = (key: "on" | "dir" | "inputs" | "outputs" | "needs" | "wants" | "after") => {
         const written = definition[key];
-        const value = written === undefined ? null : scope.now(written, key);
+        if (written === undefined) return [];
+        const value = scope.now(written, key);
         return value === undefined ? undefined : textsIn(value);
       };
       const mayRun = definition.if === undefined || scope.now(asCondition(definition.if), "if");
@@ -144,17 +141,17 @@ function survey(run: Ground, families: ReadonlyMap<string, Family>): void {
   const links = new Map<Instance, readonly Instance[]>();
   for (const { instance, now, place, paths } of known) {
     run.owners.insistAlone(instance, paths);
-    const chosen = (["needs", "wants", "after"] as const).flatMap((key) =>
-      (now(key) ?? []).flatMap((selector) => {
+    const chosen: (readonly Instance[])[] = [place ? producersOf(run, instance, place, now("inputs") ?? []) : []];
+    for (const key of ["needs", "wants", "after"] as const) {
+      for (const selector of now(key) ?? []) {
         const [name, id] = splitSelector(selector);
         const family = id === undefined ? undefined : families.get(name);
-        return family ? select(family, id, instance, ["targets", instance.name, key]) : [];
-      }),
-    );
+        if (family) chosen.push(select(family, id, instance, ["targets", instance.name, key]));
+      }
+    }
+    if (chosen.every(({ length }) => length === 0)) continue;
     const named = memo(namedBy, instance.name, () => new Set(run.pipeline.edges[instance.name]));
-    const further = [...chosen, ...(place ? producersOf(run, instance, place, now("inputs") ?? []) : [])].filter(
-      (other) => !named.has(other.name),
-    );
+    const further = chosen.flat().filter((other) => !named.has(other.name));
     if (further.length > 0) links.set(instance, further);
   }
   const cycle = findCycle<Instance | string>(links.keys(), (node) => {

@@ -24,9 +24,11 @@ export const globOf = (pattern: string): Glob =>
     return { base: base || ".", below: glob, depth, matches: picomatch(glob) };
   });
 
+const untidy = /(?:^|\/)\.{0,2}(?:\/|$)/;
+
 /** Most paths are tidy already, and normalising is slow. */
 export const tidy = (path: string): string =>
-  /(^|\/)\.{0,2}(\/|$)/.test(path) ? posix.normalize(path).replace(/(.)\/$/, "$1") : path;
+  untidy.test(path) ? posix.normalize(path).replace(/(.)\/$/, "$1") : path;
 
 export const isWithin = (path: string, dir: string): boolean => path === dir || path.startsWith(`${dir}/`);
 
@@ -47,25 +49,19 @@ export interface Patterns {
   keeps(path: string): boolean;
 }
 
-export function splitPatterns(patterns: readonly string[]): Patterns {
-  if (!patterns.some((pattern) => pattern[0] === "!" || pattern[0] === "?")) {
-    return { adding: patterns.map(tidy), optional: [], keeps: () => true };
-  }
+const isMarked = (pattern: string): boolean => pattern[0] === "!" || pattern[0] === "?";
+const keepsAll = (): boolean => true;
+
+export function splitPatterns(patterns: readonly string[], spell: (path: string) => string = tidy): Patterns {
+  if (!patterns.some(isMarked)) return { adding: patterns.map(spell), optional: [], keeps: keepsAll };
   const marked = (mark: string) =>
-    patterns.filter((pattern) => pattern[0] === mark).map((pattern) => tidy(pattern.slice(1)));
+    patterns.filter((pattern) => pattern[0] === mark).map((pattern) => spell(pattern.slice(1)));
   const [removing, optional] = [marked("!"), marked("?")];
   return {
-    adding: [...patterns.filter((pattern) => !/^[!?]/.test(pattern)).map(tidy), ...optional],
+    adding: [...patterns.filter((pattern) => !isMarked(pattern)).map(spell), ...optional],
     optional,
     keeps: (path) => !removing.some((pattern) => covers(pattern, path)),
   };
-}
-
-/** The files that patterns name. */
-export interface Matched {
-  readonly files: readonly string[];
-  /** The patterns that name none. */
-  readonly unmatched: readonly string[];
 }
 
 /** The directory that must exist for an output to be written. */

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { readIfThere } from "./disk.ts";
 import { canonical, type Json, parseStored, sha256 } from "./json.ts";
 import type { Ingredients, Key } from "./key.ts";
 
@@ -42,3 +44,9 @@ export function recordOf(target: string, key: Key, value: Json, outputs: Content
 export const recordPath = (state: string, key: string): string => `${state}/records/${key}.json`;
 
 export const parseRecord = (text: string | null): ResultRecord | null => parseStored<ResultRecord>(text, 1);
+
+/** A record on this computer. Looking first is cheaper than the exception. */
+export function readRecord(state: string, key: string): ResultRecord | null {
+  const path = recordPath(state, key);
+  return existsSync(path) ? parseRecord(readIfThere(path)) : null;
+}

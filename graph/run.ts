@@ -7,7 +7,7 @@ import type { JsonObject } from "./json.ts";
 import type { Pipeline } from "./language/pipeline.ts";
 import type { Journal } from "./local/journal.ts";
 import type { Locks } from "./local/locks.ts";
-import type { Observation } from "./local/observations.ts";
+import type { Undisturbed } from "./local/observations.ts";
 import type { Witness } from "./local/seen.ts";
 import type { SharedCache } from "./local/shared-cache.ts";
 import type { LocalShell } from "./local/shell.ts";
@@ -42,8 +42,8 @@ export interface Request {
   readonly deputy?: { readonly host: string; readonly known: Readonly<Record<string, Outcome>> } | undefined;
   /** One that the caller has already been looking at. */
   readonly workspace?: Workspace | undefined;
-  /** Targets that the caller has just found to be as they were when they last ended well. */
-  readonly undisturbed?: ReadonlyMap<string, Observation> | undefined;
+  /** By label, the instances of these targets that the caller finds to be as they were when they last ended well. */
+  undisturbed?(workspace: Workspace, targets: ReadonlySet<string>): ReadonlyMap<string, Undisturbed> | undefined;
   /** The caller's variables. */
   readonly env: Readonly<Record<string, string | undefined>>;
   /** What the globs in `for` match. The engine adds those that it lacks. */

@@ -1,5 +1,5 @@
 import { memo } from "../memo.ts";
-import type { Contents } from "../record.ts";
+import { type Contents, type ResultRecord, readRecord } from "../record.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** What a plain script's key and its being built rested on, besides the pipeline and the parameters. */
@@ -14,7 +14,6 @@ export interface Observation {
   readonly inputs: readonly string[];
   readonly read: Contents;
   readonly outputs: readonly string[];
-  readonly written: Contents;
 }
 
 export function firstDifference(a: Contents, b: Contents): string | undefined {
@@ -23,27 +22,33 @@ export function firstDifference(a: Contents, b: Contents): string | undefined {
   return undefined;
 }
 
-/**
- * The targets for which all is still as observed, as it is for all that they name.
- * Evaluating one again would give the same key and find it built.
- */
-export function undisturbed(
-  workspace: Workspace,
-  observations: readonly Observation[],
-  resultOf: (key: string) => string | undefined,
-): Map<string, Observation> {
-  const namers = new Map<string, string[]>();
+/** A target for which all is still as observed, as it is for all that it names. */
+export interface Undisturbed extends Observation {
+  /** Evaluating it again would give the same key and find this. Null if it was skipped. */
+  readonly record: ResultRecord | null;
+}
+
+export function undisturbed(workspace: Workspace, observations: readonly Observation[]): Map<string, Undisturbed> {
+  const found = new Map<string, Undisturbed>();
   const disturbed = new Set<string>();
-  for (const { target, key, result, links, inputs, read, outputs, written } of observations) {
-    for (const link of links) memo(namers, link, () => []).push(target);
+  for (const observation of observations) {
+    const { target, key, result, inputs, read, outputs } = observation;
+    const record = key === undefined ? null : readRecord(workspace.state, key);
     const { contents, unmatched } = workspace.inputs(inputs);
     const holds =
-      (key === undefined || resultOf(key) === result) &&
+      record?.result === result &&
       unmatched.length === 0 &&
       firstDifference(contents, read) === undefined &&
-      firstDifference(workspace.outputs(outputs).contents, written) === undefined;
-    if (!holds) disturbed.add(target);
+      firstDifference(workspace.outputs(outputs).contents, record?.outputs ?? {}) === undefined;
+    if (holds) found.set(target, Object.assign(observation, { record }));
+    else disturbed.add(target);
   }
-  for (const target of disturbed) for (const namer of namers.get(target) ?? []) disturbed.add(namer);
-  return new Map(observations.filter(({ target }) => !disturbed.has(target)).map((each) => [each.target, each]));
+  if (disturbed.size === 0) return found;
+  const namers = new Map<string, string[]>();
+  for (const { target, links } of observations) for (const link of links) memo(namers, link, () => []).push(target);
+  for (const target of disturbed) {
+    found.delete(target);
+    for (const namer of namers.get(target) ?? []) disturbed.add(namer);
+  }
+  return found;
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import {
@@ -22,7 +22,7 @@ import type { Json } from "../json.ts";
 import { type Key, keyOf } from "../key.ts";
 import { ownedPath } from "../owners.ts";
 import { parentOf, splitPatterns } from "../patterns.ts";
-import { type Contents, parseRecord, type ResultRecord, recordOf, recordPath } from "../record.ts";
+import { type Contents, type ResultRecord, readRecord, recordOf, recordPath } from "../record.ts";
 import type { Run } from "../run.ts";
 import { parseValue, scriptFailure } from "../script.ts";
 import type { Result, Step } from "../task.ts";
@@ -55,9 +55,7 @@ class PlainTarget {
   }
 
   #record(key: string): ResultRecord | null {
-    const path = recordPath(this.run.pipeline.state, key);
-    // Looking first is cheaper than the exception.
-    return existsSync(path) ? parseRecord(readIfThere(path)) : null;
+    return readRecord(this.run.pipeline.state, key);
   }
 
   /** The target's files as they are now: what its patterns match, and whatever else a record lists. */
@@ -220,15 +218,13 @@ class PlainTarget {
     const { run, work } = this;
     const present = this.#present();
     this.#clear(present);
-    for (const output of work.outputs.map((each) => each.replace(/^\?|\/$/g, ""))) {
+    for (const output of splitPatterns(work.outputs).adding) {
       const wasDirectory = Object.keys(present).some((path) => path.startsWith(`${output}/`));
       if (wasDirectory) removeEmptyDirectories(run.workspace.absolute(output));
+      mkdirSync(parentOf(run.pipeline.dir, output), { recursive: true });
     }
     if (work.node.rerun) rmSync(recordPath(run.pipeline.state, this.key.hash), { force: true });
     work.node.rerun = false;
-    for (const pattern of splitPatterns(work.outputs).adding) {
-      mkdirSync(parentOf(run.pipeline.dir, pattern), { recursive: true });
-    }
   }
 
   /** With the target's lock held. Time has passed since the key was made, and another command may have been here. */

@@ -4,7 +4,7 @@ import { type GlobOptions, globSync } from "tinyglobby";
 import { ifThere } from "../disk.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { memo } from "../memo.ts";
-import { globOf, isGlob, type Matched, splitPatterns, tidy } from "../patterns.ts";
+import { globOf, isGlob, splitPatterns, tidy } from "../patterns.ts";
 import type { Contents } from "../record.ts";
 import { Hashes } from "./hashes.ts";
 
@@ -27,7 +27,7 @@ export class Workspace {
 
   constructor(
     readonly dir: string,
-    state: string,
+    readonly state: string,
   ) {
     this.hashes = new Hashes(join(state, "hashes.json"));
   }
@@ -70,32 +70,25 @@ export class Workspace {
   }
 
   /** Inputs are read through symbolic links; among outputs, a link or an empty directory is itself the thing made. */
-  #match(patterns: readonly string[], follow: boolean, seen: Map<string, Stats>): Matched {
+  #snapshot(patterns: readonly string[], follow: boolean): Snapshot {
     const { adding, optional, keeps } = splitPatterns(patterns);
+    const contents: Record<string, string> = Object.create(null);
+    const marks: Record<string, string> = Object.create(null);
     const unmatched: string[] = [];
-    const files = adding.flatMap((pattern) => {
-      const stats = this.#stat(pattern, follow);
-      if (stats) seen.set(pattern, stats);
+    for (const pattern of adding) {
+      const own = this.#stat(pattern, follow);
       let found: readonly string[] = [];
-      if (stats?.isDirectory()) found = this.#inside(pattern, follow);
-      else if (stats || (follow && this.assumed.has(pattern))) found = [pattern];
+      if (own?.isDirectory()) found = this.#inside(pattern, follow);
+      else if (own || (follow && this.assumed.has(pattern))) found = [pattern];
       else if (isGlob(pattern)) found = this.#list(globOf(pattern).base, globOf(pattern).below, {});
       if (found.length === 0 && !optional.includes(pattern)) unmatched.push(pattern);
-      return found;
-    });
-    return { files: files.filter(keeps), unmatched };
-  }
-
-  #snapshot(patterns: readonly string[], follow: boolean): Snapshot {
-    const seen = new Map<string, Stats>();
-    const { files, unmatched } = this.#match(patterns, follow, seen);
-    const contents: Record<string, string> = {};
-    const marks: Record<string, string> = {};
-    for (const path of files) {
-      const stats = seen.get(path) ?? this.#stat(path, follow);
-      const content = (follow && this.assumed.get(path)) || (stats && this.#content(path, stats));
-      if (content) contents[path] = content;
-      marks[path] = `${stats?.ino}:${stats?.mtimeMs}`;
+      for (const path of found) {
+        if (!keeps(path)) continue;
+        const seen = path === pattern ? own : this.#stat(path, follow);
+        const content = (follow && this.assumed.get(path)) || (seen && this.#content(path, seen));
+        if (content) contents[path] = content;
+        marks[path] = `${seen?.ino}:${seen?.mtimeMs}`;
+      }
     }
     return { contents, marks, unmatched };
   }

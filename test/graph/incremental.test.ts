@@ -47,7 +47,7 @@ function model(
   return { outputs, mustRun: mustRun.sort() };
 }
 
-test.concurrent.each([1, 2, 3, 4])(
+test.concurrent.each([1, 2, 3, 4, 5, 6])(
   "an incremental build equals a clean one and runs nothing needless (seed %i)",
   async (seed) => {
     const random = seeded(seed);
@@ -58,7 +58,8 @@ test.concurrent.each([1, 2, 3, 4])(
       targets.push({
         name: `t${index}`,
         needs,
-        place: random.below(4) ? "" : "on: here,",
+        // Only a pipeline of plain scripts starts from what an earlier command looked at.
+        place: seed > 3 || random.below(4) ? "" : "on: here,",
         lossy: random.below(2) === 0,
         version: 0,
       });
@@ -68,9 +69,14 @@ test.concurrent.each([1, 2, 3, 4])(
     const seen = new Set<string>();
     const inPlace = new Map<string, string | null>();
     for (let round = 0; round < 10; round++) {
-      const { outputs, mustRun } = model(targets, sources, seen, inPlace);
-      const { status, stderr } = await here.make(targets.map(({ name }) => name));
-      expect([here.ran(), status], stderr).toEqual([mustRun, outputs.size === targets.length ? 0 : 1]);
+      // A target needs only earlier ones, so any beginning of the list stands alone.
+      const goals = targets.slice(0, random.below(3) ? undefined : 1 + random.below(targets.length));
+      const names = goals.map(({ name }) => name);
+      const { outputs, mustRun } = model(goals, sources, seen, inPlace);
+      const foreseen = await here.make([...names, "-n"]);
+      for (const name of mustRun) expect(foreseen.states[name]).toBe("pending");
+      const { status, stderr } = await here.make(names);
+      expect([here.ran(), status], stderr).toEqual([mustRun, outputs.size === goals.length ? 0 : 1]);
       for (const [name, output] of outputs) expect(here.read(`out/${name}`)).toBe(output);
 
       for (const source of Object.keys(sources))
