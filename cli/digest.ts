@@ -30,7 +30,7 @@ async function report({ json }: Output, act: (digests: typeof Digests) => Outcom
     const outcome = await act(digests);
     process.exitCode = outcome.passed ? 0 : 1;
     if (json) return console.log(JSON.stringify({ passed: outcome.passed, ...outcome.json }));
-    for (const line of outcome.findings) console.error(line);
+    if (outcome.findings.length > 0) console.error(outcome.findings.join("\n"));
     (outcome.passed ? console.log : console.error)(outcome.verdict);
   } catch (error) {
     if (!(error instanceof digests.BadFile)) throw error;

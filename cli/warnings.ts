@@ -11,7 +11,8 @@ export const warningsCommand: Command = new Command("warnings")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .action(async (log: string, request: Request) => {
     const { pipeline } = await import("node:stream/promises");
-    const { BadRequest, listing } = await import("../tasks/warnings/listing.ts");
+    const { listing } = await import("../tasks/warnings/listing.ts");
+    const { BadRequest } = await import("../tasks/warnings/local-log.ts");
     try {
       await pipeline(listing(log, request, console.error), process.stdout, { end: false });
     } catch (error) {

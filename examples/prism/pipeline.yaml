@@ -29,6 +29,7 @@ targets:
       label: ${{ params.backend }}
       cases: ${{ cases.chosen }}
       others: ${{ cases.others }}
+      bless-with: golden
       junit: junit-${{ params.backend }}.xml
 
   backend:

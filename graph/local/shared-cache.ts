@@ -42,6 +42,9 @@ const Entry = Schema.parseJson(
 
 const nameOf = (key: string): string => `target-${process.platform}-${process.arch}-${key}`;
 
+const hashesIn = (outputs: ResultRecord["outputs"]): Set<string> =>
+  new Set(Object.values(outputs).flatMap((content) => hashIn(content) ?? []));
+
 /** Takes an unpacked entry into the local store. Throws unless it is whole, and holds only what the target declares. */
 function admit(run: Run, work: Work, key: Key, dir: string): void {
   const parsed = Schema.decodeUnknownOption(Entry)(readFileSync(join(dir, entryFile), "utf8"));
@@ -52,14 +55,14 @@ function admit(run: Run, work: Work, key: Key, dir: string): void {
   const { adding, optional } = splitPatterns(work.outputs);
   const paths = Object.keys(outputs);
   const isBelowAnother = (path: string): boolean =>
-    dirname(path) !== path && (dirname(path) in outputs || isBelowAnother(dirname(path)));
+    dirname(path) !== path && (Object.hasOwn(outputs, dirname(path)) || isBelowAnother(dirname(path)));
   const stray = paths.find(
     (path) => tidy(path) !== path || isBelowAnother(path) || !adding.some((pattern) => covers(pattern, path)),
   );
   if (stray) throw new Error(`it holds ${stray}, which is not among the outputs`);
   const lacking = adding.find((pattern) => !optional.includes(pattern) && !paths.some((path) => covers(pattern, path)));
   if (lacking) throw new Error(`it lacks ${lacking}`);
-  for (const hash of new Set(Object.values(outputs).flatMap((content) => hashIn(content) ?? []))) {
+  for (const hash of hashesIn(outputs)) {
     const blob = join(dir, hash);
     if (!lstatSync(blob).isFile() || hashFile(blob) !== hash) throw new Error("a file in it does not match its hash");
     creating(run.store.pathOf(hash), () => renameSync(blob, run.store.pathOf(hash)));
@@ -70,7 +73,7 @@ function admit(run: Run, work: Work, key: Key, dir: string): void {
 function pack(run: Run, { key, value, outputs, result }: ResultRecord, dir: string): void {
   mkdirSync(dir);
   writeFileSync(join(dir, entryFile), JSON.stringify({ format: 1, key, value, outputs, result }));
-  for (const hash of new Set(Object.values(outputs).flatMap((content) => hashIn(content) ?? []))) {
+  for (const hash of hashesIn(outputs)) {
     copyFileSync(run.store.pathOf(hash), join(dir, hash));
   }
 }
@@ -140,7 +143,8 @@ export class SharedCache {
     const { key } = record;
     const to = (store: Store) =>
       Effect.flatMap(this.#current(work, store, key), (there) => {
-        if (there === undefined || (there && !renew && !this.#damaged.has(`${store.url} ${key}`))) return Effect.void;
+        const isWanted = there === null || renew || this.#damaged.has(`${store.url} ${key}`);
+        if (there === undefined || !isWanted) return Effect.void;
         const saving = { notes: { target: work.label } };
         return this.#inScratch((dir) =>
           Effect.zipRight(

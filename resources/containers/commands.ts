@@ -28,7 +28,8 @@ function launcher(
     case "podman": {
       // What the script writes should belong to the user, and not to the image's root.
       const ours = engine === "docker" ? '--user "$(id -u):$(id -g)"' : "--userns=keep-id";
-      const who = user === undefined ? ours : user === "image" ? "" : sh`--user ${user}`;
+      const named = user === "image" ? "" : sh`--user ${user ?? ""}`;
+      const who = user === undefined ? ours : named;
       const options = [
         ...mounts.flatMap((mount) => ["-v", bound(mount)]),
         ...variables.flatMap((name) => ["-e", name]),

@@ -27,7 +27,7 @@ const isUnusable = (output: Output): boolean =>
   /cannot connect to|daemon running|permission denied while trying to connect/i.test(output.stderr);
 
 const pullFailure = (image: string, output: Output) =>
-  new Failed({ reason: `cannot pull ${image}: ${lastWords(output)}` });
+  new Failed({ reason: `cannot pull ${image}: ${lastWords(output)}. Check its name, your login and the network` });
 
 /** Undefined if the engine is of no use here. */
 const fromDaemon = (
@@ -61,7 +61,7 @@ const fromFile = (host: Host, file: string): Effect.Effect<Image | null, HostErr
     const note = `${host.root}/${stateDirName}/images/${fileNameFor(file)}.hash`;
     const [signature, known] = (yield* host.read(note))?.split("\n") ?? [];
     const hash = signature === stat.signature ? known : yield* host.hash(file);
-    if (hash !== known) yield* host.write(note, `${stat.signature}\n${hash}`);
+    if (signature !== stat.signature) yield* host.write(note, `${stat.signature}\n${hash}`);
     return { engine: "apptainer", reference: file, digest: `sha256:${hash}` };
   });
 

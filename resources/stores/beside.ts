@@ -52,16 +52,22 @@ const realPathOf = (path: string): string => ifThere(() => realpathSync(path)) ?
 export const contains = (dir: string, path: string): boolean =>
   join(realPathOf(path), sep).startsWith(join(realPathOf(dir), sep));
 
-/** Has `fill` write into a new, empty directory, which takes the place of `dir` only if that succeeds. */
-export async function replaceDirectory(dir: string, fill: (fresh: string) => Promise<void>): Promise<void> {
-  const path = realPathOf(dir);
-  if (contains(path, ".")) throw new Error(`${dir} holds the working directory. Name a directory of its own.`);
-  if (ifThere(() => lstatSync(path).isFile())) throw new Error(`${dir} is a file. Name a directory.`);
-  await beside(path, async (scratch) => {
+type Fill = (fresh: string) => Promise<void>;
+
+/** Has `fill` write into a new, empty directory, which takes the place of `path` only if that succeeds. */
+export const swapIn = (path: string, fill: Fill): Promise<void> =>
+  beside(path, async (scratch) => {
     const fresh = join(scratch, "new");
     mkdirSync(fresh);
     await fill(fresh);
     ifThere(() => renameSync(path, join(scratch, "old")));
     renameSync(fresh, path);
   });
+
+/** The same for a directory that a user named, which may be a link to one, or a slip. */
+export async function replaceDirectory(dir: string, fill: Fill): Promise<void> {
+  const path = realPathOf(dir);
+  if (contains(path, ".")) throw new Error(`${dir} holds the working directory. Name a directory of its own.`);
+  if (ifThere(() => lstatSync(path).isFile())) throw new Error(`${dir} is a file. Name a directory.`);
+  await swapIn(path, fill);
 }

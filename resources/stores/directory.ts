@@ -3,6 +3,7 @@ import { createReadStream, mkdirSync, readdirSync, renameSync, statSync } from "
 import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { fileNameFor, ifThere, readIfThere } from "../../graph/disk.ts";
 import type { Store, Version } from "../../graph/store.ts";
@@ -36,20 +37,24 @@ class History {
     return readIfThere(join(this.dir, "current"))?.trim();
   }
 
-  describe(id: string): typeof Description.Type {
-    const path = join(this.dir, id, descriptionFile);
-    const text = isId(id) ? readIfThere(path) : null;
-    if (text === null) throw new Error(`it has no version ${JSON.stringify(id)}`);
-    const parsed = Schema.decodeUnknownOption(Description)(text);
-    if (parsed._tag === "None") {
-      const cure = `Upgrade, or move ${id} away and see that ${join(this.dir, "current")} names another version or is gone.`;
-      throw new Error(`${path} is damaged, or was written by a later omega-pipeline. ${cure}`);
-    }
-    return parsed.value;
+  /** Undefined if the description is gone or cannot be understood. */
+  #description(id: string): typeof Description.Type | undefined {
+    const text = isId(id) ? readIfThere(join(this.dir, id, descriptionFile)) : null;
+    return Option.getOrUndefined(Schema.decodeUnknownOption(Description)(text));
   }
 
+  describe(id: string): typeof Description.Type {
+    const description = this.#description(id);
+    if (description) return description;
+    const problem = this.ids().includes(id)
+      ? `${join(this.dir, id, descriptionFile)} is damaged, or was written by a later omega-pipeline`
+      : `it has no version ${JSON.stringify(id)}`;
+    throw new Error(`${problem}. Save it again, or roll back to another version.`);
+  }
+
+  /** A damaged version is still one, without notes: it cannot be fetched, but can be replaced or removed. */
   version(id: string): Version {
-    return { id, notes: this.describe(id).notes };
+    return { id, notes: this.#description(id)?.notes ?? {} };
   }
 
   inScratch<A>(use: (scratch: string) => Promise<A>): Promise<A> {

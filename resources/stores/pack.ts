@@ -1,11 +1,11 @@
-import { createReadStream, lstatSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { createReadStream, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, posix } from "node:path";
 import { promisify } from "node:util";
 import { deflateRawSync, gzip } from "node:zlib";
 import { Header, Pax } from "tar";
 import { ifThere } from "../../graph/disk.ts";
-import { type Bytes, chunkSize } from "./transfer.ts";
+import { type Bytes, chunkSize, inBlocks } from "./transfer.ts";
 
 export interface Entry {
   /** Relative to the directory, which is itself `.`. */
@@ -48,25 +48,32 @@ export const sizeOf = (entries: readonly { size: number }[]): number =>
   entries.reduce((sum, { size }) => sum + size, 0);
 
 export async function* contentOf(dir: string, { path, size }: Entry, count?: (bytes: number) => void): Bytes {
+  const full = join(dir, path);
+  // A stream costs four trips to another thread, which is far more than reading a small file.
+  const chunks = size < chunkSize ? [readFileSync(full)] : createReadStream(full, { highWaterMark: chunkSize });
   let read = 0;
-  for await (const chunk of createReadStream(join(dir, path), { highWaterMark: Math.min(size + 1, chunkSize) })) {
+  for await (const chunk of chunks) {
     read += chunk.length;
     if (read > size) break;
     count?.(chunk.length);
     yield chunk;
   }
-  if (read !== size) throw new Error(`${join(dir, path)} changed while it was read. Try again when nothing writes it.`);
+  if (read !== size) throw new Error(`${full} changed while it was read. Try again when nothing writes it.`);
 }
+
+/** A fixed time, so that the same files give the same bytes. */
+const mtime = new Date("2000-01-01");
+
+const padding = Buffer.alloc(512);
 
 async function* tarOf(dir: string, entries: readonly Entry[], title: string, count?: (bytes: number) => void): Bytes {
   for (const entry of entries) {
     const fields = { ...entry, path: posix.join(title, entry.path), uid: 0, gid: 0 };
     const block = Buffer.alloc(512);
-    // A fixed time, so that the same files give the same bytes.
-    if (new Header({ ...fields, mtime: new Date("2000-01-01") }).encode(block)) yield new Pax(fields).encode();
+    if (new Header({ ...fields, mtime }).encode(block)) yield new Pax(fields).encode();
     yield block;
     if (entry.type === "File") yield* contentOf(dir, entry, count);
-    yield Buffer.alloc((512 - (entry.size % 512)) % 512);
+    if (entry.size % 512) yield padding.subarray(entry.size % 512);
   }
   yield Buffer.alloc(1024);
 }
@@ -91,15 +98,9 @@ export async function* pack(
 ): Bytes {
   const compressing: Promise<Buffer>[] = [];
   const ahead = Math.min(availableParallelism() + 1, 8);
-  let pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of tarOf(dir, entries, title, count)) {
-    pieces.push(piece);
-    size += piece.length;
-    if (size < chunkSize) continue;
-    compressing.push(compress(pieces.length === 1 ? piece : Buffer.concat(pieces)));
-    [pieces, size] = [[], 0];
+  for await (const block of inBlocks(tarOf(dir, entries, title, count))) {
+    compressing.push(compress(block));
     if (compressing.length > ahead) yield* compressing.splice(0, 1);
   }
-  yield* [...compressing, compress(Buffer.concat(pieces))];
+  yield* compressing;
 }

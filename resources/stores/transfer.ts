@@ -7,6 +7,20 @@ export type Bytes = AsyncIterable<Buffer>;
 
 export const chunkSize: number = 1 << 20;
 
+/** The same bytes in pieces of at least `chunkSize`, but for the last: each costs zlib a trip to another thread. */
+export async function* inBlocks(bytes: Bytes): Bytes {
+  let pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of bytes) {
+    pieces.push(piece);
+    size += piece.length;
+    if (size < chunkSize) continue;
+    yield pieces.length === 1 ? piece : Buffer.concat(pieces);
+    [pieces, size] = [[], 0];
+  }
+  if (size > 0) yield Buffer.concat(pieces);
+}
+
 export interface Content {
   /** `sha256:` and 64 hex digits. */
   readonly digest: string;
@@ -42,7 +56,8 @@ export async function measure(bytes: Bytes): Promise<Content> {
 export async function* verified(bytes: Bytes, expected: Content, count?: (bytes: number) => void): Bytes {
   const meter = new Meter();
   yield* meter.pass(bytes, count);
-  if (meter.content.digest !== expected.digest) throw new Error(`it is damaged: its digest is not ${expected.digest}`);
+  if (meter.content.digest !== expected.digest)
+    throw new Error(`it is damaged: its digest is not ${expected.digest}. Try again, or save it anew.`);
 }
 
 /** Adds up bytes for `progress`. Once the signal is given it throws, which stops the transfer that counts. */

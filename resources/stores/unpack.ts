@@ -5,7 +5,7 @@ import { createGunzip } from "node:zlib";
 import { Parser, type ReadEntry } from "tar";
 import { creating } from "../../graph/disk.ts";
 import { linkStaysInside } from "./pack.ts";
-import { type Bytes, chunkSize } from "./transfer.ts";
+import { type Bytes, chunkSize, inBlocks } from "./transfer.ts";
 
 /** A name in an archive, relative to `title`. Throws unless it lies there. */
 export function below(title: string, name: string): string {
@@ -18,6 +18,9 @@ export function below(title: string, name: string): string {
 
 /** Symbolic links by path. They are made last, so that nothing is ever written through one. */
 export type Links = Map<string, string>;
+
+/** With room on both sides, zlib's thread works while this one downloads and writes. */
+const inflating = { chunkSize, highWaterMark: 4 * chunkSize };
 
 /** Unpacks a .tar.gz into a directory that has no symbolic links, leaving `title` off its names. */
 export async function extract(archive: Bytes, title: string, dir: string): Promise<Links> {
@@ -48,7 +51,7 @@ export async function extract(archive: Bytes, title: string, dir: string): Promi
     throw new Error(`it holds ${JSON.stringify(path)} in a form that cannot be unpacked`);
   });
   try {
-    await pipeline(archive, createGunzip({ chunkSize }), async (tar) => {
+    await pipeline(inBlocks(archive), createGunzip(inflating), async (tar) => {
       for await (const chunk of tar) parser.write(chunk);
       parser.end();
     });

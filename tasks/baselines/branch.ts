@@ -25,22 +25,23 @@ export const objection = (dir: string, origin: Origin): Effect.Effect<string | n
     const { GITHUB_EVENT_NAME: event = "", GITHUB_REF, GITHUB_SHA } = process.env;
     const allowed = origin.branch ? [origin.branch] : ["master", "main"];
     const isAllowed = (ref: string) => allowed.some((branch) => ref === `refs/heads/${branch}`);
-    const checkedOut = yield* ask(dir, origin, ["symbolic-ref", "--quiet", "HEAD"]);
-    // A workflow that runs on the default branch may still have checked out something else.
-    const ref = [GITHUB_REF, checkedOut].find((each) => each && !isAllowed(each)) || GITHUB_REF || checkedOut;
     const rule = `only a run on ${allowed.join(" or ")} may`;
     if (pullRequestEvent.test(event)) return `${rule}, never one that a pull request can start (${event})`;
-    if (isAllowed(ref)) {
-      const detached = checkedOut ? "" : yield* ask(dir, origin, ["rev-parse", "--quiet", "--verify", "HEAD"]);
-      return detached && detached !== GITHUB_SHA ? `${rule}, and the checkout is at another commit, ${detached}` : null;
-    }
-    if (ref) return `${rule}, and this one is on ${ref.replace(/^refs\/heads\//, "")}`;
-    return `${rule}, and ${resolve(dir, origin.source ?? ".")} is not a git checkout of a branch`;
+    // A workflow that runs on the default branch may still have checked out something else.
+    const checkedOut = yield* ask(dir, origin, ["symbolic-ref", "--quiet", "HEAD"]);
+    const other = [GITHUB_REF, checkedOut].find((ref) => ref && !isAllowed(ref));
+    if (other) return `${rule}, and this one is on ${other.replace(/^refs\/heads\//, "")}`;
+    if (checkedOut) return null;
+    if (!GITHUB_REF) return `${rule}, and ${resolve(dir, origin.source ?? ".")} is not a git checkout of a branch`;
+    const detached = yield* ask(dir, origin, ["rev-parse", "--quiet", "--verify", "HEAD"]);
+    return detached && detached !== GITHUB_SHA ? `${rule}, and the checkout is at another commit, ${detached}` : null;
   });
+
+const cure = "Run it there, or set the option `source` (the checkout) or `branch` (the default branch)";
 
 export const insistOnDefaultBranch = (dir: string, origin: Origin, verb: string): Effect.Effect<void, Failed, Git> =>
   Effect.flatMap(objection(dir, origin), (why) =>
-    why ? Effect.fail(new Failed({ reason: `refusing to ${verb}: ${why}`, needsUser: true })) : Effect.void,
+    why ? Effect.fail(new Failed({ reason: `refusing to ${verb}: ${why}. ${cure}`, needsUser: true })) : Effect.void,
   );
 
 /** The commit that is checked out, with `-dirty` if tracked files differ from it. */

@@ -56,15 +56,19 @@ function holds(tree: Tree, identity: string): boolean {
   return (placed?.version === identity && placed.signature === tree.signature()) || tree.contents() === identity;
 }
 
-/** Takes the tree out of the way. It is deleted only if it is a baseline as it was fetched. */
-function clear(caller: Caller, tree: Tree): void {
-  if (!existsSync(tree.path)) return;
+function isAsFetched(tree: Tree): boolean {
   const placed = tree.placed();
-  const isDisposable = tree.isEmpty() || (placed?.signature !== undefined && holds(tree, placed.version));
+  return placed?.signature !== undefined && holds(tree, placed.version);
+}
+
+/** Takes the tree out of the way. It is deleted if it is empty, or if no `reason` to keep it is given. */
+function clear(caller: Caller, tree: Tree, reason: string | null): void {
+  if (!existsSync(tree.path)) return;
+  const isDisposable = reason === null || tree.isEmpty();
   const aside = mkdtempSync(join(dirname(tree.path), `${basename(tree.path)}.set-aside-`));
   renameSync(tree.path, aside);
   if (isDisposable) rmSync(aside, { recursive: true });
-  else warn(caller, `${tree.path} held files that are not a baseline's as fetched. They are now in ${aside}`);
+  else warn(caller, `${tree.path} held ${reason}. They are now in ${aside}`);
 }
 
 function imageWarnings({ name, image }: Fetching, blessed: string | undefined): string[] {
@@ -83,7 +87,8 @@ export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fet
     yield* attempting(() => insistReplaceable(tree, caller, urls));
     const held = yield* firstHeld(stores, name);
     if (!held) {
-      yield* attempting(() => clear(caller, tree));
+      // If the entry has expired, these files may be the last copy of it.
+      yield* attempting(() => clear(caller, tree, "files that no store offers under this name"));
       const summary = `not compared: there is no baseline ${name} in ${urls.join(" or ")}`;
       warn(caller, `${summary}. Bless one on the default branch`);
       return { found: false, dir: tree.path, store: null, version: null, notes: {}, warnings: [summary], summary };
@@ -93,7 +98,7 @@ export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fet
     if (yield* attempting(() => holds(tree, identity))) caller.note(`${tree.path} already holds ${name} ${version.id}`);
     else {
       yield* fetchBeside(caller, name, held, tree, (fetched) => {
-        clear(caller, tree);
+        clear(caller, tree, isAsFetched(tree) ? null : "files that are not a baseline's as fetched");
         renameSync(fetched, tree.path);
       });
     }

@@ -37,6 +37,7 @@ const historiesOf = (entry: Entry): Effect.Effect<readonly History[], Failed | M
 
 function describe({ id, notes }: Version): string {
   const shown = ["commit", "date", "image", "cpu", "cores"].filter((key) => notes[key]);
+  if (shown.length === 0) return `${id}  no notes: another tool saved it, or it is damaged`;
   return oneLine([id, ...shown.map((key) => `${key} ${notes[key]}`)].join("  "));
 }
 

@@ -29,7 +29,7 @@ export interface Saved {
   readonly summary: string;
 }
 
-const pathsIn = (dir: string): string[] => filesIn(dir).map(([path]) => path);
+const pathsIn = (dir: string): string[] => Array.from(filesIn(dir), ([path]) => path);
 
 /** Adds the files of the newest entry that the directory lacks. */
 export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readonly dir: string }, Stop, Stores> =>
@@ -70,11 +70,17 @@ const removeOlder = (caller: Caller, name: string, { store, version }: Held): Ef
     for (const older of versions.slice(at + 1)) yield* store.remove(name, older);
   });
 
-export const save = (caller: Caller, args: Inputdata & Origin): Effect.Effect<Saved, Stop, Stores | Git> =>
+/** `failed` names a target that was to fill the directory, and did not end well. */
+export const save = (
+  caller: Caller,
+  args: Inputdata & Origin,
+  failed?: string,
+): Effect.Effect<Saved, Stop, Stores | Git> =>
   Effect.gen(function* () {
     const { name } = args;
     const unsaved = (why: string) => ({ saved: [], summary: `${name} is not saved: ${why}` });
     if (args.stores.length === 0) return unsaved("no store is named");
+    if (failed) return unsaved(`${failed} did not end well, and may have left a file half downloaded`);
     const why = yield* objection(caller.dir, args);
     if (why) return unsaved(why);
     const tree = yield* attempting(() => new Tree(caller.dir, args.dir));

@@ -56,6 +56,10 @@ function kind<Args extends object, Encoded, Value extends object>(
 const noting = <Value extends { summary: string }, R>(context: TaskContext, act: Effect.Effect<Value, Stop, R>) =>
   Effect.tap(act, ({ summary }) => context.note(summary));
 
+/** A target under `wants` that did not end well, so that its files cannot be trusted. */
+const failureAmong = ({ wants }: TaskContext): string | undefined =>
+  wants.find(({ state }) => state === "failed" || state === "blocked")?.target;
+
 export const baselineGuard: Kind = kind(
   {
     name: "baseline.guard",
@@ -96,10 +100,12 @@ export const baselineBless: Kind = kind(
     }),
     value: Schema.Struct({ saved: Versions, notes: Notes, summary: Schema.String }),
   },
-  (context, args) =>
-    args.passed
-      ? noting(context, bless(context, args))
-      : Effect.fail(new Failed({ reason: `refusing to bless ${args.name}: its test did not pass`, needsUser: true })),
+  (context, args) => {
+    const unsound = failureAmong(context) ?? (args.passed ? undefined : "its test");
+    if (!unsound) return noting(context, bless(context, args));
+    const reason = `refusing to bless ${args.name}: ${unsound} did not pass. Mend that first`;
+    return Effect.fail(new Failed({ reason, needsUser: true }));
+  },
 );
 
 export const baselineLog: Kind = kind(
@@ -159,5 +165,5 @@ export const inputdataSave: Kind = kind(
     args: Schema.Struct({ ...entry, dir, ...origin }),
     value: Schema.Struct({ saved: Versions, summary: Schema.String }),
   },
-  (context, args) => noting(context, save(context, args)),
+  (context, args) => noting(context, save(context, args, failureAmong(context))),
 );

@@ -81,5 +81,7 @@ export const saveToAll = (
     );
     if (failures.length === 0) return saved;
     const done = saved.map(({ store, version }) => `${store.url} now uses ${version.id}`);
-    return yield* new Failed({ reason: [...failures, ...done].join("; ") });
+    return yield* new Failed({
+      reason: `${[...failures, ...done].join("; ").replace(/\.$/, "")}. Mend that, and run this again`,
+    });
   });

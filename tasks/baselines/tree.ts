@@ -24,12 +24,13 @@ function destinationOf(path: string): string {
 }
 
 /** Everything below a directory but directories, by relative path, in a fixed order. */
-export function filesIn(dir: string, below = ""): [string, Stats][] {
-  return (ifThere(() => readdirSync(join(dir, below))) ?? []).sort().flatMap((name) => {
-    const path = join(below, name);
-    const stats = lstatSync(join(dir, path));
-    return stats.isDirectory() ? filesIn(dir, path) : [[path, stats]];
-  });
+export function* filesIn(dir: string, below = ""): Generator<[string, Stats]> {
+  for (const name of (ifThere(() => readdirSync(`${dir}/${below}`)) ?? []).sort()) {
+    const path = below + name;
+    const stats = lstatSync(`${dir}/${path}`);
+    if (stats.isDirectory()) yield* filesIn(dir, `${path}/`);
+    else yield [path, stats];
+  }
 }
 
 /** Without these records a later command is only slower, so a home that cannot be written is no failure. */
@@ -58,12 +59,12 @@ export class Tree {
   }
 
   isEmpty(): boolean {
-    return filesIn(this.path).length === 0;
+    return filesIn(this.path).next().done === true;
   }
 
   /** Changes whenever a file is touched, and costs no reading. */
   signature(): string {
-    const marks = filesIn(this.path).map(([path, stats]) => [
+    const marks = Array.from(filesIn(this.path), ([path, stats]) => [
       path,
       stats.size,
       stats.ino,
@@ -76,12 +77,11 @@ export class Tree {
   /** A digest of the files' names, contents and execute bits, the same on every computer. */
   contents(): string {
     const hashes = new Hashes(`${this.#records}.hashes.json`);
-    const files = filesIn(this.path).map(([name, stats]) => {
-      const path = join(this.path, name);
+    const files = Array.from(filesIn(this.path), ([name, stats]) => {
+      const path = `${this.path}/${name}`;
       if (stats.isSymbolicLink()) return [name, "link", readlinkSync(path)];
-      return stats.isFile()
-        ? [name, stats.mode & 0o100 ? "program" : "file", hashes.of(path, stats)]
-        : [name, "special"];
+      if (!stats.isFile()) return [name, "special"];
+      return [name, stats.mode & 0o100 ? "program" : "file", hashes.of(path, stats)];
     });
     ifPossible(() => hashes.save());
     return `sha256:${sha256(JSON.stringify(files))}`;

@@ -20,6 +20,14 @@ const metadata = ["dxdydz", "origin", "time_iteration"];
 /** The components of a vector share a scale: one that holds only rounding noise has none of its own. */
 const familyOf = (row: Row): string => keyOf(row).replace(/([xyz]|_\d+)$/, "");
 
+function* extremesOf(rows: Iterable<Row>): Generator<[family: string, value: number]> {
+  for (const row of rows) {
+    const family = familyOf(row);
+    yield [family, row.min];
+    yield [family, row.max];
+  }
+}
+
 function firstDifference(produced: Row, golden: Row, magnitude: number, rules: Tolerances) {
   if (produced.count !== golden.count) return { statistic: "count", ...asText(produced.count, golden.count) };
   const count = Number(golden.count);
@@ -31,30 +39,35 @@ function firstDifference(produced: Row, golden: Row, magnitude: number, rules: T
   return undefined;
 }
 
+function findingOn(row: Row, kind: Finding["label"], reason: string, rules: DigestRules): Finding {
+  const { step, variable } = row;
+  const fails = Boolean(rules.strictMetadata) || !metadata.includes(variable);
+  const label = kind === "MISMATCH" && !fails ? "SKIP_METADATA" : kind;
+  const line = `${label} ${keyOf(row)}: ${reason}`;
+  return { label, fails, step, variable, statistic: null, produced: null, golden: null, tolerance: null, line };
+}
+
 /** The findings are the missing rows, the extra ones and the mismatches, each sorted by step and variable. */
 export function compareDigests(produced: Source, golden: Source, rules: DigestRules = {}): Comparison {
   const [ours, theirs] = [parseDigest(produced), parseDigest(golden)];
-  const goldenRows = [...theirs.values()].sort(byKey);
-  const magnitude = magnitudes(
-    goldenRows.flatMap((row) => [row.min, row.max].map((value) => [familyOf(row), value] as const)),
-  );
-  const finding = (kind: Finding["label"], row: Row, reason: string, details?: Partial<Finding>): Finding => {
-    const { step, variable } = row;
-    const fails = Boolean(rules.strictMetadata) || !metadata.includes(variable);
-    const label = kind === "MISMATCH" && !fails ? "SKIP_METADATA" : kind;
-    const blank = { statistic: null, produced: null, golden: null, tolerance: null };
-    return { label, fails, step, variable, ...blank, ...details, line: `${label} ${keyOf(row)}: ${reason}` };
+  const [missing, extra, unequal]: [Row[], Row[], Row[]] = [[], [], []];
+  const exactly = { ...rules, exact: true };
+  for (const [key, row] of ours) if (!theirs.has(key)) extra.push(row);
+  for (const [key, row] of theirs) {
+    const other = ours.get(key);
+    if (!other) missing.push(row);
+    else if (firstDifference(other, row, 0, exactly)) unequal.push(row);
+  }
+  const magnitude = magnitudes(unequal.length > 0 ? extremesOf(theirs.values()) : []);
+  const mismatchOf = (row: Row): Finding | [] => {
+    const found = firstDifference(ours.get(keyOf(row)) as Row, row, magnitude(familyOf(row)), rules);
+    if (!found) return [];
+    return Object.assign(findingOn(row, "MISMATCH", `${found.statistic}: ${describe(found)}`, rules), found);
   };
-  const missing = goldenRows.filter((row) => !ours.has(keyOf(row)));
-  const extra = [...ours.values()].filter((row) => !theirs.has(keyOf(row))).sort(byKey);
   const findings = [
-    ...missing.map((row) => finding("MISSING", row, "only in the golden")),
-    ...extra.map((row) => finding("EXTRA", row, "not in the golden")),
-    ...goldenRows.flatMap((row) => {
-      const other = ours.get(keyOf(row));
-      const found = other && firstDifference(other, row, magnitude(familyOf(row)), rules);
-      return found ? [finding("MISMATCH", row, `${found.statistic}: ${describe(found)}`, found)] : [];
-    }),
+    ...missing.sort(byKey).map((row) => findingOn(row, "MISSING", "only in the golden", rules)),
+    ...extra.sort(byKey).map((row) => findingOn(row, "EXTRA", "not in the golden", rules)),
+    ...unequal.sort(byKey).flatMap(mismatchOf),
   ];
   const compared = theirs.size - missing.length;
   return { passed: compared > 0 && !findings.some(({ fails }) => fails), compared, findings };

@@ -24,26 +24,32 @@ export function formatDigest(rows: readonly Row[]): string {
   return `# ${[columns, ...rows.toSorted(byKey).map(fields)].map((line) => line.join("\t")).join("\n")}\n`;
 }
 
+/** The row on a line, or what is wrong with the line. */
+function rowOn(line: string): Row | string {
+  const fields = line.split("\t");
+  if (fields.length !== columns.length) return `needs ${columns.length} tab-separated fields, and has ${fields.length}`;
+  const [step = "", variable = "", count = ""] = fields;
+  if (step.endsWith(".h5")) return "is in the old format, with a file name in place of the step";
+  if (!/^\d+$/.test(count)) return "has a count that is not a whole number";
+  const values = fields.slice(-statistics.length).map((text) => parseReal(text.trim()));
+  if (values.includes(undefined)) return `has a ${statistics[values.indexOf(undefined)]} that is not a number`;
+  const [min, max, sum, sum_sq] = values as [number, number, number, number];
+  return { step, variable, count, min, max, sum, sum_sq };
+}
+
 /** The rows by `STEP / VARIABLE`. A digest without rows, with a repeated row or in the old format is refused. */
 export function parseDigest(source: Source): ReadonlyMap<string, Row> {
   const { name, lines } = linesOf(source);
+  const malformed = (index: number, problem: string) =>
+    new BadFile(name, `line ${index + 1} ${problem}; make the digest again with \`digest write\``);
   const rows = new Map<string, Row>();
   for (const [index, line] of lines.entries()) {
     if (line.trim() === "" || line.startsWith("#")) continue;
-    const refuse = (problem: string): never => {
-      throw new BadFile(name, `line ${index + 1} ${problem}; make the digest again with \`digest write\``);
-    };
-    const fields = line.split("\t");
-    if (fields.length !== columns.length)
-      refuse(`needs ${columns.length} tab-separated fields, and has ${fields.length}`);
-    const [step = "", variable = "", count = "", ...values] = fields;
-    if (step.endsWith(".h5")) refuse("is in the old format, with a file name in place of the step");
-    if (!/^\d+$/.test(count)) refuse("has a count that is not a whole number");
-    const real = (at: number) =>
-      parseReal(values[at]?.trim() ?? "") ?? refuse(`has a ${statistics[at]} that is not a number`);
-    const row = { step, variable, count, min: real(0), max: real(1), sum: real(2), sum_sq: real(3) };
-    if (rows.has(keyOf(row))) refuse(`repeats the row ${keyOf(row)}`);
-    rows.set(keyOf(row), row);
+    const row = rowOn(line);
+    if (typeof row === "string") throw malformed(index, row);
+    const key = keyOf(row);
+    if (rows.has(key)) throw malformed(index, `repeats the row ${key}`);
+    rows.set(key, row);
   }
   if (rows.size === 0) throw new BadFile(name, "the digest has no rows, so there is nothing to compare");
   return rows;

@@ -50,7 +50,8 @@ async function load() {
 /** The first `length` values that HDF5 left at `pointer`, in the file's type, as doubles. */
 function decode({ HEAPU8 }: Library, pointer: number, length: number, metadata: Metadata): Float64Array {
   const { type, signed, size } = metadata;
-  const code = `${type === floatClass ? "f" : signed ? "i" : "u"}${size}`;
+  const integerCode = signed ? "i" : "u";
+  const code = `${type === floatClass ? "f" : integerCode}${size}`;
   if (!(code in arrayTypes)) throw new Error(`numbers of ${size} bytes are not supported`);
   const values = new arrayTypes[code as keyof typeof arrayTypes](HEAPU8.buffer as ArrayBuffer, pointer, length);
   if (values instanceof Float64Array) return values;

@@ -14,17 +14,24 @@ import { BadFile, linesOf, type Source } from "./source.ts";
 function parseResiduals(source: Source) {
   const { name, lines } = linesOf(source);
   const [header = "", ...rest] = lines;
-  const rows = rest.flatMap((line) => (line.trim() === "" ? [] : [line.trim().split(/\s+/)]));
+  const rows = rest.filter((line) => line.trim() !== "");
   if (rows.length === 0) throw new BadFile(name, "the residuals have no rows, so there is nothing to compare");
   return { header, rows };
 }
 
-function tokenDifference(produced: string, golden: string, scale: number, rules: Tolerances): Difference | undefined {
-  if ([produced, golden].every((token) => /^[+-]?\d+$/.test(token))) {
-    return BigInt(produced) === BigInt(golden) ? undefined : asText(produced, golden);
+const tokensOf = (row = ""): string[] => row.trim().split(/\s+/);
+
+const integer = /^[+-]?\d+$/;
+
+function tokenDifference(produced: string, golden: string, scale: () => number, rules: Tolerances) {
+  if (integer.test(produced) && integer.test(golden)) {
+    return produced === golden || BigInt(produced) === BigInt(golden) ? undefined : asText(produced, golden);
   }
   const [ours, theirs] = [parseReal(produced), parseReal(golden)];
-  if (ours !== undefined && theirs !== undefined) return difference(ours, theirs, scale, rules);
+  if (ours !== undefined && theirs !== undefined) {
+    // Most values agree without any floor, and finding the scale costs more than the comparison.
+    return difference(ours, theirs, 0, rules) && difference(ours, theirs, scale(), rules);
+  }
   const isOverflow = rules.finite && /^\*+$/.test(produced);
   return produced === golden && !isOverflow ? undefined : asText(produced, golden);
 }
@@ -48,19 +55,23 @@ export function compareResiduals(produced: Source, golden: Source, rules: Tolera
   const names = Array.from(theirs.header.matchAll(/"([^"]*)"/g), ([, name]) => name);
   const families = names.map((name) => name?.replace(/([xyz]|_?\d+)$/, ""));
   const familyOf = (column: number) => families[column] ?? `column ${column}`;
-  const findings = theirs.rows.flatMap((row, index) => {
-    const other = ours.rows[index] ?? [];
+  const findings = theirs.rows.flatMap((line, index) => {
+    const [row, other] = [tokensOf(line), tokensOf(ours.rows[index])];
     const [place, step] = [`row ${index + 2}`, row[0]?.replace(/^\+/, "") ?? null];
     if (other.length !== row.length) {
       return [mismatch(`${place} / columns`, "columns", asText(other.length, row.length), { step })];
     }
-    const magnitude = magnitudes(row.map((token, column) => [familyOf(column), parseReal(token) ?? 0]));
+    let magnitude: ((family: string) => number) | undefined;
+    const scaleOf = (column: number): number => {
+      magnitude ??= magnitudes(row.map((token, at) => [familyOf(at), parseReal(token) ?? 0]));
+      return names[column]?.toLowerCase() === "time" ? 0 : magnitude(familyOf(column));
+    };
     for (const [column, token] of row.entries()) {
+      const found = tokenDifference(other[column] ?? "", token, () => scaleOf(column), rules);
+      if (!found) continue;
       const variable = names[column] ?? null;
-      const scale = variable?.toLowerCase() === "time" ? 0 : magnitude(familyOf(column));
-      const found = tokenDifference(other[column] ?? "", token, scale, rules);
       const named = variable === null ? "" : ` (${variable})`;
-      if (found) return [mismatch(`${place} / column ${column + 1}${named}`, "value", found, { step, variable })];
+      return [mismatch(`${place} / column ${column + 1}${named}`, "value", found, { step, variable })];
     }
     return [];
   });

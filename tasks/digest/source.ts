@@ -32,6 +32,11 @@ export function linesOf(source: Source): { readonly name: string; readonly lines
   return { name, lines: text.replace(/^\uFEFF/, "").split(/\r\n?|\n/) };
 }
 
+const surrogate = /[\uD800-\uDFFF]/;
+
 /** Python's order of strings, which is neither the locale's nor that of UTF-16. */
-export const byCodePoint = (a: string, b: string): number =>
-  /[\uD800-\uDFFF]/.test(a + b) ? Buffer.compare(Buffer.from(a), Buffer.from(b)) : a < b ? -1 : a > b ? 1 : 0;
+export function byCodePoint(a: string, b: string): number {
+  if (a === b) return 0;
+  if (surrogate.test(a) || surrogate.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : 1;
+}

@@ -8,13 +8,16 @@ const divergenceColumns = ["it", "blocks_number", "time", "divD", "divB", "divJ"
 interface Cell {
   readonly value: number;
   readonly step: number;
-  /** As in `at step 3 (a.dat:4)`. */
-  readonly where: string;
+  readonly path: string;
+  readonly line: number;
 }
+
+const placeOf = ({ step, path, line }: Cell): string => `at step ${step} (${path}:${line})`;
 
 /** Fortran may write the exponent with a D, or with no letter once it has three digits. */
 function numberIn(token: string): number {
-  const [, digits, lettered, bare] = /^([+-]?(?:\d+\.?\d*|\.\d+))(?:[ed]([+-]?\d+)|([+-]\d{3}))?$/i.exec(token) ?? [];
+  const [, digits, lettered, bare] =
+    /^([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[ed]([+-]?\d+)|([+-]\d{3}))?$/i.exec(token) ?? [];
   return Number(`${digits}e${lettered ?? bare ?? 0}`);
 }
 
@@ -31,15 +34,15 @@ function readColumn(path: string, text: string | null, column: string): Cell[] {
     // Only what comes before the first row can be a heading.
     if (line === "" || line.startsWith("#") || (cells.length === 0 && !/^([-+*\d]|nan|inf)/i.test(line))) continue;
     const tokens = line.split(/\s+/);
-    const place = `${path}:${number + 1}`;
-    if (tokens.length < names.length)
-      throw new Unmeasurable(`${place} has ${tokens.length} of ${names.length} columns`);
+    if (tokens.length < names.length) {
+      throw new Unmeasurable(`${path}:${number + 1} has ${tokens.length} of ${names.length} columns`);
+    }
     const [step, value] = [0, index].map((at) => {
       const read = numberIn(tokens[at] as string);
       if (Number.isFinite(read)) return read;
-      throw new Unmeasurable(`${names[at]} is ${tokens[at]} at ${place}, which is not a finite number`);
+      throw new Unmeasurable(`${names[at]} is ${tokens[at]} at ${path}:${number + 1}, which is not a finite number`);
     }) as [number, number];
-    cells.push({ value, step, where: `at step ${step} (${place})` });
+    cells.push({ value, step, path, line: number + 1 });
   }
   if (cells.length === 0) throw new Unmeasurable(`${path} has no rows`);
   return cells;
@@ -51,9 +54,10 @@ function perRealm(run: Evidence, column: string, ending = divergences): Cell[][]
   return paths.map((path) => readColumn(path, run.read(path), column));
 }
 
-function largest(cells: readonly Cell[]): Cell {
+/** The largest magnitude, and where it is. */
+function largest(cells: readonly Cell[]): { readonly value: number; readonly where: string } {
   const cell = cells.reduce((best, each) => (Math.abs(each.value) > Math.abs(best.value) ? each : best));
-  return { ...cell, value: Math.abs(cell.value) };
+  return { value: Math.abs(cell.value), where: placeOf(cell) };
 }
 
 export const bound = (run: Evidence, test: Test<"bound">): Measure[] =>
@@ -88,26 +92,29 @@ export const lastStepUnder = (run: Evidence, share: number): Measure[] =>
     const steps = times.slice(1).map((time, index) => time - (times[index] as number));
     const ratio = (steps.at(-1) ?? 0) / (steps[0] ?? 0);
     const holds = ratio > 0 && ratio < share;
-    const where = cells.at(-1)?.where;
+    const where = placeOf(cells.at(-1) as Cell);
     return { holds, text: `the last time step is ${shown(ratio)} of the first ${where}, and must be under ${share}` };
   });
 
-/** At every step, the largest value among the realms against the reference's. */
+/** For each step, the largest magnitude among the realms. */
+function maximaOf(run: Evidence, column: string): Map<number, Cell> {
+  const byStep = new Map<number, Cell>();
+  for (const cell of perRealm(run, column).flat()) {
+    const value = Math.abs(cell.value);
+    if (value > (byStep.get(cell.step)?.value ?? -1)) byStep.set(cell.step, { ...cell, value });
+  }
+  return byStep;
+}
+
+/** At every step, the run's maximum against the reference's. */
 export function sameHistory(run: Evidence, reference: Evidence, column: string, max: number): Measure {
-  const [ours, theirs] = [run, reference].map((each) => {
-    const byStep = new Map<number, Cell>();
-    for (const cell of perRealm(each, column).flat())
-      byStep.set(cell.step, largest([cell, byStep.get(cell.step) ?? cell]));
-    return byStep;
-  }) as [Map<number, Cell>, Map<number, Cell>];
+  const [ours, theirs] = [maximaOf(run, column), maximaOf(reference, column)];
   const lone = [...ours.values(), ...theirs.values()].find(({ step }) => !(ours.has(step) && theirs.has(step)));
-  if (lone) throw new Unmeasurable(`only one run has ${column} ${lone.where}`);
-  const worst = largest(
-    [...ours.values()].map(({ value, step, where }) => {
-      const other = (theirs.get(step) as Cell).value;
-      return { step, value: value - other, where: `${where}, where it is ${value} against ${other}` };
-    }),
-  );
+  if (lone) throw new Unmeasurable(`only one run has ${column} ${placeOf(lone)}`);
+  const against = ({ step }: Cell) => (theirs.get(step) as Cell).value;
+  const gap = (cell: Cell) => Math.abs(cell.value - against(cell));
+  const worst = [...ours.values()].reduce((best, each) => (gap(each) > gap(best) ? each : best));
   const scale = largest([...theirs.values()]).value || 1;
-  return atMost(worst.value / scale, max, `the relative difference in max |${column}|`, worst.where);
+  const where = `${placeOf(worst)}, where it is ${worst.value} against ${against(worst)}`;
+  return atMost(gap(worst) / scale, max, `the relative difference in max |${column}|`, where);
 }

@@ -6,7 +6,7 @@ import { Failed, messageOf } from "../../graph/errors.ts";
 import type { TaskKind, Wanted } from "../../graph/task.ts";
 import { ghostWidthIn, stepOf } from "../digest/checkpoints.ts";
 import { visitDatasets } from "../digest/visit.ts";
-import { Checks, mishapOf, Ran } from "../regression/schema.ts";
+import { Checks, checkOf, mishapOf, Ran } from "../regression/schema.ts";
 import type { Evidence } from "./evidence.ts";
 import { PlannedLeg } from "./leg.ts";
 import { judgeLeg } from "./verdict.ts";
@@ -49,9 +49,7 @@ export const judge: TaskKind<typeof Args.Type, Checks> = {
     Effect.tryPromise({
       try: async () => {
         const problems = await problemsOf(leg, wants);
-        return {
-          value: { checks: [{ case: leg.case, name: `oracle ${leg.name}`, passed: problems.length === 0, problems }] },
-        };
+        return { value: { checks: [checkOf(leg.case, `oracle ${leg.name}`, problems)] } };
       },
       catch: (error) => new Failed({ reason: messageOf(error) }),
     }),

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../graph/errors.ts";
@@ -5,7 +7,7 @@ import { tailOf } from "../../graph/local/foreground.ts";
 import { firstError } from "../../graph/script.ts";
 import { sh } from "../../graph/shell.ts";
 import type { TaskKind } from "../../graph/task.ts";
-import { Checks } from "../regression/schema.ts";
+import { Checks, checkOf } from "../regression/schema.ts";
 import { noteLeftovers } from "./readable.ts";
 
 export const PlannedScript = Schema.Struct({
@@ -40,6 +42,12 @@ export const script: TaskKind<typeof Args.Type, Checks> = {
   unkeyed: ["executable"],
   run: ({ script: { id, file, reads }, variable, executable, sha256 }, { dir, host, step }) =>
     Effect.gen(function* () {
+      // Bash would refuse `set -e` and `exit 1` there, and go on to the end.
+      const text = yield* attempting(() => readFileSync(join(dir, id, file), "utf8"));
+      if (text.includes("\r\n")) {
+        const reason = `${id}/${file} has Windows line endings, which bash misreads. Save it with LF`;
+        return yield* new Failed({ reason, needsUser: true });
+      }
       const { status, log } = yield* Effect.ensuring(
         step("script", { script: sh`cd ${`./${id}`} && exec bash ${`./${file}`}`, env: { [variable]: executable } }),
         Effect.ignore(attempting(() => noteLeftovers(dir, id, reads))),
@@ -53,6 +61,6 @@ export const script: TaskKind<typeof Args.Type, Checks> = {
         return yield* new Failed({ reason: `${executable} was replaced while ${id}/${file} ran. Run make again`, log });
       }
       const problems = status === 0 ? [] : [...complaintsIn(output), `it exited with status 1 (${log})`];
-      return { value: { checks: [{ case: id, name: file, passed: status === 0, problems }] } };
+      return { value: { checks: [checkOf(id, file, problems)] } };
     }),
 };

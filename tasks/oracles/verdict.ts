@@ -1,7 +1,8 @@
 import { BadFile } from "../digest/source.ts";
 import { bound, convergence, lastStepUnder, pinned, sameHistory } from "./columns.ts";
+import { conservation } from "./conservation.ts";
+import { equivalence } from "./equivalence.ts";
 import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
-import { conservation, equivalence } from "./fields.ts";
 import { type Leg, listOf, type Test } from "./leg.ts";
 import { insistHealthy, logs, refusal } from "./log.ts";
 
@@ -35,8 +36,11 @@ export const judgeLeg = (leg: Leg, run: Evidence, second: Evidence): Promise<Mea
   tried(async () => {
     if (leg.refusal) return refusal(run, leg.refusal);
     insistHealthy(run);
-    if (leg.bound)
-      return [...bound(run, leg.bound), ...(leg.control ? await bites(second, leg.bound, leg.control) : [])];
+    if (leg.health) return logs(run, leg.health);
+    if (leg.bound) {
+      const measures = bound(run, leg.bound);
+      return leg.control ? [...measures, ...(await bites(second, leg.bound, leg.control))] : measures;
+    }
     if (leg.pinned) return pinned(run, leg.pinned);
     if (leg.conservation) {
       const share = leg.conservation["last-step-under"];
@@ -44,7 +48,7 @@ export const judgeLeg = (leg: Leg, run: Evidence, second: Evidence): Promise<Mea
     }
     insistHealthy(second);
     if (leg.convergence) return convergence(run, second, leg.convergence);
-    if (!leg.equivalence) return logs(run, leg.health ?? {});
+    if (!leg.equivalence) throw new Unmeasurable("the leg tests nothing");
     const { max, columns } = leg.equivalence;
     const histories = listOf(columns).map((column) => sameHistory(run, second, column, max));
     return [...(await equivalence(run, second, max)), ...histories];

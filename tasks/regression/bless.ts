@@ -1,10 +1,12 @@
-import { copyFileSync, cpSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { ifThere, processTag, readIfThere } from "../../graph/disk.ts";
+import { readIfThere } from "../../graph/disk.ts";
 import { attempting, Failed } from "../../graph/errors.ts";
 import type { TaskKind } from "../../graph/task.ts";
+import { swapIn } from "../../resources/stores/beside.ts";
+import { trying } from "../../resources/stores/transfer.ts";
 import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";
 import { Case, digestName, mishapOf, Ran } from "./schema.ts";
 
@@ -48,21 +50,14 @@ function changesTo(golden: string, from: string, tables: string): string[] {
   });
 }
 
-/** Fills a copy of a directory and swaps it in, so that no reader finds old and new files together. */
-function replaceDirectory(dir: string, fill: (draft: string) => void): void {
-  const beside = (suffix: string) => join(dirname(dir), `.${basename(dir)}.${processTag}.${suffix}`);
-  const [draft, old] = [beside("new"), beside("old")];
-  try {
-    mkdirSync(draft, { recursive: true });
-    if (existsSync(dir)) cpSync(dir, draft, { recursive: true, dereference: true });
-    fill(draft);
-    ifThere(() => renameSync(dir, old));
-    renameSync(draft, dir);
-    rmSync(old, { recursive: true, force: true });
-  } finally {
-    rmSync(draft, { recursive: true, force: true });
-  }
-}
+/** Fills a copy of the goldens and swaps it in, so that no reader finds old and new files together. */
+const replaceGoldens = (golden: string, fill: (draft: string) => void): Effect.Effect<void, Failed> =>
+  trying(`write ${golden}`, () =>
+    swapIn(golden, async (draft) => {
+      if (existsSync(golden)) cpSync(golden, draft, { recursive: true, dereference: true });
+      fill(draft);
+    }),
+  );
 
 export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
   name: "regression.bless",
@@ -79,8 +74,9 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
         ...(args["allow-non-finite"] ? [] : run.nonFinite),
         ...droppedTables(golden, run.dir, tables),
       ]);
-      if (flaw)
+      if (flaw) {
         return yield* new Failed({ reason: `this run cannot be a golden: ${flaw}`, log: run.log, needsUser: true });
+      }
       const value = { dir: goldenDir, files: [digestName, ...tablesIn(run.dir, tables)] };
       const changes = yield* attempting(() => changesTo(golden, run.dir, tables));
       if (changes.length === 0) {
@@ -90,14 +86,12 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
       const record = { format: 1, ...provenance, ranks: run.ranks, ranAt: run.at };
       const action = [`In ${goldenDir}:`, ...changes, `write provenance.json: ${JSON.stringify(record)}`].join("\n");
       yield* permit(action);
-      yield* attempting(() =>
-        replaceDirectory(golden, (draft) => {
-          for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
-          for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));
-          writeFileSync(join(draft, "provenance.json"), `${JSON.stringify(record, null, 2)}\n`);
-        }),
-      );
-      note(action);
+      yield* replaceGoldens(golden, (draft) => {
+        for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
+        for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));
+        writeFileSync(join(draft, "provenance.json"), `${JSON.stringify(record, null, 2)}\n`);
+      });
+      note(`${action}\nReview ${goldenDir} and commit it.`);
       return { value };
     }),
 };

@@ -24,6 +24,12 @@ const Found = Schema.Struct({
   others: Schema.Array(Schema.String),
 });
 
+function equivalentOf(root: string, id: string, cases: readonly string[]): string | undefined {
+  const named = readIfThere(join(root, id, "equivalent_to"))?.trim();
+  if (named === undefined || cases.includes(named)) return named;
+  throw new Mistake({ message: `${id}/equivalent_to must hold the name of a case. ${suggest(named, cases)}` });
+}
+
 function discover(root: string, { holding, golden, only, identical = {} }: typeof Args.Type): typeof Found.Type {
   const isDirectory = (path: string) => statSync(join(root, path), { throwIfNoEntry: false })?.isDirectory() ?? false;
   const dirs = readdirSync(root)
@@ -37,7 +43,7 @@ function discover(root: string, { holding, golden, only, identical = {} }: typeo
   if (unknown) throw new Mistake({ message: `${unknown} is not a case. ${suggest(unknown, names)}` });
   const all = names.map((id): Case => {
     const twin = Object.hasOwn(identical, id) ? identical[id] : undefined;
-    const equivalent = readIfThere(join(root, id, "equivalent_to"))?.trim() ?? twin;
+    const equivalent = equivalentOf(root, id, dirs) ?? twin;
     return {
       id,
       goldenDir: `${id}/${golden}`,

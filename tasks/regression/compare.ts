@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 import { attempting } from "../../graph/errors.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { digestProblems, identityProblems, Tables, tableProblems } from "./goldens.ts";
-import { Case, type Check, Checks, mishapOf, Ran } from "./schema.ts";
+import { Case, type Check, Checks, checkOf, mishapOf, Ran } from "./schema.ts";
 import { goldenCheck, runCheck } from "./verdicts.ts";
 
 const Tolerance = Schema.optional(Schema.NullOr(Schema.NonNegative));
@@ -23,31 +23,22 @@ const Args = Schema.Struct({
   }),
 });
 
+/** How the run ended. A fault that is allowed becomes a note. */
+function endingOf(args: typeof Args.Type): Check {
+  const { run } = args;
+  const [problems, notes]: [string[], string[]] = [[], []];
+  const mishap = mishapOf(run);
+  if (run.ending === "hang") notes.push("the run finished its work but did not exit, and was ended");
+  if (mishap) (args["allow-failure"] ? notes : problems).push(`${mishap}; see ${run.log}`);
+  if (run.undigested) problems.push(run.undigested);
+  (args["allow-non-finite"] ? notes : problems).push(...run.nonFinite);
+  return { ...checkOf(args.case.id, runCheck, problems), notes, seconds: run.seconds };
+}
+
 function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] {
   const { run, case: subject } = args;
-  const check = (name: string, problems: readonly string[]): Check => ({
-    case: subject.id,
-    name,
-    passed: problems.length === 0,
-    problems,
-  });
-  const mishap = mishapOf(run);
-  const faults = [
-    { lines: mishap ? [`${mishap}; see ${run.log}`] : [], allowed: args["allow-failure"] },
-    { lines: run.undigested ? [run.undigested] : [] },
-    { lines: run.nonFinite, allowed: args["allow-non-finite"] },
-  ];
-  const hang = run.ending === "hang" ? ["the run finished its work but did not exit, and was ended"] : [];
-  const checks: Check[] = [
-    {
-      ...check(
-        runCheck,
-        faults.flatMap(({ lines, allowed }) => (allowed ? [] : lines)),
-      ),
-      notes: [...hang, ...faults.flatMap(({ lines, allowed }) => (allowed ? lines : []))],
-      seconds: run.seconds,
-    },
-  ];
+  const check = (name: string, problems: readonly string[]) => checkOf(subject.id, name, problems);
+  const checks = [endingOf(args)];
   if (run.undigested) return checks;
 
   const rules = { rtol: args.rtol ?? undefined, atol: args.atol ?? undefined };

@@ -5,7 +5,7 @@ import type { Edit } from "./schema.ts";
 export type Inis = Readonly<Record<string, string>>;
 
 /** Before the value, the key, the value, and what follows: a `;` begins a comment. */
-const assignment = /^(\s*([^\s=;#[]+)\s*=[ \t]*)([^;\r]*?)(\s*(?:;.*)?)$/s;
+const assignment = /^(\s*([^\s=;#[]+)\s*=[^\S\r]*)([^;\r]*?)(\s*(?:;.*)?)$/s;
 
 const same = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
 

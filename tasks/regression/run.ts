@@ -9,7 +9,7 @@ import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { checkpointsIn } from "../digest/checkpoints.ts";
 import { BadFile } from "../digest/source.ts";
 import { edited, type Inis, valuesOf } from "./ini.ts";
-import { digestName, Ran, RunArgs } from "./schema.ts";
+import { digestName, mishapOf, Ran, RunArgs } from "./schema.ts";
 import supervise from "./supervise.sh";
 
 /** Written only by a run whose verdict may stand. A result lasts as long as its witnesses, so any other is tried again. */
@@ -101,8 +101,8 @@ export const run: TaskKind<RunArgs, Ran> = {
         checkpoints,
         ...(args.digest ? yield* digestIn(context, basenames) : { undigested: null, nonFinite: [] }),
       };
-      const endedWell = ending === "hang" || (ending === "exit" && (value.status === 0 || args["may-fail"]));
-      if (endedWell && value.undigested === null) yield* host.write(join(dir, settledName), "");
+      const mayStand = mishapOf(value) === null || (ending === "exit" && args["may-fail"]);
+      if (mayStand && value.undigested === null) yield* host.write(join(dir, settledName), "");
       const tables = (yield* host.list(dir, 1)).filter((name) => name.endsWith(".dat") || name === digestName);
       return { value, files: tables, witnesses: [settledName, "run.log", ...(args.digest ? [] : checkpoints)] };
     }),

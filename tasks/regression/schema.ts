@@ -93,6 +93,13 @@ export const Check = Schema.Struct({
 });
 export type Check = typeof Check.Type;
 
+export const checkOf = (subject: string, name: string, problems: readonly string[]): Check => ({
+  case: subject,
+  name,
+  passed: problems.length === 0,
+  problems,
+});
+
 /** The value of every target that `regression.summary` wants. Its id is the case's name, or begins with that and `/`. */
 export const Checks = Schema.Struct({ checks: Schema.Array(Check) });
 export type Checks = typeof Checks.Type;

@@ -1,3 +1,4 @@
+import { byText } from "../../graph/json.ts";
 import type { Warning } from "./forms.ts";
 import { type Roots, TREE } from "./roots.ts";
 import type { NewWarning } from "./value.ts";
@@ -42,8 +43,9 @@ interface Identity extends Pick<NewWarning, "path" | "flag" | "message"> {
 /** What the baseline lacks, or has less often in a file that is changed; sorted by path and message. */
 export function newWarnings(baseline: Build, build: Build, changes: Changes): NewWarning[] {
   const known = identities(baseline, new Map(Object.entries(changes.renames)));
-  const isChanged = (path: string) =>
-    changes.changed.some((each) => path.startsWith(each) && (path[each.length] ?? "/") === "/");
+  const touched = new Set(changes.changed);
+  const isChanged = (path: string): boolean =>
+    touched.has(path) || (path.lastIndexOf("/") > 0 && isChanged(path.slice(0, path.lastIndexOf("/"))));
   return [...identities(build)]
     .map(([key, { path, flag, message, count }]) => {
       const changed = path !== null && isChanged(path);
@@ -59,12 +61,15 @@ export function newWarnings(baseline: Build, build: Build, changes: Changes): Ne
  */
 export function newOccurrences(baseline: Build, build: Build): ReadonlySet<Warning> {
   const known = identities(baseline);
-  const lines = (identity?: Identity) => new Set(identity?.warnings.map((warning) => warning.line)).size;
-  return new Set(
-    [...identities(build)].flatMap(([key, identity]) =>
-      lines(identity) > lines(known.get(key)) ? identity.warnings : [],
-    ),
-  );
+  const lines = ({ warnings }: Identity) =>
+    warnings.length === 1 ? 1 : new Set(warnings.map(({ line }) => line)).size;
+  const found = new Set<Warning>();
+  for (const [key, identity] of identities(build)) {
+    const before = known.get(key);
+    if (before && lines(identity) <= lines(before)) continue;
+    for (const warning of identity.warnings) found.add(warning);
+  }
+  return found;
 }
 
 const MENTIONED_FILE = new RegExp(`(?<=${TREE}/)[^\\s:,'"’)]+`, "g");
@@ -79,12 +84,13 @@ function identities({ tally, roots }: Build, renames: ReadonlyMap<string, string
     const { flag } = warning;
     const [path, message] = [roots.path(warning), roots.message(warning)];
     const key = `${path && renamed(path)}\n${flag}\n${message.replace(MENTIONED_FILE, renamed).replace(INCIDENTAL, "")}`;
-    const identity = found.get(key) ?? { path, flag, message, count: 0, warnings: [] };
-    identity.count += count;
-    identity.warnings.push(warning);
-    found.set(key, identity);
+    const identity = found.get(key);
+    if (identity) {
+      identity.count += count;
+      identity.warnings.push(warning);
+    } else found.set(key, { path, flag, message, count, warnings: [warning] });
   }
   return found;
 }
 
-const order = (a: string | null, b: string | null): number => (a === b ? 0 : (a ?? "") < (b ?? "") ? -1 : 1);
+const order = (a: string | null, b: string | null): number => byText(a ?? "", b ?? "");

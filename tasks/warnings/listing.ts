@@ -1,11 +1,8 @@
-import { createReadStream, existsSync, readFileSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
-import { getSystemErrorMap } from "node:util";
-import { CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../polaris/build-files.ts";
-import { type Build, newOccurrences, Tally } from "./compare.ts";
+import { SOURCE_RECORD } from "../polaris/build-files.ts";
+import { type Build, newOccurrences } from "./compare.ts";
 import type { Warning } from "./forms.ts";
-import { WarningParser } from "./parser.ts";
-import { type Directories, Roots } from "./roots.ts";
+import { BadRequest, LocalLog } from "./local-log.ts";
+import { Roots } from "./roots.ts";
 
 export interface Request {
   readonly json?: boolean;
@@ -13,9 +10,6 @@ export interface Request {
   readonly against?: string;
   readonly againstTree?: string;
 }
-
-/** The request cannot be met; the message gives the cause and the cure. */
-export class BadRequest extends Error {}
 
 /** The output of `omega-pipeline warnings`, piece by piece. Nothing is yielded until the log has proved readable. */
 export async function* listing(path: string, request: Request, note: (text: string) => void): AsyncGenerator<string> {
@@ -47,76 +41,24 @@ export async function* listing(path: string, request: Request, note: (text: stri
 const plain = ({ path, line, message, flag }: Warning): string =>
   `${path ?? "(no file)"}${line === null ? "" : `:${line}`}: ${message}${flag ? ` [${flag}]` : ""}\n`;
 
+function pathsIn({ tally, roots }: Build): string[] {
+  return [...new Set(Array.from(tally.counts.keys(), (warning) => roots.path(warning) ?? ""))];
+}
+
+/** A file outside the baseline's tree whose path ends like that of one inside the build's. */
+function twinOf(before: Build, after: Build): string | undefined {
+  const outside = pathsIn(before).filter((path) => path.startsWith("/"));
+  if (outside.length === 0) return undefined;
+  const inside = new Set(pathsIn(after).filter((path) => path && !path.startsWith("/")));
+  return outside.find((path) => [...path.matchAll(/\//g)].some(({ index }) => inside.has(path.slice(index + 1))));
+}
+
 async function* fresh(log: LocalLog, baseline: LocalLog, note: (text: string) => void): AsyncGenerator<Warning[]> {
   const [before, after] = [await baseline.whole(), await log.whole()];
-  const paths = ({ tally, roots }: Build) => [...tally.counts.keys()].flatMap((warning) => roots.path(warning) ?? []);
-  const outside = paths(before).filter((path) => path.startsWith("/"));
-  const names = new Set(paths(after).filter((path) => !path.startsWith("/")));
-  const twin = outside.find((path) => [...path.matchAll(/\//g)].some(({ index }) => names.has(path.slice(index + 1))));
-  if (twin)
+  const twin = twinOf(before, after);
+  if (twin) {
     note(`${baseline.path} has warnings in ${twin}. If it was built from another tree, add --against-tree DIR.`);
-
+  }
   const wanted = newOccurrences(before, after);
   for (const batch of after.batches) yield batch.filter((warning) => wanted.has(warning));
-}
-
-/** A log on this computer, with what the build files beside it say. */
-class LocalLog {
-  readonly directories: Directories;
-  private readonly parser = new WarningParser();
-
-  /** Unless `tree` is given, the log may be of the tree recorded beside it or of one of `otherTrees`. */
-  constructor(
-    readonly path: string,
-    tree: string | undefined,
-    otherTrees: readonly string[] = [],
-  ) {
-    const { source } = parseSourceRecord(readBeside(path, SOURCE_RECORD));
-    const cache = parseCMakeCache(readBeside(path, CMAKE_CACHE));
-    const trees = tree ? [resolve(tree)] : [...(source ? [source] : []), ...otherTrees];
-    this.directories = {
-      trees: trees.flatMap((dir) => (existsSync(dir) ? [dir, realpathSync(dir)] : dir)),
-      builds: source || cache.buildDir ? [resolve(dirname(path)), cache.buildDir] : [],
-      project: cache.sourceDir,
-    };
-  }
-
-  async *batches(): AsyncGenerator<Warning[]> {
-    let first = true;
-    try {
-      for await (const chunk of createReadStream(this.path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
-        // An archive has no warnings to be found, which must not pass for a clean build.
-        if (first && chunk.subarray(0, 16).includes(0)) {
-          throw new BadRequest(`${this.path} is not UTF-8 text. Decompress or convert it first.`);
-        }
-        first = false;
-        yield this.parser.push(chunk);
-      }
-    } catch (error) {
-      throw unreadable(this.path, error);
-    }
-    yield this.parser.end();
-  }
-
-  async whole(): Promise<Build & { readonly batches: Warning[][] }> {
-    const tally = new Tally();
-    const batches = [];
-    for await (const batch of this.batches()) batches.push(tally.add(batch));
-    const roots = new Roots({ ...this.directories, builds: [...this.directories.builds, this.parser.buildDir] });
-    return { tally, roots, batches };
-  }
-}
-
-function readBeside(log: string, name: string): string {
-  const path = join(dirname(log), name);
-  try {
-    return existsSync(path) ? readFileSync(path, "utf8") : "";
-  } catch (error) {
-    throw unreadable(path, error);
-  }
-}
-
-function unreadable(path: string, error: unknown): unknown {
-  const cause = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
-  return cause ? new BadRequest(`Cannot read ${path}: ${cause}. Name a file that you can read.`) : error;
 }

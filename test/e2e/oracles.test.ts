@@ -42,4 +42,6 @@ echo "FAIL: the limit is $(cat limit)"; exit 1`,
   }
   p.write({ "lacks-golden/limit": "2" });
   expect((await p.run(["make"])).text).toContain("the limit is 2");
+  p.write({ "lacks-golden/check.sh": "set -e\r\nfalse\r\necho PASS\r\n" });
+  expect((await p.run(["make"])).text).toMatch(/FAIL \[lacks-golden\/cpu\].*Windows line endings/);
 });

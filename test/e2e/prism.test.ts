@@ -103,6 +103,9 @@ test("nothing runs past a wrong name, a failed lint or a stale executable", asyn
   const p = prism({ cases: ["passes"] });
   const unknown = await p.run(["make"], { REGRESSION_CASES: "pases" });
   expect(unknown).toMatchObject({ status: 2, stderr: expect.stringContaining("pases is not a case") });
+  p.write({ "passes/equivalent_to": "\n" });
+  expect((await p.run(["make"])).stderr).toContain("passes/equivalent_to must hold the name of a case");
+  rmSync(p.path("passes/equivalent_to"));
   expect((await p.run(["make", "--no-build"])).stderr).toContain("There is no executable");
   expect(p.calls()).toEqual([]);
 

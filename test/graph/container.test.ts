@@ -65,7 +65,7 @@ describe.concurrent("container", () => {
     here.remove("registry");
     expect((await make()).targets.a).toMatchObject({
       state: "failed",
-      reason: "cannot pull ghcr.io/x/image:gone: manifest unknown",
+      reason: "cannot pull ghcr.io/x/image:gone: manifest unknown. Check its name, your login and the network",
     });
   });
 });

@@ -1,4 +1,5 @@
-import { execFileSync } from "node:child_process";
+import { readdirSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { scratch } from "../support/command.ts";
 import { project } from "../support/project.ts";
@@ -23,7 +24,7 @@ describe.concurrent("a shared cache", () => {
   test("gets our results only with --upload, and gives a colleague those that are all in their outputs", async () => {
     const { dir, store, ours, theirs } = colleagues();
     const { value } = (await ours.make(store)).targets.app!;
-    expect(execFileSync("ls", [dir], { encoding: "utf8" })).toBe("");
+    expect(readdirSync(dir)).toEqual([]);
     expect((await ours.make([...store, "--upload"])).states.app).toBe("cached");
     const { states, targets } = await theirs.make(store);
     expect([states.app, states.effect, targets.app!.value, theirs.read("out/link")]).toEqual([
@@ -36,22 +37,18 @@ describe.concurrent("a shared cache", () => {
     expect((await theirs.make(store)).states.app).toBe("built");
   });
 
-  test("a damaged entry is rebuilt with a warning, and replaced by the next upload", async () => {
-    const { dir, store, ours, theirs } = colleagues();
-    await ours.make([...store, "--upload"]);
-    // Whatever the store's layout, its largest file is the entry's contents.
-    execFileSync(
-      "sh",
-      [
-        "-c",
-        `file=$(find . -type f -exec ls -S {} + | head -n 1); head -c 40 "$file" >cut && cat cut >"$file"; rm cut`,
-      ],
-      { cwd: dir },
-    );
-    const { status, states, stderr } = await theirs.make([...store, "--upload"]);
-    expect([status, states.app, stderr]).toEqual([0, "built", expect.stringContaining("warning")]);
-    expect((await project(pipeline, { src: "1" }).make(store)).states.app).toBe("restored");
-  });
+  test.for(["content.tar.gz", "version.json"])(
+    "a damaged %s is rebuilt, and replaced by the next upload",
+    async (file) => {
+      const { dir, store, ours, theirs } = colleagues();
+      await ours.make([...store, "--upload"]);
+      const path = readdirSync(dir, { recursive: true, encoding: "utf8" }).find((each) => each.endsWith(file));
+      truncateSync(join(dir, path!), 40);
+      const { status, states, stderr } = await theirs.make([...store, "--upload"]);
+      expect([status, states.app, stderr]).toEqual([0, "built", expect.stringContaining("warning")]);
+      expect((await project(pipeline, { src: "1" }).make(store)).states.app).toBe("restored");
+    },
+  );
 
   test("an address that is no store is refused", async () => {
     expect((await colleagues().ours.make(["--store", "s3://bucket"])).status).toBe(2);

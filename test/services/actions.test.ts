@@ -4,7 +4,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { actionsCache } from "../support/actions.ts";
-import { run, scratch, start, until } from "../support/command.ts";
+import { run, scratch } from "../support/command.ts";
+import { killedAfter } from "../support/killed.ts";
 import { treeOf } from "../support/store-contract.ts";
 
 const root = join(import.meta.dirname, "../..");
@@ -71,10 +72,10 @@ test("a killed upload leaves the earlier baseline in use, and a brief outage is 
   onTestFinished(() => cache.close());
   const before = treeOf(join(options.cwd, "made"));
   writeFileSync(join(options.cwd, "made/noise"), randomBytes(120 << 20));
-  const second = start(bless, options);
-  await until(() => cache.entries[2]?.blocks.size);
-  second.child.kill("SIGKILL");
-  await second.ended;
+  // It hashes the files, and then their archive as that is sent.
+  const killed = await run(bless, { ...options, env: { ...options.env, ...killedAfter(230 << 20) } });
+  expect(killed.status).toBeNull();
+  expect(cache.entries[2]?.blocks.size).toBeGreaterThan(0);
   cache.faults.service = 503;
   setTimeout(() => (cache.faults = {}), 2500);
   expect(await run(fetch, options)).toMatchObject({ status: 0 });

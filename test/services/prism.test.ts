@@ -5,11 +5,10 @@ import { startSlurm } from "./support/slurm.ts";
 test("the sweep under Open MPI", async () => {
   const ending = ["passes", "drifts", "crashes-late", "hangs-in-finalize", "lacks-golden", "two-realms"];
   const p = prism({ mpi: true, cases: [...ending, "times-out"] });
-  const first = await p.run(["make", "-j", "4", "--mpirun-timeout", "6", "--teardown-grace", "1"]);
-  expect(first.stdout, first.stderr).toContain(
-    "PASS: 3\nFAIL: 3\nSKIP: 1\nFailed cases: crashes-late drifts times-out\n",
-  );
-  expect(first.stdout).toContain("FAIL [times-out/cpu] run: the run hit the hard timeout");
+  const first = await p.run(["make", "-j", "4", "--cases", ending.join(), "--teardown-grace", "1"]);
+  expect(first.stdout, first.stderr).toContain("PASS: 3\nFAIL: 2\nSKIP: 1\nFailed cases: crashes-late drifts\n");
+  const late = await p.run(["make", "--cases", "times-out", "--mpirun-timeout", "2"]);
+  expect(late.stdout).toContain("FAIL [times-out/cpu] run: the run hit the hard timeout");
   expect(first.stdout.match(/^FAIL \[crashes-late.*/gm)).toEqual([expect.stringContaining("exited with status")]);
   expect(first.status).toBe(1);
   expect(p.read("hangs-in-finalize/work-pipeline/cpu/run.log")).toMatch(/^\[detector]/m);

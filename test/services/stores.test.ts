@@ -3,7 +3,8 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ociStore } from "../../resources/stores/oci.ts";
-import { run, scratch, start, until, writeFiles } from "../support/command.ts";
+import { run, scratch, writeFiles } from "../support/command.ts";
+import { killedAfter } from "../support/killed.ts";
 import { done, reasonFor, storeContract, treeOf, variedDirectory } from "../support/store-contract.ts";
 import { startRegistry } from "./support/registry.ts";
 
@@ -86,9 +87,10 @@ test("a blob that rots in the registry is not put in place", async () => {
 test.each(["file", "oci"])(
   "%s: a killed bless or fetch leaves the earlier baseline, and the next clears up",
   async (kind) => {
+    const size = 40_000_000;
     const cwd = scratch({ "first/answer": "1", "second/answer": "2" });
     fs.mkdirSync(join(cwd, "store"));
-    fs.writeFileSync(join(cwd, "second/big"), randomBytes(60_000_000));
+    fs.writeFileSync(join(cwd, "second/big"), randomBytes(size));
     const store = kind === "oci" ? `oci://${registry.host}/killed` : `file://${cwd}/store`;
     const options = { cwd, env: { GITHUB_REF: "refs/heads/main" } };
     const argv = (words: string) => ["baseline", ...words.split(" "), "--store", store];
@@ -96,10 +98,10 @@ test.each(["file", "oci"])(
     const partial = (top: string, pattern: RegExp) =>
       fs.readdirSync(top, { recursive: true, encoding: "utf8" }).filter((path) => pattern.test(path));
     async function kill(words: string, top: string, underWay: RegExp) {
-      const { child, ended } = start(argv(words), options);
-      await until(() => partial(top, underWay).length > 0);
-      child.kill("SIGKILL");
-      expect((await ended).status).toBeNull();
+      // A bless hashes the files before it hashes their archive.
+      const env = { ...options.env, ...killedAfter(size * (words.startsWith("bless") ? 1.75 : 0.75)) };
+      expect((await run(argv(words), { cwd, env })).status).toBeNull();
+      expect(partial(top, underWay)).toHaveLength(1);
     }
     const here = () => treeOf(join(cwd, "here"));
 

@@ -27,7 +27,8 @@ test("an archive that is not the one saved is not put in place", async () => {
 test("a store that has lost the version in use fails, and is no miss", async () => {
   const { top, store, version } = await saved();
   fs.rmSync(join(top, "store/b", version.id), { recursive: true });
-  expect(await reasonFor(store.current("b"))).toContain(version.id);
+  const current = (await done(store.current("b")))!;
+  expect(await reasonFor(store.fetch("b", current, join(top, "dir")))).toContain(version.id);
 });
 
 test("a fetch does not replace the directory that holds the store", async () => {

@@ -24,7 +24,7 @@ export async function startRegistry() {
   const output = openSync(log, "a");
   const server = spawn("docker-registry", ["serve", join(dir, "config.yml")], { stdio: ["ignore", output, output] });
   const ended = once(server, "exit");
-  await until(() => fetch(`http://${host}/v2/`).catch(() => false), 20);
+  await until(() => fetch(`http://${host}/v2/`).catch(() => false));
   return {
     host,
     storage,

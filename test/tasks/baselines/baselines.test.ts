@@ -78,6 +78,25 @@ test("no baseline warns and leaves nothing to compare with, but a broken store f
   expect((await baseline("fetch t .")).status).toBe(2);
 });
 
+test("the last copy of a baseline that has expired is kept", async () => {
+  const { baseline, read, aside } = world({ "out/x": "one" });
+  await baseline("bless t out --bless");
+  await baseline("fetch t base");
+  await baseline("fetch t base", {}, ["empty"]);
+  expect(read(`${aside()[0]}/x`)).toBe("one");
+});
+
+test("a damaged description fails a fetch, and a bless replaces it", async () => {
+  const { cwd, baseline, read } = world({ "out/x": "one" });
+  const { version } = (await baseline("bless t out --bless")).json.saved[0];
+  writeFiles(cwd, { [`a/t/${version}/version.json`]: "{" });
+  expect((await baseline("fetch t base")).json.error).toMatch(/version.json is damaged.*Save it again/);
+  await baseline("bless t out --bless");
+  expect((await baseline("prune t --keep 1 --bless")).json.changed).toMatchObject([{ version }]);
+  await baseline("fetch t base");
+  expect(read("base/x")).toBe("one");
+});
+
 test("a bless needs its flag, the default branch and some files", async () => {
   const { cwd, baseline, saved } = world({ "out/x": "one" });
   const refusal = async (words: string, env?: Record<string, string>) => {
@@ -107,30 +126,39 @@ targets:
   guard: { uses: baseline.guard }
   test: { needs: [guard], run: "mkdir -p out; echo 1 >out/x" }
   bless: { uses: baseline.bless, needs: [test], with: { name: t, dir: out, passed: "\${{ params.passes }}" } }
+  crash: { run: exit 1 }
+  anyway: { uses: baseline.bless, wants: [crash], with: { name: t, dir: out, passed: true } }
   fetch: { uses: baseline.fetch, needs: [bless], with: { name: t, dir: base } }
 `,
   });
   const onBranch = await make("bless --bless --passes", { GITHUB_REF: "refs/heads/work" });
   expect([onBranch.states.guard, has("out")]).toEqual(["failed", false]);
   expect((await make("bless --bless")).targets.bless?.reason).toContain("did not pass");
+  expect((await make("anyway --bless")).targets.anyway?.reason).toContain("crash did not pass");
   expect(saved()).toEqual([]);
   expect((await make("fetch --bless --passes")).targets.fetch?.value).toMatchObject({ found: true });
 });
 
-test("inputdata is saved when changed, also after a failed test, and restored around local files", async () => {
+test("inputdata is saved when changed, but not after a failed test, and restored around local files", async () => {
   const { cwd, make, baseline, read } = world({
     "data/mesh": "1",
     "data/table": "1",
     "pipeline.yaml": `version: 1
 targets:
   restore: { uses: inputdata.restore, with: { name: i, dir: data } }
-  test: { needs: [restore], run: exit 1 }
+  test: { needs: [restore], always: true, run: test ! -e broken }
   save: { uses: inputdata.save, needs: [restore], wants: [test], with: { name: i, dir: data } }
 `,
   });
   const saved = async (words: string, env?: Record<string, string>) =>
     (await make(words, env)).targets.save?.value.saved;
   expect(await saved("save --upload", { GITHUB_REF: "refs/pull/1/merge" })).toEqual([]);
+  writeFiles(cwd, { broken: "" });
+  expect((await make("save --upload")).targets.save?.value).toEqual({
+    saved: [],
+    summary: expect.stringContaining("test did not end well"),
+  });
+  rmSync(join(cwd, "broken"));
   expect((await make("save")).states.save).toBe("withheld");
   expect(await saved("save --upload")).toHaveLength(1);
   expect(await saved("save")).toEqual([]);

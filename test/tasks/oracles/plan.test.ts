@@ -50,3 +50,19 @@ test("a script's key leaves out its leftovers, but never hides a change to a fil
   expect(key()).not.toEqual(settled);
   expect(runLeaving("edited, then rewritten")).not.toEqual(settled);
 });
+
+test("a script's key covers the helpers of its helpers", () => {
+  const top = scratch({
+    "cases/a/check.sh": "python3 measure.py",
+    "cases/a/measure.py": 'run("../../lib/oracle.py")',
+    "lib/oracle.py": "import norms",
+    "lib/norms.py": "",
+    "lib/unused.py": "",
+  });
+  expect(Object.keys(readableBy(`${top}/cases`, "a", "check.sh"))).toEqual([
+    "../lib/norms.py",
+    "../lib/oracle.py",
+    "a/check.sh",
+    "a/measure.py",
+  ]);
+});

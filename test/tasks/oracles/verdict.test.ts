@@ -114,6 +114,7 @@ test("equivalence pairs cells by centre", async () => {
   expect(await against(fields(saved(2, 0, [2, 1, 4])))).toContain("Bx is 0.25 at step 2, x=0.5");
   expect(await against(fields(saved(2, 0, [1, 2])))).toMatch(/has Bx at x=2.5.* does not/);
   expect(await against(fields(saved(2, 0, [1, 2, 4]), saved(2, 2, [4])))).toContain("repeats the cell");
+  expect(await against(fields(saved(2, 0, [1, 2, 4, 8])))).toMatch(/has Bx at x=3.5, y=1.5, z=1.5, and/);
   expect(await against(fields(saved(1, 0, [1, 2, 4])))).toContain("ends at step 1");
   expect(await against(ran([[0], [3]], { checkpoints: [saved(2, 0, [1, 2, 4])] }))).toContain("3 against 0");
 });

@@ -1,0 +1,72 @@
+import { createReadStream, existsSync, readFileSync, realpathSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../polaris/build-files.ts";
+import { type Build, Tally } from "./compare.ts";
+import type { Warning } from "./forms.ts";
+import { WarningParser } from "./parser.ts";
+import { type Directories, Roots } from "./roots.ts";
+
+/** The request cannot be met; the message gives the cause and the cure. */
+export class BadRequest extends Error {}
+
+/** A log on this computer, with what the build files beside it say. */
+export class LocalLog {
+  readonly directories: Directories;
+  private readonly parser = new WarningParser();
+
+  /** Unless `tree` is given, the log may be of the tree recorded beside it or of one of `otherTrees`. */
+  constructor(
+    readonly path: string,
+    tree: string | undefined,
+    otherTrees: readonly string[] = [],
+  ) {
+    const { source } = parseSourceRecord(readBeside(path, SOURCE_RECORD));
+    const cache = parseCMakeCache(readBeside(path, CMAKE_CACHE));
+    const trees = tree ? [resolve(tree)] : [...(source ? [source] : []), ...otherTrees];
+    this.directories = {
+      trees: trees.flatMap((dir) => (existsSync(dir) ? [dir, realpathSync(dir)] : dir)),
+      builds: source || cache.buildDir ? [resolve(dirname(path)), cache.buildDir] : [],
+      project: cache.sourceDir,
+    };
+  }
+
+  async *batches(): AsyncGenerator<Warning[]> {
+    let first = true;
+    try {
+      for await (const chunk of createReadStream(this.path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
+        // An archive has no warnings to be found, which must not pass for a clean build.
+        if (first && chunk.subarray(0, 16).includes(0)) {
+          throw new BadRequest(`${this.path} is not UTF-8 text. Decompress or convert it first.`);
+        }
+        first = false;
+        yield this.parser.push(chunk);
+      }
+    } catch (error) {
+      throw unreadable(this.path, error);
+    }
+    yield this.parser.end();
+  }
+
+  async whole(): Promise<Build & { readonly batches: Warning[][] }> {
+    const tally = new Tally();
+    const batches = [];
+    for await (const batch of this.batches()) batches.push(tally.add(batch));
+    const roots = new Roots({ ...this.directories, builds: [...this.directories.builds, this.parser.buildDir] });
+    return { tally, roots, batches };
+  }
+}
+
+function readBeside(log: string, name: string): string {
+  const path = join(dirname(log), name);
+  try {
+    return existsSync(path) ? readFileSync(path, "utf8") : "";
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+function unreadable(path: string, error: unknown): unknown {
+  const cause = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
+  return cause ? new BadRequest(`Cannot read ${path}: ${cause}. Name a file that you can read.`) : error;
+}
