@@ -28,6 +28,7 @@ const common = {
 };
 
 // h5wasm keeps its WebAssembly in a 4 MB string, which every thread would parse and decode. A file loads far faster.
+// It is text, like all that `--detach` copies to a host.
 const hdf5AsFile = {
   name: "hdf5-as-file",
   setup: ({ onLoad }) =>
@@ -35,9 +36,12 @@ const hdf5AsFile = {
       const source = readFileSync(path, "utf8");
       const [call, literal] = /binaryDecode\(('[^'\\]*(?:\\.[^'\\]*)*')\)/s.exec(source);
       const bytes = Buffer.from(runInNewContext(literal), "latin1");
-      writeFileSync(join(chunks, "hdf5.wasm"), bytes);
+      writeFileSync(join(chunks, "hdf5.wasm.base64"), bytes.toString("base64"));
       return {
-        contents: source.replace(call, 'require("node:fs").readFileSync(__dirname+"/hdf5.wasm")'),
+        contents: source.replace(
+          call,
+          'Buffer.from(require("node:fs").readFileSync(__dirname+"/hdf5.wasm.base64","latin1"),"base64")',
+        ),
       };
     }),
 };

@@ -2,16 +2,16 @@ import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { Mistake, reasonOf } from "../graph/errors.ts";
 import type { HostError } from "../graph/host.ts";
-import { cancelOn } from "../graph/hosted/cancel.ts";
+import { type Cancellation, cancelOn } from "../graph/hosted/cancel.ts";
 import type { Attempt, Ledger } from "../graph/hosted/ledger.ts";
 import { probe, requestStop } from "../graph/hosted/runtime.ts";
 import { canonical, type JsonObject, parseStored } from "../graph/json.ts";
-import { type Pipeline, splitSelector } from "../graph/language/pipeline.ts";
+import { isDetached, type Pipeline, splitSelector } from "../graph/language/pipeline.ts";
 import { Journal } from "../graph/local/journal.ts";
 import { lastSeen, noteSeen, type Seen } from "../graph/local/seen.ts";
 import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
-import { onEveryHost } from "./hosts.ts";
+import { onEveryHost, type Visit } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { type Foresight, foresee, perform } from "./perform.ts";
 
@@ -26,14 +26,7 @@ function isSuperseded(now: Outcome | undefined, key: string | undefined): boolea
 /** A target that does no detached work itself, such as a report, stands for all that it depends on. */
 function labelsMeant({ pipeline, targets }: Invocation, { goals, outcomes }: Foresight): (label: string) => boolean {
   const labels = new Set(goals.map(({ target }) => target));
-  const gathering = new Set(
-    goals
-      .filter(
-        ({ target }) =>
-          !pipeline.targets[splitSelector(target)[0]]?.on && !pipeline.targets[splitSelector(target)[0]]?.job,
-      )
-      .map(({ target }) => target),
-  );
+  const gathering = new Set([...labels].filter((label) => !isDetached(pipeline, splitSelector(label)[0])));
   for (const label of gathering) for (const link of outcomes.get(label)?.links ?? []) gathering.add(link);
   const isNamed = (label: string) =>
     targets.some((target) => `${label}/`.startsWith(target.includes(":") ? `${target}/` : `${target}:`));
@@ -63,13 +56,15 @@ const endDeputies = ({ host, state }: Ledger, isChosen: (brief: Brief) => boolea
     return (yield* Effect.filter(steps, endOne, { concurrency: "unbounded" })).length;
   });
 
-export async function cancelCommand(invocation: Invocation): Promise<number> {
-  const { pipeline, params, targets, options } = invocation;
-  params.insistOnSubject("cancel");
-  const cancelling = Effect.gen(function* () {
-    const detached = Object.keys(pipeline.targets).filter(
-      (name) => pipeline.targets[name]?.on ?? pipeline.targets[name]?.job,
-    );
+interface Ended {
+  readonly deputies: number;
+  readonly cancellations: readonly Cancellation[];
+}
+
+const cancelEverywhere = (invocation: Invocation) =>
+  Effect.gen(function* () {
+    const { pipeline, params, targets, options } = invocation;
+    const detached = Object.keys(pipeline.targets).filter((name) => isDetached(pipeline, name));
     const meant = targets.length > 0 ? yield* foresee(invocation, targets) : undefined;
     const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
     const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
@@ -97,43 +92,57 @@ export async function cancelCommand(invocation: Invocation): Promise<number> {
       return Effect.all({ deputies, cancellations: cancelOn(ledger, params.subject, isChosen) });
     });
   });
-  const visits = (await perform(invocation, cancelling))?.value;
-  if (!visits) return 130;
-  const lines = visits.flatMap(({ host = "this computer", result }) => {
-    if (Either.isLeft(result)) return [`unknown    ${host}  ${reasonOf(result.left)}`];
-    const told = result.right.cancellations.map(({ target, job, state, wantedBy }) => {
-      const notes = [
-        job && `job ${job}`,
-        state === "spared" && `also wanted for ${wantedBy.map((each) => each || "no subject").join(", ")}`,
-      ];
-      return `${state.padEnd(10)} ${target}  ${notes.filter(Boolean).join("; ")}`.trimEnd();
-    });
-    return result.right.deputies > 0
-      ? [`cancelled  what --detach had left going on ${host}; make takes up the rest`, ...told]
-      : told;
+
+function linesOf({ host = "this computer", result }: Visit<Ended>): string[] {
+  if (Either.isLeft(result)) return [`unknown    ${host}  ${reasonOf(result.left)}`];
+  const lines = result.right.cancellations.map(({ target, job, state, wantedBy }) => {
+    const notes = [
+      job && `job ${job}`,
+      state === "spared" && `also wanted for ${wantedBy.map((each) => each || "no subject").join(", ")}`,
+    ];
+    return `${state.padEnd(10)} ${target}  ${notes.filter(Boolean).join("; ")}`.trimEnd();
   });
-  const cancellations = visits.flatMap(
+  if (result.right.deputies === 0) return lines;
+  return [`cancelled  what --detach had left going on ${host}; make takes up the rest`, ...lines];
+}
+
+const cancellationsIn = (visits: readonly Visit<Ended>[]) =>
+  visits.flatMap(
     ({ host, result }) => Either.getOrNull(result)?.cancellations.map((each) => ({ ...each, host })) ?? [],
   );
-  const ended = { state: "failed", reason: "it was cancelled", live: false } as const;
-  const looked = new Set(visits.flatMap(({ host, result }) => (Either.isRight(result) ? [host] : [])));
-  const { entries } = new Journal(`${pipeline.state}/journal`);
+
+/** Keeps `status` true without a connection. */
+function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Visit<Ended>[]): void {
+  const changes = new Map<string, Partial<Seen>>();
   // After a cancel of everything on a host, what was last seen at work there no longer is.
-  const quiet = Object.entries(targets.length > 0 || options.superseded ? {} : lastSeen(pipeline.state, params.subject))
-    .filter(([label, { live }]) => live && looked.has(entries.get(label)?.host))
-    .map(([label]) => [label, { live: false }] as const);
-  const changes = new Map<string, Partial<Seen>>([
-    ...quiet,
-    ...cancellations.map(({ target }) => [target, ended] as const),
-  ]);
-  if (changes.size > 0 && !options.superseded) noteSeen(pipeline.state, params.subject, changes);
-  (options.json ? process.stderr : process.stdout).write(`${lines.join("\n") || "Nothing was going on."}\n`);
-  if (options.json) process.stdout.write(`${JSON.stringify({ targets: cancellations })}\n`);
+  if (targets.length === 0) {
+    const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
+    const { entries } = new Journal(`${pipeline.state}/journal`);
+    for (const [label, { live }] of Object.entries(lastSeen(pipeline.state, params.subject))) {
+      if (live && looked.has(entries.get(label)?.host)) changes.set(label, { live: false });
+    }
+  }
+  for (const { target } of cancellationsIn(visits)) {
+    changes.set(target, { state: "failed", reason: "it was cancelled", live: false });
+  }
+  if (changes.size > 0) noteSeen(pipeline.state, params.subject, changes);
+}
+
+function statusOf(visits: readonly Visit<Ended>[]): number {
   const errors = visits.flatMap(({ result }) => (Either.isLeft(result) ? result.left._tag : []));
   if (errors.includes("Mistake")) return 2;
-  return errors.includes("Failed")
-    ? 1
-    : errors.length > 0 || cancellations.some(({ state }) => state === "ending")
-      ? 4
-      : 0;
+  if (errors.includes("Failed")) return 1;
+  return errors.length > 0 || cancellationsIn(visits).some(({ state }) => state === "ending") ? 4 : 0;
+}
+
+export async function cancelCommand(invocation: Invocation): Promise<number> {
+  const { params, options } = invocation;
+  params.insistOnSubject("cancel");
+  const visits = (await perform(invocation, cancelEverywhere(invocation)))?.value;
+  if (!visits) return 130;
+  if (!options.superseded) noteEnds(invocation, visits);
+  const text = visits.flatMap(linesOf).join("\n") || "Nothing was going on.";
+  (options.json ? process.stderr : process.stdout).write(`${text}\n`);
+  if (options.json) process.stdout.write(`${JSON.stringify({ targets: cancellationsIn(visits) })}\n`);
+  return statusOf(visits);
 }

@@ -3,10 +3,11 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../graph/errors.ts";
-import { type Host, type HostError, Hosts } from "../graph/host.ts";
+import { type Host, type HostError, Hosts, isHere } from "../graph/host.ts";
 import { call, hostVariables, writeStep } from "../graph/hosted/runtime.ts";
 import { sha256 } from "../graph/json.ts";
 import { many, type Pipeline, stateDirName, variablesRead } from "../graph/language/pipeline.ts";
+import { hasExpression } from "../graph/language/template.ts";
 import { memo } from "../graph/memo.ts";
 import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
@@ -33,7 +34,7 @@ export class Handover {
 
   /** The path of a Node that can run the bundle on a host. */
   nodeOn(host: Host): Effect.Effect<string | undefined, HostError> {
-    if (host.env === process.env) return Effect.succeed(process.execPath);
+    if (isHere(host)) return Effect.succeed(process.execPath);
     const search = () => host.exec(sh`for node in node ~/${ownNode}; do "$node" -e ${isRecent}; done`);
     const first = ({ stdout }: { stdout: string }) => /^\/.*/m.exec(stdout)?.[0];
     return memo(this.#nodes, host.name, () => Effect.runSync(Effect.cached(Effect.map(search(), first))));
@@ -45,7 +46,10 @@ export class Handover {
       const names = [
         "omega-pipeline.js",
         "package.json",
-        ...readdirSync(join(bundleDir, "chunks")).flatMap((name) => (name.endsWith(".js") ? `chunks/${name}` : [])),
+        // The bytecode, in a directory of its own, is for this computer.
+        ...readdirSync(join(bundleDir, "chunks"), { withFileTypes: true }).flatMap((entry) =>
+          entry.isFile() ? `chunks/${entry.name}` : [],
+        ),
       ];
       const files = names.map((name) => [name, readFileSync(join(bundleDir, name), "utf8")] as const);
       const dir = `${state}/bundles/${sha256(JSON.stringify(files)).slice(0, 16)}`;
@@ -69,7 +73,6 @@ export class Handover {
   ): Effect.Effect<Brief, never, Settings> {
     const { pipeline } = this;
     const { name, root } = host;
-    const isHere = host.env === process.env;
     const elsewhere = outcomes.filter((outcome) => outcome.host !== name && isSettled(outcome));
     return Effect.map(
       Effect.flatMap(Settings, ({ optional }) => Effect.orElseSucceed(optional, () => null)),
@@ -83,7 +86,9 @@ export class Handover {
         },
         settings: settings && {
           ...settings,
-          hosts: { [name]: { ...settings.hosts[name], transport: "local", home: isHere ? undefined : host.env.HOME } },
+          hosts: {
+            [name]: { ...settings.hosts[name], transport: "local", home: isHere(host) ? undefined : host.env.HOME },
+          },
         },
         goals: request.goals,
         params: request.params,
@@ -107,7 +112,7 @@ export class Handover {
       const host = yield* (yield* Hosts).open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
       const state = `${host.root}/${stateDirName}`;
       const step = `${deputiesIn(state)}/${randomBytes(6).toString("hex")}`;
-      const entry = host.env === process.env ? entryFile : yield* this.#install(host, state);
+      const entry = isHere(host) ? entryFile : yield* this.#install(host, state);
       yield* host.write(`${step}/brief.json`, JSON.stringify(yield* this.#brief(host, step, request, outcomes)));
       const script = commandLine([
         (yield* this.nodeOn(host)) ?? "node",
@@ -117,7 +122,7 @@ export class Handover {
         ...request.gates,
       ]);
       yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
-      const hosted = Object.values(pipeline.targets).filter(({ on }) => on !== undefined);
+      const hosted = Object.values(pipeline.targets).filter(({ on = "" }) => on === name || hasExpression(on));
       // Under another name, the caller's PATH or HOME does not replace the host's.
       const read = Object.entries(exportable(pipeline)).map(([variable, value]) => [callerPrefix + variable, value]);
       const passed = {

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type { Mistake } from "../graph/errors.ts";
-import { type HostError, Hosts } from "../graph/host.ts";
+import { type HostError, Hosts, isHere } from "../graph/host.ts";
 import { type Ledger, ledgerOn } from "../graph/hosted/ledger.ts";
 import type { Pipeline } from "../graph/language/pipeline.ts";
 import { Journal } from "../graph/local/journal.ts";
@@ -32,7 +32,7 @@ export const onEveryHost = <A, R>(
     );
     // Several names may stand for one directory on this computer.
     const places = opened.map(({ host, ledger }) =>
-      Either.isRight(ledger) && ledger.right.host.env === process.env ? ledger.right.state : host,
+      Either.isRight(ledger) && isHere(ledger.right.host) ? ledger.right.state : host,
     );
     const distinct = opened.filter((_, index) => places.indexOf(places[index]) === index);
     return yield* Effect.forEach(

@@ -130,6 +130,9 @@ export async function invoke(
   });
   command.parse(rest, { from: "user" });
   const options = command.opts();
+  if (options.pipeline !== named || options.directory !== directory) {
+    throw new Mistake({ message: "It is not clear what -f or -C names. Give each as two words, as in -f FILE." });
+  }
   const place = Object.entries({ "-C": directory, "-f": named, "--config": options.config }).flatMap((flag) =>
     flag[1] ? flag : [],
   );

@@ -6,10 +6,12 @@ import { omegaPipeline } from "./package.ts";
 
 /** The value of an option that must be known before the pipeline's own flags are. */
 function early(args: readonly string[], short: string, long: string): string | undefined {
-  const joined = new RegExp(`^(?:${short}(\\S+)|${long}=(.*))$`);
+  const joined = new RegExp(`^(?:${short}(.+)|${long}=(.*))$`);
   let found: string | undefined;
   for (const [index, arg] of args.entries()) {
-    const match = joined.exec(arg);
+    if (arg === "--") break;
+    // In `--opt -fPIC`, the second word is the value of the first.
+    const match = /^--[^=]+$/.test(args[index - 1] ?? "") && !arg.startsWith("--") ? null : joined.exec(arg);
     if (arg === short || arg === long) found = args[index + 1];
     else if (match) found = match[1] ?? match[2];
   }

@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { readIfThere, writeAtomically } from "../graph/disk.ts";
 import { canonical, type JsonObject, parseStored, sha256 } from "../graph/json.ts";
-import { splitSelector, textOf, variablesRead } from "../graph/language/pipeline.ts";
-import { type Observation, type Undisturbed, undisturbed } from "../graph/local/observations.ts";
+import { textOf, variablesRead } from "../graph/language/pipeline.ts";
+import { leadingTo, type Observation, type Undisturbed, undisturbed } from "../graph/local/observations.ts";
 import { Workspace } from "../graph/local/workspace.ts";
 import { programStamp } from "./package.ts";
 import type { Place } from "./place.ts";
@@ -13,7 +13,6 @@ import type { Place } from "./place.ts";
 export interface Looked {
   /** The caller's variables that it read. */
   readonly variables: readonly string[];
-  readonly params: JsonObject;
   readonly globs: readonly (readonly [pattern: string, items: readonly string[]])[];
   readonly observations: readonly Observation[];
   readonly stdout: string;
@@ -24,6 +23,8 @@ interface Kept extends Looked {
   readonly format: 1;
   /** A hash of the program, the pipeline and those variables. */
   readonly grounds: string;
+  /** A hash of the parameters, which may hold a password. */
+  readonly params: string;
   /** A hash of the command line, and of what else shapes its output. */
   readonly call: string;
 }
@@ -62,14 +63,17 @@ export class Repetition {
   ) {
     this.workspace = new Workspace(dirname(place.path), place.state);
     const { NO_COLOR, TERM } = process.env;
-    this.#call = sha256(JSON.stringify([process.cwd(), homedir(), args, process.stderr.isTTY, NO_COLOR, TERM]));
+    this.#call = sha256(
+      JSON.stringify([place.path, process.cwd(), homedir(), args, process.stderr.isTTY, NO_COLOR, TERM]),
+    );
     this.#dir = `${place.state}/repeated`;
     // Sixteen files serve all command lines, so that they cannot pile up.
     this.#path = `${this.#dir}/${this.#call[0]}.json`;
   }
 
-  keep(pipelineText: string, looked: Looked): void {
-    const kept: Kept = { format: 1, grounds: groundsOf(pipelineText, looked.variables), call: this.#call, ...looked };
+  keep(pipelineText: string, params: JsonObject, looked: Looked): void {
+    const grounds = groundsOf(pipelineText, looked.variables);
+    const kept: Kept = { format: 1, grounds, params: sha256(canonical(params)), call: this.#call, ...looked };
     quietly(() => writeAtomically(this.#path, JSON.stringify(kept)));
   }
 
@@ -101,12 +105,8 @@ export class Repetition {
       const paths = readdirSync(this.#dir).map((name) => `${this.#dir}/${name}`);
       const newest = paths.reduce((a, b) => (statSync(a).mtimeMs > statSync(b).mtimeMs ? a : b));
       const kept = parseStored<Kept>(readIfThere(newest), 1);
-      if (!kept || canonical(kept.params) !== canonical(params) || !holds(kept, pipelineText, workspace))
-        return undefined;
-      return undisturbed(
-        workspace,
-        kept.observations.filter(({ target }) => targets.has(splitSelector(target)[0])),
-      );
+      if (kept?.params !== sha256(canonical(params)) || !holds(kept, pipelineText, workspace)) return undefined;
+      return undisturbed(workspace, leadingTo(targets, kept.observations));
     });
   }
 }

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import { attempting, Mistake, type Stop } from "./errors.ts";
-import { textsIn } from "./expand.ts";
-import { asText, isObject, type Json } from "./json.ts";
+
+import { asText, isObject, type Json, textsIn } from "./json.ts";
 import { durationHint, parseDuration } from "./language/duration.ts";
 import type { QueueOptions } from "./scheduler.ts";
 import { suggest } from "./suggest.ts";

@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect";
 import type { Container, ContainerSpec } from "./container.ts";
 import { attempting, Failed, Mistake, type Stop } from "./errors.ts";
-import { textsIn } from "./expand.ts";
 import type { HostError } from "./host.ts";
 import { survey } from "./hosted/files.ts";
-import { asText, canonical, isObject, type Json, sha256 } from "./json.ts";
+import { asText, canonical, isObject, type Json, sha256, textsIn } from "./json.ts";
 import type { Ingredients } from "./key.ts";
 import type { Contents } from "./record.ts";
 import type { Run } from "./run.ts";

@@ -27,7 +27,7 @@ export type Decision =
 
 export const upToDate: string = "nothing has changed";
 
-/** The one place that says whether work is done again. `make`, `make -n` and `why` all ask here. */
+/** Whether work is done again. `make`, `make -n` and `why` all ask here, unless nothing that an earlier answer rested on has changed. */
 export function decide(key: Key, record: ResultRecord | null, observed: Observed): Decision {
   const run = (reason: string): Decision => ({ do: "run", reason });
   if (observed.rerun) return run("--rerun asks for it");

@@ -7,9 +7,9 @@ import type { Ending } from "./begin.ts";
 import { Containers } from "./container.ts";
 import { upToDate } from "./decide.ts";
 import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
-import { expandStatic, expandWith, select } from "./expand.ts";
+import { expandStatic, expandWith } from "./expand.ts";
 import { Hosts } from "./host.ts";
-import type { Family, Instance } from "./instances.ts";
+import { type Family, type Instance, select } from "./instances.ts";
 import { located } from "./language/load.ts";
 import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { Links } from "./links.ts";
@@ -130,7 +130,8 @@ class Scheduler implements Graph {
   /** Ends an undisturbed target without evaluating it. */
   #recall(node: Node): boolean {
     const observation = this.#undisturbed?.get(node.instance.label);
-    if (!observation?.record) return false;
+    // Outputs that take another target to tell have yet to be checked against the others'.
+    if (!observation?.record || !this.run.owners.isSureOf(node.instance)) return false;
     const { record } = observation;
     for (const [other, id] of observation.links.map(splitSelector)) {
       for (const instance of select(this.families.get(other) as Family, id, undefined)) this.node(instance);
@@ -191,21 +192,7 @@ class Scheduler implements Graph {
       rerunOwed: node.rerun && conclusion.state !== "skipped",
       ...conclusion,
     };
-    const { state, key, host, log } = outcome;
-    const isNews =
-      seconds !== undefined ||
-      state === "restored" ||
-      (host && outcome.record && run.journal.entries.get(target)?.key !== key);
-    if (!run.dryRun && key && isNews) {
-      const result = outcome.record && { key, ...(state === "built" && !node.facts.attached && { seconds }) };
-      run.journal.update(target, {
-        ...result,
-        tried: key,
-        host,
-        log,
-        failure: state === "failed" ? outcome.reason : undefined,
-      });
-    }
+    if (!run.dryRun) run.journal.note(outcome);
     run.emit({ type: "ended", outcome });
     node.standing.set({ ...node.standing.value, outcome });
     this.#unfinished.set(this.#unfinished.value - 1);

@@ -70,3 +70,9 @@ export class Hosts extends Context.Tag("Hosts")<
     locate(name: string, spec: HostSpec): Effect.Effect<"here" | "remote" | "unknown", Mistake>;
   }
 >() {}
+
+/** Effect's option for calls that are to share a round trip. */
+export const together = { concurrency: "unbounded" } as const;
+
+/** Whether a host is this computer, with this user's variables. */
+export const isHere = (host: Host): boolean => host.env === process.env;

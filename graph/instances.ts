@@ -1,7 +1,8 @@
-import { Mistake } from "./errors.ts";
+import { Mistake, type Place } from "./errors.ts";
 import { asText, canonical, isList, isObject, type Json, type JsonObject } from "./json.ts";
 import { limits, many, type TargetDefinition } from "./language/pipeline.ts";
 import { memo } from "./memo.ts";
+import { suggest } from "./suggest.ts";
 
 /** One thing to build: a target without `for`, or one item of a target with it. */
 export interface Instance {
@@ -121,4 +122,24 @@ export class Family {
     const covered = [...this.fieldNames].every((field) => other.family.fieldNames.has(field));
     return (covered && this.instances.length > 0) || (this.fieldNames.has("id") && meant[0]?.id === other.id);
   }
+}
+
+/** The instances that a selector in `needs`, `wants` or `after` means. Throws a mistake if it names none. */
+export function select(
+  family: Family,
+  id: string | undefined,
+  from: Instance | undefined,
+  at?: Place,
+): readonly Instance[] {
+  if (id === undefined) return from ? family.meantBy(from) : family.instances;
+  const found = family.withId(id);
+  if (found.length > 0) return found;
+  const hint =
+    family.definition.for === undefined
+      ? `Write just ${family.name}.`
+      : suggest(
+          `${family.name}:${id}`,
+          family.instances.map(({ label }) => label),
+        );
+  throw new Mistake({ message: `${family.name}:${id} is not a target. ${hint}`, at });
 }

@@ -27,6 +27,13 @@ export const sha256 = (data: string | Uint8Array): string => hash("sha256", data
 export const asText = (value: Json | undefined): string =>
   value === null || value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
 
+/** A list of texts from a value in which lists may nest and nulls stand for nothing. */
+export function textsIn(value: Json | undefined, texts: string[] = []): string[] {
+  if (isList(value)) for (const item of value) textsIn(item, texts);
+  else if (value !== null && value !== undefined && value !== "") texts.push(asText(value));
+  return texts;
+}
+
 /** One of our own files. Null if it is missing, torn, or of another format. */
 export function parseStored<Stored extends { readonly format: number }>(
   text: string | null,

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop } from "./errors.ts";
-import { select, selectorsOf } from "./expand.ts";
-import type { Instance } from "./instances.ts";
+import { selectorsOf } from "./expand.ts";
+import { type Instance, select } from "./instances.ts";
 import { byText, type Json } from "./json.ts";
 import { many, splitSelector } from "./language/pipeline.ts";
 import { movedOn, type Seen } from "./local/seen.ts";

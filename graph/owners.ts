@@ -1,55 +1,84 @@
 import { Mistake } from "./errors.ts";
 import type { Instance } from "./instances.ts";
 import { memo } from "./memo.ts";
-import { covers, globOf, isGlob } from "./patterns.ts";
+import { covers, globOf, literalStart } from "./patterns.ts";
+
+interface Claim {
+  /** A file, a directory or a glob. */
+  readonly path: string;
+  /** Its text up to any wildcard. */
+  readonly start: string;
+  readonly owner: Instance;
+}
 
 /** Which target writes which file. A path is absolute, or relative to the pipeline, after its host's name and a colon. */
 export class Owners {
-  readonly #exact = new Map<string, Instance>();
-  /** For each directory, the declared paths below it. */
-  readonly #below = new Map<string, string[]>();
-  readonly #globsByBase = new Map<string, { pattern: string; owner: Instance }[]>();
+  readonly #byStart = new Map<string, Claim[]>();
+  /** The lengths of the globs' starts. */
+  readonly #globStarts = new Set<number>();
+  /** For each directory, the claims below it. */
+  readonly #below = new Map<string, Claim[]>();
+  /** By owner, whether it is sure to run. Until that is known it feeds others, but clashes with none. */
+  readonly #isSure = new Map<Instance, boolean>();
 
-  /** The target, other than `except`, whose outputs or directory take in a path. */
-  of(path: string, except: Instance): Instance | undefined {
-    for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) {
-      const above = path.slice(0, end);
-      const owner =
-        this.#exact.get(above) ??
-        this.#globsByBase.get(above)?.find((glob) => glob.owner !== except && covers(glob.pattern, path))?.owner;
-      if (owner && owner !== except) return owner;
+  /** The claims on a path or on a directory above it, and the globs that begin as it does. */
+  #near(path: string): Claim[] {
+    const ends = new Set([...this.#globStarts].filter((end) => end < path.length));
+    for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) ends.add(end);
+    const claims: Claim[] = [];
+    for (const end of ends) for (const claim of this.#byStart.get(path.slice(0, end)) ?? []) claims.push(claim);
+    return claims;
+  }
+
+  #over(path: string): Claim[] {
+    return this.#near(path).filter((claim) => covers(claim.path, path));
+  }
+
+  /**
+   * The targets that write a file which a pattern names and which is one to keep. Whether a glob overlaps a directory
+   * or another glob is told by the files that the pattern names now.
+   */
+  feeding(pattern: string, keeps: (path: string) => boolean, named: () => readonly string[]): Instance[] {
+    const start = literalStart(pattern);
+    const below = this.#below.get(start === pattern ? pattern : globOf(pattern).base) ?? [];
+    const owners: Instance[] = [];
+    let isOpen = false;
+    for (const claim of this.#near(pattern)) {
+      if (covers(claim.path, pattern)) owners.push(claim.owner);
+      else isOpen = true;
     }
-    return undefined;
+    for (const claim of below) {
+      if (!claim.start.startsWith(start)) continue;
+      if (!covers(pattern, claim.path)) isOpen = true;
+      else if (keeps(claim.path)) owners.push(claim.owner);
+    }
+    for (const path of isOpen ? named().filter(keeps) : [])
+      for (const { owner } of this.#over(path)) owners.push(owner);
+    return owners;
   }
 
-  /** The targets, other than `except`, that write a file which a pattern names, unless it is not one to keep. */
-  feeding(pattern: string, keeps: (path: string) => boolean, except: Instance): readonly Instance[] {
-    const glob = isGlob(pattern);
-    const base = glob ? globOf(pattern).base : pattern;
-    const below = (this.#below.get(base) ?? []).filter((path) => covers(pattern, path) && keeps(path));
-    const owners = [this.of(glob ? base : pattern, except), ...below.map((path) => this.#exact.get(path))];
-    return owners.filter((owner): owner is Instance => owner !== undefined && owner !== except);
-  }
-
-  /** Throws a mistake if another target declared the very same path. */
-  declare(owner: Instance, paths: readonly string[]): void {
-    for (const path of paths) {
-      const other = this.#exact.get(path);
-      if (other === owner) continue;
-      if (other) throw clash(owner, other, path);
-      this.#exact.set(path, owner);
+  declare(owner: Instance, paths: readonly string[], isSure: boolean): void {
+    for (const path of this.#isSure.has(owner) ? [] : paths) {
+      const start = literalStart(path);
+      const claim = { path, start, owner };
+      memo(this.#byStart, start, () => []).push(claim);
+      if (start !== path) this.#globStarts.add(start.length);
       for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) {
-        memo(this.#below, path.slice(0, end), () => []).push(path);
+        memo(this.#below, path.slice(0, end), () => []).push(claim);
       }
-      if (isGlob(path)) memo(this.#globsByBase, globOf(path).base, () => []).push({ pattern: path, owner });
     }
+    this.#isSure.set(owner, isSure);
   }
 
-  /** Throws a mistake if one of these paths lies within another target's. */
+  isSureOf(owner: Instance): boolean {
+    return this.#isSure.get(owner) === true;
+  }
+
+  /** Throws a mistake if one of these paths is another target's, or lies within one. */
   insistAlone(owner: Instance, paths: readonly string[]): void {
     for (const path of paths) {
-      const other = this.of(path, owner);
-      if (other) throw clash(owner, other, path);
+      const rival = this.#over(path).find((claim) => claim.owner !== owner && this.isSureOf(claim.owner));
+      if (rival) throw clash(owner, rival.owner, path);
     }
   }
 }

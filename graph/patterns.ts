@@ -15,7 +15,14 @@ export interface Glob {
 
 const globs = new Map<string, Glob>();
 
-export const isGlob = (pattern: string): boolean => /[*?[{]/.test(pattern) && picomatch.scan(pattern).isGlob;
+const scanned = new Map<string, boolean>();
+
+export const isGlob = (pattern: string): boolean =>
+  /[*?[{]/.test(pattern) && memo(scanned, pattern, () => picomatch.scan(pattern).isGlob);
+
+/** Text that every match of a pattern begins with. */
+export const literalStart = (pattern: string): string =>
+  isGlob(pattern) ? pattern.slice(0, pattern.search(/[*?[{(!+@\\]/)) : pattern;
 
 export const globOf = (pattern: string): Glob =>
   memo(globs, pattern, () => {

@@ -43,7 +43,10 @@ export function recordOf(target: string, key: Key, value: Json, outputs: Content
 
 export const recordPath = (state: string, key: string): string => `${state}/records/${key}.json`;
 
-export const parseRecord = (text: string | null): ResultRecord | null => parseStored<ResultRecord>(text, 1);
+export function parseRecord(text: string | null): ResultRecord | null {
+  const record = parseStored<ResultRecord>(text, 1);
+  return record?.result && record.outputs && record.ingredients ? record : null;
+}
 
 /** A record on this computer. Looking first is cheaper than the exception. */
 export function readRecord(state: string, key: string): ResultRecord | null {

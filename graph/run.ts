@@ -73,6 +73,9 @@ export interface Run extends Request {
   kind(name: string): Effect.Effect<AnyTaskKind>;
 }
 
+/** What is at hand before anything runs. */
+export type Ground = Pick<Run, "pipeline" | "params" | "env" | "globs" | "workspace" | "owners">;
+
 export const isOverdue = (run: Request): boolean => run.deadline !== undefined && Date.now() >= run.deadline;
 
 /** Waits for something, unless the deadline comes first. */

@@ -59,3 +59,9 @@ export class Scope {
     );
   }
 }
+
+const noTargets = () => Effect.die("this scope reads no targets");
+
+/** A scope in which other targets are never known. */
+export const staticScope = (caller: Pick<Request, "params" | "env">, name: string, instance?: Instance): Scope =>
+  new Scope(name, caller, instance, noTargets);

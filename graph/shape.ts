@@ -1,4 +1,4 @@
-import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { isDetached, many, type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { memo } from "./memo.ts";
 
 /** A job waits in a queue and then runs for long, so it outweighs any likely number of other targets. */
@@ -9,6 +9,7 @@ export class Shape {
   readonly targets: ReadonlySet<string>;
   #feeders: ReadonlySet<string> | undefined;
   #ranks: Map<string, number> | undefined;
+  readonly #contained = new Map<string, boolean>();
 
   constructor(
     private readonly pipeline: Pipeline,
@@ -27,10 +28,7 @@ export class Shape {
     return reached;
   }
 
-  #isDetached = (name: string): boolean => {
-    const { on, job } = this.pipeline.targets[name] ?? {};
-    return on !== undefined || Boolean(job);
-  };
+  #isDetached = (name: string): boolean => isDetached(this.pipeline, name);
 
   /** Whether detached work has to wait for this target's end, other than in a queue, before it can be started. */
   feedsDetachedWork(name: string): boolean {
@@ -43,33 +41,31 @@ export class Shape {
     return this.#feeders.has(name);
   }
 
-  /** The weight of the heaviest chain of targets that waits for this one. */
-  rankOf(name: string): number {
-    if (!this.#ranks) {
-      const ranks = new Map<string, number>();
-      const unranked = new Map<string, number>();
-      for (const other of [...this.targets].flatMap((target) => this.#edges(target))) {
-        unranked.set(other, (unranked.get(other) ?? 0) + 1);
-      }
-      const ready = [...this.targets].filter((target) => !unranked.has(target));
-      for (const target of ready) {
-        for (const other of this.#edges(target)) {
-          ranks.set(
-            other,
-            Math.max(
-              ranks.get(other) ?? 0,
-              (ranks.get(target) ?? 0) + (this.pipeline.targets[target]?.job ? jobWeight : 1),
-            ),
-          );
-          if (unranked.set(other, (unranked.get(other) ?? 0) - 1).get(other) === 0) ready.push(other);
-        }
-      }
-      this.#ranks = ranks;
+  /** Each target is ranked once all that wait for it have been. */
+  #rankAll(): Map<string, number> {
+    const ranks = new Map<string, number>();
+    const waiters = new Map<string, number>();
+    for (const target of this.targets) {
+      for (const need of this.#edges(target)) waiters.set(need, (waiters.get(need) ?? 0) + 1);
     }
-    return this.#ranks.get(name) ?? 0;
+    const ready = [...this.targets].filter((target) => !waiters.has(target));
+    for (const target of ready) {
+      const weight = (ranks.get(target) ?? 0) + (this.pipeline.targets[target]?.job ? jobWeight : 1);
+      for (const need of this.#edges(target)) {
+        ranks.set(need, Math.max(ranks.get(need) ?? 0, weight));
+        const left = (waiters.get(need) ?? 0) - 1;
+        waiters.set(need, left);
+        if (left === 0) ready.push(need);
+      }
+    }
+    return ranks;
   }
 
-  readonly #contained = new Map<string, boolean>();
+  /** The weight of the heaviest chain of targets that waits for this one. */
+  rankOf(name: string): number {
+    this.#ranks ??= this.#rankAll();
+    return this.#ranks.get(name) ?? 0;
+  }
 
   /** Whether a host can finish this target and what follows it alone: its result never travels on to other detached work. */
   isSelfContained(name: string): boolean {

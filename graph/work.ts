@@ -2,8 +2,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Container } from "./container.ts";
 import { allOrWorst, attempting, Mistake, type Stop } from "./errors.ts";
-import { pathsOwned, producersOf, textsIn } from "./expand.ts";
-import { asText, canonical, type Json, type JsonObject, sha256 } from "./json.ts";
+import { asText, canonical, type Json, type JsonObject, sha256, textsIn } from "./json.ts";
 import type { Ingredients } from "./key.ts";
 import { many, type TaskCall } from "./language/pipeline.ts";
 import { asCondition } from "./language/template.ts";
@@ -13,6 +12,7 @@ import type { Outcome } from "./outcome.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
 import { masking } from "./script.ts";
+import { pathsOwned, producersOf } from "./sites.ts";
 import { suggest } from "./suggest.ts";
 import type { AnyTaskKind, Recalled, Wanted } from "./task.ts";
 
@@ -179,7 +179,7 @@ export const resolve = (run: Run, graph: Graph, node: Node): Effect.Effect<Work 
         throw new Mistake({ message: `${on} is not under hosts. ${suggest(on, hosts)}`, at: ["targets", name, "on"] });
       }
       const paths = pathsOwned(run, name, { host: on, dir }, outputs);
-      run.owners.declare(instance, paths);
+      run.owners.declare(instance, paths, true);
       run.owners.insistAlone(instance, paths);
       return producersOf(run, instance, { host: on, dir }, inputs);
     });

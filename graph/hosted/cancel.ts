@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect";
-import type { HostError } from "../host.ts";
+import { type HostError, together } from "../host.ts";
 import { sh } from "../shell.ts";
 import type { Attempt, Ledger } from "./ledger.ts";
 import { shell } from "./runtime.ts";
@@ -12,7 +12,6 @@ export interface Cancellation {
   readonly wantedBy: readonly string[];
 }
 
-const together = { concurrency: "unbounded" } as const;
 const reason = "it was cancelled";
 
 /** Milliseconds to wait for work to end. What takes longer is left to end by itself. */

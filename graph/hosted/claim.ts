@@ -1,14 +1,17 @@
 import { posix } from "node:path";
+import { chunksOf } from "effect/Array";
 import * as Effect from "effect/Effect";
 import { stampIsBuilt, stampName } from "../adoption.ts";
 import { Failed, type Stop } from "../errors.ts";
+import { memo } from "../memo.ts";
 import { isWithin, parentOf, splitPatterns } from "../patterns.ts";
 import { sh } from "../shell.ts";
 import type { Work } from "../work.ts";
 import { stampIn, stampOf, survey } from "./files.ts";
-import type { Attempt, Ledger } from "./ledger.ts";
+import { type Attempt, clearingStep, type Ledger } from "./ledger.ts";
 import { call, shell } from "./runtime.ts";
 import type { Session } from "./session.ts";
+import { awaitStep, endOf, startStep, stepDir } from "./steps.ts";
 
 /** Earlier contents of a `dir` go to a directory of this name beside it, where searches for results do not look. */
 export const asideName: string = ".set-aside";
@@ -53,21 +56,39 @@ const claimDir = (session: Session, dir: string): Effect.Effect<void, Stop> =>
     }
   });
 
-/** Without a directory of its own, a target's earlier outputs are moved away one by one, so that none can pass for new. */
-const clearOutputs = (session: Session): Effect.Effect<void, Stop> =>
+/** Bash that moves files into numbered directories, few enough at a time for one command line. */
+function movingInto(home: string, paths: readonly string[]): string {
+  const siblings = new Map<string, string[]>();
+  for (const path of paths) memo(siblings, posix.dirname(path), () => []).push(path);
+  const batches = [...siblings.values()].flatMap((files) => chunksOf(files, 200));
+  return batches
+    .map((files, index) => sh`mkdir -p ${home}/${`${index}`}; mv ${files} ${home}/${`${index}`}`)
+    .join("\n");
+}
+
+/**
+ * Without a directory of its own, a target's earlier outputs are moved away, so that none can pass for new. That is a
+ * step, so it is done once and to its end, whatever becomes of the commands that wait for it.
+ */
+const clearOutputs = (session: Session, prepared: string): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { work, ledger, attempt, cwd } = session;
     // No stamp would tell them later that the outputs are no longer theirs.
     for (const other of yield* awaitQuiet(session))
       yield* ledger.close(other, { failure: "another key took its outputs" });
     const present = Object.keys((yield* survey(ledger.host, cwd, work.outputs)).contents);
-    const home = ledger.dirOf(attempt);
-    const moves = present.map(
-      (path, index) => sh`mv ${posix.resolve(cwd, path)} ${`${home}/replaced/${index}-${posix.basename(path)}`}`,
+    if (present.length === 0) return;
+    const moves = movingInto(
+      `${ledger.dirOf(attempt)}/replaced`,
+      present.map((path) => posix.resolve(cwd, path)),
     );
+    const step = stepDir(session, clearingStep);
     // Of two commands attached to one attempt, the slower must not move what the script has begun to write.
-    if (moves.length > 0)
-      yield* shell(ledger.host, `${sh`mkdir ${home}/replaced 2>/dev/null || exit 0`}\n${moves.join(" && ")}`);
+    const script = `${sh`[ ! -e ${prepared} ] || exit 0`}\n${moves}`;
+    yield* startStep(session, { step, who: work.label, script, cwd, env: {}, locks: [] }, "PATH");
+    const { status, log } = yield* endOf(yield* awaitStep(session, step, "moving its earlier outputs", "moment"), step);
+    work.node.facts.detached = false;
+    if (status !== 0) return yield* new Failed({ reason: "its earlier outputs could not be moved away", log });
   });
 
 /** Makes the place ready for an attempt's first script, once. */
@@ -77,12 +98,9 @@ export const prepare = (session: Session): Effect.Effect<void, Stop> =>
     const prepared = `${ledger.dirOf(attempt)}/prepared`;
     if (yield* ledger.host.stat(prepared)) return;
     if (attempt.dir) yield* claimDir(session, attempt.dir);
-    else if (work.outputs.length > 0) yield* clearOutputs(session);
+    else if (work.outputs.length > 0) yield* clearOutputs(session, prepared);
     const parents = splitPatterns(work.outputs).adding.map((output) => parentOf(cwd, output));
-    yield* shell(
-      ledger.host,
-      sh`mkdir -p ${[cwd, ...new Set(parents)]} ${ledger.dirOf(attempt)}/replaced && : >${prepared}`,
-    );
+    yield* shell(ledger.host, sh`mkdir -p ${[cwd, ...new Set(parents)]} && : >${prepared}`);
   });
 
 /** Whether starting in this place would displace another key's result, or its job. */

@@ -1,14 +1,12 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { stampName } from "../adoption.ts";
-import type { Host, HostError } from "../host.ts";
+import { type Host, type HostError, together } from "../host.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { globOf, isGlob, splitPatterns } from "../patterns.ts";
 import type { Contents, ResultRecord } from "../record.ts";
 import { logWindow } from "../script.ts";
 import { sh } from "../shell.ts";
-
-const together = { concurrency: "unbounded" } as const;
 
 export interface Survey {
   readonly contents: Contents;
@@ -26,7 +24,9 @@ const filesNamed = (host: Host, dir: string, pattern: string): Effect.Effect<rea
     const { base, depth, matches } = stat ? { base: pattern, depth: undefined, matches: () => true } : globOf(pattern);
     const listed = yield* host.list(posix.resolve(dir, base), depth);
     const found = listed
-      .filter((path) => matches(path) && !path.includes(stateDirName))
+      .filter(
+        (path) => matches(path) && !path.split("/").some((name) => name === stateDirName || name.startsWith(stampName)),
+      )
       .map((path) => posix.join(base, path));
     return stat && found.length === 0 ? [pattern] : found;
   });

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import { permit } from "../begin.ts";
 import { fileNameFor } from "../disk.ts";
 import { Blocked, Failed, type Stop } from "../errors.ts";
+import { together } from "../host.ts";
 import { settled } from "../links.ts";
 import { memo } from "../memo.ts";
 import { describeJob, type JobState } from "../scheduler.ts";
@@ -98,9 +99,7 @@ const replyTo = (session: Session, job: Job, number: number): Effect.Effect<Repl
     const log = `${step}/log`;
     yield* awaitStep(session, step, "submitting", "moment");
     const read = (file: string) => host.read(`${step}/${file}`);
-    const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, {
-      concurrency: "unbounded",
-    });
+    const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, together);
     const hasToken = typeof job.script === "string";
     const id = lookedUp ?? (hasToken ? host.scheduler.idIn(words ?? "") : null);
     if (id) return { id };
@@ -146,9 +145,7 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
         id.startsWith("<")
           ? Effect.succeed(true)
           : Effect.map(host.scheduler.state(id), (now) => now.phase !== "ended");
-      const behind = yield* Effect.filter(new Set(last ? [...after, last] : after), isAhead, {
-        concurrency: "unbounded",
-      });
+      const behind = yield* Effect.filter(new Set(last ? [...after, last] : after), isAhead, together);
       const secrets = Object.keys(passedOf(work));
       const { script: given, log } = job;
       const ours = { ...conduct.queue, log, token: tokenOf(attempt, number), behind, variables: secrets };

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Match } from "../adoption.ts";
 import type { Mistake } from "../errors.ts";
-import type { Host, HostError } from "../host.ts";
+import { type Host, type HostError, together } from "../host.ts";
 import { parseStored } from "../json.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { memo } from "../memo.ts";
@@ -53,12 +53,13 @@ export interface History {
   readonly verdict: Verdict | null;
 }
 
+/** The step that moves earlier outputs away. It is the engine's, and none of the target's own work. */
+export const clearingStep: string = "clear-outputs";
+
 const isSubmission = (step: string): boolean => /\/submit\.\d+$/.test(step);
 
 /** Milliseconds for which what was seen on connecting may stand for the present. */
 const surveyLife = 20_000;
-
-const together = { concurrency: "unbounded" } as const;
 
 /** The records and attempts that lie on one host, and what this command shares among its targets there. */
 export class Ledger {
@@ -218,6 +219,11 @@ export class Ledger {
     return Effect.map(this.host.list(dir, 2), (files) =>
       files.filter((file) => file.endsWith("/owner")).map((file) => `${dir}/${file.slice(0, -"/owner".length)}`),
     );
+  }
+
+  /** Whether any of the target's own work has been started. */
+  hasBegun(attempt: Attempt): Effect.Effect<boolean, HostError> {
+    return Effect.map(this.steps(attempt), (steps) => steps.some((step) => !step.endsWith(`/${clearingStep}`)));
   }
 
   /** How many times an attempt has called the submit command. Only the last can have left a job. */

@@ -4,13 +4,12 @@ import type { Match } from "../adoption.ts";
 import { contextOf, type Ending, gateOf, reasonFor, surroundingsOf } from "../begin.ts";
 import { type Decision, decide } from "../decide.ts";
 import type { Stop } from "../errors.ts";
+import { together } from "../host.ts";
 import type { ResultRecord } from "../record.ts";
 import { describeJob } from "../scheduler.ts";
 import { damageTo, lostDir, writtenSince } from "./files.ts";
 import type { Attempt, History } from "./ledger.ts";
 import { isDetached, place, redone, type Spot } from "./spot.ts";
-
-const together = { concurrency: "unbounded" } as const;
 
 export interface Look {
   readonly decision: Decision;

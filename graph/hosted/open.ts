@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect";
 import type { Match } from "../adoption.ts";
 import { permit } from "../begin.ts";
 import type { Stop } from "../errors.ts";
+import { isHere } from "../host.ts";
 import { canonical } from "../json.ts";
 import type { Outcome } from "../outcome.ts";
 import { isTaken } from "./claim.ts";
@@ -16,9 +17,7 @@ import { redone, type Spot } from "./spot.ts";
 function filesRead({ run, work, ledger, inputs, cwd }: Spot): readonly string[] {
   const outputsOf = ({ record }: Outcome) =>
     Object.keys(record?.outputs ?? {}).map((path) => posix.resolve(record?.dir ?? run.pipeline.dir, path));
-  const near = work.used.filter(
-    ({ host }) => host === work.on || (host === undefined && ledger.host.env === process.env),
-  );
+  const near = work.used.filter(({ host }) => host === work.on || (host === undefined && isHere(ledger.host)));
   const rewritten = new Set(near.filter(({ always }) => always).flatMap(outputsOf));
   const read = Object.keys(inputs.contents).map((path) => posix.resolve(cwd, path));
   return [...read, ...near.flatMap(outputsOf)].filter((path) => !rewritten.has(path));

@@ -88,14 +88,18 @@ try_lock() {
 }
 
 # Starts a step in a process group of its own, with the named variables and no others. They travel through a pipe, so
-# that no secret is written down or shown among a process's arguments.
+# that no secret is written down or shown among a process's arguments. A dropped connection can cut them short, so a
+# last line says that they are all there.
 launch() {
   local step=$1 name
   shift
   set -m
-  for name; do
-    [ -z "${!name+set}" ] || printf 'export %s=%q\n' "$name" "${!name}"
-  done | env -i PATH="$PATH" nohup "$BASH" --norc "$step/run.sh" >/dev/null 2>>"$step/trouble" &
+  {
+    for name; do
+      [ -z "${!name+set}" ] || printf 'export %s=%q\n' "$name" "${!name}"
+    done
+    echo has_variables=yes
+  } | env -i PATH="$PATH" nohup "$BASH" --norc "$step/run.sh" >/dev/null 2>>"$step/trouble" &
   set +m
 }
 
@@ -159,8 +163,9 @@ finish() {
 
 # Settings: step, who, cwd, limit (seconds, or 0), limit_reason, and the arrays locks and behind.
 supervise() {
-  local born birth lock other holder who_holds awaited=''
+  local born birth lock other holder who_holds awaited='' has_variables=''
   eval "$(cat)"
+  [ "$has_variables" = yes ] || exit 1
   exec </dev/null
   birth_of $$
   born=$birth

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { Failed } from "../errors.ts";
-import type { Host, HostError } from "../host.ts";
+import { type Host, type HostError, together } from "../host.ts";
 import { exportsOf, sh } from "../shell.ts";
 import source from "./runtime.sh";
 
@@ -70,7 +70,7 @@ ${exportsOf(env)}:
 supervise
 `;
   return Effect.all([host.write(`${step}/script`, settings.script), host.write(`${step}/run.sh`, program)], {
-    concurrency: "unbounded",
+    ...together,
     discard: true,
   });
 }

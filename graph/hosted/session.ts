@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Conduct } from "../conduct.ts";
 import { Failed, type Stop, Waiting } from "../errors.ts";
+import { together } from "../host.ts";
 import { pause, type Run } from "../run.ts";
 import type { Means, Work } from "../work.ts";
 import { stampIn, stampOf } from "./files.ts";
@@ -85,9 +86,7 @@ export const stillOurs = ({ ledger, attempt }: Pick<Session, "ledger" | "attempt
     const owned = attempt.adopted ? null : attempt.dir;
     const [verdict, stamp] = yield* Effect.all(
       [ledger.verdict(attempt), owned ? stampIn(ledger.host, owned) : Effect.void],
-      {
-        concurrency: "unbounded",
-      },
+      together,
     );
     if (verdict?.failure) return yield* new Failed({ reason: verdict.failure, log: verdict.log });
     if (owned && stamp !== stampOf(attempt.id)) {

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import { fileNameFor } from "../disk.ts";
 import { Failed, type Stop } from "../errors.ts";
+import { together } from "../host.ts";
 import { exclusively, runForeground, timedOut, within } from "../local/foreground.ts";
 import { lockPath } from "../local/locks.ts";
 import { inheritedVariables } from "../local/shell.ts";
@@ -32,7 +33,7 @@ export function settingsOf(session: Session, name: string, step: Step): StepSett
 export const startStep = (session: Session, settings: StepSettings, variables: string): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { work, ledger, watch } = session;
-    yield* Effect.all([stillOurs(session), writeStep(ledger.host, settings)], { concurrency: "unbounded" });
+    yield* Effect.all([stillOurs(session), writeStep(ledger.host, settings)], together);
     watch.sawLive = true;
     work.node.facts.detached = true;
     yield* call(ledger.host, `${exportsOf(passedOf(work))}${sh`start ${settings.step}`} ${variables}`);

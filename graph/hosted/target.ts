@@ -13,6 +13,7 @@ import {
 } from "../begin.ts";
 import { conductOf } from "../conduct.ts";
 import { Again, Failed, type Stop } from "../errors.ts";
+import { together } from "../host.ts";
 import type { Json } from "../json.ts";
 import { exclusively } from "../local/foreground.ts";
 import type { ResultRecord } from "../record.ts";
@@ -113,7 +114,7 @@ const act = (spot: Spot, match: Match | null): Effect.Effect<Ending, Stop | Agai
     if (!attached && !match) yield* spare(spot, look);
     const means = adopted ? undefined : yield* work.means;
     if (means?.skipped) return { state: "skipped", reason: `${means.skipped} is skipped` };
-    const hasBegun = attached && (yield* ledger.steps(attached)).length > 0;
+    const hasBegun = attached && (yield* ledger.hasBegun(attached));
     if (means && !hasBegun) yield* permitOutward(run, work, means.env);
     const conduct = yield* conductOf(work);
     if (open && !attached) yield* abandon(spot, open, reason);
@@ -128,9 +129,7 @@ const build = (spot: Spot): Effect.Effect<Ending, Stop | Again> =>
     const { run, work, ledger, key } = spot;
     const own = work.adopt && key.ingredients.subject === undefined ? forSubject(spot) : undefined;
     const looking = Effect.flatMap(glanceAt(spot), (glance) => (glance ? Effect.succeed(glance) : lookAt(spot)));
-    const [look, ownRecord] = yield* Effect.all([looking, own ? ledger.record(own.key.hash) : Effect.void], {
-      concurrency: "unbounded",
-    });
+    const [look, ownRecord] = yield* Effect.all([looking, own ? ledger.record(own.key.hash) : Effect.void], together);
     const { decision, record } = look;
     if (ownRecord || (record?.only && !record.only.includes(run.subject))) return yield* build(own ?? forSubject(spot));
     Object.assign(work.node.facts, { key: key.hash, dir: spot.cwd });

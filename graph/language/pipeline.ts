@@ -93,6 +93,10 @@ export const limits = {
 export const many = <A>(value: A | readonly A[] | undefined | null): readonly A[] =>
   value === undefined || value === null ? [] : Array.isArray(value) ? value : [value as A];
 
+/** Whether a target's work may outlive the command. */
+export const isDetached = ({ targets }: Definitions, name: string): boolean =>
+  targets[name]?.on !== undefined || Boolean(targets[name]?.job);
+
 /** Splits `suite:aurora` at its first colon. */
 export function splitSelector(selector: string): readonly [name: string, id: string | undefined] {
   const colon = selector.indexOf(":");

@@ -1,6 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { creating, readIfThere, writeAtomically } from "../disk.ts";
 import { parseStored } from "../json.ts";
+import type { Outcome } from "../outcome.ts";
 
 /** What this computer last saw of a target. It only explains and estimates: no decision to skip work rests on it. */
 export interface Entry {
@@ -34,8 +35,21 @@ export class Journal {
     return this.#entries;
   }
 
-  update(target: string, change: Omit<Entry, "format" | "target">): void {
-    const entry: Entry = { format: 1, target, ...this.entries.get(target), ...change };
+  /** Takes in how a target ended, if this command worked on it or found a result that is new to this computer. */
+  note({ target, state, key, host, log, seconds, record, attached, reason }: Outcome): void {
+    const hasWorked = seconds !== undefined || state === "restored";
+    if (!key || !(hasWorked || (host && record && this.entries.get(target)?.key !== key))) return;
+    const before = this.entries.get(target);
+    const entry: Entry = {
+      format: 1,
+      target,
+      key: record ? key : before?.key,
+      seconds: state === "built" && !attached ? seconds : before?.seconds,
+      tried: key,
+      failure: state === "failed" ? reason : undefined,
+      host,
+      log,
+    };
     this.#entries?.set(target, entry);
     this.#unsaved += `${JSON.stringify(entry)}\n`;
   }

@@ -1,3 +1,4 @@
+import { splitSelector } from "../language/pipeline.ts";
 import { memo } from "../memo.ts";
 import { type Contents, type ResultRecord, readRecord } from "../record.ts";
 import type { Workspace } from "./workspace.ts";
@@ -20,6 +21,14 @@ export function firstDifference(a: Contents, b: Contents): string | undefined {
   for (const path in a) if (a[path] !== b[path]) return path;
   for (const path in b) if (a[path] === undefined) return path;
   return undefined;
+}
+
+/** The observations of these targets' instances, and of all that those named, whether in writing or by reading a file. */
+export function leadingTo(targets: ReadonlySet<string>, observations: readonly Observation[]): Observation[] {
+  const byLabel = new Map(observations.map((each) => [each.target, each]));
+  const reached = new Set(observations.filter(({ target }) => targets.has(splitSelector(target)[0])));
+  for (const { links } of reached) for (const link of links) reached.add(byLabel.get(link) as Observation);
+  return [...reached];
 }
 
 /** A target for which all is still as observed, as it is for all that it names. */

@@ -28,19 +28,16 @@ const madeFrom = ({ ingredients }: ResultRecord): Seen["from"] =>
     ),
   );
 
+/** `then` is a result, or a state and more words. */
+function differs(then: string, now: Seen): boolean {
+  const hadResult = !then.includes(" ");
+  if (hadResult) return now.result !== then || now.live || now.state === "failed";
+  return ["built", "cached", "restored", "adopted"].includes(now.state) && !then.startsWith("skipped");
+}
+
 /** A target that has moved on since a result was made from it. */
 export const movedOn = ({ from = {} }: Seen, all: Readonly<Record<string, Seen>>): string | undefined =>
-  Object.keys(from).find((label) => {
-    const now = all[label];
-    const hadResult = !from[label]?.includes(" ");
-    const hasResult = ["built", "cached", "restored", "adopted"].includes(now?.state ?? "");
-    return (
-      now &&
-      (hadResult
-        ? now.result !== from[label] || now.live || now.state === "failed"
-        : hasResult && !from[label]?.startsWith("skipped"))
-    );
-  });
+  Object.entries(from).find(([label, then]) => all[label] && differs(then, all[label]))?.[0];
 
 interface Kept {
   readonly format: 1;

@@ -4,7 +4,7 @@ import { type GlobOptions, globSync } from "tinyglobby";
 import { ifThere } from "../disk.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { memo } from "../memo.ts";
-import { globOf, isGlob, splitPatterns, tidy } from "../patterns.ts";
+import { covers, globOf, isGlob, literalStart, splitPatterns, tidy } from "../patterns.ts";
 import type { Contents } from "../record.ts";
 import { Hashes } from "./hashes.ts";
 
@@ -49,6 +49,38 @@ export class Workspace {
     );
   }
 
+  #matching(pattern: string): readonly string[] {
+    const { base, below, depth, matches } = globOf(pattern);
+    if (depth !== 1) return this.#list(base, below, {});
+    // Thousands of globs such as `out/NAME.*` share one reading of their directory.
+    const names = memo(this.#listings, base, () => ifThere(() => readdirSync(this.absolute(base))) ?? []);
+    const start = literalStart(below);
+    return names
+      .filter((name) => name.startsWith(start) && matches(name))
+      .map((name) => posix.join(base, name))
+      .filter((path) => this.#stat(path, true)?.isFile())
+      .sort();
+  }
+
+  #named(pattern: string, own: Stats | null, follow: boolean): readonly string[] {
+    if (own) return own.isDirectory() ? this.#inside(pattern, follow) : [pattern];
+    return isGlob(pattern) ? this.#matching(pattern) : [];
+  }
+
+  /** The files that an input names now. */
+  named(pattern: string): readonly string[] {
+    return this.#named(pattern, this.#stat(pattern, true), true);
+  }
+
+  #withAssumed(pattern: string, found: readonly string[]): readonly string[] {
+    if (this.assumed.has(pattern)) return [pattern];
+    const start = literalStart(pattern);
+    const coming = [...this.assumed].filter(
+      ([path, content]) => content !== "dir" && path.startsWith(start) && covers(pattern, path),
+    );
+    return coming.length === 0 ? found : [...new Set([...found, ...coming.map(([path]) => path)])].sort();
+  }
+
   /** The files and directories that a glob in `for` names; only directories if it ends in a slash. */
   items(pattern: string): readonly string[] {
     if (!isGlob(pattern)) return this.#stat(pattern, true) ? [tidy(pattern)] : [];
@@ -77,10 +109,8 @@ export class Workspace {
     const unmatched: string[] = [];
     for (const pattern of adding) {
       const own = this.#stat(pattern, follow);
-      let found: readonly string[] = [];
-      if (own?.isDirectory()) found = this.#inside(pattern, follow);
-      else if (own || (follow && this.assumed.has(pattern))) found = [pattern];
-      else if (isGlob(pattern)) found = this.#list(globOf(pattern).base, globOf(pattern).below, {});
+      let found = this.#named(pattern, own, follow);
+      if (follow && !own?.isFile()) found = this.#withAssumed(pattern, found);
       if (found.length === 0 && !optional.includes(pattern)) unmatched.push(pattern);
       for (const path of found) {
         if (!keeps(path)) continue;

@@ -243,55 +243,52 @@ describe.concurrent("caching", () => {
   });
 });
 
-test("a repeated command line answers as a new one would", async () => {
-  const here = project(
-    `targets:
-  all: { needs: [each], env: { MODE: "\${{ env.MODE }}" }, run: echo all >>$RAN }
-  each: { for: "in/*", inputs: ["\${{ item }}"], run: echo $item >>$RAN }`,
-    { "in/a": "" },
-  );
-  let fresh = 0;
-  const same = async (env = {}) => {
-    await here.make([], env);
-    const ran = here.ran();
-    const [repeated, anew] = [await here.make([], env), await here.make(["-j", String(++fresh)], env)];
-    expect([repeated.stdout, repeated.stderr, here.ran()]).toEqual([anew.stdout, anew.stderr, []]);
-    return ran;
-  };
-  expect(await same()).toEqual(["all", "in/a"]);
-  here.write({ "in/b": "" });
-  expect(await same()).toEqual(["all", "in/b"]);
-  here.write({ "in/a": "edited" });
-  expect(await same()).toEqual(["all", "in/a"]);
-  expect(await same({ MODE: "fast" })).toEqual(["all"]);
-  here.remove(".omega-pipeline/records");
-  expect(await same({ MODE: "fast" })).toEqual(["all", "in/a", "in/b"]);
-});
-
-describe.concurrent("a repeated command line notices", () => {
-  test("that a rerun gave another value under the same key", async () => {
+describe.concurrent("a target that writes another's input is built first", () => {
+  test.each([
+    ["out/a/*.o", "out/a/*"],
+    ["out/*/x.o", "out/a"],
+    ["**/*.o", "out/a"],
+    ["out/a/x.*", "out/a/*.o"],
+    ["out/a/x.*", "out/**/*.o"],
+    ["out/a", "out/**/*.o"],
+  ])("if it reads %s and the other writes %s", async (input, output) => {
     const here = project(
       `targets:
-  check: { env: { V: "\${{ probe }}" }, run: test $V = 1 }
-  probe: { run: cat outside >$VALUE }`,
-      { outside: "1" },
+  reader: { inputs: ["${input}"], run: cat out/a/x.o >>$RAN }
+  writer: { inputs: [src], outputs: ["${output}"], run: mkdir -p out/a; cp src out/a/x.o }`,
+      { src: "1\n" },
     );
-    expect((await here.make()).status).toBe(0);
-    here.write({ outside: "2" });
-    await here.make(["--rerun", "probe"]);
-    expect((await here.make()).states.check).toBe("failed");
+    await here.make(["writer"]);
+    here.write({ src: "2\n" });
+    await here.make(["reader"]);
+    expect(here.ran()).toEqual(["2"]);
   });
 
-  test("a pattern that no longer matches", async () => {
-    const here = project(`targets:\n  t: { inputs: [i, "s/*", "!s/x"], run: "true" }`, { i: "", "s/x": "" });
-    expect((await here.make()).status).toBe(0);
-    here.remove("s/x");
-    expect((await here.make()).states.t).toBe("failed");
+  test("also if a third decides whether it runs", async () => {
+    const here = project(
+      `targets:
+  reader: { inputs: [out], run: cat out >>$RAN }
+  either: { if: choice, outputs: [out], run: echo either >out }
+  or: { if: "!choice", outputs: [out], run: echo or >out }
+  choice: { run: echo false >$VALUE }`,
+    );
+    expect([(await here.make()).status, here.ran()]).toEqual([0, ["or"]]);
   });
 
-  test("a variable with an odd name", async () => {
-    const here = project(`targets:\n  t: { env: { V: "\${{ env['a-b'] }}" }, run: echo $V >>$RAN }`);
-    for (const value of ["1", "2"]) await here.make([], { "a-b": value });
-    expect(here.ran()).toEqual(["1", "2"]);
+  test("and a dry run foresees files that would be restored", async () => {
+    const here = project(`targets:
+  reader: { inputs: ["out/*.o", out], run: "true" }
+  writer: { outputs: [out/a.o], run: echo a >out/a.o }`);
+    await here.make();
+    here.remove("out");
+    expect((await here.make(["-n"])).states).toEqual({ reader: "cached", writer: "pending" });
   });
+});
+
+test("-f is not taken out of a parameter's value, and is never ignored", async () => {
+  const here = project(
+    `params: { opt: {} }\ntargets: { t: { env: { O: "\${{ params.opt }}" }, run: echo "$O" >>$RAN } }`,
+  );
+  expect((await here.make(["--opt", "-fPIC"])).status).toBe(0);
+  expect([(await here.make(["-nf", "other.yaml"])).status, here.ran()]).toEqual([2, ["-fPIC"]]);
 });

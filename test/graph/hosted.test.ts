@@ -1,4 +1,6 @@
-import { readdirSync, utimesSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, readdirSync, symlinkSync, utimesSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { made, until } from "../support/command.ts";
 import { isRunning, project } from "../support/project.ts";
@@ -130,7 +132,7 @@ describe.concurrent("detached work", () => {
       "elsewhere/beat": "",
       "scratch/.omega-pipeline/locks/x": "",
     });
-    (await import("node:fs")).symlinkSync(here.path("elsewhere"), here.path("scratch/.omega-pipeline/locks/lock-big"));
+    symlinkSync(here.path("elsewhere"), here.path("scratch/.omega-pipeline/locks/lock-big"));
     const { seen, ended } = here.start(["make", "other"]);
     await until(() => seen.stderr.includes("a lock that slow holds"));
     expect(here.noted()).toEqual([]);
@@ -164,6 +166,39 @@ describe.concurrent("detached work", () => {
       expect([(await here.make()).states.copy, here.read("out")]).toEqual(["built", "v1\none\n"]);
     },
   );
+
+  test("earlier outputs are all moved away, even if the command is killed meanwhile", async () => {
+    const here = project(
+      `hosts: { hpc: {} }
+params: { p: { default: old } }
+targets:
+  t: { on: hpc, env: { P: "\${{ params.p }}" }, outputs: [d], run: "mkdir -p d/a d/b; touch d/a/$P d/b/$P" }`,
+      {
+        "bin/mv": `#!/bin/bash\n[[ $1 != */d/b/old ]] || { touch moving; until [ -e go ]; do sleep 0.02; done; }\nexec /bin/mv "$@"`,
+      },
+    );
+    chmodSync(here.path("bin/mv"), 0o755);
+    await here.make();
+    const { child, ended } = here.start(["make", "--p", "new"], { PATH: `${here.path("bin")}:${process.env.PATH}` });
+    await until(() => here.has("moving"));
+    child.kill("SIGKILL");
+    await ended;
+    const again = here.start(["make", "--p", "new"]);
+    await until(() => again.seen.stderr.includes("moving its earlier outputs"));
+    here.write({ go: "" });
+    expect([(await again.ended).status, readdirSync(here.path("d/b"))]).toEqual([0, ["new"]]);
+  });
+
+  test("a step whose variables were cut short does not start", async () => {
+    const here = project(`hosts: { hpc: {} }\ntargets: { t: { on: hpc, run: echo t >>$RAN } }`);
+    await here.make();
+    const step = `.omega-pipeline/attempts/${readdirSync(here.path(".omega-pipeline/attempts"))[0]}/1/run`;
+    for (const file of ["owner", "exit"]) here.remove(`${step}/${file}`);
+    const cut = spawn("bash", [here.path(`${step}/run.sh`)], { detached: true });
+    cut.stdin.end("export USER=tester\n");
+    await once(cut, "exit");
+    expect([here.has(`${step}/owner`), here.ran()]).toEqual([false, ["t"]]);
+  });
 
   test("-j holds when the command stops waiting", async () => {
     const here = project(

@@ -1,0 +1,144 @@
+import { cpSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { made, run } from "../support/command.ts";
+import { pipelineText, project } from "../support/project.ts";
+import { seeded } from "../support/random.ts";
+
+test("a repeated command line answers as a new one would", async () => {
+  const here = project(
+    `targets:
+  all: { needs: [each], env: { MODE: "\${{ env.MODE }}" }, run: echo all >>$RAN }
+  each: { for: "in/*", inputs: ["\${{ item }}"], run: echo $item >>$RAN }`,
+    { "in/a": "" },
+  );
+
+  const same = async (env = {}) => {
+    await here.make([], env);
+    const ran = here.ran();
+    const repeated = await here.make([], env);
+    here.remove(".omega-pipeline/repeated");
+    const anew = await here.make([], env);
+    expect([repeated.stdout, repeated.stderr, here.ran()]).toEqual([anew.stdout, anew.stderr, []]);
+    return ran;
+  };
+  expect(await same()).toEqual(["all", "in/a"]);
+  here.write({ "in/b": "" });
+  expect(await same()).toEqual(["all", "in/b"]);
+  here.write({ "in/a": "edited" });
+  expect(await same()).toEqual(["all", "in/a"]);
+  expect(await same({ MODE: "fast" })).toEqual(["all"]);
+  here.remove(".omega-pipeline/records");
+  expect(await same({ MODE: "fast" })).toEqual(["all", "in/a", "in/b"]);
+});
+
+describe.concurrent("a repeated command line notices", () => {
+  test("that a rerun gave another value under the same key", async () => {
+    const here = project(
+      `targets:
+  check: { env: { V: "\${{ probe }}" }, run: test $V = 1 }
+  probe: { run: cat outside >$VALUE }`,
+      { outside: "1" },
+    );
+    expect((await here.make()).status).toBe(0);
+    here.write({ outside: "2" });
+    await here.make(["--rerun", "probe"]);
+    expect((await here.make()).states.check).toBe("failed");
+  });
+
+  test("a pattern that no longer matches", async () => {
+    const here = project(`targets:\n  t: { inputs: [i, "s/*", "!s/x"], run: "true" }`, { i: "", "s/x": "" });
+    expect((await here.make()).status).toBe(0);
+    here.remove("s/x");
+    expect((await here.make()).states.t).toBe("failed");
+  });
+
+  test("a variable with an odd name", async () => {
+    const here = project(`targets:\n  t: { env: { V: "\${{ env['a-b'] }}" }, run: echo $V >>$RAN }`);
+    for (const value of ["1", "2"]) await here.make([], { "a-b": value });
+    expect(here.ran()).toEqual(["1", "2"]);
+  });
+});
+
+describe.concurrent("starting from an earlier command", () => {
+  test("follows a link that only a file makes", async () => {
+    const here = project(
+      `targets:
+  ship: { inputs: [app], outward: deploy, run: cat app >>$RAN }
+  build: { inputs: [src], outputs: [app], run: cp src app }`,
+      { src: "1\n" },
+    );
+    await here.make(["--deploy"]);
+    await here.make();
+    here.write({ src: "2\n" });
+    expect([(await here.make(["--deploy"])).states, here.ran()]).toEqual([
+      { ship: "built", build: "built" },
+      ["1", "2"],
+    ]);
+  });
+
+  test("leaves the latest result for a target that recalls it", async () => {
+    const here = project(`
+      params: { p: {} }
+      targets:
+        t: { env: { P: "\${{ params.p }}" }, run: echo $P >$VALUE }
+        r: { recalls: [t], env: { T: "\${{ recalls.t[0].value }}" }, run: echo $T >>$RAN }`);
+    for (const value of ["3", "4", "3"]) await here.make(["t", "--p", value]);
+    await here.make(["r"]);
+    expect(here.ran()).toEqual(["3"]);
+  });
+
+  test("notices that a link leads to a copy of the project", async () => {
+    const text = `params: { d: { type: path, default: data } }\ntargets: { t: { env: { D: "\${{ params.d }}" }, run: "true" } }`;
+    const here = project("", { "one/pipeline.yaml": pipelineText(text, "") });
+    const make = async () => made(await run(["make", "-C", "current", "--json"], { cwd: here.dir })).states.t;
+    symlinkSync("one", here.path("current"));
+    await make();
+    cpSync(here.path("one"), here.path("two"), { recursive: true });
+    rmSync(here.path("current"));
+    symlinkSync("two", here.path("current"));
+    expect(await make()).toBe("built");
+  });
+
+  test("sees a clash between outputs that other targets name", async () => {
+    const here = project(
+      `targets:
+  a: { outputs: ["\${{ first }}"], run: echo a >x }
+  b: { needs: [a], outputs: ["\${{ second }}"], run: echo b >$(cat name) }
+  first: { run: echo '"x"' >$VALUE }
+  second: { inputs: [name], run: printf '"%s"' $(cat name) >$VALUE }`,
+      { name: "y" },
+    );
+    expect((await here.make(["b"])).status).toBe(0);
+    here.write({ name: "x" });
+    expect([(await here.make(["b"])).status, here.read("x")]).toEqual([2, "a\n"]);
+  });
+
+  test("keeps no parameter's password", async () => {
+    const here = project(`params: { url: {} }\ntargets: { t: { if: "\${{ params.url }}", run: "true" } }`);
+    await here.make(["--url", "https://me:hunter22@example.org"]);
+    const kept = readdirSync(here.path(".omega-pipeline/repeated"));
+    expect(kept.map((name) => here.read(`.omega-pipeline/repeated/${name}`).includes("hunter22"))).toEqual([false]);
+  });
+
+  test.each([1, 2, 3])("never changes an answer (seed %i)", async (seed) => {
+    const pipeline = `
+      params: { p: { default: a } }
+      targets:
+        all: { needs: [sum, side] }
+        sum: { inputs: ["out/*.o"], outputs: [sum], run: echo sum >>$RAN; cat out/*.o >sum }
+        obj: { for: { name: [x, y] }, inputs: ["src/\${{ name }}"], outputs: ["out/\${{ name }}.o"], run: echo $name >>$RAN; cp src/$name out/$name.o }
+        side: { if: "\${{ flag }}", env: { P: "\${{ params.p }}" }, outputs: [side], run: echo side >>$RAN; echo $P >side }
+        flag: { inputs: [src/flag], run: cat src/flag >$VALUE }`;
+    const sources = { "src/x": "0", "src/y": "0", "src/flag": "1" };
+    const [quick, full] = [project(pipeline, sources), project(pipeline, sources)];
+    const random = seeded(seed);
+    for (let round = 0; round < 12; round++) {
+      const args = [random.pick(["all", "all", "sum", "side"]), ...random.pick([[], [], ["-n"], ["--p", "b"]])];
+      rmSync(full.path(".omega-pipeline/repeated"), { recursive: true, force: true });
+      const [one, other] = await Promise.all([quick.make(args), full.make(args)]);
+      expect([one.states, quick.ran()], args.join(" ")).toEqual([other.states, full.ran()]);
+      const edit = { [random.pick([...Object.keys(sources), "out/x.o", "unrelated"])]: `${random.below(2)}` };
+      for (const each of [quick, full]) each.write(edit);
+    }
+  });
+});
