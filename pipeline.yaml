@@ -37,6 +37,7 @@ hosts:
   perlmutter: { scheduler: slurm, machines: [pm-cpu, pm-gpu], detect: { NERSC_HOST: ^perlmutter$ } }
 
 targets:
+  # The comments
   report:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
@@ -60,6 +61,7 @@ targets:
     uses: omega.post
     with: { id: "${{ id }}", pr: "${{ params.pr }}", file: "${{ params.file }}", force: "${{ params.force }}" }
 
+  # The commits and the rows
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
     always: ${{ params.branch || !params.pr }} # a baseline made ahead of time follows main
@@ -80,6 +82,7 @@ targets:
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
+      pr: ${{ params.pr }}
       chosen: ${{ params.rows }}
       polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
       pinned: ${{ params.branch && pin.manifest.rows || null }}
@@ -98,6 +101,7 @@ targets:
         pm-gpu: { by: qos }
       options: ${{ params }}
       force: ${{ params.force }}
+      coupled: ${{ params.coupled }}
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}
@@ -111,6 +115,7 @@ targets:
     uses: omega.commits
     with: { manifest: "${{ publish.manifest }}", polaris: "${{ polaris-pin }}" }
 
+  # Polaris and the baseline, which need no pull request
   checkout:
     description: The checks on a machine's Polaris checkout
     for: ${{ plan.rows }}
@@ -127,10 +132,8 @@ targets:
     for: { site: "${{ plan.hosts }}" }
     on: ${{ site }}
     uses: polaris.worktree
-    with:
-      commit: ${{ commits.baseline.omega }}
-      from: ${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}
-      submodules: &submodules [externals/ekat, externals/scorpio, components/omega/external, cime]
+    with: { commit: "${{ commits.baseline.omega }}", from: "${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}",
+      submodules: &submodules [externals/ekat, externals/scorpio, components/omega/external, cime] }
   baseline-build:
     description: The baseline's build, adopted if there is one
     <<: &each-baseline { for: "${{ plan.rows }}", if: "${{ active && !no-baseline }}", on: "${{ site }}" }
@@ -141,10 +144,8 @@ targets:
         omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}", only: "${{ baseline-dir }}" }
     lock: build-${{ machine }} # two configures at once delete each other's scratch cases
     uses: polaris.build
-    with:
-      command: &suite [polaris, suite, -c, ocean, -t, omega_pr, --model, omega]
-      polaris: ${{ checkout.baseline }}
-      tree: ${{ baseline-worktree }}
+    with: { command: &suite [polaris, suite, -c, ocean, -t, omega_pr, --model, omega],
+      polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}" }
   baseline:
     description: The baseline's suite, adopted if there is one
     <<: *each-baseline
@@ -155,22 +156,22 @@ targets:
       build: "${{ baseline-build }}" }
     job: ${{ queue }}
 
+  # The pull request's side
   worktree:
     description: The Omega tree of the test commit
-    <<: &each-host { for: { site: "${{ plan.hosts }}" }, if: "${{ params.pr }}", on: "${{ site }}" }
-    uses: polaris.worktree
-    with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules }
+    <<: &each-tree { for: { site: "${{ plan.hosts }}" }, if: "${{ params.pr }}", on: "${{ site }}", uses: polaris.worktree }
+    with: &test-tree { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules }
   build:
     description: The pull request's build
     <<: &each-row { for: "${{ plan.rows }}", if: "${{ params.pr && active }}", on: "${{ site }}" }
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/build
+    dir: ${{ commits.home }}/${{ folder }}/build
     lock: build-${{ machine }}
     uses: polaris.build
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}" }
   suite:
     description: The pull request's suite, compared with the baseline
     <<: *each-row
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/omega_pr
+    dir: ${{ commits.home }}/${{ folder }}/omega_pr
     after: [baseline]
     uses: polaris.suite
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
@@ -179,7 +180,7 @@ targets:
   ctest:
     description: The pull request's CTests
     <<: *each-row
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/ctest
+    dir: ${{ commits.home }}/${{ folder }}/ctest
     uses: polaris.ctest
     with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
     job: ${{ queue }}
@@ -190,17 +191,17 @@ targets:
     with: { build: "${{ build }}", baseline: "${{ baseline-build }}", changed: "${{ pin.changed_files }}",
       renames: "${{ pin.renames }}" }
 
+  # Omega inside E3SM
   coupled-worktree:
     description: The test commit's tree with every submodule
-    <<: *each-host
+    <<: *each-tree
     wants: [build] # which would record a tree as dirty while submodules arrive
-    uses: polaris.worktree
-    with: { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules, all: true }
+    with: { <<: *test-tree, all: true }
   coupled-build:
     description: The cases of the coupled tests
     <<: *each-row
     if: ${{ params.pr && active && join(params.coupled) != 'none' }}
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/coupled
+    dir: ${{ commits.home }}/${{ folder }}/coupled
     lock: coupled-${{ site }}
     uses: cime.build
     with:
@@ -222,7 +223,7 @@ targets:
     wants: *cases # to read its value
     uses: cime.run
     with: { build: "${{ wants.coupled-build.value }}", test: "${{ test }}" }
-    job: ${{ row.queue }}
+    job: ${{ row.coupled-queue }}
   coupled:
     description: The coupled CIME tests
     for: ${{ plan.rows }}
@@ -231,15 +232,15 @@ targets:
     uses: cime.gather
     with: { omega: "${{ commits.test }}" }
 
+  # On request: the base branch alone
   control-worktree:
     description: The Omega tree of the base branch
-    <<: *each-host
-    uses: polaris.worktree
-    with: { commit: "${{ publish.manifest.base_head }}", from: "${{ publish.fork }}", submodules: *submodules }
+    <<: *each-tree
+    with: { <<: *test-tree, commit: "${{ publish.manifest.base_head }}" }
   control-build:
     description: The base branch's build
     <<: *each-row
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/build
+    dir: ${{ commits.home }}/${{ folder }}/control/build
     lock: build-${{ machine }}
     uses: polaris.build
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}" }
@@ -247,7 +248,7 @@ targets:
     description: The base branch's suite, compared with the pull request's, unless the baseline is just that
     <<: *each-row
     if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
-    dir: ${{ commits.home }}/${{ machine }}_${{ compiler }}/control/omega_pr
+    dir: ${{ commits.home }}/${{ folder }}/control/omega_pr
     after: [suite]
     uses: polaris.suite
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}",

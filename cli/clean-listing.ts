@@ -45,20 +45,20 @@ function linesOf({ root, directories, files }: Tidied): string {
   ]);
 }
 
+function closingOf(cleaned: Cleaned, acted: boolean): string {
+  const isAny = cleaned.visits.some(({ result }) => itemsOf(result).some(({ keep }) => !keep));
+  if (!isAny) return "Nothing can go.";
+  const size = sizeText(freedBy(cleaned));
+  return acted ? `Freed ${size}.` : `Nothing was deleted. Add --delete to free ${size}.`;
+}
+
 export function cleanText(cleaned: Cleaned, acted: boolean): string {
   const sections = cleaned.visits.map(({ host = "this computer", result }) =>
     Either.isLeft(result)
       ? `${host}: ${reasonOf(result.left)}`
       : `${host}: ${result.right.root}\n${indented(linesOf(result.right) || "nothing", "  ")}`,
   );
-  const size = sizeText(freedBy(cleaned));
-  const isAny = cleaned.visits.some(({ result }) => itemsOf(result).some(({ keep }) => !keep));
-  const closing = !isAny
-    ? "Nothing can go."
-    : acted
-      ? `Freed ${size}.`
-      : `Nothing was deleted. Add --delete to free ${size}.`;
-  return `${[...sections, cleaned.trouble, closing].filter(Boolean).join("\n\n")}\n`;
+  return `${[...sections, cleaned.trouble, closingOf(cleaned, acted)].filter(Boolean).join("\n\n")}\n`;
 }
 
 export const cleanJson = (cleaned: Cleaned): object => ({

@@ -3,7 +3,7 @@ import * as Either from "effect/Either";
 import { Mistake } from "../graph/errors.ts";
 import { parseSize } from "../graph/tidy/size.ts";
 import { type Tidying, tidy } from "../graph/tidy/tidy.ts";
-import { citedPaths } from "../tasks/upkeep/cited.ts";
+import { noOpenPulls, openPulls } from "../tasks/upkeep/cited.ts";
 import { workBaseOn } from "../tasks/upkeep/layout.ts";
 import { planOf } from "../tasks/upkeep/rows.ts";
 import { cleanJson, cleanText } from "./clean-listing.ts";
@@ -27,28 +27,26 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
   const limits = limitsOf(options);
   const isOmega = planOf(pipeline) !== undefined;
   const cleaning = Effect.gen(function* () {
-    const [{ outcomes }, cited] = yield* Effect.all(
-      [foresee(invocation, Object.keys(pipeline.targets)), Effect.either(isOmega ? citedPaths : Effect.succeed([]))],
-      { concurrency: "unbounded" },
-    );
-    const trouble = Either.isLeft(cited)
-      ? `Cannot tell which paths pull requests cite. ${cited.left.reason}`
+    const asking = Effect.either(isOmega ? openPulls : Effect.succeed(noOpenPulls));
+    const [{ outcomes }, answer] = yield* Effect.all([foresee(invocation, Object.keys(pipeline.targets)), asking], {
+      concurrency: "unbounded",
+    });
+    const pulls = Either.getOrElse(answer, () => noOpenPulls);
+    const trouble = Either.isLeft(answer)
+      ? `Cannot tell what open pull requests need. ${answer.left.reason}`
       : undefined;
     const tidying: Tidying = {
       ...limits,
       pipeline,
       outcomes,
       delete: Boolean(options.delete),
-      claims: Either.getOrElse(cited, () => []),
-      doubt: trouble && "a pull request may cite it",
+      claims: pulls.cited,
+      doubt: trouble && "an open pull request may need it",
     };
     const visits = yield* onEveryHost(pipeline, (ledger, name) => {
       const { host } = ledger;
-      return tidy(
-        ledger,
-        tidying,
-        isOmega ? workBaseOn(host, name, pipeline) : Effect.succeed({ root: host.root, candidates: [] }),
-      );
+      const plain = Effect.succeed({ root: host.root, candidates: [] });
+      return tidy(ledger, tidying, isOmega ? workBaseOn(host, name, pipeline, pulls) : plain);
     });
     return { visits, trouble };
   });
@@ -61,5 +59,6 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
     return [...result.right.directories, ...result.right.files].some(({ failed }) => failed) ? "Failed" : [];
   });
   if (errors.includes("Mistake")) return 2;
-  return cleaned.trouble || errors.includes("Failed") ? 1 : errors.length > 0 ? 4 : 0;
+  if (cleaned.trouble || errors.includes("Failed")) return 1;
+  return errors.length > 0 ? 4 : 0;
 }

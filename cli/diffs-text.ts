@@ -1,5 +1,6 @@
 import { type Cause, wordsFor } from "../tasks/control/finding.ts";
 import { oneLine } from "../tasks/omega/markdown.ts";
+import { short } from "../tasks/pins/names.ts";
 import type { Norms } from "../tasks/polaris/comparison.ts";
 import { indented, table } from "./style.ts";
 
@@ -24,7 +25,7 @@ interface Finished {
   readonly control: { readonly dir: string | null; readonly merged: readonly number[] } | null;
 }
 
-type Row = { readonly row: string; readonly next: string | null } & (
+export type Row = { readonly row: string; readonly next: string | null } & (
   | Finished
   | { readonly finished: false; readonly reason: string }
 );
@@ -39,7 +40,6 @@ export interface Differences {
 }
 
 const lines = (...parts: readonly (string | false | null)[]): string => parts.filter(Boolean).join("\n");
-const short = (commit: string): string => commit.slice(0, 10);
 const figure = (norm: unknown): string => (typeof norm === "number" ? norm.toExponential(2) : String(norm));
 
 function describeTask({ path, failed, variables, cause, also }: Task, words: Readonly<Record<Cause, string>>): string {
@@ -47,16 +47,16 @@ function describeTask({ path, failed, variables, cause, also }: Task, words: Rea
     name,
     ...Object.entries(each).map(([norm, value]) => `${norm} ${figure(value)}`),
   ]);
-  const verdict = cause ? words[cause] : failed ? "failed" : "differs";
+  const withoutCause = failed ? "failed" : "differs";
   return lines(
-    `${path}: ${verdict}`,
+    `${path}: ${cause ? words[cause] : withoutCause}`,
     indented(table(norms), "  "),
     also.length > 0 && `  also differs on ${also.join(", ")}`,
   );
 }
 
 function describeRow(row: Row, branch: string): string {
-  if (!row.finished) return `${row.row} has no finished suite, since ${row.reason}\n  Next: ${row.next}`;
+  if (!row.finished) return lines(`${row.row} has no finished suite: ${row.reason}`, row.next && `  Next: ${row.next}`);
   const { dir, baseline, control, tasks, uncompared, unknownRows, next } = row;
   const words = wordsFor(branch, control?.merged ?? []);
   const dirs = [

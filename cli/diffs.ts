@@ -6,7 +6,7 @@ import { Control, speaksFor } from "../tasks/control/finding.ts";
 import { omegaClone, settingsHere } from "../tasks/pins/clones.ts";
 import { Pin } from "../tasks/pins/pin.ts";
 import { Suite } from "../tasks/polaris/suite.ts";
-import { type Differences, describeDifferences } from "./diffs-text.ts";
+import { type Differences, describeDifferences, type Row } from "./diffs-text.ts";
 import type { Invocation } from "./invocation.ts";
 import { foresee, perform } from "./perform.ts";
 
@@ -15,7 +15,56 @@ const resultOf = <A>(schema: Schema.Schema<A>, outcome: Outcome | undefined): A 
   return Schema.is(schema)(value) ? value : null;
 };
 
-const rowOf = ({ target }: Outcome): string => target.slice("suite:".length);
+/** A row's suite, if that has finished. */
+interface Run {
+  readonly row: string;
+  readonly outcome: Outcome;
+  readonly suite: Suite | null;
+  readonly differing: ReadonlySet<string>;
+}
+
+function runOf(outcome: Outcome): Run {
+  const suite = resultOf(Suite, outcome);
+  return { row: outcome.target.slice("suite:".length), outcome, suite, differing: new Set(suite?.tasks.differing) };
+}
+
+function whyUnfinished(outcome: Outcome): string {
+  const { target, state, reason, failedBefore, job, unreachable, mistake } = rootOf(outcome);
+  if (state === "skipped") return "it is not tested from here";
+  if (failedBefore) return `${target} failed: ${failedBefore}`;
+  if (unreachable || mistake) return reason;
+  return job ? `${reason}, for ${target}` : "it has yet to be run";
+}
+
+function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Control | null, pr: string): Row {
+  const command = (target: string) => `omega-pipeline make ${target}:${row} --pr ${pr} --submit`;
+  if (!suite) {
+    const next = rootOf(outcome).state === "skipped" ? null : command("suite");
+    return { row, finished: false, reason: whyUnfinished(outcome), next };
+  }
+  const control = latest && speaksFor(latest, suite) ? latest : null;
+  const causes = new Map(control?.tasks.map(({ path, cause }) => [path, cause]));
+  const { differing, missing, failedInBaseline, notInBaseline } = suite.tasks;
+  const failed = new Set(suite.tasks.failed);
+  const tasks = [...new Set([...differing, ...causes.keys(), ...failed])].map((path) => ({
+    path,
+    failed: failed.has(path),
+    variables: suite.norms?.[path] ?? {},
+    cause: causes.get(path) ?? null,
+    also: others.filter((other) => other.differing.has(path)).map((other) => other.row),
+  }));
+  return {
+    row,
+    finished: true,
+    dir: suite.dir,
+    baseline: suite.baseline?.dir ?? null,
+    tasks,
+    uncompared: [...missing, ...failedInBaseline, ...notInBaseline],
+    unknownRows: others.filter((other) => !other.suite?.baseline).map((other) => other.row),
+    control: control && { dir: control.dir, merged: control.merged },
+    next: control || tasks.length === 0 ? null : command("control"),
+  };
+}
 
 /** What the base branch has gained since the baseline, newest first. Null if this computer's clone cannot tell. */
 const mergesSince = ({ baseline, base_head }: Pin) =>
@@ -42,40 +91,17 @@ const survey = (invocation: Invocation) =>
     const asked = invocation.targets.map((row) => row.replace(/^suite:/, ""));
     const { outcomes } = yield* foresee(invocation, ["pin", "suite", ...asked.map((row) => `control:${row}`)]);
     const pin = resultOf(Schema.typeSchema(Pin), outcomes.get("pin"));
-    const suites = [...outcomes.values()]
+    const runs = [...outcomes.values()]
       .filter(({ target }) => target.startsWith("suite:"))
-      .sort((a, b) => a.target.localeCompare(b.target));
-    const chosen = suites.filter((outcome) => outcomes.has(`control:${rowOf(outcome)}`));
+      .sort((a, b) => a.target.localeCompare(b.target))
+      .map(runOf);
+    const chosen = runs.filter(({ row }) => outcomes.has(`control:${row}`));
     if (!pin || chosen.length === 0) {
       return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report --pr ${pr}` });
     }
-    const rows = chosen.map((outcome): Differences["rows"][number] => {
-      const row = rowOf(outcome);
-      const suite = resultOf(Suite, outcome);
-      const command = (target: string) => `omega-pipeline make ${target}:${row} --pr ${pr} --submit`;
-      if (!suite) {
-        const { target, state, reason } = rootOf(outcome);
-        return { row, finished: false, reason: `${target} is ${state}: ${reason}`, next: command("suite") };
-      }
-      const latest = resultOf(Control, outcomes.get(`control:${row}`));
-      const control = latest && speaksFor(latest, suite) ? latest : null;
-      const others = suites.filter((other) => other !== outcome);
-      const paths = new Set([...suite.tasks.differing, ...(control?.tasks ?? []).map(({ path }) => path)]);
-      const tasks = [...new Set([...paths, ...suite.tasks.failed])].map((path) => ({
-        path,
-        failed: suite.tasks.failed.includes(path),
-        variables: suite.norms?.[path] ?? {},
-        cause: control?.tasks.find((task) => task.path === path)?.cause ?? null,
-        also: others.filter((other) => resultOf(Suite, other)?.tasks.differing.includes(path)).map(rowOf),
-      }));
-      const { missing, failedInBaseline, notInBaseline } = suite.tasks;
-      return {
-        ...{ row, finished: true, dir: suite.dir, baseline: suite.baseline?.dir ?? null, tasks },
-        uncompared: [...missing, ...failedInBaseline, ...notInBaseline],
-        unknownRows: others.filter((other) => !resultOf(Suite, other)?.baseline).map(rowOf),
-        control: control && { dir: control.dir, merged: control.merged },
-        next: control || tasks.length === 0 ? null : command("control"),
-      };
+    const rows = chosen.map((run) => {
+      const others = runs.filter((other) => other !== run);
+      return rowOf(run, others, resultOf(Control, outcomes.get(`control:${run.row}`)), pr);
     });
     const { base_branch: branch, base_head: base } = pin;
     return { branch, base, baseline: pin.baseline.commit, merges: yield* mergesSince(pin), rows } satisfies Differences;

@@ -1,35 +1,34 @@
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../graph/errors.ts";
-import type { Json } from "../graph/json.ts";
-import { lastSeen } from "../graph/local/seen.ts";
+import { lastSeen, type Seen } from "../graph/local/seen.ts";
 import { type Outcome, rootOf, type State } from "../graph/outcome.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Services } from "./layers.ts";
 import { foresee } from "./perform.ts";
 import { nextCommand } from "./summary.ts";
 
-/** How a target stands. */
-export interface Local {
+/** How a target stands. Its `progress` is as the last command that watched it saw it. */
+export interface Local extends Omit<Seen, "at" | "result" | "from"> {
   readonly target: string;
-  readonly state: State;
-  readonly reason: string;
-  readonly job?: string | undefined;
-  /** As the last command that watched it saw it. */
-  readonly progress?: string | undefined;
   /** Present if its host is out of reach: when all this was last known to be so. */
   readonly asOf?: string | undefined;
-  /** Its own work is going on. */
-  readonly live?: boolean | undefined;
-  readonly value?: Json | undefined;
 }
 
 export interface View {
   readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** What earlier commands saw, by target. */
+  readonly before: Readonly<Record<string, Seen>>;
   local(target: string): Local | undefined;
 }
 
 /** A dry run calls an `always` target pending, although it has a result that is expected to hold. */
 const isUpToDate = ({ always, record }: Outcome): boolean => Boolean(always && record);
+
+function stateOf(outcome: Outcome): State {
+  if (outcome.failedBefore) return "failed";
+  if (outcome.detached) return "waiting";
+  return isUpToDate(outcome) ? "cached" : outcome.state;
+}
 
 export const lookAround = (invocation: Invocation, goals: readonly string[]): Effect.Effect<View, Mistake, Services> =>
   Effect.map(foresee(invocation, goals), ({ outcomes }) => {
@@ -42,20 +41,22 @@ export const lookAround = (invocation: Invocation, goals: readonly string[]): Ef
       }
       if (!now) return undefined;
       const { job, detached: live, failedBefore, record } = now;
-      const state = failedBefore ? "failed" : live ? "waiting" : isUpToDate(now) ? "cached" : now.state;
+      const state = stateOf(now);
       const progress = live && seen?.job === job ? seen?.progress : undefined;
       return { target, state, reason: failedBefore ?? now.reason, job, progress, live, value: record?.value };
     };
-    return { outcomes, local };
+    return { outcomes, before, local };
   });
 
 export const isDone = ({ state }: Local): boolean => ["built", "cached", "restored", "adopted"].includes(state);
 
+export const ageOf = ({ asOf }: Pick<Local, "asOf">): string =>
+  asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";
+
 export function describeLocal(local: Local): string {
-  const { state, reason, job, progress, asOf } = local;
+  const { state, reason, job, progress } = local;
   const notes = isDone(local) ? [] : [job && !reason.includes(job) && `job ${job}`, reason, progress].filter(Boolean);
-  const age = asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";
-  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${age}`;
+  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${ageOf(local)}`;
 }
 
 /** The `make` that takes these targets further, or null if they need none. */

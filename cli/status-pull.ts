@@ -1,68 +1,84 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
+import { readIfThere } from "../graph/disk.ts";
 import type { Mistake } from "../graph/errors.ts";
 import { Hosts } from "../graph/host.ts";
-import { sha256 } from "../graph/json.ts";
-import { lastSeen } from "../graph/local/seen.ts";
-import { type Outcome, rootOf } from "../graph/outcome.ts";
+import { movedOn } from "../graph/local/seen.ts";
+import { rootOf } from "../graph/outcome.ts";
 import { Settings } from "../resources/settings.ts";
-import { manifestIn, Written } from "../tasks/comments/post.ts";
-import { commentsOn, essenceOf, headOf, passedInCi } from "../tasks/comments/pull.ts";
-import { type Shown, shownBy } from "../tasks/comments/shown.ts";
-import { oneLine } from "../tasks/omega/markdown.ts";
-import { Marker } from "../tasks/omega/marker.ts";
+import { commentsOn, passedInCi, pullNow } from "../tasks/comments/pull.ts";
+import { commentSaying, shownBy } from "../tasks/comments/shown.ts";
+import { manifestIn, staleness } from "../tasks/comments/staleness.ts";
 import { rowId } from "../tasks/omega/plan.ts";
-import { ManifestRow } from "../tasks/pins/manifest.ts";
+import { AnyWritten } from "../tasks/omega/written.ts";
+import type { Manifest } from "../tasks/pins/manifest.ts";
 import { omegaProject, ownerOf, short } from "../tasks/pins/names.ts";
 import { parseResults, resultsFile, tasksDone } from "../tasks/polaris/suite-files.ts";
+import { rowsIn } from "../tasks/upkeep/rows.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Services } from "./layers.ts";
 import type { Status } from "./status.ts";
-import { describeLocal, isDone, type Local, lookAround, nextFor, type View } from "./status-local.ts";
-import { table } from "./style.ts";
+import { isDone, lookAround, nextFor, type View } from "./status-local.ts";
+import { type RowStatus, rowsTable } from "./status-rows.ts";
 import { suggested } from "./summary.ts";
 
-const Report = Schema.Struct({ ...Written.fields, marker: Marker });
-const Table = Schema.Array(ManifestRow.pick("machine", "compiler"));
-
-/** The lines for a row without a report: its work that is going on or has failed, else how far it has come. */
-function describeWork(work: readonly Local[]): string[] {
-  const named = (each: Local) => `${each.target.split(":")[0]} ${describeLocal(each)}`;
-  const notable = work.filter(({ live, state }) => live || state === "failed");
-  if (notable.length > 0) return notable.map(named);
-  const done = work.filter(isDone);
-  const own = work.filter(({ state }) => state !== "skipped");
-  if (work.length > 0 && own.length === 0) return ["not tested from here"];
-  const asOf = done.find((each) => each.asOf);
-  const age = asOf ? describeLocal(asOf).slice(asOf.state.length) : "";
-  return [done.length === 0 ? "not begun" : `${done.length} of ${own.length} targets built${age}`];
-}
-
-function describeShown({ status, result, reason, author, stale, new_warnings, no_baseline }: Shown): string {
-  const notes = [
-    status === "not-run" ? `not run${reason ? `: ${reason.slice(0, 200)}` : ""}` : result,
-    new_warnings && `${new_warnings} new warning${new_warnings === 1 ? "" : "s"}`,
-    no_baseline && "without a baseline",
-    `by @${author}`,
-    stale && "stale",
-  ];
-  return oneLine(notes.filter(Boolean).join(", "));
-}
-
-/** `--agent` is for one run, so a later look finds what it signed out of date. */
-const isOnlySigned = (outcome: Outcome | undefined): boolean =>
-  outcome?.changes?.length === 1 && outcome.changes[0]?.name === "with agent";
+type Report = typeof AnyWritten.Type & { readonly target: string };
 
 const askGitHub = (pr: number) =>
-  Effect.all(
-    {
-      comments: commentsOn(pr),
-      tip: Effect.flatMap(headOf(pr), (head) => Effect.map(passedInCi(head), (ci) => ({ head, ci }))),
-    },
-    { concurrency: "unbounded" },
-  );
+  Effect.gen(function* () {
+    const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(passedInCi(now.head), (ci) => ({ ...now, ci })));
+    const [comments, now] = yield* Effect.all([commentsOn(pr), checked], { concurrency: "unbounded" });
+    return { ...now, comments };
+  });
+
+/** What is known of a pull request, here and on GitHub. */
+interface Knowledge {
+  readonly view: View;
+  readonly manifest: Manifest | undefined;
+  readonly reports: readonly Report[];
+  /** Undefined if GitHub could not be read. */
+  readonly pull: Effect.Effect.Success<ReturnType<typeof askGitHub>> | undefined;
+}
+
+/** `--agent` is for one run, so a later look finds what it signed out of date, although all that it needs is ready. */
+function isOnlySigned({ outcomes, before }: View, target: string): boolean {
+  const [outcome, last] = [outcomes.get(target), before[target]?.value];
+  return outcome?.state === "pending" && !outcome.cause && Schema.is(AnyWritten)(last) && last.agent !== null;
+}
+
+const labelsIn = ({ outcomes, before }: View): string[] => [...new Set([...outcomes.keys(), ...Object.keys(before)])];
+
+/**
+ * The value of a report that is up to date. The last one printed also stands, until its rows move on, if it is signed,
+ * tells of a failure that `make` would retry, or is of a host that is out of reach.
+ */
+function standingValue(view: View, target: string): unknown {
+  const { outcomes, before, local } = view;
+  const [now, outcome, last] = [local(target), outcomes.get(target), before[target]];
+  const isBuilt = now !== undefined && isDone(now);
+  if (isBuilt && !now.asOf) return now.value;
+  const mayStand = isBuilt || isOnlySigned(view, target) || outcome?.cause?.failedBefore;
+  return mayStand && last && !movedOn(last, before) ? last.value : undefined;
+}
+
+/** The reports here that speak for the published commits. */
+const reportsIn = (view: View, manifest: Manifest | undefined): Report[] =>
+  labelsIn(view)
+    .filter((label) => /^(report:|lint$)/.test(label))
+    .flatMap((target) => {
+      const value = standingValue(view, target);
+      if (!Schema.is(AnyWritten)(value)) return [];
+      return manifest && staleness(value.marker, manifest.pr_head, manifest) ? [] : [{ ...value, target }];
+    });
+
+function reportOn(row: string, reports: readonly Report[]): RowStatus["report"] {
+  for (const { path, marker } of reports) {
+    const verdict = marker.rows.find((each) => each.row === row);
+    if (verdict) return { path, status: verdict.status, result: verdict.result };
+  }
+  return null;
+}
 
 /** The tasks done out of all, for each suite that is going on. */
 const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
@@ -78,93 +94,86 @@ const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
     { concurrency: "unbounded" },
   ).pipe(Effect.map((found) => new Map(found.flat())));
 
+const workOn = (row: string, view: View, progress: ReadonlyMap<string, string>): RowStatus["targets"] =>
+  labelsIn(view)
+    .filter((label) => label === row || label.endsWith(`:${row}`) || label.includes(`:${row}/`))
+    .flatMap((label) => view.local(label) ?? [])
+    .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress }));
+
+const isSettled = ({ posted, ci }: RowStatus): boolean => Boolean(ci) || posted?.stale === false;
+
+const hasMoved = ({ pull, manifest }: Knowledge): boolean =>
+  Boolean(pull && manifest && manifest.pr_head !== pull.head);
+
+function isToBePosted({ target, ci, path }: Report, { pull }: Knowledge): boolean {
+  if (!pull || (target === "lint" && (ci || pull.ci))) return false;
+  const text = readIfThere(path);
+  return text === null || !commentSaying(text, pull.comments);
+}
+
+function nextOf(invocation: Invocation, known: Knowledge, rows: readonly RowStatus[]): string | null {
+  if (known.pull?.isOpen === false) return null;
+  const propose = (targets: readonly string[], gate?: string) =>
+    suggested(invocation, [{ type: "suggestion", targets, gate }]);
+  if (hasMoved(known) && !invocation.params.values.branch) return `${propose(["report"])} --rerun pin`;
+  const posts = known.reports
+    .filter((report) => isToBePosted(report, known))
+    .map(({ target }) => `post:${target.split(":").at(-1)}`);
+  if (posts.length > 0 && !hasMoved(known)) return propose(posts, "post");
+  const goals = rows.some((each) => each.row === "lint" && isSettled(each)) ? ["report"] : ["report", "lint"];
+  const { view, reports } = known;
+  const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
+  return nextFor(invocation, goals, new Map([...view.outcomes].filter(([target]) => !signed.includes(target))));
+}
+
+/** What is left to do when no command takes the work further. */
+function adviceOn(known: Knowledge, expected: readonly RowStatus[]): string | null {
+  if (!known.pull) return null;
+  if (!known.pull.isOpen) return "The pull request is closed. `omega-pipeline clean` shows what can go.";
+  if (hasMoved(known)) return "Ask the requester for a branch of the new head.";
+  const missing = expected.filter((each) => !isSettled(each)).map(({ row }) => row);
+  if (missing.length === 0) return "The pull request shows every row. The requester ticks the checklist from these.";
+  return `Still to be reported from elsewhere, or with --not-run: ${missing.join(", ")}.`;
+}
+
 /** Each row and lint: how it stands here, beside what the pull request shows. */
 export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
   Effect.gen(function* () {
-    const { pipeline, params } = invocation;
-    const pr = Number(params.subject);
+    const pr = Number(invocation.params.subject);
     const [view, answer] = yield* Effect.all(
       [lookAround(invocation, ["report", "lint"]), Effect.either(askGitHub(pr))],
       { concurrency: "unbounded" },
     );
-    const { outcomes, local } = view;
     const progress = yield* progressOf(invocation, view);
-    const before = lastSeen(pipeline.state, params.subject);
-    const manifest = manifestIn(local("publish")?.value ?? before.publish?.value);
+    const manifest = manifestIn(view.local("publish")?.value ?? view.before.publish?.value);
+    const pull = Either.getOrUndefined(answer);
+    const known = { view, manifest, reports: reportsIn(view, manifest), pull };
+
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
-    const { comments = [], tip } = Either.getOrUndefined(answer) ?? {};
-    const shown = shownBy(comments, { pr, head: tip?.head ?? "", requester, manifest });
-
-    const labels = [...new Set([...outcomes.keys(), ...Object.keys(before)])];
-    const posted = new Set(comments.map(({ body }) => sha256(`${essenceOf(body)}\n`)));
-    // The last report printed still speaks for its rows if it is signed, or tells of a failure that make would retry.
-    const stands = (label: string) => isOnlySigned(outcomes.get(label)) || outcomes.get(label)?.cause?.failedBefore;
-    const reports = labels
-      .filter((label) => /^(report:|lint$)/.test(label))
-      .flatMap((label) => local(label) ?? [])
-      .flatMap((each) => (isDone(each) ? [each] : stands(each.target) ? [{ ...each, ...before[each.target] }] : []))
-      .flatMap(({ target, value }) =>
-        Option.toArray(Schema.decodeUnknownOption(Report)(value)).map((report) => ({ target, ...report })),
-      );
-    const standard = () => Schema.decodeUnknownOption(Table)(pipeline.targets.plan?.with?.table);
-    const expected = (manifest?.rows.length ? manifest.rows : Option.getOrElse(standard(), () => [])).map(rowId);
-    const rows = [...new Set([...expected, "lint", ...shown.keys()])].map((row) => {
-      const report = reports.find(({ marker }) => marker.rows.some((each) => each.row === row));
-      const verdict = report?.marker.rows.find((each) => each.row === row);
-      const [counts = null, ...others] = shown.get(row) ?? [];
-      return {
-        row,
-        report: report && verdict ? { path: report.path, status: verdict.status, result: verdict.result } : null,
-        targets: labels
-          .filter((label) => label === row || label.endsWith(`:${row}`))
-          .flatMap((label) => local(label) ?? [])
-          .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress })),
-        posted: counts,
-        others,
-        ...(row === "lint" && { ci: tip?.ci ?? null }),
-      };
+    const shown = shownBy(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
+    const tested = manifest?.rows.length ? manifest.rows : rowsIn(invocation.pipeline);
+    const expected = new Set([...tested.map(rowId), "lint"]);
+    const rows = [...new Set([...expected, ...shown.keys()])].map((row): RowStatus => {
+      const [posted = null, ...others] = shown.get(row) ?? [];
+      const here = { report: reportOn(row, known.reports), targets: workOn(row, view, progress) };
+      return { row, ...here, posted, others, ...(row === "lint" && { ci: pull?.ci ?? null }) };
     });
 
-    const lines = rows.flatMap(({ row, report, targets, posted, others, ci }) => {
-      const here = report
-        ? [`report: ${report.status === "not-run" ? "not run" : report.result}`]
-        : describeWork(targets);
-      const there = [
-        ...(ci ? ["pass, in Omega's CI"] : []),
-        ...(posted ? [describeShown(posted)] : ci ? [] : [tip ? "nothing" : "unknown"]),
-        ...others.map((other) => `also: ${describeShown(other)}`),
-      ];
-      const height = Math.max(here.length, there.length);
-      return Array.from({ length: height }, (_, at) => [at === 0 ? row : "", here[at] ?? "", there[at] ?? ""]);
-    });
-    const hasMoved = tip && manifest && manifest.pr_head !== tip.head;
-    const obstacles = [...outcomes.values()].map(rootOf).filter(({ unreachable, mistake }) => unreachable || mistake);
-    const remarks = new Set([
-      ...(hasMoved ? [`The head has moved since ${short(manifest.pr_head)} was pinned.`] : []),
-      ...Option.toArray(Either.getLeft(answer)).map(({ reason }) => reason),
-      ...obstacles.map(({ reason }) => reason),
-    ]);
+    const next = nextOf(invocation, known, rows);
+    const remarks = new Set<string>();
+    if (manifest && hasMoved(known)) remarks.add(`The head has moved since ${short(manifest.pr_head)} was pinned.`);
+    if (Either.isLeft(answer)) remarks.add(answer.left.reason);
+    const obstacles = [...view.outcomes.values()].map(rootOf).filter((root) => root.unreachable || root.mistake);
+    for (const { reason } of obstacles) remarks.add(reason);
+    const own = rows.filter(({ row }) => expected.has(row));
+    const advice = next === null && obstacles.length === 0 && adviceOn(known, own);
+    if (advice) remarks.add(advice);
 
-    const propose = (targets: readonly string[], gate?: string) =>
-      suggested(invocation, [{ type: "suggestion", targets, gate }]);
-    const unposted = reports
-      .filter((report) => tip && !posted.has(report.sha256) && !(report.target === "lint" && (report.ci || tip.ci)))
-      .map(({ target }) => `post:${target.split(":").at(-1)}`);
-    const goals = tip?.ci || shown.get("lint")?.[0]?.stale === false ? ["report"] : ["report", "lint"];
-    const next =
-      hasMoved && !params.values.branch
-        ? `${propose(["report"])} --rerun pin`
-        : unposted.length > 0 && !hasMoved
-          ? propose(unposted, "post")
-          : nextFor(invocation, goals, new Map([...outcomes].filter(([, outcome]) => !isOnlySigned(outcome))));
+    const title = `${omegaProject}#${pr}${pull ? ` at ${short(pull.head)}` : ""}`;
     return {
-      json: { pr, head: tip?.head ?? null, requester: requester ?? null, rows, remarks: [...remarks] },
-      text: [
-        `${omegaProject}#${pr}${tip ? ` at ${short(tip.head)}` : ""}\n`,
-        table([["Row", "Here", "On the pull request"], ...lines]),
-        ...[...remarks].map((remark) => `${remark}\n`),
-      ].join(""),
+      json: { pr, head: pull?.head ?? null, requester: requester ?? null, rows, remarks: [...remarks] },
+      text: `${title}\n${rowsTable(rows, pull !== undefined)}${[...remarks].map((remark) => `${remark}\n`).join("")}`,
       next,
     };
   });

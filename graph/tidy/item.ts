@@ -1,4 +1,4 @@
-import { isWithin } from "../patterns.ts";
+import { above, indexBy, lineage } from "./paths.ts";
 
 /** Something on a host that `clean` knows of. */
 export interface Candidate {
@@ -33,12 +33,13 @@ export interface Claim {
   readonly whole?: boolean | undefined;
 }
 
-/** Keeps what is claimed, then what kept items use or lie in, and so on. `spellings` gives a path's other names. */
-export function settle(
-  items: readonly Item[],
-  claims: readonly Claim[],
-  spellings: (path: string) => readonly string[],
-): Item[] {
+/** A path's names: as given, and with its links resolved. */
+export type Spellings = (path: string) => readonly string[];
+
+/** Keeps what is claimed, then what kept items use or lie in, and so on. */
+export function settle(items: readonly Item[], claims: readonly Claim[], spellings: Spellings): Item[] {
+  const at = indexBy(items, ({ path, real }) => [path, real]);
+  const within = indexBy(items, ({ path }) => lineage(path));
   const kept = new Map(items.flatMap((item) => (item.keep ? [[item, item.keep] as const] : [])));
   const needsOf = ({ path, uses = [] }: Item): Claim[] => [
     { path, why: `it holds ${path}` },
@@ -46,13 +47,8 @@ export function settle(
   ];
   const queue = [...claims, ...[...kept.keys()].flatMap(needsOf)];
   for (const { path, why, whole } of queue) {
-    const names = spellings(path);
-    const holders = items.filter((item) =>
-      names.some((name) => isWithin(name, item.path) || isWithin(name, item.real)),
-    );
-    const reached = whole
-      ? items.filter((item) => holders.some((holder) => isWithin(item.path, holder.path)))
-      : holders;
+    const holders = at(spellings(path).flatMap(lineage));
+    const reached = whole ? within(holders.map((holder) => holder.path)) : holders;
     for (const item of reached.filter((each) => !kept.has(each))) {
       kept.set(item, why);
       queue.push(...needsOf(item));
@@ -64,6 +60,15 @@ export function settle(
 /** Those that lie in none of the others. */
 export function outermost(items: readonly Item[]): Item[] {
   const paths = new Set(items.map(({ path }) => path));
-  const isInside = (path: string) => [...path.matchAll(/\//g)].some(({ index }) => paths.has(path.slice(0, index)));
-  return items.filter(({ path }) => !isInside(path));
+  return items.filter(({ path }) => !above(path).some((dir) => paths.has(dir)));
+}
+
+/** Those that none of the others uses. Where all are used, in a ring, any one of them. */
+export function unusedAmong(items: readonly Item[], spellings: Spellings): Item[] {
+  const at = indexBy(items, ({ path, real }) => [path, real]);
+  const usedBy = (user: Item) =>
+    at((user.uses ?? []).flatMap(spellings).flatMap(lineage)).filter((item) => item !== user);
+  const used = new Set(items.flatMap(usedBy));
+  const unused = items.filter((item) => !used.has(item));
+  return unused.length > 0 ? unused : items.slice(0, 1);
 }

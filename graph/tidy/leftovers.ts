@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect";
 import type { HostError } from "../host.ts";
 import type { Ledger } from "../hosted/ledger.ts";
 import { call } from "../hosted/runtime.ts";
-import { isWithin } from "../patterns.ts";
 import { type ResultRecord, recordPath } from "../record.ts";
 import { sh } from "../shell.ts";
 import { type Books, type Entry, pathsOf } from "./books.ts";
 import type { Candidate } from "./item.ts";
 import { namesIn, together } from "./measure.ts";
+import { lineage } from "./paths.ts";
 import { type Present, presentKeys } from "./use.ts";
 
 /** The names of the directories here whose owners are at work. */
@@ -19,13 +19,13 @@ export const aliveIn = ({ host, state }: Ledger, dir: string): Effect.Effect<str
 
 /** The results that are given up: directories on a host, and the keys of plain targets. */
 export interface Losses {
-  readonly dirs: readonly string[];
+  readonly dirs: ReadonlySet<string>;
   readonly keys: ReadonlySet<string>;
 }
 
 /** A record stays for as long as its result does. One with only a value, such as a pinned commit, stays for good. */
 function paperwork(ledger: Ledger, { attempts, records }: Books, present: Present, losses: Losses) {
-  const isGone = (path: string) => losses.dirs.some((dir) => isWithin(path, dir));
+  const isGone = (path: string) => lineage(path).some((dir) => losses.dirs.has(dir));
   const byId = new Map(attempts.map((attempt) => [attempt.id, attempt]));
   const isLost = (record: ResultRecord) => {
     const maker = byId.get(record.attempt ?? "");

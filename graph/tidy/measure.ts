@@ -5,6 +5,7 @@ import { shell } from "../hosted/runtime.ts";
 import { isWithin } from "../patterns.ts";
 import { sh } from "../shell.ts";
 import type { Candidate, Item } from "./item.ts";
+import { above, lineage } from "./paths.ts";
 
 export const together = { concurrency: "unbounded" } as const;
 
@@ -32,29 +33,31 @@ export const resolved = (host: Host, paths: readonly string[]): Effect.Effect<Ma
     (reals) => new Map(Arr.zip(paths, reals)),
   );
 
-const measureSome = (host: Host, root: string, days: number, some: readonly Candidate[]) =>
+/**
+ * Prints a letter for each path (link, exists or none), then what `du` says, and then each file that has changed
+ * lately. A path that could not all be read is printed among those, after a question mark.
+ */
+const survey = (paths: readonly string[], days: number, isOurs: boolean): string => sh`set --
+  for path in ${paths}; do
+    if [ -L "$path" ]; then printf l; elif [ -e "$path" ]; then printf e; set -- "$@" "$path"; else printf n; fi
+  done
+  printf '\\0'
+  [ $# -gt 0 ] && ${String(isOurs)} || exit 0
+  du -sk "$@" 2>/dev/null
+  printf '\\0'
+  [ ${String(days)} = 0 ] || find "$@" -maxdepth 2 -mmin -${String(Math.ceil(days * 1440))} -print0 ||
+    for path; do find "$path" -maxdepth 2 -mmin -1 >/dev/null || printf '?%s\\0' "$path"; done`;
+
+const measureBatch = (host: Host, root: string, days: number, batch: readonly Candidate[]) =>
   Effect.gen(function* () {
-    const paths = some.map(({ path }) => path);
-    const [reals, [types = "", sizes = "", ...changed]] = yield* Effect.all(
-      [
-        resolved(host, [root, ...paths]),
-        fieldsFrom(
-          host,
-          sh`set --
-          for path in ${paths}; do
-            if [ -L "$path" ]; then printf l; elif [ -e "$path" ]; then printf e; set -- "$@" "$path"; else printf n; fi
-          done
-          printf '\\0'
-          [ $# -gt 0 ] && ${String(!some.every(({ foreign }) => foreign))} || exit 0
-          du -sk "$@" 2>/dev/null
-          printf '\\0'
-          [ ${String(days)} = 0 ] || find "$@" -maxdepth 2 -mmin -${String(Math.ceil(days * 1440))} -print0 || printf '?\\0'`,
-        ),
-      ],
+    const paths = batch.map(({ path }) => path);
+    const [reals, [types = "", sizes = "", ...found]] = yield* Effect.all(
+      [resolved(host, [root, ...paths]), fieldsFrom(host, survey(paths, days, !batch[0]?.foreign))],
       together,
     );
     const bytes = new Map([...sizes.matchAll(/^(\d+)\t(.*)$/gm)].map(([, size, path]) => [path, Number(size) * 1024]));
-    return some.flatMap((candidate, index): Item[] => {
+    const marked = new Set(found.flatMap(lineage));
+    return batch.flatMap((candidate, index): Item[] => {
       if (types[index] === "n") return [];
       const { path } = candidate;
       const real = reals.get(path) ?? path;
@@ -64,25 +67,33 @@ const measureSome = (host: Host, root: string, days: number, some: readonly Cand
       const keep = [
         isLinked && "it is, or lies behind, a symbolic link",
         candidate.keep,
-        changed.some((each) => isWithin(each, path)) && `it changed in the last ${days === 1 ? "day" : `${days} days`}`,
-        changed.includes("?") && "it could not all be read",
+        marked.has(path) && `it changed in the last ${days === 1 ? "day" : `${days} days`}`,
+        marked.has(`?${path}`) && "it could not all be read",
       ].find(Boolean);
       return [{ ...candidate, real, bytes: bytes.get(path) ?? null, keep: keep || undefined }];
     });
   });
 
+const [atOnce, largestBatch] = [8, 200];
+
+/** `du` counts a file once, so a batch has paths of one depth, none of which can lie in another. */
+function batchesOf(candidates: readonly Candidate[]): Candidate[][] {
+  const alike = Arr.groupBy(candidates, ({ path, foreign }) => `${above(path).length} ${Boolean(foreign)}`);
+  return Object.values(alike).flatMap((group) =>
+    Arr.chunksOf(group, Math.min(largestBatch, Math.ceil(group.length / atOnce))),
+  );
+}
+
 /**
  * The candidates that exist, with their sizes. Links are kept, and so is what has changed lately, by the host's clock
- * and two levels deep. Those measured in one `batch` must not lie in each other.
+ * and two levels deep.
  */
 export const measure = (
   host: Host,
   root: string,
   days: number,
   candidates: readonly Candidate[],
-  batch: number,
 ): Effect.Effect<Item[], HostError> =>
-  Effect.map(
-    Effect.forEach(Arr.chunksOf(candidates, batch), (some) => measureSome(host, root, days, some), { concurrency: 8 }),
-    Arr.flatten,
+  Effect.forEach(batchesOf(candidates), (batch) => measureBatch(host, root, days, batch), { concurrency: atOnce }).pipe(
+    Effect.map(Arr.flatten),
   );

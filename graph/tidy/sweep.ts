@@ -8,10 +8,10 @@ import { asideName } from "../hosted/claim.ts";
 import type { Ledger } from "../hosted/ledger.ts";
 import { shell } from "../hosted/runtime.ts";
 import { parseStored } from "../json.ts";
-import { isWithin } from "../patterns.ts";
 import { sh } from "../shell.ts";
-import { type Candidate, type Item, outermost } from "./item.ts";
+import { type Candidate, type Item, outermost, type Spellings, settle, unusedAmong } from "./item.ts";
 import { together } from "./measure.ts";
+import { indexBy, lineage } from "./paths.ts";
 
 /** Says where a directory was moved to be deleted, in case that is interrupted. */
 interface Note {
@@ -83,20 +83,22 @@ export class Sweep {
     return this.#run([item], `${discard}\n${item.removal ?? sh`discard ${item.path}`}`);
   }
 
-  /** Deletes the directories that nothing keeps, one by one. After one that had to stay, so does what it uses. */
-  directories(items: readonly Item[], resettle: (items: readonly Item[]) => Item[]): Effect.Effect<Item[], HostError> {
+  /** Deletes the directories that nothing keeps, each before those it uses. If one has to stay, so do they. */
+  directories(items: readonly Item[], spellings: Spellings): Effect.Effect<Item[], HostError> {
     return Effect.gen(this, function* () {
-      let now = [...items];
+      const gone: Item[] = [];
+      let left = items;
       for (;;) {
-        const doomed = outermost(now.filter(({ keep, deleted }) => !keep && !deleted));
-        const isUsed = ({ path }: Item) =>
-          doomed.some((other) => other.path !== path && other.uses?.some((used) => isWithin(used, path)));
-        const next = doomed.find((item) => !isUsed(item)) ?? doomed[0];
-        if (!next) return now;
-        const [ended = next] = yield* this.#discard(next);
-        const { deleted, keep, failed } = ended;
-        now = now.map((item) => (isWithin(item.path, next.path) ? { ...item, deleted, keep, failed } : item));
-        if (!deleted) now = [...now.filter((item) => item.deleted), ...resettle(now.filter((item) => !item.deleted))];
+        const round = unusedAmong(outermost(left.filter(({ keep }) => !keep)), spellings);
+        if (round.length === 0) return [...gone, ...left];
+        const ended = (yield* Effect.forEach(round, (item) => this.#discard(item))).flat();
+        const endedAt = indexBy(ended, ({ path }) => [path]);
+        const standing: Item[] = [];
+        for (const item of left) {
+          const [{ deleted, keep, failed } = item] = endedAt(lineage(item.path));
+          (deleted ? gone : standing).push({ ...item, deleted, keep, failed });
+        }
+        left = ended.every(({ deleted }) => deleted) ? standing : settle(standing, [], spellings);
       }
     });
   }

@@ -2,11 +2,11 @@ import * as Effect from "effect/Effect";
 import { attempting, type Mistake } from "../errors.ts";
 import type { HostError } from "../host.ts";
 import type { Ledger } from "../hosted/ledger.ts";
-import { isWithin } from "../patterns.ts";
 import { booksOf } from "./books.ts";
 import { type Candidate, type Claim, type Item, settle } from "./item.ts";
 import { aliveIn, leftovers } from "./leftovers.ts";
 import { measure, resolved } from "./measure.ts";
+import { indexBy, lineage } from "./paths.ts";
 import { trimStore } from "./store.ts";
 import { halfDeleted, Sweep } from "./sweep.ts";
 import { claimsOf, type Present, stampedDirs } from "./use.ts";
@@ -35,17 +35,14 @@ export interface Tidied {
   readonly files: readonly Item[];
 }
 
+/** A named directory stands for the targets' `dir`s in it, and uses what they use. Nothing in a foreign one is listed. */
 function merged(named: readonly Candidate[], stamped: readonly Candidate[]): Candidate[] {
-  const standsFor = (outer: Candidate, { kind, path }: Candidate) => kind === "dir" && isWithin(path, outer.path);
-  return [
-    ...named.map((outer) => ({
-      ...outer,
-      uses: [outer, ...stamped.filter((inner) => standsFor(outer, inner))].flatMap(({ uses }) => uses ?? []),
-    })),
-    ...stamped.filter(
-      (inner) => !named.some((outer) => (outer.foreign ? isWithin(inner.path, outer.path) : standsFor(outer, inner))),
-    ),
-  ];
+  const namedAt = indexBy(named, ({ path }) => [path]);
+  const dirsIn = indexBy(stamped, ({ kind, path }) => (kind === "dir" ? lineage(path) : []));
+  const isCovered = ({ kind, path }: Candidate) =>
+    namedAt(lineage(path)).some(({ foreign }) => foreign || kind === "dir");
+  const usesOf = (outer: Candidate) => [outer, ...dirsIn([outer.path])].flatMap(({ uses }) => uses ?? []);
+  return [...named.map((outer) => ({ ...outer, uses: usesOf(outer) })), ...stamped.filter((each) => !isCovered(each))];
 }
 
 const keeping = (items: readonly Item[], why: string | undefined): Item[] =>
@@ -73,22 +70,19 @@ export const tidy = <R>(
     const reals = yield* resolved(host, [...used]);
     const spellings = (path: string) => [path, reals.get(path) ?? path];
 
-    const measured = [
-      ...(yield* measure(host, root, days, candidates, 1)),
-      ...(yield* measure(host, root, 0, remains, 1)),
-    ];
+    const measured = [...(yield* measure(host, root, days, candidates)), ...(yield* measure(host, root, 0, remains))];
     const judged = keeping(settle(measured, claims, spellings), hold);
-    const directories = sweep ? yield* sweep.directories(judged, (items) => settle(items, [], spellings)) : judged;
+    const directories = sweep ? yield* sweep.directories(judged, spellings) : judged;
 
     const store =
       state === pipeline.state
         ? yield* attempting(() => trimStore(books.records, tidying, tidying.storeSize))
         : undefined;
     const losses = {
-      dirs: directories.filter(({ keep }) => !keep).map(({ path }) => path),
+      dirs: new Set(directories.filter(({ keep }) => !keep).map(({ path }) => path)),
       keys: store?.lost ?? new Set<string>(),
     };
-    const small = yield* measure(host, state, days, yield* leftovers(ledger, books, tidying, losses), 200);
+    const small = yield* measure(host, state, days, yield* leftovers(ledger, books, tidying, losses));
     const unclaimed = settle(
       small.filter(({ keep }) => !keep),
       tidying.claims,

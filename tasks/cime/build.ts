@@ -6,16 +6,11 @@ import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { Settings } from "../../resources/settings.ts";
 import { Commit } from "../pins/manifest.ts";
 import { changesIn } from "../polaris/invoke.ts";
-import { blamesMachine, lastLines } from "../polaris/logs.ts";
+import { blamesMachine, lastLines, machineFault } from "../polaris/logs.ts";
 import { Tree } from "../polaris/worktree.ts";
 import { withCime } from "./shell.ts";
+import { TestName } from "./test-name.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS } from "./test-status.ts";
-
-const TestName = Schema.String.pipe(
-  Schema.pattern(/^\w[\w+-]*(\.\w[\w%+-]*){2}$/, {
-    message: () => "must be TYPE.GRID.COMPSET, as in ERS_D.T62_oQU240.COMEGA-IAF",
-  }),
-);
 
 const Args = Schema.Struct({
   tests: Schema.NonEmptyArray(TestName),
@@ -47,8 +42,7 @@ const builtCase = ({ host }: TaskContext, test: string, dir: string, log: string
     }
     const { stdout } = yield* host.exec(sh`tail -n 40 ${dir}/${TEST_STATUS}.log ${dir}/bld/*.bldlog.*[0-9]`);
     if (!blamesMachine(stdout)) return { test, dir, status };
-    const reason = `${host.name} ran out of space or memory, or its disk failed. Free some, and make it again.`;
-    return yield* new Failed({ reason, log: `${dir}/${TEST_STATUS}.log` });
+    return yield* new Failed({ reason: machineFault(host), log: `${dir}/${TEST_STATUS}.log` });
   });
 
 export const build: TaskKind<Args, typeof Cases.Type, Settings> = {

@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../graph/errors.ts";
+import type { QueueOptions, Scheduler } from "../../graph/scheduler.ts";
+import { commandLine } from "../../graph/shell.ts";
 import type { Submitter, TaskKind } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
-import { testFailure } from "../polaris/invoke.ts";
+import { howItEnded, testFailure } from "../polaris/invoke.ts";
 import { Cases } from "./build.ts";
 import { Case } from "./finding.ts";
 import { withCime } from "./shell.ts";
@@ -18,14 +20,23 @@ export const CaseRun = Schema.Struct({ ...Case.fields, omega: Commit, job: Schem
 export const failedPhase = (test: TestStatus): string | null =>
   test.phases.find(({ status }) => status !== "PASS")?.name ?? (statusOf(test, "RUN") ? null : "RUN");
 
-/** CIME chooses the queue and the wall time itself. Both batch systems take an account as `-A`. */
-const caseSubmit = (loadScript: string, dir: string): Submitter => ({
-  command: (behind, { account }) =>
-    withCime(loadScript, dir, [
+/** What the scheduler's own submit command gains from these options. */
+function flagsFor(scheduler: Scheduler, { account, queue, qos, walltime }: QueueOptions): string[] {
+  const job = { script: "", token: "", behind: [], variables: [] };
+  const always = scheduler.submitCommand(job);
+  return scheduler.submitCommand({ ...job, account, queue, qos, walltime }).filter((word) => !always.includes(word));
+}
+
+/** CIME chooses a queue and a wall time itself. Its `--batch-args` come after those, and so override them. */
+const caseSubmit = (scheduler: Scheduler, loadScript: string, dir: string): Submitter => ({
+  command: (behind, options) => {
+    const flags = flagsFor(scheduler, options);
+    return withCime(loadScript, dir, [
       "./case.submit",
       ...(behind.length > 0 ? ["--prereq", behind.join(":"), "--prereq-allow-failure"] : []),
-      ...(account ? [`--batch-args=-A ${account}`] : []),
-    ]),
+      ...(flags.length > 0 ? [`--batch-args=${commandLine(flags)}`] : []),
+    ]);
+  },
   idAfter: "Submitted job case.test with id ",
 });
 
@@ -52,14 +63,14 @@ export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
       const script = `cp "$file" "$file.before"; printf %s "$built" >"$file"`;
       const reset = yield* context.step("reset", { script, env: { file, built: built.status } });
       if (reset.status !== 0) return yield* new Failed({ reason: `Cannot write ${file}.`, log: reset.log });
-      const job = yield* context.job({ script: caseSubmit(loadScript, built.dir) });
+      const job = yield* context.job({ script: caseSubmit(context.host.scheduler, loadScript, built.dir) });
       const ended = Effect.gen(function* () {
         const status = (yield* context.host.read(file)) ?? "";
         const parsed = yield* parse(status);
         const overall = overallStatus(parsed, { waitForRun: true }).status;
         // A job that was killed after its run may have had more to compare.
         if (overall !== "PEND" && !(job.killed && overall === "PASS")) return verdict(status, parsed, job.id);
-        const reason = `Job ${job.id} ${job.killed ? `was killed (${job.killed})` : "ended"} before the test had finished.`;
+        const reason = `${howItEnded(job)} before the test had finished.`;
         return yield* new Failed({ code: testFailure, reason, detail: status, log });
       });
       return yield* context.patiently(ended);

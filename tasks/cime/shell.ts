@@ -1,7 +1,6 @@
-import { sh } from "../../graph/shell.ts";
+import { quote, sh } from "../../graph/shell.ts";
+import { cleanLogin } from "../polaris/invoke.ts";
 
-/** Bash that runs a program in a clean login shell with CIME's environment. Polaris's variables would alter a build. */
-export function withCime(loadScript: string, dir: string, command: readonly string[]): string {
-  const login = sh`source ${loadScript} && cd ${dir} && ${command}`;
-  return sh`env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM=dumb /bin/bash -l -c ${login}`;
-}
+/** Bash that runs a program with CIME's environment, and none of Polaris's. */
+export const withCime = (loadScript: string, dir: string, command: readonly string[]): string =>
+  `${cleanLogin} ${quote(sh`source ${loadScript} && cd ${dir} && ${command}`)}`;

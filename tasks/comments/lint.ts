@@ -10,7 +10,8 @@ import type { Settings } from "../../resources/settings.ts";
 import { closing, fitted } from "../omega/closing.ts";
 import { runHome } from "../omega/commits.ts";
 import { blocks, code, fenced } from "../omega/markdown.ts";
-import { Marker, markerLine, markerOf } from "../omega/marker.ts";
+import { markerLine, markerOf } from "../omega/marker.ts";
+import { printComment, Written } from "../omega/written.ts";
 import { omegaClone, settingsHere } from "../pins/clones.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { omegaProject, short } from "../pins/names.ts";
@@ -25,9 +26,7 @@ const Args = Schema.Struct({
 type Args = typeof Args.Type;
 
 const Lint = Schema.Struct({
-  path: Schema.String,
-  marker: Marker,
-  sha256: Schema.String,
+  ...Written.fields,
   /** The job in Omega's CI that the results come from; null after a local run. */
   ci: Schema.NullOr(Schema.String),
 });
@@ -117,7 +116,7 @@ export const lint: TaskKind<Args, typeof Lint.Type, Git | GitHub | Settings> = {
   name: "omega.lint",
   description:
     "Writes and prints the comment on pre-commit and the documentation build, from Omega's CI or a run here.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Lint,
   run: (args, context) =>
@@ -139,11 +138,11 @@ export const lint: TaskKind<Args, typeof Lint.Type, Git | GitHub | Settings> = {
       const text = yield* attempting(() => fitted([`${whole}\n`]));
       const path = `${home}/report_lint.md`;
       yield* context.host.write(path, text);
-      return { value: { path, marker, sha256: sha256(text), ci }, files: [path] };
+      return { value: { path, marker, sha256: sha256(text), agent, ci }, files: [path] };
     }),
-  announce: ({ path, marker, ci }, _, { host, print, note, suggest }) =>
-    Effect.gen(function* () {
-      print((yield* Effect.mapError(host.read(path), ({ reason }) => new Failed({ reason }))) ?? "");
+  announce: ({ path, marker, ci }, _, context) =>
+    Effect.map(printComment(context, path), () => {
+      const { note, suggest } = context;
       if (ci) return note("Omega's CI has passed, and the pull request shows that, so there is nothing to post.");
       note(`lint: ${marker.rows[0]?.result}. The report is in ${path}`);
       suggest(["post:lint"], "post");

@@ -7,10 +7,12 @@ import { sha256 } from "../../graph/json.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import type { GitHub } from "../../resources/github.ts";
 import { commentLimit } from "../omega/closing.ts";
-import { Manifest } from "../pins/manifest.ts";
-import { omegaProject, short } from "../pins/names.ts";
-import { type Claim, claimsIn } from "./markers.ts";
-import { addComment, authorOf, type Comment, commentsOn, essenceOf, headOf, passedInCi } from "./pull.ts";
+import { AnyWritten } from "../omega/written.ts";
+import { omegaProject } from "../pins/names.ts";
+import { claimsIn } from "./markers.ts";
+import { addComment, authorOf, type Comment, commentsOn, passedInCi, pullNow } from "./pull.ts";
+import { commentSaying } from "./shown.ts";
+import { manifestIn, staleness } from "./staleness.ts";
 
 const Args = Schema.Struct({
   id: Schema.String.annotations({ description: "A host's first machine, or `lint`" }),
@@ -21,13 +23,6 @@ const Args = Schema.Struct({
 type Args = typeof Args.Type;
 
 const Posted = Schema.NullOr(Schema.Struct({ url: Schema.String, author: Schema.String }));
-
-/** The value of `report` and of `lint`. */
-export const Written = Schema.Struct({
-  path: Schema.String,
-  sha256: Schema.String,
-  ci: Schema.optional(Schema.NullOr(Schema.String)),
-});
 
 /** A report to post, or the reason why there is none. */
 type Draft = { readonly path: string; readonly text: string } | string;
@@ -71,7 +66,7 @@ const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext
   Effect.gen(function* () {
     const target = id === "lint" ? id : `report:${id}`;
     const latest = recalled.find((each) => each.target === target);
-    const found = Schema.decodeUnknownOption(Written)(latest?.value);
+    const found = Schema.decodeUnknownOption(AnyWritten)(latest?.value);
     if (Option.isNone(found)) return `there is no report; make ${target} first`;
     const { path, sha256: printed, ci } = found.value;
     if (ci) return "the results come from Omega's CI, which the pull request already shows";
@@ -87,30 +82,8 @@ const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext
     return yield* refuse(`${path} is no longer the report that was printed. Make ${target} to see it again.${own}`);
   });
 
-/** How a report's commits differ from the present ones, if they do. `manifest` is the latest that was published. */
-export function staleness(claim: Claim, head: string, manifest: Manifest | undefined): string | null {
-  if (claim.pr_head !== head) return `it is of ${short(claim.pr_head)}, and the head is now ${short(head)}`;
-  if (manifest?.pr_head !== head) return null;
-  const { test = manifest.test_commit, baseline = manifest.baseline.commit } = claim;
-  if (test !== manifest.test_commit) return `it tested ${short(test)}, and the pin is ${short(manifest.test_commit)}`;
-  if (baseline === manifest.baseline.commit) return null;
-  return `its baseline is ${short(baseline)}, and the pinned one is ${short(manifest.baseline.commit)}`;
-}
-
-/** The manifest in a value of `publish`. */
-export const manifestIn = (value: unknown): Manifest | undefined =>
-  Option.getOrUndefined(Schema.decodeUnknownOption(Schema.Struct({ manifest: Manifest }))(value))?.manifest;
-
-/** The comment that says the same, unless its author has since said something else about its rows. */
 const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
-  Effect.map(commentsOn(pr), (comments) => {
-    const index = comments.findLastIndex(({ body }) => essenceOf(body) === essenceOf(text));
-    const same = comments[index];
-    const rows = claimsIn(text).map(({ row }) => row);
-    const supersedes = (later: Comment) =>
-      same && authorOf(later) === authorOf(same) && claimsIn(later.body).some(({ row }) => rows.includes(row));
-    return comments.slice(index + 1).some(supersedes) ? undefined : same;
-  });
+  Effect.map(commentsOn(pr), (comments) => commentSaying(text, comments));
 
 /** Never sends twice. GitHub ends a request after ten seconds, so a comment whose reply was lost shows within them. */
 const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
@@ -151,7 +124,7 @@ export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
         context.note(`${verb} by @${authorOf(comment)}: ${comment.html_url}`);
         return { value: { url: comment.html_url, author: authorOf(comment) } };
       };
-      const [earlier, head] = yield* Effect.all([findPosted(pr, text), headOf(pr)], { concurrency: "unbounded" });
+      const [earlier, { head }] = yield* Effect.all([findPosted(pr, text), pullNow(pr)], { concurrency: "unbounded" });
       if (earlier) return ended("Already posted", earlier);
       const claims = claimsIn(text);
       const manifest = manifestIn(context.recalled.find(({ name }) => name === "publish")?.value);
@@ -161,6 +134,8 @@ export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
         return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
       }
       yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
-      return ended("Posted", yield* send(pr, path, text));
+      const posted = ended("Posted", yield* send(pr, path, text));
+      context.note(`To see which rows still lack a comment: omega-pipeline status --pr ${pr}`);
+      return posted;
     }),
 };

@@ -18,18 +18,13 @@ export type Comment = typeof Comment.Type;
 
 export const authorOf = ({ user }: Comment): string => user?.login ?? "ghost";
 
-/** The same for a file and for the comment made of it, whichever editor or browser it went through, and whoever signed it. */
-export const essenceOf = (text: string): string =>
-  text
-    .replace(/\r\n?/g, "\n")
-    .trim()
-    .replace(/\s+---\s+\*Posted by [^\n]*\*$/, "");
+const Pull = Schema.Struct({ state: Schema.String, head: Schema.Struct({ sha: Schema.String }) });
 
-export const headOf = (pr: number): Asked<string> =>
+export const pullNow = (pr: number): Asked<{ readonly head: string; readonly isOpen: boolean }> =>
   Effect.gen(function* () {
-    const Pull = Schema.Struct({ head: Schema.Struct({ sha: Schema.String }) });
     const pull = yield* (yield* GitHub).get(`${repo}/pulls/${pr}`, Pull);
-    return pull?.head.sha ?? (yield* new Failed({ reason: `${omegaProject} has no pull request ${pr}. Check --pr.` }));
+    if (!pull) return yield* new Failed({ reason: `${omegaProject} has no pull request ${pr}. Check --pr.` });
+    return { head: pull.head.sha, isOpen: pull.state === "open" };
   });
 
 /** Oldest first. */

@@ -1,7 +1,7 @@
 import type { Manifest } from "../pins/manifest.ts";
 import { type Claim, claimsIn } from "./markers.ts";
-import { staleness } from "./post.ts";
 import { authorOf, type Comment } from "./pull.ts";
+import { staleness } from "./staleness.ts";
 
 /** What a comment on the pull request says of a row. */
 export interface Shown extends Pick<Claim, "status" | "result" | "reason" | "new_warnings" | "no_baseline"> {
@@ -31,4 +31,24 @@ export function shownBy(
     }
   }
   return rows;
+}
+
+/** The same for a file and for the comment made of it, whichever editor or browser it went through, and whoever signed it. */
+const essenceOf = (text: string): string =>
+  text
+    .replace(/\r\n?/g, "\n")
+    .trim()
+    .replace(/\n---\n+\*Posted by [^\n]*\*$/, "")
+    .trimEnd();
+
+/** The comment that says the same as a report, unless its author has since said something else about its rows. */
+export function commentSaying(report: string, comments: readonly Comment[]): Comment | undefined {
+  const essence = essenceOf(report);
+  const index = comments.findLastIndex(({ body }) => essenceOf(body) === essence);
+  const same = comments[index];
+  if (!same) return undefined;
+  const rows = claimsIn(report).map(({ row }) => row);
+  const supersedes = (later: Comment) =>
+    authorOf(later) === authorOf(same) && claimsIn(later.body).some(({ row }) => rows.includes(row));
+  return comments.slice(index + 1).some(supersedes) ? undefined : same;
 }

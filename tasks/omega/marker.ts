@@ -11,6 +11,9 @@ export const MarkerRow = Schema.Struct({
 });
 export type MarkerRow = typeof MarkerRow.Type;
 
+export const verdictOf = ({ status, result }: Pick<MarkerRow, "status" | "result">): string =>
+  status === "not-run" ? "not run" : result;
+
 /** What a comment tells programs, Polaris's own utility among them. */
 export const Marker = Schema.Struct({
   schema: Schema.Literal(2),

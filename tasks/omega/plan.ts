@@ -2,28 +2,35 @@ import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake } from "../../graph/errors.ts";
-import { Hosts } from "../../graph/host.ts";
+import { type HostSpec, Hosts } from "../../graph/host.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import type { Git } from "../../resources/git.ts";
 import type { Settings } from "../../resources/settings.ts";
+import { checkCoupled } from "../cime/test-name.ts";
 import { supportedRow } from "../pins/machine-config.ts";
 import { Commit, ManifestRow } from "../pins/manifest.ts";
-import { checkOptions, Options, queueOf, rowOptionFields, rowOptions } from "./row-options.ts";
+import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
 import { type Places, valueAt } from "./where.ts";
 
 const Names = Schema.Array(Schema.String);
 const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
 
+/** The rows of the pull request template, in its order. `former` is what older Polaris calls the compiler. */
+export const Table = Schema.Array(
+  Schema.Struct({ ...ManifestRow.pick("machine", "compiler", "mpi").fields, former: Schema.optional(Schema.String) }),
+);
+
 const Args = Schema.Struct({
-  /** The rows of the pull request template, in its order. `former` is what older Polaris calls the compiler. */
-  table: Schema.Array(
-    Schema.Struct({ ...ManifestRow.pick("machine", "compiler", "mpi").fields, former: Schema.optional(Schema.String) }),
-  ),
+  /** Only enters the key, so that a dry run finds the plan that was made with this pull request's options. */
+  pr: Schema.NullOr(Schema.Number),
+  table: Table,
   /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
   queues: Schema.Record({ key: Schema.String, value: Queue }),
   options: Options,
   force: Schema.optional(Schema.Boolean),
+  /** The coupled tests, whose names are only checked. */
+  coupled: Schema.optional(Names),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
   chosen: Schema.NullOr(Names),
   /** The Polaris commit whose machine configs describe chosen rows that the table lacks. */
@@ -39,7 +46,10 @@ const Row = Schema.Struct({
   compiler: Schema.String,
   mpi: Schema.String,
   former: Schema.NullOr(Schema.String),
+  /** Its directory in a run's. */
+  folder: Schema.String,
   queue: Queue,
+  "coupled-queue": Queue,
   ...rowOptionFields,
   site: Schema.String,
   /** It is to be run, on a host that there is a way to. */
@@ -107,60 +117,76 @@ function insistIdle(row: string, { lastSeenLive }: TaskContext): void {
   });
 }
 
+/** Throws a mistake if the row's options contradict each other. */
+function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): typeof Row.Type {
+  const { machine, compiler, mpi } = row;
+  const id = rowId(row);
+  const places: Places = [id, machine, site];
+  const options = rowOptions(args.options, places);
+  return {
+    id,
+    machine,
+    compiler,
+    mpi,
+    former: args.table.find((each) => rowId(each) === id)?.former ?? null,
+    folder: `${machine}_${compiler}`,
+    ...queuesOf(args.queues[machine] ?? {}, args.options, places),
+    ...options,
+    site,
+    active: isReachable && !options["not-run"],
+  };
+}
+
+/** A host's rows, and its site. Throws a mistake as `rowOf` does. */
+function planFor(args: Args, site: string, spec: HostSpec, own: readonly ManifestRow[], isReachable: boolean) {
+  const [id = site, ...aliases] = spec.machines ?? [];
+  const rows = own.map((row) => rowOf(args, row, site, isReachable));
+  const members = Arr.zipWith(own, rows, (row, its) => ({
+    row,
+    notRun: its["not-run"],
+    noBaseline: its["no-baseline"],
+  }));
+  const notes = rows
+    .flatMap((row) => [row.id, row.machine, site])
+    .flatMap((place) => valueAt(args.options["report-notes"], [place]) || []);
+  const described: typeof Site.Type = {
+    id,
+    aliases: site === id ? aliases : [...aliases, site],
+    members,
+    site,
+    reportable: isReachable || members.every(({ notRun }) => notRun),
+    "notes-files": [...new Set(notes)],
+  };
+  return { rows, described };
+}
+
 export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
   name: "omega.plan",
   description: "Joins the table of rows with the manifest, the parameters and the settings.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Plan,
   // It always runs, so its key only has to find its last result.
-  unkeyed: ["options", "force"],
+  unkeyed: ["options", "force", "coupled"],
   run: (args, context) =>
     Effect.gen(function* () {
       const hosts = yield* Hosts;
       const places = Object.entries(context.hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
       const wanted = yield* rowsToTest(args);
       yield* attempting(() => checkOptions(args.options, [...[...args.table, ...wanted].map(rowId), ...places]));
+      yield* attempting(() => checkCoupled(args.coupled ?? []));
       const sites: (typeof Site.Type)[] = [];
       const rows: (typeof Row.Type)[] = [];
       for (const [site, spec] of Object.entries(context.hosts)) {
-        const [id = site, ...aliases] = spec.machines ?? [];
         const own = wanted.filter(({ machine }) => spec.machines?.includes(machine));
         if (own.length === 0) continue;
-        const reachable = (yield* hosts.locate(site, spec)) !== "unknown";
-        const members: Member[] = [];
-        const notes = new Set<string>();
-        for (const row of own) {
-          const { machine, compiler, mpi } = row;
-          const names: Places = [rowId(row), machine, site];
-          const options = yield* attempting(() => rowOptions(args.options, names));
-          if (options["not-run"] && !args.force) yield* attempting(() => insistIdle(names[0], context));
-          const former = args.table.find((each) => rowId(each) === names[0])?.former ?? null;
-          const queue = queueOf(args.queues[machine] ?? {}, args.options, names);
-          rows.push({
-            id: names[0],
-            machine,
-            compiler,
-            mpi,
-            former,
-            queue,
-            ...options,
-            site,
-            active: reachable && !options["not-run"],
-          });
-          members.push({ row, notRun: options["not-run"], noBaseline: options["no-baseline"] });
-          for (const name of names) notes.add(valueAt(args.options["report-notes"], [name, name, name]) ?? "");
-        }
-        notes.delete("");
-        const reportable = reachable || members.every(({ notRun }) => notRun);
-        sites.push({
-          id,
-          aliases: site === id ? aliases : [...aliases, site],
-          members,
-          site,
-          reportable,
-          "notes-files": [...notes],
-        });
+        const isReachable = (yield* hosts.locate(site, spec)) !== "unknown";
+        const planned = yield* attempting(() => planFor(args, site, spec, own, isReachable));
+        rows.push(...planned.rows);
+        sites.push(planned.described);
+      }
+      for (const row of rows) {
+        if (row["not-run"] && !args.force) yield* attempting(() => insistIdle(row.id, context));
       }
       for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
         context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);

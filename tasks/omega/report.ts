@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed, Mistake } from "../../graph/errors.ts";
+import { attempting, Mistake } from "../../graph/errors.ts";
 import { sha256 } from "../../graph/json.ts";
 import type { TaskKind } from "../../graph/task.ts";
 import { Settings } from "../../resources/settings.ts";
@@ -8,9 +8,10 @@ import { Manifest } from "../pins/manifest.ts";
 import { fitted } from "./closing.ts";
 import { formsOf, machinesOf } from "./comment.ts";
 import { runHome } from "./commits.ts";
-import { Marker } from "./marker.ts";
+import { verdictOf } from "./marker.ts";
 import { outcomesOf } from "./outcomes.ts";
 import { Member } from "./plan.ts";
+import { printComment, Written } from "./written.ts";
 
 const Args = Schema.Struct({
   rows: Schema.Array(Member).annotations({ description: "The rows of one site, whose targets it `wants`" }),
@@ -19,14 +20,12 @@ const Args = Schema.Struct({
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
 });
 
-const Report = Schema.Struct({ path: Schema.String, marker: Marker, sha256: Schema.String });
-
-export const report: TaskKind<typeof Args.Type, typeof Report.Type, Settings> = {
+export const report: TaskKind<typeof Args.Type, typeof Written.Type, Settings> = {
   name: "omega.report",
   description: "Writes and prints a site's Testing comment.",
-  version: 1,
+  version: 2,
   args: Args,
-  value: Report,
+  value: Written,
   run: ({ rows, manifest, notes, agent }, { host, wants, recalled }) =>
     Effect.gen(function* () {
       if (manifest === null)
@@ -42,15 +41,19 @@ export const report: TaskKind<typeof Args.Type, typeof Report.Type, Settings> = 
       const text = yield* attempting(() => fitted(forms));
       yield* host.write(path, text);
       if (text !== whole) yield* host.write(wholePath, whole);
-      return { value: { path, marker, sha256: sha256(text) }, files: text === whole ? [path] : [path, wholePath] };
+      return {
+        value: { path, marker, sha256: sha256(text), agent },
+        files: text === whole ? [path] : [path, wholePath],
+      };
     }),
-  announce: ({ path, marker }, { rows }, { host, print, note, suggest }) =>
-    Effect.gen(function* () {
-      print((yield* Effect.mapError(host.read(path), (error) => new Failed({ reason: error.reason }))) ?? "");
-      const verdicts = marker.rows.map(
-        ({ row, status, result }) => `${row}: ${status === "not-run" ? "not run" : result}`,
-      );
-      note(`${verdicts.join(", ")}. The report is in ${path}`);
-      suggest([`post:${rows[0]?.row.machine}`], "post");
+  announce: ({ path, marker }, { rows }, context) =>
+    Effect.map(printComment(context, path), () => {
+      const verdicts = marker.rows.map((row) => `${row.row}: ${verdictOf(row)}`);
+      context.note(`${verdicts.join(", ")}. The report is in ${path}`);
+      const failed = marker.rows.filter(({ result }) => result === "fail").map(({ row }) => row);
+      if (failed.length > 0) {
+        context.note(`If tasks differ from the baseline: omega-pipeline diffs ${failed.join(" ")} --pr ${marker.pr}`);
+      }
+      context.suggest([`post:${rows[0]?.row.machine}`], "post");
     }),
 };

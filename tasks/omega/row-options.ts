@@ -34,20 +34,22 @@ export function rowOptions(options: Options, places: Places): Record<(typeof pla
   return own;
 }
 
-/** A row's `job`: the machine's own options, where `by` says what `--queue` sets, under the user's. */
-export function queueOf(
-  standard: Readonly<Record<string, unknown>>,
-  options: Options,
-  places: Places,
-): Record<string, unknown> {
-  const { by = "queue", ...own } = standard;
-  const overrides = Object.entries({
+type Queue = Readonly<Record<string, unknown>>;
+
+/**
+ * A row's `job` options. Polaris's jobs take the machine's own, under the user's; CIME, which knows the machine, takes
+ * only the user's. Among the machine's, `by` says what `--queue` sets.
+ */
+export function queuesOf(standard: Queue, options: Options, places: Places): Record<"queue" | "coupled-queue", Queue> {
+  const { by = "queue", chain, ...own } = standard;
+  const asked = Object.entries({
     [String(by)]: valueAt(options.queue, places),
     walltime: valueAt(options.walltime, places),
     account: valueAt(options.account, places),
-    chain: own.chain === "row" ? places[0] : undefined,
+    chain: chain === "row" ? places[0] : chain,
   });
-  return { ...own, ...Object.fromEntries(overrides.filter(([, value]) => value !== undefined)) };
+  const overrides = Object.fromEntries(asked.filter(([, value]) => value !== undefined));
+  return { queue: { ...own, ...overrides }, "coupled-queue": overrides };
 }
 
 /** Throws a mistake if an option names an unknown place or has a value that cannot be right. */

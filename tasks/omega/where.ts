@@ -11,8 +11,8 @@ export const ByPlace: Schema.Schema<Readonly<Record<string, string>>> = Schema.R
 /** The names that a row goes by, the most particular first. */
 export type Places = readonly [row: string, machine: string, site: string];
 
-/** The value for a row. */
-export function valueAt(given: typeof ByPlace.Type | undefined, places: Places): string | undefined {
+/** The value for the first of these places that has one. */
+export function valueAt(given: typeof ByPlace.Type | undefined, places: readonly string[]): string | undefined {
   const entries = new Map(Object.entries(given ?? {}).map(([where, value]) => [where.toLowerCase(), value]));
   return places.map((place) => entries.get(place)).find((value) => value !== undefined);
 }

@@ -10,6 +10,13 @@ import type { SettingsFile } from "../../resources/settings-file.ts";
 
 export const settingsHere: Effect.Effect<SettingsFile, Mistake, Settings> = Effect.flatMap(Settings, (it) => it.here);
 
+/** How long a remote is waited for, in seconds, where the command can go on without its answer. */
+export const briefWait: Effect.Effect<number, Mistake> = Effect.suspend(() => {
+  const text = process.env.OMEGA_PIPELINE_GIT_TIMEOUT || "3";
+  if (Number(text) >= 0.1 && Number(text) <= 3600) return Effect.succeed(Number(text));
+  return new Mistake({ message: `OMEGA_PIPELINE_GIT_TIMEOUT is "${text}". Give seconds, from 0.1 to 3600.` });
+});
+
 /** Holds only what can be fetched again. */
 export const cacheDir = ({ workBase }: SettingsFile): string => join(workBase, ".omega-pipeline", "pins");
 

@@ -7,7 +7,7 @@ import type { InGit, Repository } from "../../resources/git-repository.ts";
 import type { GitHub } from "../../resources/github.ts";
 import type { Settings } from "../../resources/settings.ts";
 import type { SettingsFile } from "../../resources/settings-file.ts";
-import { omegaClone, settingsHere } from "./clones.ts";
+import { briefWait, omegaClone, settingsHere } from "./clones.ts";
 import { Trees } from "./compare.ts";
 import { Manifest, PullNumber, submoduleSource } from "./manifest.ts";
 import { Commits, makeCommits } from "./merges.ts";
@@ -40,8 +40,6 @@ export const Pin = Schema.Struct({
   manifest: Schema.NullOr(Manifest),
 });
 export type Pin = typeof Pin.Type;
-
-const secondsForRemark = 2;
 
 const pinOf = (clone: Repository, commits: Commits, manifest: Manifest | null): InGit<Pin> =>
   Effect.gen(function* () {
@@ -117,8 +115,8 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
     }),
   // Asks git and not the API, which would cost the loading of octokit and one of 60 requests an hour.
   announce: ({ pull_request: pr, pr_head, manifest }, _, context) =>
-    Effect.flatMap(settingsHere, omegaClone).pipe(
-      Effect.flatMap((clone) => clone.tips(omegaUrl, [pullRef(pr)], secondsForRemark)),
+    Effect.all([Effect.flatMap(settingsHere, omegaClone), briefWait]).pipe(
+      Effect.flatMap(([clone, seconds]) => clone.tips(omegaUrl, [pullRef(pr)], seconds)),
       Effect.flatMap((tips) => Effect.fromNullable(tips.get(pullRef(pr)))),
       Effect.match({
         onFailure: () => context.note(`Could not ask GitHub whether pull request ${pr} has moved.`),

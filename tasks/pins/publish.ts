@@ -56,6 +56,15 @@ const withCommitsOf = ({ test_commit, baseline }: Manifest, ours: Manifest): Man
   baseline: { ...ours.baseline, commit: baseline.commit },
 });
 
+function compared(theirs: Pinned, ours: Pinned): Record<"inCommits" | "inSubstance" | "inWording", Difference[]> {
+  const inCommits = commitDifferences(theirs, ours);
+  return {
+    inCommits,
+    inSubstance: [...inCommits, ...rowDifferences(theirs.manifest, ours.manifest)],
+    inWording: wordingDifferences(wordingOf(theirs.manifest), wordingOf(ours.manifest)),
+  };
+}
+
 function occupied({ fork, branch }: TestBranch, { content }: Found, found: readonly Difference[]): Failed {
   if (Either.isLeft(content)) {
     return new Failed({
@@ -124,18 +133,19 @@ const publishOwn = (args: Args, context: TaskContext): Effect.Effect<Published, 
       );
     }
     const where = { fork: publicUrl(url), branch: branchOf(pin) };
-    const found = yield* readTestBranch(settings, where);
-    const theirs = Either.getOrNull(found.content);
     const ours = { manifest: manifestOf(args, url), trees: pin.trees };
-    const inCommits = theirs ? commitDifferences(theirs, ours) : [];
-    const inSubstance = theirs ? [...inCommits, ...rowDifferences(theirs.manifest, ours.manifest)] : [];
-    const inWording = theirs ? wordingDifferences(wordingOf(theirs.manifest), wordingOf(ours.manifest)) : [];
-
-    if (theirs && inSubstance.length === 0 && !(force && inWording.length > 0)) {
+    const serves = (theirs: Pinned) => {
+      const { inSubstance, inWording } = compared(theirs, ours);
+      return inSubstance.length === 0 && !(force && inWording.length > 0);
+    };
+    const found = yield* readTestBranch(settings, where, serves);
+    const theirs = Either.getOrNull(found.content);
+    if (theirs && serves(theirs)) {
       if (found.unreachable) context.note(fallbackNote(where));
       return { ...where, manifest: theirs.manifest };
     }
-    if (found.unreachable) return yield* found.unreachable;
+
+    const { inCommits, inSubstance, inWording } = compared(theirs ?? ours, ours);
     const vacant = !found.tips.test && [null, pin.baseline.commit].includes(found.tips.baseline);
     if (!vacant && !force) return yield* occupied(where, found, inSubstance);
     const manifest = theirs && inCommits.length === 0 ? withCommitsOf(theirs.manifest, ours.manifest) : ours.manifest;

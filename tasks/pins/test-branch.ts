@@ -1,14 +1,15 @@
-import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
+import { writeAtomically } from "../../graph/disk.ts";
 import { Failed, type Mistake } from "../../graph/errors.ts";
+import { sha256 } from "../../graph/json.ts";
 import type { Git } from "../../resources/git.ts";
 import type { InGit, Repository } from "../../resources/git-repository.ts";
 import type { SettingsFile } from "../../resources/settings-file.ts";
-import { cacheDir, omegaClone } from "./clones.ts";
+import { briefWait, cacheDir, omegaClone } from "./clones.ts";
 import { type Pinned, Trees } from "./compare.ts";
 import { Commit, Manifest, manifestFile } from "./manifest.ts";
 import { branchOf, refsOf, short } from "./names.ts";
@@ -24,14 +25,11 @@ export interface Found {
   readonly tips: { readonly test: string | null; readonly baseline: string | null };
   /** What they pin, or why they cannot be believed. */
   readonly content: Either.Either<Pinned, string>;
-  /** Set if the fork is out of reach, and this is what it held when it was last read. */
-  readonly unreachable?: Failed;
+  /** The fork is out of reach, and this is what it held when it was last read. */
+  readonly unreachable?: boolean | undefined;
 }
 
 const largestManifest = 2 ** 20;
-
-/** With an earlier reading to fall back on, a fork that does not answer is not waited for. */
-const secondsWithFallback = 3;
 
 /** Tips that passed every check. The checks depend on the tips alone, so the same tips need not be read again. */
 const Verified = Schema.parseJson(
@@ -43,7 +41,7 @@ const Verified = Schema.parseJson(
 );
 
 const verifiedPath = (settings: SettingsFile, { fork, branch }: TestBranch): string =>
-  join(cacheDir(settings), `${createHash("sha256").update(`${fork}\n${branch}`).digest("hex").slice(0, 32)}.json`);
+  join(cacheDir(settings), `${sha256(`${fork}\n${branch}`).slice(0, 32)}.json`);
 
 const recall = (settings: SettingsFile, where: TestBranch): Effect.Effect<Found | null> =>
   Effect.try(() => Schema.decodeSync(Verified)(readFileSync(verifiedPath(settings, where), "utf8"))).pipe(
@@ -57,10 +55,8 @@ const recall = (settings: SettingsFile, where: TestBranch): Effect.Effect<Found 
 export const remember = (settings: SettingsFile, where: TestBranch, { tips, content }: Found): Effect.Effect<void> =>
   Effect.ignore(
     Effect.try(() => {
-      const path = verifiedPath(settings, where);
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(`${path}.${process.pid}`, JSON.stringify({ version: 1, tips, pinned: Either.getOrNull(content) }));
-      renameSync(`${path}.${process.pid}`, path);
+      const reading = { version: 1, tips, pinned: Either.getOrNull(content) };
+      writeAtomically(verifiedPath(settings, where), JSON.stringify(reading));
     }),
   );
 
@@ -97,18 +93,23 @@ const verify = (clone: Repository, { fork, branch }: TestBranch, tips: Found["ti
     return Either.right({ manifest, trees: yield* treesOf(clone, test_commit, baseline.commit) });
   });
 
-/** Asks the fork for both branches, and checks them. If nothing has changed, that is one `git ls-remote`. */
+/**
+ * Asks the fork for both branches, and checks them. If nothing has changed, that is one `git ls-remote`. The fork is
+ * not waited for long if its last reading `wouldServe`, which then stands in for its answer.
+ */
 export const readTestBranch = (
   settings: SettingsFile,
   where: TestBranch,
+  wouldServe: (last: Pinned) => boolean,
 ): Effect.Effect<Found, Failed | Mistake, Git> =>
   Effect.gen(function* () {
     const clone = yield* omegaClone(settings);
     const last = yield* recall(settings, where);
     const refs = refsOf(where.branch);
-    const seconds = last ? secondsWithFallback : undefined;
+    const fallback = last && Either.isRight(last.content) && wouldServe(last.content.right) ? last : null;
+    const seconds = fallback ? yield* briefWait : undefined;
     const listed = yield* Effect.either(clone.tips(where.fork, [refs.test, refs.baseline], seconds));
-    if (Either.isLeft(listed)) return last ? { ...last, unreachable: listed.left } : yield* listed.left;
+    if (Either.isLeft(listed)) return fallback ? { ...fallback, unreachable: true } : yield* listed.left;
     const tips = { test: listed.right.get(refs.test) ?? null, baseline: listed.right.get(refs.baseline) ?? null };
     if (last && last.tips.test === tips.test && last.tips.baseline === tips.baseline) return last;
     const found = { tips, content: yield* verify(clone, where, tips) };
@@ -129,6 +130,8 @@ export const readHandedOff = (
   settings: SettingsFile,
   where: TestBranch,
 ): Effect.Effect<Pinned & Pick<Found, "unreachable">, Failed | Mistake, Git> =>
-  Effect.flatMap(readTestBranch(settings, where), ({ content, unreachable }) =>
-    Either.isRight(content) ? Effect.succeed({ ...content.right, unreachable }) : unusable(where, content.left),
+  Effect.flatMap(
+    readTestBranch(settings, where, () => true),
+    ({ content, unreachable }) =>
+      Either.isRight(content) ? Effect.succeed({ ...content.right, unreachable }) : unusable(where, content.left),
   );

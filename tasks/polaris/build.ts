@@ -6,7 +6,7 @@ import type { Result, Surroundings, TaskKind } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
 import { crashed, invoke, Polaris, testFailure } from "./invoke.ts";
-import { blamesMachine, buildProgress, firstErrors } from "./logs.ts";
+import { blamesMachine, buildProgress, firstErrors, machineFault } from "./logs.ts";
 import { Tree } from "./worktree.ts";
 
 /** Without these, Polaris builds again in a directory that it was only asked to use. */
@@ -64,13 +64,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
         const log = `${dir}/${BUILD_LOG}`;
         const detail = (yield* host.stat(log)) && (yield* firstErrors(host, log));
         if (!detail) return yield* crashed(context, "build Omega", end);
-        if (blamesMachine(detail)) {
-          return yield* new Failed({
-            reason: `${host.name} ran out of space or memory, or its disk failed. Free some, and make it again.`,
-            detail,
-            log,
-          });
-        }
+        if (blamesMachine(detail)) return yield* new Failed({ reason: machineFault(host), detail, log });
         const reason = `Omega ${tree.commit.slice(0, 10)} did not compile.`;
         return yield* new Failed({ code: testFailure, reason, detail, log });
       }

@@ -40,13 +40,15 @@ export const normsOf = (tasks: readonly TaskResult[]): Norms =>
 
 /** Sorts a finished suite's tasks. `baseline` is null for a suite that was run without one. */
 export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskResult[] | null): TaskOutcomes {
+  const counterparts = new Map(baseline?.map((task) => [task.path, task]));
+  const own = new Set(tasks.map(({ path }) => path));
   const outcomeOf = (task: TaskResult) => {
     const ownFault = task.execution !== "pass" || task.cf === "fail" || task.property === "fail";
     if (ownFault || (task.status !== "pass" && task.baseline !== "fail")) return "failed";
     if (task.baseline === "pass") return "identical";
     if (task.baseline === "fail" && hasDifference(task)) return "differing";
     // Polaris also calls it a difference when the baseline lacks the file, which says nothing about this side.
-    const counterpart = baseline?.find(({ path }) => path === task.path);
+    const counterpart = counterparts.get(task.path);
     if (baseline && !counterpart) return "notInBaseline";
     if (counterpart && counterpart.execution !== "pass") return "failedInBaseline";
     return task.baseline === "fail" ? "missing" : "passed";
@@ -60,7 +62,7 @@ export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskR
     missing: those("missing"),
     failedInBaseline: those("failedInBaseline"),
     notInBaseline: those("notInBaseline"),
-    dropped: (baseline ?? []).map(({ path }) => path).filter((path) => !tasks.some((task) => task.path === path)),
+    dropped: [...counterparts.keys()].filter((path) => !own.has(path)),
     identical: those("identical").length,
   };
 }

@@ -25,6 +25,5 @@ fi
 knows() { grep -qi "^mpi_${1//-/_} *[=:]" "$tree/polaris/machines/$machine.cfg"; }
 if [ -n "$former" ] && ! knows "$compiler" && knows "$former"; then compiler=$former; fi
 # shellcheck disable=SC2016
-env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM="${TERM:-dumb}" /bin/bash -l -c \
-  'cd "$1" && ./deploy.py --machine "$2" --compiler "$3"' deploy "$tree" "$machine" "$compiler"
+clean_login 'cd "$1" && ./deploy.py --machine "$2" --compiler "$3"' deploy "$tree" "$machine" "$compiler"
 echo "$commit" >"$ready"

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../../graph/errors.ts";
+import type { Host, HostError } from "../../graph/host.ts";
 import { sh } from "../../graph/shell.ts";
 import type { TaskContext } from "../../graph/task.ts";
 import { patientGit } from "../../resources/git-contention.ts";
@@ -7,7 +8,7 @@ import { Settings } from "../../resources/settings.ts";
 import { polarisUrls, short } from "../pins/names.ts";
 import script from "./deploy.sh";
 import { inspect, type Row } from "./inspect.ts";
-import type { Polaris } from "./invoke.ts";
+import { cleanLogin, type Polaris } from "./invoke.ts";
 import { lastLines } from "./logs.ts";
 
 /** A checkout that can serve, and the files without which it has to be chosen again. */
@@ -15,6 +16,19 @@ export interface Chosen {
   readonly polaris: Polaris;
   readonly files: readonly string[];
 }
+
+const markOf = ({ machine, compiler }: Row, mark: "ready" | "begun"): string => `.${machine}_${compiler}.${mark}`;
+
+/** The checkout of our own that was last deployed for a row, if it can still serve. */
+export const latestDeployed = (host: Host, row: Row): Effect.Effect<Polaris | null, HostError> =>
+  Effect.gen(function* () {
+    const mark = markOf(row, "ready");
+    const { stdout } = yield* host.exec(sh`ls -dt ${host.root}/polaris/*${mark}`);
+    const tree = stdout.split("\n")[0]?.slice(0, -mark.length);
+    if (!tree) return null;
+    const checked = inspect(host, tree, row, { contains: "HEAD", otherwise: "add --deploy-polaris" });
+    return yield* Effect.catchTag(checked, "Failed", () => Effect.succeed(null));
+  });
 
 /** Our own checkout of exactly one commit. Null if it is not deployed for the row and `mayDeploy` is false. */
 export const ownCheckout = (
@@ -26,7 +40,7 @@ export const ownCheckout = (
   Effect.gen(function* () {
     const { machine, compiler, former } = row;
     const tree = `${host.root}/polaris/${commit.slice(0, 12)}`;
-    const [ready, begun] = [`${tree}.${machine}_${compiler}.ready`, `${tree}.${machine}_${compiler}.begun`];
+    const [ready, begun] = [tree + markOf(row, "ready"), tree + markOf(row, "begun")];
     const checked = inspect(host, tree, row, { contains: commit, otherwise: "add --deploy-polaris" }).pipe(
       Effect.filterOrFail(
         (polaris) => polaris.commit === commit,
@@ -43,10 +57,11 @@ export const ownCheckout = (
     if (!underWay && !mayDeploy) return null;
 
     note(`Deploying Polaris ${short(commit)} in ${tree}.`);
-    yield* host.write(begun, "");
+    // If another command's deployment ends just now, a new mark would redo it under that command's builds.
+    if (!underWay) yield* host.write(begun, "");
     const urls = polarisUrls((yield* (yield* Settings).here).polarisFork).join("\n");
     const { status, log } = yield* step(`deploy-${commit.slice(0, 12)}`, {
-      script: patientGit + script,
+      script: `${patientGit}clean_login() { ${cleanLogin} "$@"; }\n${script}`,
       // All trees share the clone, and a tree's compilers share its environment.
       lock: "polaris-deploy",
       env: { tree, ready, begun, commit, urls, machine, compiler, former: former ?? "" },

@@ -8,13 +8,13 @@ import type { Settings } from "../../resources/settings.ts";
 import { pathOn } from "./inspect.ts";
 import { type Criteria, provenanceReasons, resultsReasons } from "./matching.ts";
 import { type Candidate, matchesAmong, Search, suiteRuns } from "./search.ts";
-import { JOB_ID, PROVENANCE, parseProvenance, parseResults, resultsFile } from "./suite-files.ts";
+import { isJobId, JOB_ID, PROVENANCE, parseProvenance, parseResults, resultsFile } from "./suite-files.ts";
 
 /** The job that is still to finish the run in a directory, if any. */
 const activeJob = (host: Host, dir: string) =>
   Effect.gen(function* () {
-    const id = /^\d[\w.-]*$/.exec((yield* host.read(`${dir}/${JOB_ID}`))?.trim() ?? "")?.[0];
-    if (id === undefined) return null;
+    const id = (yield* host.read(`${dir}/${JOB_ID}`))?.trim() ?? "";
+    if (!isJobId(id)) return null;
     const state = yield* host.scheduler.state(id);
     if (state.phase !== "unknown") return state.phase === "ended" ? null : id;
     return yield* new Waiting({ reason: `Cannot tell whether job ${id} is still making ${dir}: ${state.reason}` });

@@ -29,6 +29,9 @@ export const testFailure = "test";
 export const changesIn = (dir: string): string =>
   sh`git -C ${dir} --no-optional-locks status --porcelain --untracked-files=no --ignore-submodules=all`;
 
+/** Bash that runs its next word in a login shell, which inherits no module and no variable that could alter a build. */
+export const cleanLogin: string = 'env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM=dumb /bin/bash -l -c';
+
 // Polaris itself exits with 0, 1 or 2.
 const [MOVED, DIRTY, UNLOADED] = [91, 92, 93];
 
@@ -65,7 +68,7 @@ export const invoke = (
     const end = yield* context.step(step, {
       script: `${guard(polaris)}
         ${sh`rm -f -- ${stale}`}
-        env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM="\${TERM:-dumb}" /bin/bash -l -c "$LOGIN"`,
+        ${cleanLogin} "$LOGIN"`,
       env: { LOGIN: login },
       shows,
     });
@@ -95,6 +98,9 @@ export const submit = (context: TaskContext, polaris: Polaris, script: string): 
     ),
   });
 
+export const howItEnded = ({ id, killed }: JobEnd): string =>
+  `Job ${id} ${killed ? `was killed (${killed})` : "ended"}`;
+
 /** The failure of a job that has left the queue without its results, with the end of its log. */
 export const unfinished = (
   { host, dir }: TaskContext,
@@ -104,10 +110,9 @@ export const unfinished = (
   Effect.gen(function* () {
     const name = (yield* host.list(dir, 1)).find((file) => file.endsWith(`.o${job.id.split(".")[0]}`));
     const log = name && `${dir}/${name}`;
-    const reason = `Job ${job.id} ${job.killed ? `was killed (${job.killed})` : "ended"} ${got}.`;
     return yield* new Failed({
       code: testFailure,
-      reason,
+      reason: `${howItEnded(job)} ${got}.`,
       cutShort,
       log,
       detail: log && (yield* lastLines(host, log)),

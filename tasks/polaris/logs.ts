@@ -49,6 +49,9 @@ export const blamesMachine = (errors: string): boolean =>
     errors,
   );
 
+export const machineFault = ({ name }: Host): string =>
+  `${name} ran out of space or memory, or its disk failed. Free some, and make it again.`;
+
 /** What the end of a build log says against the build, if anything. `omega.exe` is there before make has finished. */
 export function makeTrouble(tail: string): string | null {
   const text = stripVTControlCharacters(tail);

@@ -76,21 +76,12 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
     const nearest = nearestFirst(candidates).slice(0, hopeful + NEAR_MISSES);
     const look = (candidate: C) =>
       Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
-        Effect.map(([stamp, seen]) =>
-          stamp === null || stampIsBuilt(stamp)
-            ? [
-                {
-                  ...candidate,
-                  ...seen,
-                  reasons: [
-                    ...candidate.reasons,
-                    ...seen.reasons,
-                    ...(spoiled.includes(candidate.dir) ? ["it has lost files"] : []),
-                  ],
-                },
-              ]
-            : [],
-        ),
+        Effect.map(([stamp, seen]) => {
+          if (stamp !== null && !stampIsBuilt(stamp)) return [];
+          const reasons = [...candidate.reasons, ...seen.reasons];
+          if (spoiled.includes(candidate.dir)) reasons.push("it has lost files");
+          return [{ ...candidate, ...seen, reasons }];
+        }),
         // Search roots hold other people's files, which may be closed to us.
         Effect.catchTag("Failed", ({ reason }) => {
           note(`Not using ${candidate.dir}: ${reason}`);

@@ -8,6 +8,8 @@ export const JOB_ID = "job_id";
 export const resultsFile = (suite: string): string => `${suite}_results.json`;
 export const summaryFile = (suite: string): string => `${suite}_output_for_pr.md`;
 
+export const isJobId = (text: string): boolean => /^\d[\w.-]*$/.test(text);
+
 export interface RecordedCommit {
   readonly hash: string | null;
   readonly dirty: boolean;

@@ -19,7 +19,6 @@ finish() {
   fi
   exit 0
 }
-device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
 
 # The utility's lock is a directory and ours is a file, and either excludes the other. So a file can only have been
 # left by a killed run of ours.
@@ -41,7 +40,7 @@ rm -f "$tree.ready" "$tree.all-submodules"
 
 git_dir=$(cd "$repo" && cd "$(git rev-parse --git-common-dir || echo /dev/null)" && pwd) ||
   refuse "omega_repo, $repo, is not a git repository. Clone E3SM-Project/Omega there."
-[ "$(device "$git_dir")" = "$(device "${tree%/*}")" ] ||
+same_disk "$git_dir" "${tree%/*}" ||
   refuse "omega_repo, $repo, is on another file system than work_base, and would fill it with submodules. Clone Omega beside work_base."
 
 # Fetching a hash moves none of the user's refs.

@@ -18,6 +18,11 @@ const Args = Schema.Struct({
   all: Schema.optional(Schema.Boolean),
 });
 
+/** Bash that defines `same_disk`, which tells whether two paths lie on one file system. */
+export const sameDisk: string = `device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
+same_disk() { [ "$(device "$1")" = "$(device "$2")" ]; }
+`;
+
 export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
 
 export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = {
@@ -33,7 +38,7 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
       const name = commit.slice(0, 12);
       const tree = `${host.root}/omega/${name}`;
       const { status, log } = yield* step("worktree", {
-        script: patientGit + script,
+        script: patientGit + sameDisk + script,
         lock: `omega-${name}`,
         env: {
           tree,

@@ -15,9 +15,11 @@ import { rowId } from "../omega/plan.ts";
 import { Options } from "../omega/row-options.ts";
 import { type Places, valueAt } from "../omega/where.ts";
 import { omegaClone } from "../pins/clones.ts";
-import { omegaProject, omegaUrl, publicUrl } from "../pins/names.ts";
+import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
 import { configured } from "../polaris/checkout.ts";
+import { latestDeployed } from "../polaris/deploy.ts";
 import { inspect, pathOn, type Row } from "../polaris/inspect.ts";
+import { sameDisk } from "../polaris/worktree.ts";
 import { rowsOn } from "./rows.ts";
 
 /** A check that gives what it found, or fails with the cause and the cure. */
@@ -32,10 +34,9 @@ const insist = (holds: boolean, reason: string) => (holds ? Effect.void : new Fa
 const cloneOn = (host: Host) =>
   Effect.gen(function* () {
     const { omegaRepo, file } = yield* (yield* Settings).on(host);
-    const { status } = yield* host.exec(`${nearestTo(host.root)}
-      device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
+    const { status } = yield* host.exec(`${sameDisk}${nearestTo(host.root)}
       ${sh`cd ${omegaRepo}`} && common=$(git rev-parse --git-common-dir) || exit 1
-      [ "$(device "$common")" = "$(device "$dir")" ] || exit 2`);
+      same_disk "$common" "$dir" || exit 2`);
     yield* insist(
       status !== 1,
       `${omegaRepo} is not a git clone. Clone ${omegaProject} there, or correct omega_repo in ${file}.`,
@@ -51,7 +52,18 @@ const checkoutOf = (host: Host, row: Row, given: string | undefined, { hosts = {
       "name another in the settings or with --polaris-dir, or leave it as it is and test with --deploy-polaris";
     // Which commit it must contain is for each pull request to say.
     const { script, commit } = yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
-    return `${script}, at ${commit.slice(0, 10)}`;
+    return `${script}, at ${short(commit)}`;
+  });
+
+/** As in `make`, a deployment of our own stands in for the checkout in the settings, but not for one that was named. */
+const rowFinding = (host: Host, row: Row, given: string | undefined, pipeline: Pipeline) =>
+  Effect.gen(function* () {
+    const theirs = yield* finding(rowId(row), checkoutOf(host, row, given, pipeline));
+    if (theirs.state === "ok" || given) return theirs;
+    const own = yield* Effect.orElseSucceed(latestDeployed(host, row), () => null);
+    if (!own) return theirs;
+    const text = `${own.dir} serves for Polaris ${short(own.commit)}; any other commit needs --deploy-polaris again, or your own checkout. ${theirs.text}`;
+    return { ...theirs, state: "note", text } satisfies Finding;
   });
 
 /** A machine's Omega clone, and the checkout and load script of each row that is to be run there. */
@@ -61,12 +73,12 @@ export function machineFindings(
   params: JsonObject,
 ): Effect.Effect<Finding[], never, Settings> {
   const options = Schema.decodeUnknownSync(Options)(params);
-  const chosen = Array.isArray(params.rows) ? params.rows.map((row) => `${String(row).toLowerCase()}/`) : [];
+  const chosen = Array.isArray(params.rows) ? params.rows.map((row) => String(row).toLowerCase()) : [];
   const rows = rowsOn(pipeline, host.name).flatMap((row) => {
     const places: Places = [rowId(row), row.machine, host.name];
-    const isChosen = chosen.length === 0 || chosen.some((name) => name.startsWith(`${places[0]}/`));
+    const isChosen = chosen.length === 0 || chosen.includes(places[0]);
     if (!isChosen || valueAt(options["not-run"], places)) return [];
-    return finding(places[0], checkoutOf(host, row, valueAt(options["polaris-dir"], places), pipeline));
+    return rowFinding(host, row, valueAt(options["polaris-dir"], places), pipeline);
   });
   return Effect.all([finding("omega_repo", cloneOn(host)), ...rows], together);
 }

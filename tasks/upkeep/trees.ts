@@ -47,15 +47,16 @@ const treeAt = (host: Host, path: string, isBusy: boolean): Effect.Effect<Candid
 
 /** Omega's or Polaris's worktrees, which are named by their commits, and the marks that have outlived theirs. */
 export const treesIn = (host: Host, dir: string, names: readonly string[]): Effect.Effect<Candidate[], HostError> => {
-  const isBusy = (tree: string) => names.some((name) => name.startsWith(tree) && /\.(lock|begun)$/.test(name));
+  const present = new Set(names);
+  const busy = new Set(names.filter((name) => /\.(lock|begun)$/.test(name)).map((name) => name.slice(0, 12)));
   const judge = (name: string): Effect.Effect<Candidate[], HostError> => {
     const path = `${dir}/${name}`;
     const [, tree, suffix] = /^([0-9a-f]{12})(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
     if (name === "polaris.git")
       return Effect.succeed([{ path, kind: "clone", why: "", keep: "the worktrees belong to it" }]);
     if (!tree) return Effect.succeed([unrecognised(path)]);
-    if (!suffix) return Effect.map(treeAt(host, path, isBusy(tree)), (candidate) => [candidate]);
-    if (names.includes(tree) || isBusy(tree)) return Effect.succeed([]);
+    if (!suffix) return Effect.map(treeAt(host, path, busy.has(tree)), (candidate) => [candidate]);
+    if (present.has(tree) || busy.has(tree)) return Effect.succeed([]);
     return Effect.succeed([{ path, kind: "mark", why: "its worktree is gone", removal: sh`rm -f ${path}` }]);
   };
   return Effect.map(Effect.forEach(names, judge, together), (found) => found.flat());

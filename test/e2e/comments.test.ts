@@ -170,7 +170,7 @@ describe("status", () => {
 
   test("shows a job with its tasks, changes nothing, and remembers a host that is not connected", async () => {
     const [held, go] = [world.path("held"), world.path("go")];
-    const wait = `touch '${held}'; for i in $(seq 600); do [ -e '${go}' ] || sleep 0.1; done`;
+    const wait = `touch '${held}'; until [ -e '${go}' ] || ((SECONDS > 300)); do sleep 0.1; done`;
     world.hook("chrysalis", `case "$1 $2" in task*/cosine_bell) ${wait} ;; esac`);
     const making = world.start(["make", "baseline:chrysalis", "--pr", "1", "--submit"]);
     const baseline = async () =>

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { until } from "../support/command.ts";
@@ -98,7 +98,7 @@ describe("baselines ahead of time, on checkouts of our own", () => {
 
     world.hook(row, '[ "$1" != deploy ] || until [ -e ~/go ]; do sleep 0.05; done');
     const { child, ended } = world.start(["make", `checkout:${row}`, "--deploy-polaris"]);
-    await until(() => deployments().length === 2, 30).finally(() => child.kill("SIGINT"));
+    await until(() => deployments().length === 2).finally(() => child.kill("SIGINT"));
     await ended;
     writeFileSync(world.on(row, "go"), "");
     const next = await night();
@@ -114,6 +114,17 @@ describe("baselines ahead of time, on checkouts of our own", () => {
   test("the next pull request finds both without the flag", async () => {
     const run = await world.make([`baseline:${row}`, "--pr", "1", "--push"]);
     expect([run.status, run.states[`baseline:${row}`], deployments().length], run.stderr).toEqual([0, "cached", 2]);
+  });
+
+  test("doctor credits the deployment when the user's checkout cannot serve", async () => {
+    const aside = `${world.loadScript(row)}.aside`;
+    renameSync(world.loadScript(row), aside);
+    const { status, stdout } = await world.run(["doctor", "--json"]);
+    renameSync(aside, aside.replace(/\.aside$/, ""));
+    expect([status, JSON.parse(stdout).checks.find(({ check }: any) => check === row)]).toMatchObject([
+      0,
+      { state: "note", text: expect.stringContaining(`${deployments()[0]!.slice("deploy ".length)} serves`) },
+    ]);
   });
 
   test("a purged deployment is noticed, and an older commit is deployed under the compiler's former name", async () => {

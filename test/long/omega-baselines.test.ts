@@ -84,7 +84,7 @@ describe("baselines that others made", () => {
     writeFileSync(join(work, "job_id"), `${job}\n`);
     const another = ["--pr", "3", "--baseline", "develop", "--reason", "#90 changed results", "--push", "--json"];
     const { seen, ended } = world.start(["make", `baseline:${row}`, ...another]);
-    await until(() => seen.stderr.includes(`job ${job} is`), 20).finally(() => writeFileSync(world.on(row, "go"), ""));
+    await until(() => seen.stderr.includes(`job ${job} is`)).finally(() => writeFileSync(world.on(row, "go"), ""));
     expect(made(await ended).targets[`baseline:${row}`]).toMatchObject({ state: "adopted", value: { dir: work, job } });
   });
 });

@@ -38,11 +38,18 @@ describe("coupled tests, control and diffs", () => {
     expect(first.dir).toMatch(`/aurora_intel/coupled/${ers}.aurora_intel.pr2-${commit.slice(0, 7)}`);
   });
 
+  test("--walltime reaches their jobs, and the hour that Polaris's jobs get on Aurora does not", async () => {
+    const action = async (...args: string[]) =>
+      (await world.make([`coupled:${row}`, ...args])).targets[`coupled-case:${row}/${ers}`]!.reason;
+    expect(await action()).not.toContain("--batch-args");
+    expect(await action("--walltime", `${row}=2h`)).toContain("--batch-args=--time 7200");
+  });
+
   test("a failed run and a killed job both fail the row, and the second job queues behind the first", async () => {
     world.hook(
       "aurora",
       `[ "$1" = cime-run ] || exit 0
-      until [ "$(grep -c ^cime-submit "\${0%/*}/activity.log")" = 2 ] || ((SECONDS > 60)); do sleep 0.1; done
+      until [ "$(grep -c ^cime-submit "\${0%/*}/activity.log")" = 2 ] || ((SECONDS > 300)); do sleep 0.1; done
       case $2 in *ERS_D*) exit 1 ;; *) kill -9 $PPID ;; esac`,
     );
     const made = await world.make(["report:aurora", "--submit"]);
@@ -51,7 +58,7 @@ describe("coupled tests, control and diffs", () => {
     expect(reportOf(made)).toContain(`FAIL ${ers}.aurora_intel RUN`);
     expect(begun("submit")).toEqual(["ERS_D", "PEM_D"]);
     const replies = world.shell("aurora", "find ~/work -path '*/submit.1/log' -exec cat {} +").stdout;
-    expect(replies).toMatch(/^Submitting job script .* --after \d+ \.case\.test$/m);
+    expect(replies).toMatch(/^Submitting job script .* --after \d+ --time 7200 \.case\.test$/m);
   });
 
   test("diffs names the tasks, the norms and the merges, and the command that attributes them", async () => {

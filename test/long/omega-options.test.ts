@@ -1,6 +1,7 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { until } from "../support/command.ts";
+import { command, until, writeFiles } from "../support/command.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
 // The cases follow one another in one world.
@@ -40,6 +41,7 @@ describe("a row's options", () => {
   test.each([
     [["--not-run", "aurroa=x"], "Did you mean aurora?"],
     [["--walltime", "chrysalis=30"], '--walltime cannot be "30"'],
+    [["--coupled", "ERS_D"], "TYPE.GRID.COMPSET"],
     [["--no-baseline", "chrysalis=x", "--baseline-dir", "chrysalis/intel=/b"], "has both"],
   ])("%j is refused, and not remembered", async (args, complaint) => {
     expect(await make("aurora", ...args)).toMatchObject({ status: 2, stderr: expect.stringContaining(complaint) });
@@ -93,5 +95,71 @@ describe("a row's options", () => {
     expect((await post()).targets["post:chrysalis"]!.value.url).toBe(second);
     const third = (await post("--file", "first.md")).targets["post:chrysalis"]!.value.url;
     expect(new Set([first, second, third]).size).toBe(3);
+  });
+
+  const status = async () => {
+    const found = JSON.parse((await world.run(["status", "--pr", "1", "--json"])).stdout);
+    return { ...found, report: found.rows.find(({ row }: any) => row === "chrysalis/intel").report };
+  };
+
+  test("status knows a signed report, also after another pull request's, and sees it posted", async () => {
+    world.hook("chrysalis", null);
+    const signed = ["--agent", "Some Agent", "--report-notes", "chrysalis=notes.md"];
+    await reportOf("chrysalis", "--rerun", "suite:chrysalis", "--submit", ...signed);
+    await world.make(["report:chrysalis", "--pr", "2", "--push", "--not-run", "chrysalis=down"]);
+    await world.make(["post:aurora", "--pr", "1", "--post"]);
+    expect(await status()).toMatchObject({
+      report: { result: "pass" },
+      next: "omega-pipeline make post:chrysalis --pr 1 --post",
+    });
+    await world.make(["post:chrysalis", "--pr", "1", "--post"]);
+    expect((await status()).next).toBe("omega-pipeline make report --pr 1");
+  });
+
+  test("status shows no pass once the suite has failed since, and has nothing to make for a closed pull request", async () => {
+    world.hook("chrysalis", '[ "$1" != suite ]');
+    await world.make(["suite:chrysalis", "--pr", "1", "--rerun", "suite:chrysalis", "--submit"]);
+    writeFiles(world.path("github"), { "pulls/1.json": JSON.stringify({ state: "closed" }) });
+    expect(await status()).toMatchObject({ report: null, next: null, remarks: [expect.stringContaining("is closed")] });
+  });
+});
+
+describe("the manual's commands, as written", () => {
+  let world: Sandbox;
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  /** Runs the lines of a page's `sh` block that holds `text` in the sandbox's shell, and gives each one's exit status. */
+  function follow(page: string, text: string) {
+    const blocks = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8").match(/(?<=^```sh\n)[^`]+/gm)!;
+    const block = blocks.find((each) => each.includes(text))!;
+    const lines = block.replaceAll("553", "2").replaceAll("\\\n", "").match(/.+/g)!;
+    const input = lines.map((line) => `{ ${line}\n} </dev/null; echo "exit $?"\n`).join("");
+    const { stdout, stderr } = spawnSync(process.execPath, [command, "sandbox", world.dir], {
+      input,
+      encoding: "utf8",
+    });
+    return { text: stdout + stderr, exits: [...stdout.matchAll(/^exit (\d+)$/gm)].map(([, status]) => Number(status)) };
+  }
+
+  test("a baseline made by hand is adopted", async () => {
+    const { exits, text } = follow("sandbox.md", "polaris serial");
+    expect(new Set(exits), text).toEqual(new Set([0]));
+    const made = await world.make(["baseline:chrysalis"]);
+    expect(made.states["baseline:chrysalis/intel"]).toBe("adopted");
+  });
+
+  test("a pull request goes from its pin to its comment", async () => {
+    await world.make(["plan", "--pr", "2", "--rows", "aurora/intel,chrysalis/intel"]);
+    const { exits, text } = follow("omega.md", "--detach");
+    expect(exits, text).toEqual([3, 4, 0, 0, 0]);
+    expect(text).toMatch(/post:aurora +Posted by @requester/);
+  });
+
+  test("its differences are put down to it", () => {
+    const { exits, text } = follow("differences.md", "make control");
+    expect(exits, text).toEqual([0, 0]);
+    expect(text).toContain("(2 changed by this pull request)");
   });
 });

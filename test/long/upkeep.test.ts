@@ -79,6 +79,21 @@ test("clean deletes nothing while GitHub cannot be read", async () => {
   expect(existsSync(work("pr8-bbbbbbb"))).toBe(true);
 });
 
+test("clean keeps an open pull request's runs, posted or not, until one of its present head is there", async () => {
+  writeFiles(work(), { "pr1-0000000.0000000/x": "", "pr3-0000000.0000000/x": "" });
+  const { stdout } = await world.run(["clean", "--pr", "", "--keep-days", "0", "--json"]);
+  const { items } = JSON.parse(stdout).hosts.find(({ host }: any) => host === "chrysalis");
+  const fates = [home, "pr1-0000000.0000000", "pr3-0000000.0000000"].map((name) =>
+    items.find((item: any) => item.path === work(name)),
+  );
+  expect(fates).toMatchObject([
+    { state: "kept", reason: "pull request 1 is open" },
+    { state: "unused", reason: "its pull request has a run of a newer head" },
+    { state: "kept", reason: "pull request 3 is open" },
+  ]);
+  rmSync(work("pr3-0000000.0000000"), { recursive: true });
+});
+
 test("clean keeps what is cited, what that uses, and the checkout's baseline", async () => {
   writeFiles(world.path("github"), {
     "pulls/1.json": JSON.stringify({ body: `Built in ${work(home, "chrysalis_intel/build")}.` }),

@@ -1,4 +1,4 @@
-import { renameSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
@@ -12,7 +12,7 @@ import { settingsLayer } from "../../../resources/settings.ts";
 import { pin } from "../../../tasks/pins/pin.ts";
 import { polarisPin } from "../../../tasks/pins/polaris-pin.ts";
 import { publish } from "../../../tasks/pins/publish.ts";
-import { writeFiles } from "../../support/command.ts";
+import { scratch, writeFiles } from "../../support/command.ts";
 import { type Sandbox, sandbox } from "../../support/sandbox.ts";
 
 let world: Sandbox;
@@ -42,6 +42,7 @@ beforeAll(async () => {
   vi.stubEnv("HOME", world.path("home"));
   vi.stubEnv("GITHUB_API_URL", await serveGitHub(world.path("github")));
   for (const name of ["GH_TOKEN", "GITHUB_TOKEN", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"]) vi.stubEnv(name, undefined);
+  vi.stubEnv("OMEGA_PIPELINE_GIT_TIMEOUT", "60");
   polaris = await call(polarisPin, { pr: null });
 });
 afterAll(() => void vi.unstubAllEnvs());
@@ -153,6 +154,17 @@ describe("a branch on the fork", () => {
     renameSync(world.path("away"), world.bare("fork"));
     expect(same).toEqual([published, [expect.stringContaining("out of reach")]]);
     expect(other).toMatch(/^Failed: Cannot read/);
+  });
+
+  test("that is slow is waited for when it has to be pushed to", async () => {
+    const bin = scratch();
+    const slowGit = `#!/bin/bash\n[[ $* != *ls-remote* ]] || sleep 0.3\nPATH=\${PATH#*:} exec git "$@"\n`;
+    writeFileSync(`${bin}/git`, slowGit, { mode: 0o755 });
+    const path = process.env.PATH;
+    vi.stubEnv("PATH", `${bin}:${path}`).stubEnv("OMEGA_PIPELINE_GIT_TIMEOUT", "0.1");
+    const pushed = await call(publish, { pin: value, rows: [], notes: "Slow", force: true });
+    vi.stubEnv("PATH", path).stubEnv("OMEGA_PIPELINE_GIT_TIMEOUT", "60");
+    expect(pushed).toMatchObject({ manifest: { notes: "Slow" } });
   });
 
   test("that changes between the reading and the push is not overwritten", async () => {
