@@ -1,5 +1,4 @@
 import { splitSelector } from "../graph/language/pipeline.ts";
-import { memo } from "../graph/memo.ts";
 import type { State } from "../graph/outcome.ts";
 import type { Invocation } from "./invocation.ts";
 import { type Foresight, foresee, perform } from "./perform.ts";
@@ -7,26 +6,23 @@ import { colourOf, painterFor } from "./style.ts";
 
 type Drawing = Map<string, { readonly state: State; readonly links: readonly string[] }>;
 
-/** Where a pending target hides what lies behind it, the links are those between the targets as written. */
+/**
+ * Where a pending target hides what lies behind it, the links are those between the targets as written. Which instances
+ * those mean is not known yet, so they are drawn as `name:…`, as by `list`.
+ */
 function draw({ pipeline }: Invocation, { outcomes, goals }: Foresight): Drawing {
-  const instances = new Map<string, string[]>();
-  for (const label of outcomes.keys()) memo(instances, splitSelector(label)[0], () => []).push(label);
+  const nameOf = (label: string) => splitSelector(label)[0];
+  const asWritten = (name: string) =>
+    outcomes.has(name) || pipeline.targets[name]?.for === undefined ? name : `${name}:…`;
   const drawing: Drawing = new Map();
   const labels = new Set(goals.map(({ target }) => target));
   for (const label of labels) {
     const outcome = outcomes.get(label);
-    const known = [...(outcome?.links ?? [])];
-    const named = new Set(known.map((link) => splitSelector(link)[0]));
-    const hidden =
-      outcome && !outcome.cause
-        ? []
-        : (pipeline.edges[splitSelector(label)[0]] ?? []).filter((name) => !named.has(name));
-    const links = [
-      ...known,
-      ...hidden.flatMap((name) =>
-        outcomes.has(name) || !instances.has(name) ? name : outcome?.links ? [] : (instances.get(name) ?? []),
-      ),
-    ];
+    const links = [...(outcome?.links ?? [])];
+    if (!outcome || outcome.cause) {
+      const known = new Set(links.map(nameOf));
+      links.push(...(pipeline.edges[nameOf(label)] ?? []).filter((name) => !known.has(name)).map(asWritten));
+    }
     drawing.set(label, { state: outcome?.state ?? "pending", links });
     for (const link of links) labels.add(link);
   }
@@ -83,12 +79,7 @@ export async function graphCommand(invocation: Invocation): Promise<number> {
   if (!seen) return 130;
   const drawing = draw(invocation, seen.value);
   const tops = seen.value.goals.map(({ target }) => target);
-  process.stdout.write(
-    options.format === "mermaid"
-      ? asMermaid(drawing)
-      : options.format === "dot"
-        ? asDot(drawing)
-        : asTree(drawing, tops),
-  );
+  const formats = { tree: asTree, mermaid: asMermaid, dot: asDot };
+  process.stdout.write(formats[options.format as keyof typeof formats](drawing, tops));
   return 0;
 }

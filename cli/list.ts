@@ -5,7 +5,7 @@ import { Journal } from "../graph/local/journal.ts";
 import { Workspace } from "../graph/local/workspace.ts";
 import { Owners } from "../graph/owners.ts";
 import type { Invocation } from "./invocation.ts";
-import { table } from "./style.ts";
+import { oneLine, table } from "./style.ts";
 
 interface Listed {
   readonly target: string;
@@ -46,7 +46,7 @@ export async function listCommand(invocation: Invocation): Promise<number> {
   const listed = await targetsOf(invocation);
   const targets = listed.map(({ isOpen: _, ...shown }) => shown);
   const rows = listed.flatMap(({ target, description, instances, isOpen }) => [
-    [isOpen ? `${target}:…` : target, description ?? ""],
+    [isOpen ? `${target}:…` : target, oneLine(description ?? "")],
     ...(instances ?? []).map((label) => [`  ${label}`]),
   ]);
   process.stdout.write(invocation.options.json ? `${JSON.stringify({ targets })}\n` : table(rows));

@@ -4,6 +4,7 @@ import { Mistake } from "../graph/errors.ts";
 import { Hosts } from "../graph/host.ts";
 import { Journal } from "../graph/local/journal.ts";
 import type { Outcome } from "../graph/outcome.ts";
+import { commandLine } from "../graph/shell.ts";
 import type { Invocation } from "./invocation.ts";
 import { foresee, perform } from "./perform.ts";
 import { logOf } from "./summary.ts";
@@ -15,10 +16,10 @@ const tailInterval = 500;
 
 /** Prints each target's log: that of its present key if there is one, else the last that this computer saw. */
 export async function logCommand(invocation: Invocation): Promise<number> {
-  const { pipeline, targets, options } = invocation;
+  const { pipeline, targets, options, place } = invocation;
   const journal = new Journal(`${pipeline.state}/journal`);
   const printed = new Map<string, number>();
-  const print = ({ host: name, log }: Pick<Outcome, "host"> & { log: string }) =>
+  const print = (target: string, name: string | undefined, log: string) =>
     Effect.gen(function* () {
       const hosts = yield* Hosts;
       const host = yield* name
@@ -26,8 +27,10 @@ export async function logCommand(invocation: Invocation): Promise<number> {
         : hosts.here(pipeline.dir);
       const where = logOf({ host: name, log });
       if (!(yield* host.stat(log))) return;
-      if (!printed.has(where)) process.stderr.write(`==> ${where}\n`);
-      printed.set(where, printed.get(where) ?? 0);
+      if (!printed.has(where)) {
+        process.stderr.write(`==> ${target}: ${where}\n`);
+        printed.set(where, 0);
+      }
       yield* Stream.runForEach(host.stream(log, printed.get(where)), (bytes) => {
         printed.set(where, (printed.get(where) ?? 0) + bytes.length);
         return write(bytes);
@@ -37,7 +40,7 @@ export async function logCommand(invocation: Invocation): Promise<number> {
     Effect.gen(function* () {
       for (const goal of goals) {
         const { host, log } = goal.log ? goal : (journal.entries.get(goal.target) ?? goal);
-        if (log) yield* print({ host, log });
+        if (log) yield* print(goal.target, host, log);
       }
     });
   const following = Effect.gen(function* () {
@@ -50,13 +53,14 @@ export async function logCommand(invocation: Invocation): Promise<number> {
       yield* printAll(goals);
       pause = goals.some(({ job }) => job) ? Math.min(30_000, 1.5 * pause) : tailInterval;
     }
-    const stuck = goals.find(({ unreachable, mistake }) => unreachable || mistake);
     if (printed.size > 0) return 0;
-    if (stuck) process.stderr.write(`${stuck.reason}\n`);
-    if (stuck) return stuck.mistake ? 2 : 4;
-    return yield* new Mistake({
-      message: `${targets.join(", ")} has no log yet. \`omega-pipeline make ${targets.join(" ")}\` runs it.`,
-    });
+    const stuck = goals.find(({ unreachable, mistake }) => unreachable || mistake);
+    if (stuck) {
+      process.stderr.write(`${stuck.reason}\n`);
+      return stuck.mistake ? 2 : 4;
+    }
+    const make = commandLine(["omega-pipeline", "make", ...targets, ...place]);
+    return yield* new Mistake({ message: `${targets.join(", ")} has no log yet. \`${make}\` runs it.` });
   });
   return (await perform(invocation, following))?.value ?? 130;
 }

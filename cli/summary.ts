@@ -1,5 +1,5 @@
 import { withoutCredentials } from "../graph/credentials.ts";
-import { asText, isList, isObject } from "../graph/json.ts";
+import { asText, isList, isObject, type Json } from "../graph/json.ts";
 import type { Event, Outcome, State } from "../graph/outcome.ts";
 import type { Settled } from "../graph/params.ts";
 import { commandLine } from "../graph/shell.ts";
@@ -10,7 +10,9 @@ import { colourOf, indented, type Paint } from "./style.ts";
 export function statusOf(outcomes: readonly Outcome[]): number {
   if (outcomes.some(({ mistake }) => mistake)) return 2;
   const any = (state: State) => outcomes.some((outcome) => outcome.state === state);
-  return any("failed") ? 1 : any("withheld") ? 3 : any("waiting") ? 4 : 0;
+  if (any("failed")) return 1;
+  if (any("withheld")) return 3;
+  return any("waiting") ? 4 : 0;
 }
 
 export const logOf = ({ host, log }: Pick<Outcome, "host" | "log">): string => `${log}${host ? ` (on ${host})` : ""}`;
@@ -50,13 +52,9 @@ export type Suggestion = Extract<Event, { type: "suggestion" }>;
 /** The command that the targets themselves propose, once there is nothing left to do for them. */
 export function suggested(invocation: Invocation, suggestions: readonly Suggestion[]): string | null {
   if (suggestions.length === 0) return null;
+  const targets = new Set(suggestions.flatMap(({ targets }) => targets).sort());
   return commandLine([
-    ...[
-      "omega-pipeline",
-      "make",
-      ...new Set(suggestions.flatMap(({ targets }) => targets).sort()),
-      ...invocation.place,
-    ],
+    ...["omega-pipeline", "make", ...targets, ...invocation.place],
     ...paramsToRepeat({ ...invocation, given: new Map() }, true),
     ...new Set(suggestions.flatMap(({ gate }) => (gate ? `--${gate}` : []))),
   ]);
@@ -69,40 +67,50 @@ export const describeWithheld = (outcomes: readonly Outcome[]): string =>
     .map(({ target, gate, action = "" }) => `With --${gate}, ${target} would do this:\n${indented(action)}\n`)
     .join("");
 
-/** The failures with their evidence, what is still going on, and the count of each state. */
-export function describeEnding(outcomes: readonly Outcome[], paint: Paint): string {
+function describeFailure(outcome: Outcome, paint: Paint): string {
+  const evidence = [outcome.detail, outcome.log && `log: ${logOf(outcome)}`].filter(Boolean).join("\n");
+  return `${paint("red", `${outcome.target} failed:`)} ${outcome.reason}\n${evidence && `${indented(evidence)}\n`}`;
+}
+
+const shownDetached = 8;
+
+function describeDetached(outcomes: readonly Outcome[], place: readonly string[]): string {
+  const targets = outcomes.filter(({ state, detached }) => state === "waiting" && detached).map(({ target }) => target);
+  if (targets.length === 0) return "";
+  const more = targets.length > shownDetached ? ` and ${targets.length - shownDetached} more` : "";
+  const cancel = commandLine(["omega-pipeline", "cancel", ...place]);
+  return `Still going on, detached: ${targets.slice(0, shownDetached).join(", ")}${more}. \`${cancel}\` ends them.\n`;
+}
+
+/** The failures with their evidence, what is still going on, and the count of each state. `place` is the invocation's. */
+export function describeEnding(outcomes: readonly Outcome[], paint: Paint, place: readonly string[] = []): string {
   const own = outcomes.filter(({ cause }) => !cause);
   const mistakes = new Set(
     own.filter(({ mistake }) => mistake).map(({ reason }) => `${paint("red", "error:")} ${reason}\n`),
   );
   const failures = own
     .filter(({ state, mistake, reason }) => state === "failed" && !mistake && reason !== "interrupted")
-    .map((outcome) => {
-      const evidence = [outcome.detail, outcome.log && `log: ${logOf(outcome)}`].filter(Boolean).join("\n");
-      return `${paint("red", `${outcome.target} failed:`)} ${outcome.reason}\n${evidence && `${indented(evidence)}\n`}`;
-    });
+    .map((outcome) => describeFailure(outcome, paint));
   const unreachable = new Set(own.filter(({ unreachable }) => unreachable).map(({ reason }) => `${reason}\n`));
-  const detached = own.filter(({ state, detached }) => state === "waiting" && detached).map(({ target }) => target);
-  const names = `${detached.slice(0, 8).join(", ")}${detached.length > 8 ? ` and ${detached.length - 8} more` : ""}`;
-  const goingOn =
-    detached.length > 0 ? `Still going on, detached: ${names}. \`omega-pipeline cancel\` ends them.\n` : "";
   const counts = (Object.keys(colourOf) as State[]).flatMap((state) => {
     const count = outcomes.filter((outcome) => outcome.state === state).length;
     return count > 0 ? paint(colourOf[state], `${count} ${state}`) : [];
   });
-  const told = [...mistakes, ...failures, ...unreachable, goingOn].join("");
+  const told = [...mistakes, ...failures, ...unreachable, describeDetached(own, place)].join("");
   return `${told && `\n${told}\n`}${counts.join(", ") || "nothing to build"}\n`;
 }
 
+/** The flags that would give a parameter this value. */
+function flagsFor(name: string, value: Json): string[] {
+  const flag = `--${name}`;
+  if (value === true) return [flag];
+  if (isObject(value)) return Object.entries(value).flatMap(([where, each]) => [flag, `${where}=${asText(each)}`]);
+  return [flag, isList(value) ? value.join(",") : asText(value)];
+}
+
 export function describeParams({ inForce }: Settled): string {
-  const told = inForce.map(({ name, value, remembered }) => {
-    const words = isObject(value)
-      ? Object.entries(value).map(([where, each]) => `${where}=${asText(each)}`)
-      : isList(value)
-        ? [value.join(",")]
-        : [asText(value)];
-    const flags = value === true ? [`--${name}`] : words.flatMap((word) => [`--${name}`, word]);
-    return `${commandLine(flags)}${remembered ? " (remembered)" : ""}`;
-  });
+  const told = inForce.map(
+    ({ name, value, remembered }) => `${commandLine(flagsFor(name, value))}${remembered ? " (remembered)" : ""}`,
+  );
   return told.length > 0 ? withoutCredentials(`Parameters: ${told.join(", ")}\n`) : "";
 }

@@ -15,7 +15,7 @@ const hasWorked = ({ outcome }: Timed) => outcome.seconds !== undefined;
 const microseconds = (seconds: number) => Math.round(seconds * 1e6);
 
 /** The target that ended last, preceded by the last to end of those it named, and so on. Only those that worked. */
-export function criticalPath(timeline: readonly Timed[]): Timed[] {
+function criticalPath(timeline: readonly Timed[]): Timed[] {
   const path: Timed[] = [];
   let follower: Timed | undefined;
   for (const each of timeline.slice(0, timeline.findLastIndex(hasWorked) + 1).reverse()) {

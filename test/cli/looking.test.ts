@@ -1,0 +1,48 @@
+import { describe, expect, test } from "vitest";
+import { diff } from "../../cli/why.ts";
+import { run } from "../support/command.ts";
+import { project } from "../support/project.ts";
+
+describe("why", () => {
+  const shown = (name: string, before: string, after: string) =>
+    diff({ name, before, after }, (_, text) => text)
+      .split("\n  ")
+      .slice(1);
+
+  test("shows only the changed members of an argument", () => {
+    const lines = shown("with m", '{"a":1,"b":1,"c":["x"]}', '{"a":2,"b":1,"c":["y"]}');
+    expect(lines).toEqual(["- a: 1", '- c.0: "x"', "+ a: 2", '+ c.0: "y"']);
+  });
+
+  test("shows the part of a long line that changed", () => {
+    const [start, kept] = ["x".repeat(500), `…${"x".repeat(80)}`];
+    expect(shown("run", `${start}old`, `${start}new`)).toEqual([`- ${kept}old`, `+ ${kept}new`]);
+  });
+
+  test("shows lines that only changed places", () => {
+    expect(shown("run", "a\nb\nc", "a\nc\nb")).toEqual(["- b", "- c", "+ c", "+ b"]);
+  });
+
+  test("counts the lines that it leaves out", () => {
+    expect(shown("run", "a", "a\nb".repeat(13)).at(-1)).toBe("+ and 3 more");
+  });
+});
+
+test("graph does not guess which instances lie behind a pending target", async () => {
+  const here = project(`
+    targets:
+      suite: { for: [a], if: "\${{ ready }}", needs: [build], run: "true" }
+      build: { for: [a, b], run: "true" }
+      ready: { run: "true" }`);
+  expect((await here.run(["graph", "suite", "build:b"])).stdout).toBe(
+    "suite:a [pending]\n├─ ready [pending]\n└─ build:… [pending]\nbuild:b [pending]\n",
+  );
+});
+
+test("log names each log's target, and says how to get a missing one", async () => {
+  const here = project("targets: { a: { for: [x, y], run: echo $item }, b: { run: echo } }");
+  await here.make();
+  expect((await here.run(["log", "a"])).stderr).toMatch(/^==> a:x: \S+\n==> a:y: \S+\n$/);
+  const elsewhere = await run(["log", "b", "-f", "../pipeline.yaml"], { cwd: here.path(".omega-pipeline") });
+  expect(elsewhere.stderr).toContain("`omega-pipeline make b -f ../pipeline.yaml` runs it.");
+});
