@@ -13,9 +13,9 @@ const noticeable = 500;
 const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
   `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
 
-/** Nothing for a target that was cached, or that was only held back by another. */
+/** Nothing for a target that was cached, or that was only held back by another or by Ctrl-C. */
 export function endLine({ target, state, reason, seconds, cause, gate }: Outcome, paint: Paint): string {
-  if (state === "cached" || (cause && state !== "pending")) return "";
+  if (state === "cached" || state === "blocked" || (cause && state !== "pending")) return "";
   const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
   const flag = state === "pending" && gate ? `; it needs --${gate}` : "";
   return line(paint, state, colourOf[state], target, `${reason.split("\n")[0]}${time}${flag}`);

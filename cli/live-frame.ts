@@ -87,6 +87,17 @@ function tally(steps: readonly Step[], now: number, paint: Paint): string {
   return [`${ended}/${steps.length} ended`, ...others, formatDuration(Math.floor(now))].join(", ");
 }
 
+/** Cuts and pads texts to one width: that of the widest, or half of the window. */
+function column(texts: readonly string[], columns: number): { width: number; fit(text: string): string } {
+  const width = Math.min(widest(texts), Math.ceil(columns / 2));
+  return { width, fit: (text) => truncate(text, width, { position: "middle" }).padEnd(width) };
+}
+
+function timeOf({ began, expected = 0 }: Step, now: number): string {
+  const elapsed = formatDuration(Math.floor(now - (began ?? now)));
+  return expected >= 1 ? `${elapsed} of ~${formatDuration(Math.round(expected))}` : elapsed;
+}
+
 /** The lines of the live view, `now` seconds into the command. They fit the window, with a line left for the cursor. */
 export function frame(steps: readonly Step[], now: number, { columns, rows }: Window, paint: Paint): string[] {
   const room = Math.max(0, rows - 2);
@@ -101,15 +112,20 @@ export function frame(steps: readonly Step[], now: number, { columns, rows }: Wi
     const id = rowOf.get(step);
     return oneLine(id ? `  ${step.target.replace(`:${id}`, "")}` : step.target);
   };
-  const time = ({ began = now, expected = 0 }: Step) =>
-    formatDuration(Math.floor(now - began)) + (expected >= 1 ? ` of ~${formatDuration(Math.round(expected))}` : "");
-  const labelWidth = Math.min(widest([...grid.map(([id]) => id), ...shown.map(label)]), Math.ceil(columns / 2));
-  const timeWidth = widest(shown.map(time));
-  const cell = (text: string) => truncate(text, labelWidth, { position: "middle" }).padEnd(labelWidth);
+  // The rows have a column of their own, so that they stay put while steps with long names come and go.
+  const ids = column(
+    grid.map(([id]) => id),
+    columns,
+  );
+  const labels = column(shown.map(label), columns);
+  const times = column(
+    shown.map((step) => timeOf(step, now)),
+    columns,
+  );
   const detail = (step: Step) =>
     [
-      paint("cyan", cell(label(step))),
-      time(step).padEnd(timeWidth),
+      paint("cyan", labels.fit(label(step))),
+      times.fit(timeOf(step, now)),
       step.progress && oneLine(step.progress),
       step.status && paint("dim", oneLine(step.status)),
     ]
@@ -117,13 +133,12 @@ export function frame(steps: readonly Step[], now: number, { columns, rows }: Wi
       .join("  ");
   const detailsOf = (id?: string) => shown.filter((step) => rowOf.get(step) === id).map(detail);
 
-  return [
-    ...grid.flatMap(([id, members]) => [
-      `${paint("bold", cell(oneLine(id)))}  ${strip(members, columns - labelWidth - 3, paint)}`,
-      ...detailsOf(id),
-    ]),
-    ...detailsOf(),
-    ...(shown.length < working.length && spare > 0 ? [paint("dim", `and ${working.length - shown.length} more`)] : []),
-    tally(steps, now, paint),
-  ].map((line) => truncate(line, columns - 1));
+  const lines = grid.flatMap(([id, members]) => [
+    `${paint("bold", ids.fit(oneLine(id)))}  ${strip(members, columns - ids.width - 3, paint)}`,
+    ...detailsOf(id),
+  ]);
+  lines.push(...detailsOf());
+  if (shown.length < working.length && spare > 0) lines.push(paint("dim", `and ${working.length - shown.length} more`));
+  lines.push(tally(steps, now, paint));
+  return lines.map((line) => truncate(line, columns - 1));
 }

@@ -1,11 +1,9 @@
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { frame, observe, type Steps } from "../../cli/live-frame.ts";
 import type { Event } from "../../graph/outcome.ts";
-import { quote } from "../../graph/shell.ts";
-import { command, until } from "../support/command.ts";
+import { until } from "../support/command.ts";
 import { project } from "../support/project.ts";
+import { hasTerminal, onTerminal } from "../support/terminal.ts";
 
 function drawn(events: Event[], columns = 80, rows = 24) {
   const steps: Steps = new Map();
@@ -28,9 +26,9 @@ describe("the frame", () => {
 
   test("has a row for each shared id, and lists the rest", () => {
     expect(drawn(events)).toEqual([
-      "a/gnu       ▸ build  · suite",
+      "a/gnu   ▸ build  · suite",
       "  build     1m05s of ~2m00s  45%  new",
-      "b/cray      ✗ build  ▸ case",
+      "b/cray  ✗ build  ▸ case",
       "  case/ERS  1m05s            job 7 is queued (Priority)",
       "lint        1m05s            new",
       "1/5 ended, 1 failed, 3 working, 1m15s",
@@ -38,7 +36,7 @@ describe("the frame", () => {
   });
 
   test("shortens a row in a narrow window, and counts what a short one hides", () => {
-    expect(drawn(events, 24)[0]).toBe("a/gnu       ▸· 0/2");
+    expect(drawn(events, 24)[0]).toBe("a/gnu   ▸· 0/2");
     expect(drawn(events, 80, 4).slice(0, 2)).toEqual(["build:a/gnu  1m05s of ~2m00s  45%  new", "and 2 more"]);
   });
 
@@ -57,22 +55,19 @@ describe("the frame", () => {
   });
 });
 
-const hasScript = spawnSync("script", ["--version"], { encoding: "utf8" }).stdout?.includes("util-linux");
-
-test.runIf(hasScript)("on a terminal the view is drawn, and Ctrl-C erases it", async () => {
-  const { dir } = project("targets: { slow: { needs: [quick], run: sleep 60 }, quick: { run: echo hello } }");
-  const line = `stty cols 60 rows 20; exec ${quote(process.execPath)} ${quote(command)} make`;
-  const env = { PATH: process.env.PATH, HOME: dir, TERM: "xterm", NO_COLOR: "1" };
-  const terminal = spawn("script", ["-qec", line, "/dev/null"], { cwd: dir, env });
-  const closed = once(terminal, "close");
-  let seen = "";
-  terminal.stdout.setEncoding("utf8").on("data", (chunk) => {
-    seen += chunk;
-  });
-  await until(() => seen.includes("1/2 ended, 1 working"), 20).finally(() => terminal.stdin.write("\x03"));
-  expect((await closed)[0]).toBe(130);
+test.runIf(hasTerminal)("on a terminal the view is drawn, and Ctrl-C erases it", async () => {
+  const { dir } = project(`
+    targets:
+      last: { needs: [slow], run: "true" }
+      slow: { needs: [quick], run: sleep 600 }
+      quick: { run: echo hello }`);
+  const terminal = onTerminal(["make"], dir);
+  await terminal.shows(/1\/3 ended, 1 working/).finally(() => terminal.type("\x03"));
+  const { status, seen } = await terminal.ended;
+  expect(status).toBe(130);
   expect(seen).toContain("hello");
   expect(seen).toMatch(/built +quick/);
+  expect(seen).not.toMatch(/blocked +last/);
   expect(seen.replaceAll("\x1b", "ESC")).not.toMatch(/ESC\[(\d+m|\?25l)/);
   const afterErasing = seen.slice(seen.lastIndexOf("\x1b[2K"));
   expect(afterErasing).toContain("Interrupted.");
@@ -85,12 +80,14 @@ describe("--trace", () => {
       all: { needs: [late, early], run: "true" }
       early: { run: "echo early >>$RAN; until [ -e begun ]; do sleep 0.02; done" }
       late: { needs: [early, beside], run: "true" }
-      beside: { run: "touch begun; until grep -qs . $RAN; do sleep 0.02; done; sleep 0.3" }`;
+      beside: { run: "touch begun; until [ -e go ]; do sleep 0.02; done" }`;
 
   test("writes lanes that do not overlap and prints the critical path, also when nothing is to do", async () => {
-    const { run, read, remove } = project(pipeline);
-    const make = () => run(["make", "-j", "2", "--trace", "t.json"]);
-    expect((await make()).stderr).toMatch(/Critical path.*\n {2}beside .*\n {2}late .*\n {2}all /);
+    const { start, read, write, remove } = project(pipeline);
+    const make = () => start(["make", "-j", "2", "--trace", "t.json"]);
+    const first = make();
+    await until(() => /built +early/.test(first.seen.stderr)).finally(() => write({ go: "" }));
+    expect((await first.ended).stderr).toMatch(/Critical path.*\n {2}beside .*\n {2}late .*\n {2}all /);
     const events: any[] = JSON.parse(read("t.json")).traceEvents;
     expect(events.map(({ name }) => name).sort()).toEqual(["all", "beside", "early", "late"]);
     expect(new Set(events.map(({ tid }) => tid)).size).toBe(2);
@@ -98,7 +95,7 @@ describe("--trace", () => {
       for (const later of events.slice(index + 1)) expect(later.tid !== tid || later.ts >= ts + dur).toBe(true);
     }
     remove("t.json");
-    expect((await make()).stderr).toContain("Critical path: nothing ran.");
+    expect((await make().ended).stderr).toContain("Critical path: nothing ran.");
     expect(JSON.parse(read("t.json"))).toEqual({ traceEvents: [] });
   });
 
