@@ -5,7 +5,7 @@ import type { Invocation } from "./invocation.ts";
 interface PipelineCommand {
   readonly name: string;
   readonly description: string;
-  readonly targets?: "[target...]" | "<target...>";
+  readonly targets?: "[target...]" | "<target...>" | "<row...>";
   /** It takes the gates' flags. */
   readonly gated?: boolean;
   options(): readonly Option[];
@@ -57,7 +57,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "diffs",
     description: "show how a row's suite differs from its baseline, and whose doing that is",
-    targets: "<target...>",
+    targets: "<row...>",
     options: () => [json()],
     load: async () => (await import("./diffs.ts")).diffsCommand,
   },
@@ -106,7 +106,8 @@ export const pipelineCommands: readonly PipelineCommand[] = [
 /** The parser for a command's own flags. The pipeline adds its parameters and gates. */
 export function parserFor({ name, description, targets, options }: PipelineCommand): Command {
   const command = new Command(`omega-pipeline ${name}`).description(description).exitOverride();
-  if (targets) command.argument(targets, "a name, or name:id for some of its instances");
+  if (targets === "<row...>") command.argument(targets, "MACHINE/COMPILER, or a machine for all of its rows");
+  else if (targets) command.argument(targets, "a name, or name:id for some of its instances");
   for (const option of options()) command.addOption(option);
   return command
     .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the Omega pipeline)")

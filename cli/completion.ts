@@ -8,6 +8,7 @@ import { addPipelineFlags } from "./invocation.ts";
 import { commandFirst } from "./place.ts";
 
 type Offer = readonly [word: string, description?: string | undefined];
+type Loaded = Awaited<ReturnType<typeof addPipelineFlags>>;
 
 /** The words of an unfinished line. The last is the one being typed, which may be empty or in an open quote. */
 function wordsOf(line: string): string[] {
@@ -21,12 +22,21 @@ function wordsOf(line: string): string[] {
   return [""];
 }
 
+/** A target's instances. Until a run has told them, the machines under `hosts` are the best guess. */
+async function instancesOf({ pipeline, given }: Loaded, name: string): Promise<readonly string[]> {
+  const { targetsOf } = await import("./list.ts");
+  const listed = await targetsOf({ pipeline, params: settleParams(pipeline, given) });
+  const { instances, isOpen } = listed.find(({ target }) => target === name) ?? {};
+  if (!isOpen || instances?.length) return instances ?? [];
+  return Object.values(pipeline.hosts ?? {}).flatMap(({ machines = [] }) => machines.map((id) => `${name}:${id}`));
+}
+
 /** What a command's declarations allow after these words. */
 async function offersOf(
   command: Command,
   before: readonly string[],
   typed: string,
-  loaded?: Awaited<ReturnType<typeof addPipelineFlags>>,
+  loaded?: Loaded,
 ): Promise<readonly Offer[]> {
   const subcommand = command.commands.find((each) => each.name() === before[0]);
   if (subcommand) return offersOf(subcommand, before.slice(1), typed);
@@ -35,10 +45,9 @@ async function offersOf(
     if (!loaded) return [];
     const [name, id] = splitSelector(start);
     if (id === undefined) return Object.entries(loaded.pipeline.targets).map(([key, each]) => [key, each.description]);
+    // Parsing fills in the parameters, on which instances may depend.
     command.configureOutput({ writeErr: () => {} }).parseOptions([...earlier]);
-    const { pipeline, given } = loaded;
-    const listed = await (await import("./list.ts")).targetsOf({ pipeline, params: settleParams(pipeline, given) });
-    return listed.find(({ target }) => target === name)?.instances?.map((label) => [label]) ?? [];
+    return (await instancesOf(loaded, name)).map((label) => [label]);
   };
   const values = async (option: Option, start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
     if (option.flags.endsWith("<target>")) return targets(start, earlier);
@@ -55,6 +64,8 @@ async function offersOf(
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).map((each) => [each.long ?? "", each.description]);
   const [argument] = command.registeredArguments;
+  if (argument?.name() === "row")
+    return (await targets("suite:", before)).map(([label]) => [label.replace("suite:", "")]);
   if (argument) return argument.argChoices?.map((choice) => [choice]) ?? targets(typed, before);
   return before.length > 0 ? [] : help.visibleCommands(command).map((each) => [each.name(), each.description()]);
 }

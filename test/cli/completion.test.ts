@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { run } from "../support/command.ts";
+import { run, scratch } from "../support/command.ts";
 import { completionProject } from "../support/completion.ts";
 
 const { cwd, env } = completionProject();
@@ -26,6 +26,14 @@ test.each([
 ])("bash completes %s, and runs nothing", (line, expected) => {
   expect(bash(line)).toEqual(expected);
   expect(existsSync(join(cwd, "ran"))).toBe(false);
+});
+
+test.concurrent.for([
+  ["make report:", "report:aurora report:chrysalis report:frontier report:pm-cpu report:pm-gpu"],
+  ["diffs pm", "pm-cpu pm-gpu"],
+])("before the Omega pipeline's first run, %s completes to its machines", async ([line, words]) => {
+  const { stdout } = await run(["complete", "--", `omega-pipeline ${line}`], { cwd: scratch() });
+  expect(stdout.trim().split("\n").join(" ")).toBe(words);
 });
 
 test("--help lists the pipeline's parameters and gates, or why it cannot", async () => {

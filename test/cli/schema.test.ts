@@ -8,13 +8,20 @@ import { run, scratch } from "../support/command.ts";
 let validate: ValidateFunction;
 beforeAll(async () => {
   const { stdout } = await run(["schema"], { cwd: scratch() });
-  validate = new Ajv({ formats: { regex: true } }).compile(JSON.parse(stdout));
+  validate = new Ajv({
+    formats: { regex: true },
+    strictTypes: false,
+    allErrors: true,
+    code: { optimize: false },
+  }).compile(JSON.parse(stdout));
 });
 
 function faults(text: string) {
   validate(parse(text, { merge: true }));
   return validate.errors ?? [];
 }
+
+const withTarget = (target: string) => `{ version: 1, targets: { a: ${target} } }`;
 
 test.each(globSync(["pipeline.yaml", "examples/*/pipeline.yaml"]))("%s fits the JSON Schema", (file) => {
   expect(faults(readFileSync(file, "utf8"))).toEqual([]);
@@ -25,6 +32,13 @@ test.each([
   ["{ uses: files.fnid }", "/targets/a/uses", "enum"],
   ["{ run: x, adopt: { uses: nothing } }", "/targets/a/adopt/uses", "enum"],
   ["{ run: x, job: { wallitme: 1h } }", "/targets/a/job", "additionalProperties"],
+  ["{ uses: files.find }", "/targets/a", "required"],
+  ["{ uses: files.find, with: { in: [a], holding: b, txet: c } }", "/targets/a/with", "additionalProperties"],
+  ["{ run: x, adopt: { uses: files.find, with: { in: a, holding: b } } }", "/targets/a/adopt/with/in", "type"],
 ])("the target %s does not", (target, instancePath, keyword) => {
-  expect(faults(`{ version: 1, targets: { a: ${target} } }`)[0]).toMatchObject({ instancePath, keyword });
+  expect(faults(withTarget(target))).toContainEqual(expect.objectContaining({ instancePath, keyword }));
+});
+
+test.each(['"${{ params.dirs }}"', '[a, "${{ params.dir }}"]'])("an argument may be written %s", (written) => {
+  expect(faults(withTarget(`{ uses: files.find, with: { in: ${written}, holding: b } }`))).toEqual([]);
 });
