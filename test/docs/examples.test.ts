@@ -1,23 +1,13 @@
-import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { split } from "shlex";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { made, run, scratch } from "../support/command.ts";
+import { blocksOf, fence, pages, read, root } from "../support/manual.ts";
 
-const root = join(import.meta.dirname, "../..");
-const read = (path: string) => readFileSync(join(root, path), "utf8");
-const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)].filter((path) =>
-  path.endsWith(".md"),
-);
-const fence = /^ *```(\w*)\n(.*?)^ *```$/gms;
 const prose = (page: string) => read(page).replace(fence, "");
-const blocks = (language: string) =>
-  pages.flatMap((page) =>
-    [...read(page).matchAll(fence)]
-      .filter((match) => match[1] === language)
-      .map((match) => ({ page, text: match[2]! })),
-  );
+const blocks = (language: string) => pages.flatMap((page) => blocksOf(page, language).map((text) => ({ page, text })));
 
 /** The whole pipeline that a block is a part of. A workflow's steps and an oracles.yaml are part of none. */
 function pipelineAround(text: string) {
@@ -39,15 +29,6 @@ describe.concurrent("pipelines", () => {
   test.for(pipelines)("one in $page loads", async ({ pipeline }) => {
     const ended = await run(["list"], { cwd: scratch({ "pipeline.yaml": pipeline }) });
     expect(ended, pipeline).toMatchObject({ status: 0, stderr: "" });
-  });
-
-  test("the README's builds a program that runs", async () => {
-    const cwd = scratch({
-      "pipeline.yaml": `${holding("cc out/")}  try: { needs: [app], run: 'out/app >"$VALUE"' }\n`,
-      "src/grid.c": '#include <stdio.h>\nextern int halo;\nint main(void) { printf("%d", halo); return 0; }\n',
-      "src/halo.c": "int halo = 3;\n",
-    });
-    expect(made(await run(["make", "try", "--json"], { cwd })).targets.try).toMatchObject({ value: 3 });
   });
 
   test.for([

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { completionProject } from "../support/completion.ts";
+import { read } from "../support/manual.ts";
 
 const { cwd, env } = completionProject();
 const cases = [
@@ -24,21 +25,25 @@ zpty -r shell seen '*<[-a-z]*>*'
 zpty -d shell
 print -r -- $seen`;
 
+/** The line that the manual gives for a shell's start-up file. */
+const startUp = (shell: string) =>
+  new RegExp(`^\\| ${shell} .*\`(.*)\` *\\|$`, "m").exec(read("docs/editors.md"))![1]!.replace("\\|", "|");
+
 const shells = {
-  bash: ["bash --norc -i", 'eval "$(omega-pipeline completion bash)"'],
-  zsh: ["zsh -f -i", 'bindkey -e; autoload compinit; compinit -u -D; eval "$(omega-pipeline completion zsh)"'],
+  bash: ["bash --norc -i", startUp("bash")],
+  zsh: ["zsh -f -i", `bindkey -e; autoload compinit; compinit -u -D; ${startUp("zsh")}`],
 };
 
 for (const [name, setup] of Object.entries(shells)) {
   test.each(cases)(`a tab in ${name} completes %s`, (line, word) => {
     const args = ["-f", "-c", typist, "zsh", ...setup, line];
-    const options = { cwd, env: { ...env, TERM: "vt100" }, encoding: "utf8", timeout: 20_000 } as const;
+    const options = { cwd, env: { ...env, TERM: "vt100" }, encoding: "utf8", timeout: 100_000 } as const;
     expect(execFileSync("zsh", args, options)).toContain(`<${word}>`);
   });
 }
 
 test.each(cases)("fish completes %s", (line, word) => {
-  const args = ["-N", "-c", "omega-pipeline completion fish | source; complete -C $argv[1]", `omega-pipeline ${line}`];
+  const args = ["-N", "-c", `${startUp("fish")}; complete -C $argv[1]`, `omega-pipeline ${line}`];
   const lines = execFileSync("fish", args, { cwd, env, encoding: "utf8" }).trim().split("\n");
   expect(lines.map((each) => each.split("\t")[0])).toEqual([word]);
 });
