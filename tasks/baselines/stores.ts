@@ -27,10 +27,14 @@ export const listed = ({ store, version }: Held): Listed => ({ store: store.url,
 export const identityOf = (name: string, { store, version }: Held): string =>
   version.notes.contents ?? JSON.stringify([store.url, name, version]);
 
-export const openAll = ({ stores }: Entry): Effect.Effect<readonly Store[], Mistake, Stores> =>
-  stores.length === 0
-    ? Effect.fail(new Mistake({ message: "no store is named. Add --store URL, as in --store file:///DIRECTORY" }))
-    : Effect.flatMap(Stores, ({ open }) => Effect.forEach(new Set(stores), open));
+export const openAll = ({ name, stores }: Entry): Effect.Effect<readonly Store[], Mistake, Stores> => {
+  // An unset variable must not pass for a baseline that has yet to be blessed.
+  if (name.trim() === "") return new Mistake({ message: "the baseline's name is empty. Give it one" });
+  if (stores.length === 0) {
+    return new Mistake({ message: "no store is named. Add --store URL, as in --store file:///DIRECTORY" });
+  }
+  return Effect.flatMap(Stores, ({ open }) => Effect.forEach(new Set(stores), open));
+};
 
 /** The version in use in the first store that has one. A store that cannot say is not passed over. */
 export const firstHeld = (stores: readonly Store[], name: string): Effect.Effect<Held | null, Failed> =>

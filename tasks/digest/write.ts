@@ -29,8 +29,8 @@ export interface Digest {
 const [mostThreads, bytesPerThread] = [4, 64e6];
 
 function sizeOfCheckpoint(path: string): number {
-  if (stepOf(path) === undefined) throw new AbsentFile(path, "a checkpoint's name must end in -STEP-procRANK.h5");
   const stats = reaching(path, (at) => statSync(at));
+  if (stepOf(path) === undefined) throw new AbsentFile(path, "a checkpoint's name must end in -STEP-procRANK.h5");
   if (!stats.isFile()) throw new AbsentFile(path, "not a file");
   if (stats.size === 0) throw new BadFile(path, "the file is empty: it was truncated, or never written");
   return stats.size;
@@ -42,10 +42,10 @@ async function summariseInWorker(workerData: Work): Promise<Summary[]> {
   return done;
 }
 
-/** The digest of these checkpoints, in whatever order they are given. One without rows is refused. */
+/** The digest of these checkpoints, in whatever order and however often they are given. One without rows is refused. */
 export async function digestFiles(files: readonly string[], options: DigestOptions = {}): Promise<Digest> {
   const { ngc = 0, scan = false, threads = availableParallelism() } = options;
-  const paths = files.toSorted(byCodePoint);
+  const paths = [...new Set(files)].sort(byCodePoint);
   const bytes = paths.reduce((sum, path) => sum + sizeOfCheckpoint(path), 0);
   const work = { paths, ngc, scan, next: new Int32Array(new SharedArrayBuffer(4)) };
   const workers = Math.min(threads, mostThreads, paths.length, Math.floor(bytes / bytesPerThread)) - 1;

@@ -4,10 +4,10 @@ import * as Schema from "effect/Schema";
 import { attempting } from "../../graph/errors.ts";
 import type { TaskContext, TaskKind } from "../../graph/task.ts";
 import { digestProblems, identityProblems, Tables, tableProblems } from "./goldens.ts";
-import { Case, type Check, Checks, checkOf, mishapOf, Ran } from "./schema.ts";
+import { Case, type Check, Checks, checkOf, mishapOf, NotNegative, Ran } from "./schema.ts";
 import { goldenCheck, runCheck } from "./verdicts.ts";
 
-const Tolerance = Schema.optional(Schema.NullOr(Schema.NonNegative));
+const Tolerance = Schema.optional(Schema.NullOr(NotNegative));
 
 const Args = Schema.Struct({
   case: Case.annotations({

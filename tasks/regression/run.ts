@@ -77,7 +77,7 @@ export const run: TaskKind<RunArgs, Ran> = {
         grace: `${Math.ceil(args.grace ?? 0)}`,
         marker: args.marker ?? "",
       };
-      const step = yield* context.step("run", { script, env, shows: log, inJob: true });
+      const step = yield* context.step("run", { script, env, inJob: true });
       if (step.status !== 0) return yield* scriptFailure(step.status, step.log, (yield* host.read(step.log)) ?? "");
       if ((yield* host.hash(args.executable)) !== args.sha256) {
         return yield* new Failed({ reason: `${args.executable} was replaced during the run. Run make again`, log });

@@ -1,6 +1,8 @@
 import * as Schema from "effect/Schema";
 
-const Seconds = Schema.NonNegative;
+export const NotNegative: Schema.Schema<number> = Schema.Number.pipe(
+  Schema.nonNegative({ message: () => "Give a number, 0 or more." }),
+);
 
 /** Paths are relative to the pipeline. */
 export const Case = Schema.Struct({
@@ -38,11 +40,11 @@ export const RunArgs = Schema.Struct({
   digest: Schema.optional(Schema.Boolean).annotations({
     description: "Write `digest.txt`, after which the checkpoints may be deleted without causing another run",
   }),
-  timeout: Seconds.annotations({ description: "Seconds, or 0 for no limit" }),
+  timeout: NotNegative.annotations({ description: "Seconds, or 0 for no limit" }),
   marker: Schema.optional(Schema.NullOr(Schema.String)).annotations({
     description: "What the program prints when its work is done",
   }),
-  grace: Schema.optional(Seconds).annotations({ description: "Seconds that it may live on after the marker" }),
+  grace: Schema.optional(NotNegative).annotations({ description: "Seconds that it may live on after the marker" }),
   "may-fail": Schema.optional(Schema.Boolean).annotations({
     description: "Keep a run that exits with an error, which the next `make` would otherwise try again",
   }),

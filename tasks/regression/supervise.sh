@@ -1,4 +1,4 @@
-# Runs "$@" into run.log, and writes run.ending: exit, hang or timeout, the status, and the seconds that it took.
+# Runs "$@" into run.log and standard output, and writes run.ending: exit, hang or timeout, the status, and the seconds that it took.
 # It is given limit and grace in whole seconds, and marker; a limit of 0 or an empty marker turns that watch off.
 # shellcheck disable=SC2154 # The caller sets limit and grace.
 
@@ -9,6 +9,7 @@ watch() {
   local marked="" ending=""
   while [ -z "$ending" ]; do
     sleep 0.25
+    cat <&3
     if [ -z "$marked" ] && [ -n "$marker" ] && grep -qF -e "$marker" run.log; then marked=$SECONDS; fi
     if [ "$limit" -gt 0 ] && [ "$SECONDS" -gt "$limit" ]; then ending=timeout; fi
     if [ -n "$marked" ] && { [ -n "$ending" ] || [ $((SECONDS - marked)) -gt "$grace" ]; }; then ending=hang; fi
@@ -20,10 +21,12 @@ watch() {
 }
 
 SECONDS=0
+# What is new in the file is copied on, since a pipe to tee would stay open for as long as any stray rank.
 : >run.log
-"$@" >>run.log 2>&1 &
+exec 3<run.log
+"$@" >>run.log 2>&1 3<&- &
 program=$!
-watch "$program" >/dev/null 2>&1 &
+watch "$program" 2>/dev/null &
 watcher=$!
 status=0
 wait "$program" || status=$?
@@ -32,4 +35,5 @@ wait "$program" || status=$?
 ending=$(cat run.stopped 2>/dev/null || echo exit)
 rm -f run.stopped
 [ "$ending" != hang ] || echo "[detector] ended, since it lived on after printing: $marker" >>run.log
+cat <&3
 echo "$ending $status $SECONDS" >run.ending

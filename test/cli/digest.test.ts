@@ -22,7 +22,7 @@ function caseWith(datasets: Record<string, [shape: number[], value: (at: number)
 
 test("write drops ghost cells, and compare gives each exit status", async () => {
   const { cwd, digest } = caseWith({ "b-p-Bx": [[3, 3, 4], (at) => at] });
-  expect((await digest("write", "out", name, "--case-dir", ".")).status).toBe(0);
+  expect((await digest("write", "out", name, name, "--case-dir", ".")).status).toBe(0);
   const written = readFileSync(join(cwd, "out"), "utf8");
   expect(written).toBe(
     "# step\tvariable\tcount\tmin\tmax\tsum\tsum_sq\n" +

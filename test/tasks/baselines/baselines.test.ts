@@ -76,6 +76,7 @@ test("no baseline warns and leaves nothing to compare with, but a broken store f
   expect((await baseline("fetch t base", {}, ["broken", "a"])).status).toBe(1);
   expect((await baseline("bless t out --bless", onMaster, ["a", "broken"])).status).toBe(1);
   expect((await baseline("fetch t .")).status).toBe(2);
+  expect((await baseline("fetch  base")).json.error).toContain("name is empty");
 });
 
 test("the last copy of a baseline that has expired is kept", async () => {
