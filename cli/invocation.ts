@@ -53,10 +53,10 @@ function addFlag(command: Command, option: Option, group: string, take: (word: s
 
 function declareParams(command: Command, pipeline: Pipeline, given: Map<string, string[]>): void {
   const params = pipeline.params ?? {};
-  for (const [name, { type = "string", description = "", default: value, remember, subject, env }] of Object.entries(
-    params,
-  )) {
+  for (const [name, param] of Object.entries(params)) {
+    const { type = "string", description = "", default: value, choices, remember, subject, env } = param;
     const notes = [
+      choices?.join(" or "),
       value !== undefined && `default: ${asText(value)}`,
       env && `or ${env}`,
       (remember || subject) && "remembered",
@@ -89,6 +89,7 @@ export async function addPipelineFlags(
   command: Command,
   args: readonly string[],
   gated: boolean,
+  onlyLooking = true,
 ): Promise<{ pipeline: Pipeline; given: Map<string, string[]>; gates: Set<string> }> {
   const { directory, file, state } = placeOf(args);
   try {
@@ -96,7 +97,7 @@ export async function addPipelineFlags(
   } catch (error) {
     throw new Mistake({ message: `Cannot enter ${directory}, which -C names: ${messageOf(error)}` });
   }
-  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp() });
+  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp(), onlyLooking });
   const given = new Map<string, string[]>();
   const gates = new Set<string>();
   declareParams(command, pipeline, given);
@@ -122,7 +123,8 @@ export async function invoke(
   gated: boolean,
 ): Promise<Omit<Invocation, "repetition">> {
   const { directory, named } = placeOf(args);
-  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated);
+  const wantsHelp = args.includes("--help") || args.includes("-h");
+  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated, wantsHelp);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
   const rest = args.filter((arg) => {
     const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];

@@ -106,7 +106,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
   products.write(describeWithheld(outcomes));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
-  const ending = describeEnding(outcomes, painterFor(process.stderr));
+  const ending = describeEnding(outcomes, painterFor(process.stderr), invocation.place);
   process.stderr.write(
     `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
   );

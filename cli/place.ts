@@ -34,7 +34,7 @@ export function placeOf(args: readonly string[]): Place {
   const named = early(args, "-f", "--pipeline");
   // As after changing to it: behind a link, `..` leads elsewhere.
   const base = directory !== undefined && existsSync(directory) ? realpathSync(directory) : resolve(directory ?? ".");
-  const file = named ?? (existsSync(join(base, "pipeline.yaml")) ? "pipeline.yaml" : omegaPipeline);
+  const file = named ?? ["pipeline.yaml", "pipeline.yml"].find((name) => existsSync(join(base, name))) ?? omegaPipeline;
   const path = resolve(base, file);
   // The Omega pipeline lies in the package, which is no place for a user's records.
   const isOmega = existsSync(path) && realpathSync(path) === realpathSync(omegaPipeline);

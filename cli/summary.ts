@@ -38,7 +38,8 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
   const own = outcomes.filter(({ state, cause }) => !cause && ["failed", "withheld", "waiting"].includes(state));
   if (own.length > 0 && own.every(({ needsUser }) => needsUser)) return null;
   const wanted = new Set([...gates, ...outcomes.flatMap(({ gate }) => gate ?? [])]);
-  const rerun = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
+  const owed = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
+  const rerun: readonly string[] = options.dryRun ? (options.rerun ?? []) : owed;
   return commandLine([
     ...["omega-pipeline", "make", ...targets, ...place],
     ...paramsToRepeat(invocation, !options.dryRun),

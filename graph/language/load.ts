@@ -12,6 +12,8 @@ export interface LoadOptions extends Vocabulary {
   readonly state: string;
   /** Differs between builds of this program, since each may check differently. */
   readonly program: string;
+  /** Write nothing, as for `--help` and completion. */
+  readonly onlyLooking: boolean;
 }
 
 interface Kept {
@@ -47,7 +49,10 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
     throw error instanceof Mistake ? await located(source, error) : error;
   });
   try {
-    writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
+    if (!options.onlyLooking) {
+      writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
+      writeAtomically(join(state, ".gitignore"), "*\n");
+    }
   } catch {
     // A read-only checkout can still be looked at.
   }

@@ -104,7 +104,7 @@ export function splitSelector(selector: string): readonly [name: string, id: str
 }
 
 /** A pipeline's bytes as text, whatever its editor did about line endings and a byte-order mark. */
-export const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replaceAll("\r\n", "\n");
+export const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 
 /** The caller's values of a pipeline's `variables`. */
 export const variablesRead = (names: readonly string[]): Readonly<Record<string, string>> =>

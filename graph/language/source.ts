@@ -1,4 +1,15 @@
-import { type Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, type YAMLError } from "yaml";
+import {
+  CST,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type Node,
+  parseDocument,
+  type YAMLError,
+} from "yaml";
 import { Mistake, type Place } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { limits } from "./pipeline.ts";
@@ -21,6 +32,7 @@ function mistakeAt({ file, text }: Source, offset: number, message: string): Mis
 // Repeated keys are found while converting, since the library's own check takes quadratic time.
 const parse = (text: string): Document.Parsed => parseDocument(text, { uniqueKeys: false, prettyErrors: false });
 
+const tooMany = `with its aliases written out, the file has over ${limits.nodes} values. Use for: to repeat targets.`;
 const tooDeep = `this is nested more than ${limits.depth} deep. Flatten it.`;
 
 /** Where a text is nested so far past the limit that parsing it would take long, or -1. Quoted brackets count too. */
@@ -29,6 +41,17 @@ function abyssIn(text: string): number {
   for (const { 0: sign, index } of text.matchAll(/[[\]{}]|(?:[-?] ){500}/g)) {
     depth = sign.length > 1 ? Number.POSITIVE_INFINITY : "[{".includes(sign) ? depth + 1 : Math.max(0, depth - 1);
     if (depth > 5000) return index;
+  }
+  return -1;
+}
+
+/** Where a text has listed more values than the limit, or -1. Parsing that many would take seconds and a gigabyte. */
+function excessIn(text: string): number {
+  if (text.length < limits.nodes) return -1;
+  let [values, offset] = [0, 0];
+  for (const token of new Lexer().lex(text)) {
+    if (token !== CST.SCALAR) offset += token.length;
+    if ([",", ":", "-"].includes(token) && ++values > limits.nodes) return Math.min(offset, text.length);
   }
   return -1;
 }
@@ -57,6 +80,8 @@ function keepsSpelling(place: Place, value: unknown): boolean {
 export function readYaml(source: Source): Json {
   const abyss = abyssIn(source.text);
   if (abyss >= 0) throw mistakeAt(source, abyss, tooDeep);
+  const excess = excessIn(source.text);
+  if (excess >= 0) throw mistakeAt(source, excess, tooMany);
   const document = parse(source.text);
   const [error] = document.errors;
   if (error) throw mistakeAt(source, error.pos[0], explain(error, source.text));
@@ -68,12 +93,11 @@ export function readYaml(source: Source): Json {
   const convert = (node: Node | null): Json => {
     if (!node) return null;
     const refuse = (message: string, at: Node = node) => mistakeAt(source, at.range?.[0] ?? 0, message);
-    if (++nodes > limits.nodes) {
-      throw refuse(
-        `with its aliases written out, the file has over ${limits.nodes} values. Use for: to repeat targets.`,
-      );
-    }
+    if (++nodes > limits.nodes) throw refuse(tooMany);
     if (place.length > limits.depth) throw refuse(tooDeep);
+    if (node.tag && !node.tag.startsWith("tag:yaml.org")) {
+      throw refuse("YAML takes the ! before this for a tag, and drops it. Put quotes around text that starts with !.");
+    }
     if (isAlias(node)) {
       if (!aliased.has(node)) aliased.set(node, anchors.get(node.source));
       const anchored = aliased.get(node);

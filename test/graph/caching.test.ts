@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process";
 import { chmodSync, cpSync, readdirSync, readlinkSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { made, run, scratch, until } from "../support/command.ts";
@@ -291,4 +292,14 @@ test("-f is not taken out of a parameter's value, and is never ignored", async (
   );
   expect((await here.make(["--opt", "-fPIC"])).status).toBe(0);
   expect([(await here.make(["-nf", "other.yaml"])).status, here.ran()]).toEqual([2, ["-fPIC"]]);
+});
+
+test("pipeline.yml serves too, and git is told to ignore the state", async () => {
+  const here = project("targets: { t: { run: echo t >>$RAN } }");
+  renameSync(here.path("pipeline.yaml"), here.path("pipeline.yml"));
+  await here.run(["--help"]);
+  expect(here.has(".omega-pipeline")).toBe(false);
+  await here.make();
+  const status = execSync("git init -q && git status --porcelain", { cwd: here.dir, encoding: "utf8" });
+  expect([here.ran(), status]).toEqual([["t"], "?? pipeline.yml\n"]);
 });

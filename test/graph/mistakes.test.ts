@@ -15,6 +15,8 @@ async function complaintAbout(body: string) {
 
 test.each([
   ["targets:\n  a:\n    rnu: x", "4:5: rnu is not a key here. Did you mean run?"],
+  ["targets:\n  a:\n    run: ! grep -q x y", "4:12: YAML takes the ! before this for a tag"],
+  ["targets:\n  a:\n    run: x\n    if: !params.x", "YAML takes the ! before this for a tag"],
   ["tragets: {}", "2:1: tragets is not a key here. Did you mean targets?"],
   ["targets:\n  a: { run: x, job: { wallime: 1h } }", "3:23: wallime is not a key here. Did you mean walltime?"],
   ["targets:\n  a: { run: x, needs: [bb] }\n  b: { run: x }", "3:24: bb is not a target. Did you mean b?"],
@@ -109,6 +111,7 @@ test.concurrent.each([
     `a: { run: x, for: [&a0 ${nine("x")}${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `, &a${n} ${nine(`*a${n - 1}`)}`).join("")}] }`,
   ],
   ["of text", `a: { run: &r ${"x".repeat(500_000)}, for: [${Array(99).fill("*r")}] }`],
+  ["values", `a: { run: x, for: [${"1,".repeat(1_900_000)}] }`],
   ["nested", `a: ${"[".repeat(500_000)}`],
   ["instances", `a: { run: x, for: { a: ${thousand}, b: ${thousand}, c: ${thousand} } }`],
   ["larger than", `a: { run: ${"x".repeat(5_000_000)} }`],
