@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { project } from "../support/project.ts";
 
@@ -31,6 +31,16 @@ targets:
 }
 
 describe.concurrent("container", () => {
+  test("the manual's example runs", async () => {
+    const { here, make, calls } = withEngines("none");
+    const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/containers.md", "utf8"))!;
+    const pipeline = `version: 1\ntargets:\n${example!.replace(/^/gm, "  ")}`;
+    here.write({ "pipeline.yaml": pipeline, "inputdata/mesh": "", "run-tests": "#!/bin/sh\necho 1 >$VALUE" });
+    chmodSync(here.path("run-tests"), 0o755);
+    expect((await make()).targets.test).toMatchObject({ state: "built", value: 1 });
+    expect(calls()).toContain("-v DIR/inputdata:/data:ro -v DIR/scratch:/scratch");
+  });
+
   test("the digest is run and keyed, not the tag, and no value is on the command line", async () => {
     const { here, make, calls } = withEngines(
       `{ image: "ghcr.io/x/image:new", mounts: ["data:/data", "bin:/tools:ro"] }`,

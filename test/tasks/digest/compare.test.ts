@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { compareDigests, compareResiduals, ghostWidth } from "../../../tasks/digest/index.ts";
+import { ghostWidth } from "../../../tasks/digest/checkpoints.ts";
+import { compareDigests, compareResiduals } from "../../../tasks/digest/index.ts";
 import { parseReal, scientific } from "../../../tasks/digest/numbers.ts";
 import { seeded } from "../../support/random.ts";
 
