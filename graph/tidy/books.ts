@@ -1,12 +1,11 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import type { HostError } from "../host.ts";
+import { type HostError, together } from "../host.ts";
 import { asideName } from "../hosted/claim.ts";
 import { stampIn, stampOf } from "../hosted/files.ts";
 import type { Attempt, Ledger } from "../hosted/ledger.ts";
 import { parseStored } from "../json.ts";
 import { parseRecord, type ResultRecord } from "../record.ts";
-import { together } from "./measure.ts";
 
 export interface Entry extends Attempt {
   /** It has no verdict, or was given one while it may still be at work. */

@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect";
-import type { HostError } from "../host.ts";
+import { type HostError, together } from "../host.ts";
 import type { Ledger } from "../hosted/ledger.ts";
 import { call } from "../hosted/runtime.ts";
 import { type ResultRecord, recordPath } from "../record.ts";
 import { sh } from "../shell.ts";
 import { type Books, type Entry, pathsOf } from "./books.ts";
 import type { Candidate } from "./item.ts";
-import { namesIn, together } from "./measure.ts";
+import { namesIn } from "./measure.ts";
 import { lineage } from "./paths.ts";
 import { type Present, presentKeys } from "./use.ts";
 

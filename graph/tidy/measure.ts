@@ -1,13 +1,11 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
-import type { Host, HostError } from "../host.ts";
+import { type Host, type HostError, together } from "../host.ts";
 import { shell } from "../hosted/runtime.ts";
 import { isWithin } from "../patterns.ts";
 import { sh } from "../shell.ts";
 import type { Candidate, Item } from "./item.ts";
 import { above, lineage } from "./paths.ts";
-
-export const together = { concurrency: "unbounded" } as const;
 
 /** The fields that a script prints, each ended by a zero byte. */
 export const fieldsFrom = (host: Host, script: string): Effect.Effect<string[], HostError> =>

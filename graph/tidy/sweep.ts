@@ -3,14 +3,13 @@ import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { HostError } from "../host.ts";
+import { type HostError, together } from "../host.ts";
 import { asideName } from "../hosted/claim.ts";
 import type { Ledger } from "../hosted/ledger.ts";
 import { shell } from "../hosted/runtime.ts";
 import { parseStored } from "../json.ts";
 import { sh } from "../shell.ts";
 import { type Candidate, type Item, outermost, type Spellings, settle, unusedAmong } from "./item.ts";
-import { together } from "./measure.ts";
 import { indexBy, lineage } from "./paths.ts";
 
 /** Says where a directory was moved to be deleted, in case that is interrupted. */

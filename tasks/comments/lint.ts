@@ -42,9 +42,12 @@ const checks = [
     name: "pre-commit",
     title: "pre-commit on the changed files",
     fails: 1,
+    // A command line has room for only so many names.
     script: `files=()
 while IFS= read -r -d '' file; do files+=("\${file/#-/./-}"); done <"$tree.files"
-pre-commit run --show-diff-on-failure --files "\${files[@]}"`,
+for ((at = 0; at == 0 || at < \${#files[@]}; at += 2000)); do
+  pre-commit run --show-diff-on-failure --files "\${files[@]:at:2000}"
+done`,
   },
   {
     name: "docs",

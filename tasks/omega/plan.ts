@@ -4,12 +4,13 @@ import * as Schema from "effect/Schema";
 import { attempting, Mistake } from "../../graph/errors.ts";
 import { type HostSpec, Hosts } from "../../graph/host.ts";
 import { suggest } from "../../graph/suggest.ts";
-import type { TaskContext, TaskKind } from "../../graph/task.ts";
+import type { TaskKind } from "../../graph/task.ts";
 import type { Git } from "../../resources/git.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { checkCoupled } from "../cime/test-name.ts";
 import { supportedRow } from "../pins/machine-config.ts";
 import { Commit, ManifestRow } from "../pins/manifest.ts";
+import { insistIdle } from "./not-run.ts";
 import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
 import { type Places, valueAt } from "./where.ts";
 
@@ -107,16 +108,6 @@ const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
     return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
   });
 
-/** A row is never called "not run" while it may yet give results. */
-function insistIdle(row: string, { lastSeenLive }: TaskContext): void {
-  const live = lastSeenLive().filter(({ target, job }) => job && `${target}/`.includes(`:${row}/`));
-  if (live.length === 0) return;
-  const jobs = live.map(({ target, job }) => `${target} (job ${job})`).join(", ");
-  throw new Mistake({
-    message: `--not-run is refused for ${row}, since these were still going on when last seen: ${jobs}. Run make to see them end, or cancel them. If the machine is down and they are lost, add --force.`,
-  });
-}
-
 /** Throws a mistake if the row's options contradict each other. */
 function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): typeof Row.Type {
   const { machine, compiler, mpi } = row;
@@ -186,7 +177,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
         sites.push(planned.described);
       }
       for (const row of rows) {
-        if (row["not-run"] && !args.force) yield* attempting(() => insistIdle(row.id, context));
+        if (row["not-run"]) yield* insistIdle(row.id, Boolean(args.force), context);
       }
       for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
         context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);

@@ -9,8 +9,8 @@ import { fitted } from "./closing.ts";
 import { formsOf, machinesOf } from "./comment.ts";
 import { runHome } from "./commits.ts";
 import { verdictOf } from "./marker.ts";
-import { outcomesOf } from "./outcomes.ts";
-import { Member } from "./plan.ts";
+import { outcomesOf, type RowOutcomes } from "./outcomes.ts";
+import { Member, rowId } from "./plan.ts";
 import { printComment, Written } from "./written.ts";
 
 const Args = Schema.Struct({
@@ -20,12 +20,18 @@ const Args = Schema.Struct({
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
 });
 
-export const report: TaskKind<typeof Args.Type, typeof Written.Type, Settings> = {
+/** `differing` has the rows in which tasks differ from the baseline. */
+const Report = Schema.Struct({ ...Written.fields, differing: Schema.Array(Schema.String) });
+
+const differs = (outcomes: RowOutcomes): boolean =>
+  outcomes.notRun === null && Boolean(outcomes.suite.value?.tasks.differing.length);
+
+export const report: TaskKind<typeof Args.Type, typeof Report.Type, Settings> = {
   name: "omega.report",
   description: "Writes and prints a site's Testing comment.",
-  version: 2,
+  version: 3,
   args: Args,
-  value: Written,
+  value: Report,
   run: ({ rows, manifest, notes, agent }, { host, wants, recalled }) =>
     Effect.gen(function* () {
       if (manifest === null)
@@ -41,18 +47,16 @@ export const report: TaskKind<typeof Args.Type, typeof Written.Type, Settings> =
       const text = yield* attempting(() => fitted(forms));
       yield* host.write(path, text);
       if (text !== whole) yield* host.write(wholePath, whole);
-      return {
-        value: { path, marker, sha256: sha256(text), agent },
-        files: text === whole ? [path] : [path, wholePath],
-      };
+      const differing = outcomes.filter(differs).map(({ row }) => rowId(row));
+      const value = { path, marker, sha256: sha256(text), agent, differing };
+      return { value, files: text === whole ? [path] : [path, wholePath] };
     }),
-  announce: ({ path, marker }, { rows }, context) =>
+  announce: ({ path, marker, differing }, { rows }, context) =>
     Effect.map(printComment(context, path), () => {
       const verdicts = marker.rows.map((row) => `${row.row}: ${verdictOf(row)}`);
       context.note(`${verdicts.join(", ")}. The report is in ${path}`);
-      const failed = marker.rows.filter(({ result }) => result === "fail").map(({ row }) => row);
-      if (failed.length > 0) {
-        context.note(`If tasks differ from the baseline: omega-pipeline diffs ${failed.join(" ")} --pr ${marker.pr}`);
+      if (differing.length > 0) {
+        context.note(`To see how tasks differ: omega-pipeline diffs ${differing.join(" ")} --pr ${marker.pr}`);
       }
       context.suggest([`post:${rows[0]?.row.machine}`], "post");
     }),

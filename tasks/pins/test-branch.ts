@@ -122,7 +122,7 @@ export const fallbackNote = ({ fork, branch }: TestBranch): string =>
 
 export const unusable = ({ fork, branch }: TestBranch, problem: string): Failed =>
   new Failed({
-    reason: `${branch} on ${fork} cannot be tested: ${problem}. Check --fork and --branch, or ask the requester to publish it again.`,
+    reason: `${branch} on ${fork} cannot be tested: ${problem}. Check --fork and --branch, or ask the requester to publish it again. To pin commits of your own, pass --fork '' --branch ''.`,
   });
 
 /** What a branch that someone else pushed pins. */

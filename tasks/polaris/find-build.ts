@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { Found, type Match } from "../../graph/adoption.ts";
-import type { Host } from "../../graph/host.ts";
+import { type Host, together } from "../../graph/host.ts";
 import type { TaskKind } from "../../graph/task.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { buildProducts } from "./build.ts";
@@ -9,8 +9,6 @@ import { chosenRun } from "./find-suite.ts";
 import { makeTrouble, tailOf } from "./logs.ts";
 import { type Criteria, hasCMakeFlags, recordReasons, rowReasons } from "./matching.ts";
 import { directoriesWith, matchesAmong, Search, suiteRuns } from "./search.ts";
-
-const together = { concurrency: "unbounded" } as const;
 
 /** `preferred` comes first, then the builds of matching suite runs, then those under the search roots, then those of other runs. */
 const builds = (host: Host, wanted: Criteria, preferred: string | null) =>

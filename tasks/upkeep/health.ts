@@ -1,12 +1,11 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Mistake, type Stop, type Waiting } from "../../graph/errors.ts";
-import type { Host } from "../../graph/host.ts";
+import { type Host, together } from "../../graph/host.ts";
 import type { JsonObject } from "../../graph/json.ts";
 import type { Pipeline } from "../../graph/language/pipeline.ts";
 import { sh } from "../../graph/shell.ts";
 import { checkSpace, type Finding, nearestTo } from "../../graph/tidy/health.ts";
-import { together } from "../../graph/tidy/measure.ts";
 import type { Git } from "../../resources/git.ts";
 import { Repository } from "../../resources/git-repository.ts";
 import { GitHub } from "../../resources/github.ts";

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../../graph/errors.ts";
-import { type Host, type HostError, Hosts } from "../../graph/host.ts";
+import { type Host, type HostError, Hosts, together } from "../../graph/host.ts";
 import type { Pipeline } from "../../graph/language/pipeline.ts";
 import { sh } from "../../graph/shell.ts";
 import type { Candidate, Claim } from "../../graph/tidy/item.ts";
-import { namesIn, together } from "../../graph/tidy/measure.ts";
+import { namesIn } from "../../graph/tidy/measure.ts";
 import { indexBy } from "../../graph/tidy/paths.ts";
 import type { Layout } from "../../graph/tidy/tidy.ts";
 import { Settings } from "../../resources/settings.ts";

@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect";
-import type { Host, HostError } from "../../graph/host.ts";
+import { type Host, type HostError, together } from "../../graph/host.ts";
 import { sh } from "../../graph/shell.ts";
 import type { Candidate } from "../../graph/tidy/item.ts";
-import { together } from "../../graph/tidy/measure.ts";
 
 /** Bash that has git remove a worktree, if there is one, so that its clone forgets it and drops its submodules. */
 export const removingWorktree = (tree: string): string =>

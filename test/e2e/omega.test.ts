@@ -56,6 +56,7 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(made.status, made.stderr).toBe(0);
     expect(made.begun.filter((action) => action.startsWith("build"))).toEqual([]);
     expect(resultsOf(made, "aurora")).toEqual(["fail", "fail"]);
+    expect(made.stderr).toContain("omega-pipeline diffs aurora/intel aurora/intelgpu --pr 2");
     const report = reportOf(made, "aurora");
     expect(report).toMatch(
       /\| aurora, intelgpu, mpich \| (\d+) of \1 passed \| 2 of 4 passed, 2 with baseline differences \| 2 of 2 passed \| 1 \|/,

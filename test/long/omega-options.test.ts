@@ -48,7 +48,7 @@ describe("a row's options", () => {
     expect((await make("aurora")).status).toBe(0);
   });
 
-  test("--not-run is refused while the row's job is live; --no-baseline builds none, and says so", async () => {
+  test("--not-run is refused while the row's job is live, until forced once; --no-baseline builds none, and says so", async () => {
     world.hook("chrysalis", "case $1 in suite) until [ -e ~/go ]; do sleep 0.05; done ;; esac");
     const { seen, child, ended } = world.start([
       "make",
@@ -64,9 +64,11 @@ describe("a row's options", () => {
     await ended;
     const refused = await make("chrysalis", "--not-run", "chrysalis/intel=tired of waiting");
     expect([refused.status, refused.stderr]).toEqual([2, expect.stringContaining("suite:chrysalis/intel (job")]);
+    const forced = await make("chrysalis", "--not-run", "chrysalis/intel=lost", "--force");
+    expect([forced.status, (await make("chrysalis")).status]).toEqual([0, 0]);
 
     writeFileSync(world.on("chrysalis", "go"), "");
-    const { comment, marker } = await reportOf("chrysalis", "--submit");
+    const { comment, marker } = await reportOf("chrysalis", "--submit", "--not-run", "chrysalis/intel=");
     expect(marker.rows).toEqual([
       {
         row: "chrysalis/intel",
@@ -122,6 +124,15 @@ describe("a row's options", () => {
     writeFiles(world.path("github"), { "pulls/1.json": JSON.stringify({ state: "closed" }) });
     expect(await status()).toMatchObject({ report: null, next: null, remarks: [expect.stringContaining("is closed")] });
   });
+});
+
+test("lint checks every file of a pull request that changes thousands", async () => {
+  const world = await sandbox();
+  const files = Object.fromEntries(Array.from({ length: 2100 }, (_, index) => [`many/${index}.txt`, "Fine\n"]));
+  world.commit("Omega", "refs/pull/5/head", { ...files, "zero.txt": "Trailing \n" }, { from: "develop" });
+  const made = await world.make(["lint", "--pr", "5", "--push"]);
+  expect(made.targets.lint!.value?.marker.rows, made.stderr).toMatchObject([{ result: "fail" }]);
+  expect(readFileSync(world.path("home/activity.log"), "utf8").match(/\.txt\b/g)).toHaveLength(2101);
 });
 
 describe("the manual's commands, as written", () => {
