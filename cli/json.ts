@@ -2,7 +2,7 @@ import { type Outcome, valueIn } from "../graph/outcome.ts";
 
 function asJson(outcome: Outcome): object {
   const { target, state, key = null, reason, action, gate, detail, host, dir, log, job, cause } = outcome;
-  const value = state === "pending" ? null : valueIn(outcome);
+  const value = state === "pending" ? null : (outcome.verdict ?? valueIn(outcome));
   return {
     target,
     state,

@@ -32,6 +32,8 @@ export interface Facts {
   failedBefore?: string | undefined;
   /** An earlier command began it. */
   attached?: boolean | undefined;
+  /** The value of its result, kept for `--json` if the task kind then fails the target for that verdict. */
+  verdict?: Json | undefined;
 }
 
 /** How a target ended in this command. */

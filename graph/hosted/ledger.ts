@@ -204,6 +204,15 @@ export class Ledger {
     });
   }
 
+  /** Notes the log of a script that ends with its command, and so leaves no step to find it by. */
+  show(attempt: Attempt, log: string): Effect.Effect<void, HostError> {
+    return this.host.write(`${this.dirOf(attempt)}/shows`, log);
+  }
+
+  shown(attempt: Attempt): Effect.Effect<string | null, HostError> {
+    return this.host.read(`${this.dirOf(attempt)}/shows`);
+  }
+
   /** The attempts that have no verdict yet. */
   active(): Effect.Effect<readonly Attempt[], HostError> {
     return Effect.gen(this, function* () {

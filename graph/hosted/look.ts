@@ -116,6 +116,9 @@ export const foresee = (spot: Spot, look: Look, match: Match | null): Effect.Eff
       );
       Object.assign(facts, { attached: !isHeld, detached, job, log });
       if (job && state) reason = describeJob(job, state);
+    } else if (history && !history.verdict && spot.run.locks.isHeld(`target-${work.label}`)) {
+      reason = "another command is running it";
+      Object.assign(facts, { detached: true, log: (yield* ledger.shown(history.attempt)) ?? undefined });
     } else {
       place(spot, match?.dir);
       facts.failedBefore = history?.verdict?.failure ?? undefined;

@@ -113,6 +113,7 @@ export const runStep = (session: Session, name: string, step: Step): Effect.Effe
     const log = `${settings.step}/log`;
     work.node.facts.log = step.shows ?? log;
     if (work.on === undefined && !work.job) {
+      yield* ledger.show(session.attempt, step.shows ?? log);
       const command = { script: step.script, dir: cwd, env: { ...means.env, ...step.env }, log };
       const running = within(work, conduct.timeout, runForeground(run, work, command));
       const status = yield* step.lock ? exclusively(run, work, [`lock-${step.lock}`], () => running, 0) : running;

@@ -33,7 +33,6 @@ export const runForeground = (run: Run, work: Work, command: ShellCommand): Effe
     const dir = dirname(command.log);
     if (!madeDirs.has(dir)) mkdirSync(dir, { recursive: true });
     madeDirs.add(dir);
-    work.node.facts.log = command.log;
     const running = run.shell.run({
       ...command,
       script: scriptOf(work, run.pipeline.dir, command.dir, command.script, command.env),

@@ -159,6 +159,7 @@ class PlainTarget {
   #runScript(script: string): Effect.Effect<Result<Json>, Stop> {
     const { run, work } = this;
     const log = this.#log();
+    work.node.facts.log = log;
     const valueFile = `${log}.${processTag}.value`;
     const command = { script, dir: run.pipeline.dir, env: { ...this.means.env, VALUE: valueFile }, log };
     return Effect.flatMap(runForeground(run, work, command), (status) =>
@@ -187,6 +188,7 @@ class PlainTarget {
         env: { ...means.env, ...env },
         log: this.#log(`.${fileNameFor(name)}`),
       };
+      work.node.facts.log = command.log;
       const running = Effect.map(runForeground(run, work, command), (status) => ({ status, log: command.log }));
       return lock === undefined ? running : exclusively(run, work, [`lock-${lock}`], () => running, 0);
     };
@@ -298,6 +300,9 @@ export const buildPlain = (run: Run, work: Work): Effect.Effect<Ending, Stop | A
     const isShareable = record && !record.modes && record.result !== record.key;
     if (shared && isShareable && run.gates.has("upload")) yield* shared.upload(work, record, rerun);
     if (source && ending.state !== "built") return { ...ending, state: "restored", reason: `from ${source}` };
-    if (means.call && ending.record) yield* announce(run, means.call, ending.record.value, () => target.surroundings());
+    if (means.call && record) {
+      work.node.facts.verdict = record.value;
+      yield* announce(run, means.call, record.value, () => target.surroundings());
+    }
     return ending;
   });

@@ -131,7 +131,10 @@ test("oracles alone are no pass, a helper is part of check.sh, and NaN anywhere 
   const skipped = await toy.make();
   expect([skipped.status, skipped.targets.sweep!.reason]).toEqual([1, expect.stringContaining("nothing was compared")]);
   toy.write({ "../lib/bound.sh": "exit 1\n" });
-  expect((await toy.make()).targets.sweep!.reason).toBe("1 case failed: lacks-golden");
+  expect((await toy.make()).targets.sweep).toMatchObject({
+    reason: "1 case failed: lacks-golden",
+    value: { passed: [], failed: ["lacks-golden"], skipped: [] },
+  });
   toy.write({ "lacks-golden/input.ini": `${toy.read("lacks-golden/input.ini")}fault = nan\n` });
   expect((await toy.make(["golden", "--bless"])).targets["golden:lacks-golden"]!.reason).toContain("div_B");
 });

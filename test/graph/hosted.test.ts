@@ -53,6 +53,16 @@ describe.concurrent("directories", () => {
     expect((await here.make()).targets.a!.reason).toBe("input ../in changed");
   });
 
+  test("the log of a dir without a host can be followed", async () => {
+    const here = project(`targets: { a: { dir: work, run: "echo first; ${awaitGo}; echo last" } }`);
+    const making = here.start(["make"]);
+    await until(async () => (await here.run(["log", "a"])).stdout === "first\n");
+    const following = here.start(["log", "a", "--follow"]);
+    await until(() => following.seen.stdout);
+    here.write({ go: "" });
+    expect([(await following.ended).stdout, (await making.ended).status]).toEqual(["first\nlast\n", 0]);
+  });
+
   test("a match is adopted without its needs, and built if it is purged", async () => {
     const here = project(
       `
