@@ -19,6 +19,8 @@ async function enter(world: string): Promise<void> {
     PWD: world,
     PATH: `${join(world, "bin")}:${process.env.PATH}`,
     GH_TOKEN: token,
+    // The fork is a directory, so only a busy computer could make it seem out of reach.
+    OMEGA_PIPELINE_GIT_TIMEOUT: process.env.OMEGA_PIPELINE_GIT_TIMEOUT ?? "60",
     GITHUB_API_URL: await serveGitHub(join(world, "github")),
   });
   process.chdir(world);

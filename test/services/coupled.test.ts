@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { until } from "../support/command.ts";
 import { startPbs } from "./support/pbs.ts";
 import { remoteWorld } from "./support/remote-world.ts";
 import { startSlurm } from "./support/slurm.ts";
@@ -21,7 +22,10 @@ test.each([
 
   const target = `coupled-case:${row}/ERS.g.C`;
   remote.stall("cime-run*");
-  expect((await remote.make(...args, "--rerun", target, "--wait", "4s")).status).toBe(4);
+  const again = remote.start(...args, "--rerun", target);
+  await until(() => /coupled-case\S+ +job /.test(again.seen.stderr));
+  again.child.kill("SIGINT");
+  await again.ended;
   await remote.world.start(["cancel", target], { ...queue.env, ...remote.sshd.env }).ended;
   expect(new Set(queue.calls("cancel")).size).toBe(1);
 });

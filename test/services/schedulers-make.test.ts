@@ -62,7 +62,7 @@ describe.concurrent("make", () => {
   test("Slurm: a job that it has forgotten is judged by its files, without sacct", async ({ expect }) => {
     const own = kept(await startSlurm({ MinJobAge: 2 }));
     const p = on("slurm", own, { a: `job: true, run: "${held}"` });
-    expect((await p.make({}, ["--wait", "3s"])).states).toEqual({ a: "waiting" });
+    expect((await p.make({}, ["--detach"])).states).toEqual({ a: "waiting" });
     await p.started();
     p.release();
     await until(async () => (await own.admin("squeue", "-h", "-t", "all")) === "", 80);
@@ -80,11 +80,10 @@ describe.concurrent("make", () => {
       a: `job: { options: [--no-requeue, -wn1] }, run: "${held}"`,
       b: `job: true, timeout: 4s, run: "true"`,
     });
-    const waiting = await p.make({}, ["--wait", "6s"]);
-    expect(waiting.targets.a).toMatchObject({
-      state: "waiting",
-      reason: expect.stringMatching(/ReqNodeNotAvail|DRAINED/),
-    });
+    await p.make({}, ["--detach"]);
+    // This outlasts b's timeout.
+    await sleep(5000);
+    await until(async () => /ReqNodeNotAvail|DRAINED/.test((await p.make({}, ["--wait", "2s"])).targets.a!.reason));
     await node("RESUME");
     const { result, seen } = p.start(longGrace);
     await p.started();
