@@ -15,7 +15,8 @@ assert.equal(succeeded(await p.make()).targets.sweep?.value.passed.length, cases
 p.calls();
 
 const unchanged = await medianOf(9, () => p.make());
-didNothing(unchanged.result, ["lint", "compiler"]);
+// The lint takes the last JUnit file away, so the sweep is restored.
+didNothing(unchanged.result, ["lint", "compiler", "sweep"]);
 figure(`an unchanged sweep of ${cases} cases`, unchanged.seconds, { unit: "s", atMost: 0.5 });
 
 let round = 0;

@@ -34,7 +34,7 @@ export class LocalLog {
   async *batches(): AsyncGenerator<Warning[]> {
     let first = true;
     try {
-      for await (const chunk of createReadStream(this.path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
+      for await (const chunk of createReadStream(this.path, { highWaterMark: 1 << 18 }) as AsyncIterable<Buffer>) {
         // An archive has no warnings to be found, which must not pass for a clean build.
         if (first && chunk.subarray(0, 16).includes(0)) {
           throw new BadRequest(`${this.path} is not UTF-8 text. Decompress or convert it first.`);
