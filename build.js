@@ -20,7 +20,11 @@ const common = {
   minifyWhitespace: true,
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
-  alias: { "@actions/core": "./resources/stores/actions-quiet.ts" },
+  alias: {
+    "@actions/core": "./resources/stores/actions-quiet.ts",
+    // As an ES module it loads whatever picomatch it finds above the bundle, at every start.
+    fdir: "./node_modules/fdir/dist/index.cjs",
+  },
   loader: { ".sh": "text" },
   define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",

@@ -89,7 +89,6 @@ export async function addPipelineFlags(
   command: Command,
   args: readonly string[],
   gated: boolean,
-  onlyLooking = true,
 ): Promise<{ pipeline: Pipeline; given: Map<string, string[]>; gates: Set<string> }> {
   const { directory, file, state } = placeOf(args);
   try {
@@ -97,7 +96,7 @@ export async function addPipelineFlags(
   } catch (error) {
     throw new Mistake({ message: `Cannot enter ${directory}, which -C names: ${messageOf(error)}` });
   }
-  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp(), onlyLooking });
+  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp() });
   const given = new Map<string, string[]>();
   const gates = new Set<string>();
   declareParams(command, pipeline, given);
@@ -123,8 +122,7 @@ export async function invoke(
   gated: boolean,
 ): Promise<Omit<Invocation, "repetition">> {
   const { directory, named } = placeOf(args);
-  const wantsHelp = args.includes("--help") || args.includes("-h");
-  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated, wantsHelp);
+  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
   const rest = args.filter((arg) => {
     const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];

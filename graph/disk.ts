@@ -16,7 +16,10 @@ export function ifThere<A>(look: () => A): A | null {
   }
 }
 
-export const readIfThere = (path: string): string | null => ifThere(() => readFileSync(path, "utf8"));
+/** Given only the encoding's name, Node would build this object anew for each of thousands of small files. */
+const asUtf8 = { encoding: "utf8" } as const;
+
+export const readIfThere = (path: string): string | null => ifThere(() => readFileSync(path, asUtf8));
 
 /** Creates something at a path, making its directory only if that turns out to be missing. */
 export function creating<A>(path: string, create: () => A): A {

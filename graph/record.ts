@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { readIfThere } from "./disk.ts";
 import { canonical, type Json, parseStored, sha256 } from "./json.ts";
 import type { Ingredients, Key } from "./key.ts";
@@ -48,8 +47,6 @@ export function parseRecord(text: string | null): ResultRecord | null {
   return record?.result && record.outputs && record.ingredients ? record : null;
 }
 
-/** A record on this computer. Looking first is cheaper than the exception. */
-export function readRecord(state: string, key: string): ResultRecord | null {
-  const path = recordPath(state, key);
-  return existsSync(path) ? parseRecord(readIfThere(path)) : null;
-}
+/** A record on this computer. */
+export const readRecord = (state: string, key: string): ResultRecord | null =>
+  parseRecord(readIfThere(recordPath(state, key)));

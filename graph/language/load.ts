@@ -12,8 +12,6 @@ export interface LoadOptions extends Vocabulary {
   readonly state: string;
   /** Differs between builds of this program, since each may check differently. */
   readonly program: string;
-  /** Write nothing, as for `--help` and completion. */
-  readonly onlyLooking: boolean;
 }
 
 interface Kept {
@@ -49,10 +47,8 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
     throw error instanceof Mistake ? await located(source, error) : error;
   });
   try {
-    if (!options.onlyLooking) {
-      writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
-      writeAtomically(join(state, ".gitignore"), "*\n");
-    }
+    writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
+    writeAtomically(join(state, ".gitignore"), "*\n");
   } catch {
     // A read-only checkout can still be looked at.
   }

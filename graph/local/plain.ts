@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import {
@@ -55,7 +55,9 @@ class PlainTarget {
   }
 
   #record(key: string): ResultRecord | null {
-    return readRecord(this.run.pipeline.state, key);
+    const { state } = this.run.pipeline;
+    // Looking first is cheaper than the exception.
+    return existsSync(recordPath(state, key)) ? readRecord(state, key) : null;
   }
 
   /** The target's files as they are now: what its patterns match, and whatever else a record lists. */

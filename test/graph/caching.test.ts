@@ -297,8 +297,6 @@ test("-f is not taken out of a parameter's value, and is never ignored", async (
 test("pipeline.yml serves too, and git is told to ignore the state", async () => {
   const here = project("targets: { t: { run: echo t >>$RAN } }");
   renameSync(here.path("pipeline.yaml"), here.path("pipeline.yml"));
-  await here.run(["--help"]);
-  expect(here.has(".omega-pipeline")).toBe(false);
   await here.make();
   const status = execSync("git init -q && git status --porcelain", { cwd: here.dir, encoding: "utf8" });
   expect([here.ran(), status]).toEqual([["t"], "?? pipeline.yml\n"]);
