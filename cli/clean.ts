@@ -10,6 +10,7 @@ import { cleanJson, cleanText } from "./clean-listing.ts";
 import { onEveryHost } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { foresee, perform } from "./perform.ts";
+import { describeParams } from "./summary.ts";
 
 function limitsOf({ keepDays, storeSize }: Invocation["options"]): Pick<Tidying, "days" | "storeSize"> {
   if (!/^\d{1,5}(\.\d+)?$/.test(keepDays))
@@ -50,6 +51,7 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
     });
     return { visits, trouble };
   });
+  process.stderr.write(describeParams(invocation.params));
   const cleaned = (await perform(invocation, cleaning))?.value;
   if (!cleaned) return 130;
   (options.json ? process.stderr : process.stdout).write(cleanText(cleaned, Boolean(options.delete)));

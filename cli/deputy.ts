@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
-import { make } from "../graph/engine.ts";
 import { Mistake } from "../graph/errors.ts";
 import { parseStored } from "../graph/json.ts";
+import { make } from "../graph/make.ts";
 import { givenSettingsLayer } from "../resources/settings.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { type Brief, callerPrefix } from "./brief.ts";

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect";
-import { make } from "../graph/engine.ts";
 import type { Mistake } from "../graph/errors.ts";
 import type { HostError } from "../graph/host.ts";
 import type { Pipeline } from "../graph/language/pipeline.ts";
+import { make } from "../graph/make.ts";
 import type { Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { taskKinds } from "../tasks/kinds.ts";

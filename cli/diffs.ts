@@ -89,7 +89,13 @@ const survey = (invocation: Invocation) =>
     const pr = invocation.params.subject;
     if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
     const asked = invocation.targets.map((row) => row.replace(/^suite:/, ""));
-    const { outcomes } = yield* foresee(invocation, ["pin", "suite", ...asked.map((row) => `control:${row}`)]);
+    const { outcomes } = yield* foresee(invocation, ["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
+      // The user named rows, and no targets.
+      Effect.mapError(
+        ({ message }) =>
+          new Mistake({ message: message.replaceAll("control:", "").replace("not a target", "not a row") }),
+      ),
+    );
     const pin = resultOf(Schema.typeSchema(Pin), outcomes.get("pin"));
     const runs = [...outcomes.values()]
       .filter(({ target }) => target.startsWith("suite:"))

@@ -23,4 +23,13 @@ function load(name: string): unknown {
 // A reader that has seen enough, such as head, must not end the work.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
-void (load("./main.js") as typeof Main).main(process.argv.slice(2));
+// Node ends with status 0 when nothing is left that could settle a promise, and that must not pass for success.
+function abandoned(): void {
+  process.stderr.write(
+    "error: the command stopped with work unfinished. This is a fault in omega-pipeline; please report it.\n",
+  );
+  process.exitCode = 1;
+}
+
+process.once("beforeExit", abandoned);
+void (load("./main.js") as typeof Main).main(process.argv.slice(2)).finally(() => process.off("beforeExit", abandoned));

@@ -1,10 +1,10 @@
 import { fstatSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
-import { make } from "../graph/engine.ts";
 import { Mistake } from "../graph/errors.ts";
 import { durationHint, parseDuration } from "../graph/language/duration.ts";
 import { splitSelector } from "../graph/language/pipeline.ts";
+import { make } from "../graph/make.ts";
 import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { taskKinds } from "../tasks/kinds.ts";

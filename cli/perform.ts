@@ -1,8 +1,8 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import { make } from "../graph/engine.ts";
 import type { Mistake } from "../graph/errors.ts";
+import { make } from "../graph/make.ts";
 import type { Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { settingsLayer } from "../resources/settings.ts";

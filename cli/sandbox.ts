@@ -6,6 +6,7 @@ import { write } from "../fixtures/sandbox/files.ts";
 import { serveGitHub, token } from "../fixtures/sandbox/github.ts";
 import { launcher, Unusable } from "../fixtures/sandbox/programs.ts";
 import { openWorld } from "../fixtures/sandbox/world.ts";
+import { commandLine } from "../graph/shell.ts";
 import { bundleDir, entryFile } from "./package.ts";
 
 /** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */
@@ -51,5 +52,11 @@ export async function sandbox(
     return;
   }
   await enter(world);
-  await (args.length > 0 ? run(args) : runShell(world));
+  if (args.length === 0) return runShell(world);
+  await run(args);
+  // Pasted as it is, a command that was just proposed would act on the user's real settings and pull requests.
+  if (process.stderr.isTTY) {
+    const entering = commandLine(["omega-pipeline", "sandbox", world]);
+    console.error(`This ran in the sandbox. Run any command above in the shell that \`${entering}\` opens.`);
+  }
 }

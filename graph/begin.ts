@@ -46,16 +46,21 @@ export function begin(run: Run, { node, label }: Work, reason: string): void {
 export const permit = (run: Run, gate: string | undefined, action: string): Effect.Effect<void, Withheld> =>
   gate === undefined || run.gates.has(gate) ? Effect.void : Effect.fail(new Withheld({ gate, action }));
 
+/** A target's variables and its script or task kind, for someone who is asked to allow it. */
+export function describeWork({ node, label }: Work, env: Readonly<Record<string, string>>): string {
+  const { run: script, uses } = node.instance.definition;
+  const variables = Object.entries(env).map(([name, value]) => `${name}=${quote(value)}\n`);
+  return `${variables.join("")}${script?.trimEnd() ?? uses ?? label}`;
+}
+
 /** Holds back a target with `outward` before any of it has run. */
 export function permitOutward(
   run: Run,
   work: Work,
   env: Readonly<Record<string, string>>,
 ): Effect.Effect<void, Withheld> {
-  const { outward, run: script, uses } = work.node.instance.definition;
-  if (outward === undefined) return Effect.void;
-  const variables = Object.entries(env).map(([name, value]) => `${name}=${quote(value)}\n`);
-  return permit(run, outward, `${variables.join("")}${script?.trimEnd() ?? uses ?? work.label}`);
+  const { outward } = work.node.instance.definition;
+  return outward === undefined ? Effect.void : permit(run, outward, describeWork(work, env));
 }
 
 export const surroundingsOf = (

@@ -2,7 +2,7 @@ import { describeCycle, findCycle } from "./cycle.ts";
 import { Mistake } from "./errors.ts";
 import { type Family, type Instance, select } from "./instances.ts";
 import { textsIn } from "./json.ts";
-import { splitSelector } from "./language/pipeline.ts";
+import { type Pipeline, splitSelector } from "./language/pipeline.ts";
 import { asCondition } from "./language/template.ts";
 import { memo } from "./memo.ts";
 import type { Ground } from "./run.ts";
@@ -56,6 +56,19 @@ function linksOf(run: Ground, families: ReadonlyMap<string, Family>, { instance,
   return links;
 }
 
+/** For instances of which each waits for the next, and the last for the first. */
+export function cycleMistake(edges: Pipeline["edges"], members: readonly Instance[]): Mistake {
+  const ring = [...members, ...members.slice(0, 1)];
+  const byFiles = members.flatMap((reader, index) => {
+    const writer = ring[index + 1] as Instance;
+    const isNamed = writer.name === reader.name || edges[reader.name]?.includes(writer.name);
+    if (isNamed || reader.definition.inputs === undefined) return [];
+    return `${reader.label}'s inputs take in a file that ${writer.label} writes; an input "!PATH" leaves one out.`;
+  });
+  const message = [describeCycle(ring.map(({ label }) => label)), ...byFiles.slice(0, 3)].join(" ");
+  return new Mistake({ message, at: ["targets", members[0]?.name ?? ""] });
+}
+
 /** The check of the file saw only links between targets. Here come those within one, and those made by files. */
 function insistOnNoCycle(
   { pipeline: { edges } }: Ground,
@@ -68,8 +81,7 @@ function insistOnNoCycle(
   });
   if (!cycle) return;
   const members = cycle.slice(1).filter((node) => typeof node !== "string");
-  const labels = [...members, ...members.slice(0, 1)].map(({ label }) => label);
-  throw new Mistake({ message: describeCycle(labels), at: ["targets", members[0]?.name ?? ""] });
+  throw cycleMistake(edges, members);
 }
 
 /** Registers what these instances write, as far as is known yet, and throws a mistake on a clash or a cycle. */

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect";
 import { attempting, Mistake, type Stop } from "./errors.ts";
 
 import { asText, isObject, type Json, textsIn } from "./json.ts";
-import { durationHint, parseDuration } from "./language/duration.ts";
+import { ambiguousWalltime, durationHint, isBareNumber, parseDuration } from "./language/duration.ts";
 import type { QueueOptions } from "./scheduler.ts";
 import { suggest } from "./suggest.ts";
 import type { Work } from "./work.ts";
@@ -36,9 +36,7 @@ function interpret(work: Work, [lock, timeout, retries, cores]: readonly Json[])
   const job = isObject(work.job) ? work.job : typeof work.job === "string" ? { queue: work.job } : {};
   const unknown = Object.keys(job).find((key) => !jobKeys.includes(key));
   if (unknown) throw refuse("job", `${unknown} is not a key of job. ${suggest(unknown, jobKeys)}`);
-  if (/^\d+(\.\d+)?$/.test(asText(job.walltime))) {
-    throw refuse("job", `a walltime of ${asText(job.walltime)} could be seconds or minutes. ${durationHint}`);
-  }
+  if (isBareNumber(asText(job.walltime))) throw refuse("job", ambiguousWalltime(asText(job.walltime)));
   return {
     locks: textsIn(lock).map((name) => `lock-${name}`),
     timeout: seconds("timeout", timeout),

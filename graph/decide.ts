@@ -36,10 +36,14 @@ export function decide(key: Key, record: ResultRecord | null, observed: Observed
   if (observed.always) return run("it always runs");
   if (record) {
     if (!observed.damage) return { do: "cached", reason: upToDate, record };
-    return observed.restorable ? { do: "restore", reason: observed.damage, record } : run(observed.damage);
+    if (observed.restorable) return { do: "restore", reason: observed.damage, record };
+    // Where a later result has taken its place, how the two differ says more than that it is gone.
+    if (!observed.previous) return run(observed.damage);
   }
   if (observed.failure) return run(`it failed last time: ${observed.failure}`);
   if (!observed.previous) return run("no earlier result");
   const changes = changesBetween(observed.previous, key.ingredients);
-  return changes.length > 0 ? { do: "run", reason: "its key changed", changes } : run("its record is gone");
+  return changes.length > 0
+    ? { do: "run", reason: "its key changed", changes }
+    : run(observed.damage ?? "its record is gone");
 }

@@ -1,71 +1,34 @@
-import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
-import * as Runtime from "effect/Runtime";
 import type { Ending } from "./begin.ts";
-import { Containers } from "./container.ts";
+import { cycleMistake } from "./chart.ts";
+import { type Conclusion, concludeAbnormally, concludeFrom } from "./conclusion.ts";
+import { findCycle } from "./cycle.ts";
 import { upToDate } from "./decide.ts";
-import { type Again, attempting, Failed, Mistake, messageOf, type Stop, Waiting } from "./errors.ts";
-import { expandStatic, expandWith } from "./expand.ts";
-import { Hosts } from "./host.ts";
+import { type Again, attempting, type Failed, type Mistake, type Stop, Waiting } from "./errors.ts";
+import { expandWith } from "./expand.ts";
 import { type Family, type Instance, select } from "./instances.ts";
 import { located } from "./language/load.ts";
-import { many, type Pipeline, splitSelector } from "./language/pipeline.ts";
+import { splitSelector } from "./language/pipeline.ts";
 import { Links } from "./links.ts";
-import { Journal } from "./local/journal.ts";
-import { Locks } from "./local/locks.ts";
 import type { Undisturbed } from "./local/observations.ts";
 import { buildPlain } from "./local/plain.ts";
-import { Witness } from "./local/seen.ts";
-import { LocalShell } from "./local/shell.ts";
-import { ContentStore } from "./local/store.ts";
-import { Workspace } from "./local/workspace.ts";
 import { memo } from "./memo.ts";
 import { type Graph, Node } from "./node.ts";
-import { type Outcome, rootOf } from "./outcome.ts";
-import { Owners } from "./owners.ts";
-import { isOverdue, pause, type Request, type Run } from "./run.ts";
-import { Shape } from "./shape.ts";
+import type { Outcome } from "./outcome.ts";
+import { isOverdue, pause, type Run } from "./run.ts";
 import { Signal } from "./signal.ts";
-import { Slots } from "./slots.ts";
-import { Stores } from "./store.ts";
-import { suggest } from "./suggest.ts";
-import type { AnyTaskKind, TaskKinds } from "./task.ts";
 import { resolve } from "./work.ts";
 
-type Conclusion = Omit<Outcome, "target">;
-
-function concludeFrom(stop: Stop): Conclusion {
-  switch (stop._tag) {
-    case "Mistake":
-      return { state: "failed", reason: stop.message, mistake: true };
-    case "Failed": {
-      const { reason, code, detail, unsettled, needsUser, log } = stop;
-      return { state: "failed", reason, code, detail, unsettled, needsUser, ...(log && { log }) };
-    }
-    case "Withheld":
-      return { state: "withheld", reason: `it needs --${stop.gate}`, gate: stop.gate, action: stop.action };
-    case "Waiting":
-      return { state: "waiting", reason: stop.reason, unreachable: stop.unreachable };
-    case "Blocked": {
-      const cause = rootOf(stop.by);
-      if (cause.state === "pending") return { state: "pending", reason: `it depends on ${cause.target}`, cause };
-      if (cause.state === "waiting") return { state: "waiting", reason: `it waits for ${cause.target}`, cause };
-      return {
-        state: "blocked",
-        reason: `${cause.target} ${cause.state === "failed" ? "failed" : "is withheld"}`,
-        cause,
-      };
-    }
-  }
-}
+/** Milliseconds between looks for targets that wait for each other. */
+const cycleInterval = 2000;
 
 /** A suspending scheduler: a fiber per instance, started when something first asks for it. */
-class Scheduler implements Graph {
+export class Engine implements Graph {
   readonly #nodes = new Map<Instance, Node>();
   readonly #expansions = new Map<string, Fiber.RuntimeFiber<Family, Stop>>();
-  readonly #running = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
+  readonly #running = new Map<Node, Fiber.RuntimeFiber<unknown, unknown>>();
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
   readonly #undisturbed: ReadonlyMap<string, Undisturbed> | undefined;
@@ -118,9 +81,9 @@ class Scheduler implements Graph {
       const known = this.run.deputy?.known[node.instance.label];
       const building = known ? Effect.succeed(known) : this.#build(node);
       const fiber = this.fork(this.run.detach ? Effect.tap(building, (end) => this.#provideFor(node, end)) : building);
-      this.#running.add(fiber);
+      this.#running.set(node, fiber);
       fiber.addObserver((exit) => {
-        this.#running.delete(fiber);
+        if (!this.#running.delete(node)) return;
         this.#end(node, Exit.isSuccess(exit) ? exit.value : concludeAbnormally(node, exit.cause));
       });
     }
@@ -217,91 +180,42 @@ class Scheduler implements Graph {
     run.emit({ type: "goals", targets: [...new Set(targets)] });
   }).pipe(
     Effect.onExit((exit) => (Exit.isInterrupted(exit) ? Effect.void : Effect.interruptible(this.#idle()))),
-    Effect.ensuring(Effect.suspend(() => Fiber.interruptAll([...this.#running, ...this.#expansions.values()]))),
+    Effect.ensuring(
+      Effect.suspend(() => Fiber.interruptAll([...this.#running.values(), ...this.#expansions.values()])),
+    ),
   );
 
   #idle(): Effect.Effect<unknown> {
-    return this.#unfinished.until((count) => count === 0 || undefined);
-  }
-}
-
-function concludeAbnormally({ facts, began }: Node, cause: Cause.Cause<never>): Conclusion {
-  if (!Cause.isInterruptedOnly(cause)) return concludeFrom(new Failed({ reason: messageOf(Cause.squash(cause)) }));
-  if (facts.detached) return { state: "waiting", reason: "it goes on by itself" };
-  return { state: began === undefined ? "blocked" : "failed", reason: "interrupted" };
-}
-
-function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
-  for (const [name] of [...goals, ...rerun].map(splitSelector)) {
-    if (Object.hasOwn(pipeline.targets, name)) continue;
-    throw new Mistake({
-      message: `${name} is not a target of ${pipeline.file}. ${suggest(name, Object.keys(pipeline.targets))}`,
-    });
-  }
-}
-
-/** Builds the goals, telling `emit` how each target ends. It fails only if it could not begin. */
-export const make = <Services>(
-  pipeline: Pipeline,
-  kinds: TaskKinds<Services>,
-  asked: Request,
-): Effect.Effect<void, Mistake, Services | Hosts | LocalShell | Containers | Stores> =>
-  Effect.gen(function* () {
-    const reached = new Shape(pipeline, asked.goals).targets;
-    const beside = asked.rerun.filter((selector) => !reached.has(splitSelector(selector)[0]));
-    const request = { ...asked, goals: [...asked.goals, ...beside] };
-    // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
-    const runtime = yield* Effect.runtime<Services>();
-    const workspace = request.workspace ?? new Workspace(pipeline.dir, pipeline.state);
-    const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
-    const witness = new Witness(
-      pipeline.state,
-      request.subject,
-      (label) => recalled.size > 0 && recalled.has(splitSelector(label)[0]),
+    const watching = Effect.forever(
+      Effect.delay(
+        Effect.promise(() => this.#breakCycle()),
+        cycleInterval,
+      ),
     );
-    const run: Run = {
-      ...request,
-      witness,
-      emit(event) {
-        if (!request.dryRun) witness.observe(event);
-        request.emit(event);
-      },
+    return Effect.raceFirst(
+      this.#unfinished.until((count) => count === 0 || undefined),
+      watching,
+    );
+  }
+
+  /** Inputs that another target's value names can close a cycle that no check could see beforehand. */
+  async #breakCycle(): Promise<void> {
+    const waiting = new Map([...this.#running.keys()].map((node) => [node.instance.label, node]));
+    const awaited = ({ facts }: Node) => [...(facts.links ?? [])].flatMap((label) => waiting.get(label) ?? []);
+    const members = findCycle(waiting.values(), awaited)?.slice(1);
+    if (!members?.[0]) return;
+    const { pipeline } = this.run;
+    const mistake = await located(
       pipeline,
-      workspace,
-      store: new ContentStore(pipeline.state, workspace),
-      journal: new Journal(`${pipeline.state}/journal`),
-      locks: new Locks(pipeline.state),
-      owners: new Owners(),
-      shape: new Shape(pipeline, request.goals),
-      slots: new Slots(request.jobs),
-      hosts: yield* Hosts,
-      shell: yield* LocalShell,
-      containers: yield* Containers,
-      ledgers: new Map(),
-      kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
-    };
-    const families = yield* attempting(() => {
-      checkSelectors(pipeline, request);
-      return expandStatic(run);
-    });
-    if (request.stores.length > 0) {
-      const stores = yield* Effect.forEach(request.stores, (yield* Stores).open);
-      run.shared = new (yield* Effect.promise(() => import("./local/shared-cache.ts"))).SharedCache(run, stores);
-    }
-    const save = () => {
-      run.locks.close();
-      run.journal.save();
-      witness.save();
-      if (!run.dryRun) workspace.hashes.save();
-    };
-    const scheduler = new Scheduler(run, families, Runtime.runFork(runtime));
-    yield* Effect.ensuring(scheduler.build, Effect.ignore(attempting(save)));
-  }).pipe(
-    Effect.catchAll((error) => {
-      const mistake = error._tag === "Mistake" ? error : new Mistake({ message: error.reason });
-      return Effect.flatMap(
-        Effect.promise(() => located(pipeline, mistake)),
-        Effect.fail,
-      );
-    }),
-  );
+      cycleMistake(
+        pipeline.edges,
+        members.map(({ instance }) => instance),
+      ),
+    );
+    const fiber = this.#running.get(members[0]);
+    if (!fiber) return;
+    this.#running.delete(members[0]);
+    this.fork(Fiber.interrupt(fiber));
+    this.#end(members[0], concludeFrom(mistake));
+  }
+}

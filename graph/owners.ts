@@ -36,9 +36,9 @@ export class Owners {
 
   /**
    * The targets that write a file which a pattern names and which is one to keep. Whether a glob overlaps a directory
-   * or another glob is told by the files that the pattern names now.
+   * or another glob, only files can tell: `isOpen` asks the caller to look for their `writers`.
    */
-  feeding(pattern: string, keeps: (path: string) => boolean, named: () => readonly string[]): Instance[] {
+  feeding(pattern: string, keeps: (path: string) => boolean): { owners: Instance[]; isOpen: boolean } {
     const start = literalStart(pattern);
     const below = this.#below.get(start === pattern ? pattern : globOf(pattern).base) ?? [];
     const owners: Instance[] = [];
@@ -52,9 +52,11 @@ export class Owners {
       if (!covers(pattern, claim.path)) isOpen = true;
       else if (keeps(claim.path)) owners.push(claim.owner);
     }
-    for (const path of isOpen ? named().filter(keeps) : [])
-      for (const { owner } of this.#over(path)) owners.push(owner);
-    return owners;
+    return { owners, isOpen };
+  }
+
+  writers(path: string): Instance[] {
+    return this.#over(path).map(({ owner }) => owner);
   }
 
   declare(owner: Instance, paths: readonly string[], isSure: boolean): void {

@@ -28,7 +28,7 @@ export const globOf = (pattern: string): Glob =>
   memo(globs, pattern, () => {
     const { base, glob } = picomatch.scan(pattern, { unescape: true });
     const depth = glob.includes("**") ? undefined : glob.split("/").length;
-    return { base: base || ".", below: glob, depth, matches: picomatch(glob) };
+    return { base: base || ".", below: glob, depth, matches: picomatch(glob, { posix: true }) };
   });
 
 const untidy = /(?:^|\/)\.{0,2}(?:\/|$)/;

@@ -1,9 +1,11 @@
 import { posix } from "node:path";
 import { Mistake } from "./errors.ts";
 import type { Instance } from "./instances.ts";
+import { memo } from "./memo.ts";
 import { ownedPath } from "./owners.ts";
 import { covers, splitPatterns, tidy } from "./patterns.ts";
 import type { Ground } from "./run.ts";
+import { Shape } from "./shape.ts";
 
 /** Where a target's files are. */
 export interface Site {
@@ -13,7 +15,10 @@ export interface Site {
 
 /** How `Owners` names a target's file. On a host that is this computer, that is as it would be without the host. */
 function ownedAt({ pipeline }: Ground, { host, dir }: Site, path: string): string {
-  if (host === undefined && dir === undefined) return ownedPath(undefined, tidy(path));
+  if (host === undefined && dir === undefined) {
+    const isBeside = path[0] === "/" && path.startsWith(`${pipeline.dir}/`);
+    return ownedPath(undefined, tidy(isBeside ? path.slice(pipeline.dir.length + 1) : path));
+  }
   const { ssh, machines, detect, root = "." } = (host && pipeline.hosts?.[host]) || {};
   const isHere = !ssh && !machines && !detect && !/^[~$]/.test(root);
   const joined = [dir ?? ".", path].reduce(
@@ -36,16 +41,30 @@ export function pathsOwned(run: Ground, name: string, site: Site, outputs: reado
   throw new Mistake({ message, at: ["targets", name, "outputs"] });
 }
 
+/**
+ * The writers of the files that a pattern names now. Those that come after the reader are left out, such as a
+ * build whose directory a glob for sources strays into. Another host's files cannot be listed before it is needed.
+ */
+function writersFound(run: Ground, reader: Instance, pattern: string, keeps: (path: string) => boolean): Instance[] {
+  const here = ownedPath(undefined, "");
+  if (!pattern.startsWith(here)) return [];
+  const paths = run.workspace.named(pattern.slice(here.length)).map((path) => here + path);
+  const writers = new Set(paths.filter(keeps).flatMap((path) => run.owners.writers(path)));
+  const comesAfter = new Map<string, boolean>();
+  return [...writers].filter(
+    ({ name }) =>
+      name === reader.name || !memo(comesAfter, name, () => new Shape(run.pipeline, [name]).targets.has(reader.name)),
+  );
+}
+
 /** The other targets that declare among their outputs a file that is among this one's inputs. */
 export function producersOf(run: Ground, instance: Instance, site: Site, inputs: readonly string[]): Instance[] {
-  const { adding, keeps } = splitPatterns(inputs, (path) => ownedAt(run, site, path));
-  const here = ownedPath(undefined, "");
+  const { adding, keeps } = splitPatterns(inputs, (path) => ownedAt(run, site, path).replace(/:\/\.$/, ":"));
   const producers = new Set<Instance>();
   for (const pattern of adding) {
-    // Another host's files cannot be listed before it is needed.
-    const named = () =>
-      pattern.startsWith(here) ? run.workspace.named(pattern.slice(here.length)).map((path) => here + path) : [];
-    for (const owner of run.owners.feeding(pattern, keeps, named)) producers.add(owner);
+    const { owners, isOpen } = run.owners.feeding(pattern, keeps);
+    for (const owner of owners) producers.add(owner);
+    if (isOpen) for (const owner of writersFound(run, instance, pattern, keeps)) producers.add(owner);
   }
   producers.delete(instance);
   return [...producers];

@@ -10,7 +10,7 @@ import type { Work } from "../work.ts";
 import { stampIn, stampOf, survey } from "./files.ts";
 import { type Attempt, clearingStep, type Ledger } from "./ledger.ts";
 import { call, shell } from "./runtime.ts";
-import type { Session } from "./session.ts";
+import { type Session, Watch } from "./session.ts";
 import { awaitStep, endOf, startStep, stepDir } from "./steps.ts";
 
 /** Earlier contents of a `dir` go to a directory of this name beside it, where searches for results do not look. */
@@ -86,7 +86,12 @@ const clearOutputs = (session: Session, prepared: string): Effect.Effect<void, S
     // Of two commands attached to one attempt, the slower must not move what the script has begun to write.
     const script = `${sh`[ ! -e ${prepared} ] || exit 0`}\n${moves}`;
     yield* startStep(session, { step, who: work.label, script, cwd, env: {}, locks: [] }, "PATH");
-    const { status, log } = yield* endOf(yield* awaitStep(session, step, "moving its earlier outputs", "moment"), step);
+    // `--wait` must not leave with the old outputs gone and nothing started.
+    const watch = new Watch({ ...session.run, deadline: undefined }, work, ledger);
+    const { status, log } = yield* endOf(
+      yield* awaitStep({ ...session, watch }, step, "moving its earlier outputs", "moment"),
+      step,
+    );
     work.node.facts.detached = false;
     if (status !== 0) return yield* new Failed({ reason: "its earlier outputs could not be moved away", log });
   });

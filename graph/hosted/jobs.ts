@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { permit } from "../begin.ts";
+import { describeWork, permit } from "../begin.ts";
 import { fileNameFor } from "../disk.ts";
 import { Blocked, Failed, type Stop } from "../errors.ts";
 import { together } from "../host.ts";
@@ -153,7 +153,13 @@ const submit = (session: Session, job: Job, number: number): Effect.Effect<Reply
         typeof given === "string"
           ? commandLine(host.scheduler.submitCommand({ ...ours, script: given }))
           : given.command(behind, ours);
-      yield* permit(run, "submit", `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${command}`);
+      const action = `${work.on === undefined ? "" : `on ${work.on}: `}${sh`cd ${cwd}`} && ${command}`;
+      const isScript = work.node.instance.definition.run !== undefined;
+      yield* permit(
+        run,
+        "submit",
+        isScript ? `${action}\nThe job runs:\n${describeWork(work, session.means.env)}` : action,
+      );
       yield* host.scheduler.prepare;
       const step = stepDir(session, `submit.${number}`);
       const how =

@@ -56,6 +56,7 @@ export interface History {
 /** The step that moves earlier outputs away. It is the engine's, and none of the target's own work. */
 export const clearingStep: string = "clear-outputs";
 
+const isClearing = (step: string): boolean => step.endsWith(`/${clearingStep}`);
 const isSubmission = (step: string): boolean => /\/submit\.\d+$/.test(step);
 
 /** Milliseconds for which what was seen on connecting may stand for the present. */
@@ -193,7 +194,7 @@ export class Ledger {
       const beside = number && attempt.dir ? yield* host.list(attempt.dir, 1) : [];
       const output = beside.find((file) => file.endsWith(`.o${number}`) || file === `slurm-${number}.out`);
       if (output) return `${attempt.dir}/${output}`;
-      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step));
+      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step) && !isClearing(step));
       const started = yield* Effect.forEach(
         steps,
         (step) => Effect.map(host.stat(`${step}/owner`), (stat) => stat?.modified ?? 0),
@@ -232,7 +233,7 @@ export class Ledger {
 
   /** Whether any of the target's own work has been started. */
   hasBegun(attempt: Attempt): Effect.Effect<boolean, HostError> {
-    return Effect.map(this.steps(attempt), (steps) => steps.some((step) => !step.endsWith(`/${clearingStep}`)));
+    return Effect.map(this.steps(attempt), (steps) => steps.some((step) => !isClearing(step)));
   }
 
   /** How many times an attempt has called the submit command. Only the last can have left a job. */

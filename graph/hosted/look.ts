@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Match } from "../adoption.ts";
 import { contextOf, type Ending, gateOf, reasonFor, surroundingsOf } from "../begin.ts";
-import { type Decision, decide } from "../decide.ts";
+import { type Decision, decide, type Observed } from "../decide.ts";
 import type { Stop } from "../errors.ts";
 import { together } from "../host.ts";
 import type { ResultRecord } from "../record.ts";
@@ -33,22 +33,29 @@ const outdated = (spot: Spot, attempt: Attempt): Effect.Effect<string | undefine
     return redone(spot, attempt.after) ?? lost ?? (written && `${written} changed after it had started`);
   });
 
-const decideOn = (spot: Spot, record: ResultRecord, damage: string | undefined): Decision => {
+const decideOn = (spot: Spot, record: ResultRecord, seen?: Pick<Observed, "damage" | "previous">): Decision => {
   const { node, always } = spot.work;
-  return decide(spot.key, record, { rerun: node.rerun, always, damage, outdated: redone(spot, record.after) });
+  return decide(spot.key, record, { rerun: node.rerun, always, ...seen, outdated: redone(spot, record.after) });
 };
+
+/** What went into the result that this computer last saw. */
+function previousOf({ run, work, ledger }: Spot): Effect.Effect<Observed["previous"], Stop> {
+  const last = run.journal.entries.get(work.label)?.key;
+  return last ? Effect.map(ledger.record(last), (record) => record?.ingredients) : Effect.succeed(undefined);
+}
 
 /** Observes the host, and decides. */
 export const lookAt = (spot: Spot): Effect.Effect<Look, Stop> =>
   Effect.gen(function* () {
-    const { run, work, ledger, key } = spot;
+    const { work, ledger, key } = spot;
     const asked = { rerun: work.node.rerun, always: work.always };
     let record = yield* ledger.record(key.hash);
     let history = record ? null : yield* ledger.latest(key.hash);
     // Another command may have finished it between those two looks.
     if (history?.verdict?.failure === null) record = yield* ledger.record(key.hash);
     if (record) {
-      const decision = decideOn(spot, record, yield* damageTo(ledger.host, record));
+      const damage = yield* damageTo(ledger.host, record);
+      const decision = decideOn(spot, record, { damage, previous: damage ? yield* previousOf(spot) : undefined });
       if (decision.do === "cached") return { decision, record, history };
       history = yield* ledger.latest(key.hash);
       // An open attempt other than the record's own is newer than the record.
@@ -61,8 +68,7 @@ export const lookAt = (spot: Spot): Effect.Effect<Look, Stop> =>
       const decision = decide(key, null, { ...asked, underWay, outdated: yield* outdated(spot, attempt) });
       return { decision, record: null, history, isHeld };
     }
-    const last = run.journal.entries.get(work.label)?.key;
-    const previous = last ? (yield* ledger.record(last))?.ingredients : undefined;
+    const previous = yield* previousOf(spot);
     work.node.facts.log = history?.verdict?.log;
     const failure = history?.verdict?.failure ?? undefined;
     return { decision: decide(key, null, { ...asked, failure, previous }), record, history };
@@ -72,7 +78,7 @@ export const lookAt = (spot: Spot): Effect.Effect<Look, Stop> =>
 export const glanceAt = (spot: Spot): Effect.Effect<Look | undefined, Stop> =>
   Effect.map(spot.ledger.wholeRecords, (whole) => {
     const record = whole.get(spot.work.label);
-    const decision = record?.key === spot.key.hash ? decideOn(spot, record, undefined) : undefined;
+    const decision = record?.key === spot.key.hash ? decideOn(spot, record) : undefined;
     return record && decision?.do === "cached" ? { decision, record, history: null } : undefined;
   });
 

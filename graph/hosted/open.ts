@@ -73,6 +73,8 @@ export const spare = (spot: Spot, { record, history, isHeld }: Look): Effect.Eff
     if (!work.job || run.gates.has("submit")) return;
     const open = history && !history.verdict && !isHeld && !redone(spot, history.attempt.after);
     const isAtStake = (work.node.rerun && record) || (open && (yield* ledger.isLive(history.attempt)));
-    if (!isAtStake && !(yield* isTaken(ledger, work, dir, history?.attempt))) return;
+    // Without a stamp to tell, the outputs that are there now may be another key's once its own attempt has ended.
+    const own = dir || !history?.verdict ? history?.attempt : undefined;
+    if (!isAtStake && !(yield* isTaken(ledger, work, dir, own))) return;
     yield* permit(run, "submit", `give up the earlier job or result in ${cwd}, and submit a new job there`);
   });

@@ -1,10 +1,11 @@
 import { describeCycle, findCycle } from "../cycle.ts";
 import { Mistake, type Place } from "../errors.ts";
-import { isObject, type Json } from "../json.ts";
+import { asText, isObject, type Json } from "../json.ts";
 import { defaultOf } from "../params.ts";
 import { suggest } from "../suggest.ts";
 import type { AnyTaskKind, TaskKinds } from "../task.ts";
 import { decodeAt, fieldNames } from "./decode.ts";
+import { ambiguousWalltime, isBareNumber } from "./duration.ts";
 import { checkNames, type Known } from "./names.ts";
 import {
   type Checked,
@@ -68,6 +69,8 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     insist(target.dir, at("adopt"), "adopt needs dir, the place to build in when nothing is found.");
     insist(!kind || kind.collect, at("adopt"), `${uses} cannot take over a result made elsewhere. Remove adopt.`);
   }
+  const walltime = isObject(target.job) ? asText(target.job.walltime) : "";
+  insist(!isBareNumber(walltime), at("job", "walltime"), ambiguousWalltime(walltime));
   if (on !== undefined && !hasExpression(on)) {
     const hosts = Object.keys(known.hosts ?? {});
     insist(hosts.includes(on), at("on"), `${on} is not under hosts. ${suggest(on, hosts)}`);

@@ -21,3 +21,9 @@ export function formatDuration(seconds: number): string {
   if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
   return `${Math.floor(whole / 3600)}h${two((whole % 3600) / 60)}m`;
 }
+
+export const isBareNumber = (text: string): boolean => /^\d+(\.\d+)?$/.test(text);
+
+/** Slurm reads a bare number as minutes, and PBS as seconds. */
+export const ambiguousWalltime = (text: string): string =>
+  `a walltime of ${text} could be seconds or minutes. ${durationHint}`;

@@ -122,7 +122,12 @@ const Target = Schema.Struct({
   timeout: described(Duration, "The longest that it may run"),
   retries: described(Count, "How often to try again after a failure"),
   outward: described(
-    matching(/^[a-z][a-z0-9-]*$/, "Name a flag in lower case and without dashes in front, as in deploy."),
+    Schema.String.pipe(Schema.pattern(/^[a-z][a-z0-9-]*$/)).annotations({
+      message: () => ({
+        message: "Name the flag that allows it, in lower case and without dashes in front, as in deploy.",
+        override: true,
+      }),
+    }),
     "It acts only when this flag is given",
   ),
 });

@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { isAbsolute, join, posix } from "node:path";
 import { type GlobOptions, globSync } from "tinyglobby";
 import { ifThere } from "../disk.ts";
@@ -56,9 +56,9 @@ export class Workspace {
     const names = memo(this.#listings, base, () => ifThere(() => readdirSync(this.absolute(base))) ?? []);
     const start = literalStart(below);
     return names
-      .filter((name) => name.startsWith(start) && matches(name))
+      .filter((name) => name.startsWith(start) && name !== ".git" && matches(name))
       .map((name) => posix.join(base, name))
-      .filter((path) => this.#stat(path, true)?.isFile())
+      .filter((path) => existsSync(this.absolute(path)) && this.#stat(path, true)?.isFile())
       .sort();
   }
 

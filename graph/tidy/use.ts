@@ -33,7 +33,10 @@ export function claimsOf({ attempts, records }: Books, { pipeline, outcomes, day
       .filter(({ isOpen }) => isOpen)
       .flatMap((open) => claiming([open.dir, ...readBy(open)], `${open.target} is under way, or has yet to be judged`)),
     ...[...outcomes.values()].flatMap(({ target, dir, record }) =>
-      claiming([dir, ...Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)], `${target} uses it now`),
+      claiming(
+        [dir, ...Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)],
+        `${target} uses it with these parameters`,
+      ),
     ),
     ...records
       .filter(({ target, result }) => recent.has(`${target} ${result}`))

@@ -37,7 +37,8 @@ export const objection = (dir: string, origin: Origin): Effect.Effect<string | n
     return detached && detached !== GITHUB_SHA ? `${rule}, and the checkout is at another commit, ${detached}` : null;
   });
 
-const cure = "Use a checkout of that branch. The options `source` and `branch` name another checkout or default branch";
+const cure =
+  "Use a checkout of that branch. --source and --branch (in a pipeline, source and branch) name another checkout or default branch";
 
 export const insistOnDefaultBranch = (dir: string, origin: Origin, verb: string): Effect.Effect<void, Failed, Git> =>
   Effect.flatMap(objection(dir, origin), (why) =>

@@ -252,6 +252,7 @@ describe.concurrent("a target that writes another's input is built first", () =>
     ["out/a/x.*", "out/a/*.o"],
     ["out/a/x.*", "out/**/*.o"],
     ["out/a", "out/**/*.o"],
+    [".", "out/a/x.o"],
   ])("if it reads %s and the other writes %s", async (input, output) => {
     const here = project(
       `targets:
@@ -263,6 +264,26 @@ describe.concurrent("a target that writes another's input is built first", () =>
     here.write({ src: "2\n" });
     await here.make(["reader"]);
     expect(here.ran()).toEqual(["2"]);
+  });
+
+  test("unless it comes later, and a glob only strays into its directory", async () => {
+    const here = project(
+      `targets:
+  build: { needs: [lint], outputs: [build], run: mkdir -p build; touch build/probe.c }
+  lint: { inputs: ["**/*.c"], run: "true" }`,
+      { "a.c": "" },
+    );
+    expect([(await here.make()).status, (await here.make()).status]).toEqual([0, 0]);
+  });
+
+  test.each(["x", "${{ pick }}"])("and a cycle through the input %s is refused with its cause", async (input) => {
+    const here = project(`targets:
+  a: { needs: [b], outputs: [x], run: echo a >>$RAN }
+  b: { inputs: ["${input}"], run: echo b >>$RAN }
+  pick: { run: echo '"x"' >$VALUE }`);
+    const { status, stderr } = await here.run(["make"]);
+    expect([status, here.ran()]).toEqual([2, []]);
+    expect(stderr).toContain("b's inputs take in a file that a writes");
   });
 
   test("also if a third decides whether it runs", async () => {
@@ -300,4 +321,11 @@ test("pipeline.yml serves too, and git is told to ignore the state", async () =>
   await here.make();
   const status = execSync("git init -q && git status --porcelain", { cwd: here.dir, encoding: "utf8" });
   expect([here.ran(), status]).toEqual([["t"], "?? pipeline.yml\n"]);
+});
+
+test("[!x] in a glob leaves out x, as a shell does", async () => {
+  const here = project(`targets: { t: { inputs: ["[!_]*.c"], run: "true" } }`, { "a.c": "", "_b.c": "" });
+  await here.make();
+  here.write({ "a.c": "new", "_b.c": "new" });
+  expect((await here.make()).targets.t!.reason).toBe("input a.c changed");
 });

@@ -31,7 +31,7 @@ describe.concurrent("directories", () => {
     const { stderr } = await here.make(["--n", "2"]);
     const aside = /is now in .*(scratch\/\.set-aside\/\w+)/.exec(stderr)![1];
     expect([here.read("scratch/a/out"), here.read(`${aside}/a/out`)]).toEqual(["2\n", "1\n"]);
-    await here.make();
+    expect((await here.make()).targets.a!.reason).toBe("env N changed from 2 to 1 (--n)");
     expect(here.read("scratch/a/out")).toBe("1\n");
   });
 
@@ -251,6 +251,7 @@ describe.concurrent("jobs", () => {
     const held = await here.make();
     expect([held.status, held.states, here.ran()]).toEqual([3, { suite: "withheld", base: "withheld" }, []]);
     expect(held.targets.suite!.reason).toMatch(/submit.sh --token \S+ --after '<base>'/);
+    expect(held.targets.suite!.reason).toMatch(/The job runs:\nBASE=\S+\/base\necho suite/);
     expect(held.next).toBe("omega-pipeline make --submit");
   });
 
@@ -294,6 +295,18 @@ describe.concurrent("jobs", () => {
     expect((await here.make(["a", "b", "--p", "two"])).states).toEqual({ a: "withheld", b: "withheld" });
     here.write({ "old/done": "" });
     expect([(await here.make(["a", "b", "--submit"])).states, here.ran()]).toEqual([{ a: "cached", b: "adopted" }, []]);
+  });
+
+  test("another key's outputs give way only to a job that is then submitted", async () => {
+    const here = project(`
+      params: { n: { default: 1 } }
+      targets:
+        a: { job: true, env: { N: "\${{ params.n }}" }, outputs: [out], run: test $N != 1; echo $N >out; echo $N >>$RAN }`);
+    await here.make(["--submit"]);
+    await here.make(["--submit", "--n", "2"]);
+    expect([(await here.make()).states.a, here.read("out")]).toEqual(["withheld", "2\n"]);
+    await here.make(["--submit", "--n", "3", "--wait", "0s"]);
+    await until(() => here.noted().includes("3"));
   });
 
   test("a job array is refused", async () => {

@@ -17,6 +17,8 @@ test.each([
   ["targets:\n  a:\n    rnu: x", "4:5: rnu is not a key here. Did you mean run?"],
   ["targets:\n  a:\n    run: ! grep -q x y", "4:12: YAML takes the ! before this for a tag"],
   ["targets:\n  a:\n    run: x\n    if: !params.x", "YAML takes the ! before this for a tag"],
+  ["targets:\n  a: { run: x, job: { walltime: 10 } }", "3:23: a walltime of 10 could be seconds or minutes"],
+  ["targets:\n  a: { run: x, outward: true }", "Name the flag that allows it"],
   ["tragets: {}", "2:1: tragets is not a key here. Did you mean targets?"],
   ["targets:\n  a: { run: x, job: { wallime: 1h } }", "3:23: wallime is not a key here. Did you mean walltime?"],
   ["targets:\n  a: { run: x, needs: [bb] }\n  b: { run: x }", "3:24: bb is not a target. Did you mean b?"],

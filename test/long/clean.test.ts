@@ -44,7 +44,7 @@ test("only --delete deletes, and only what is old and unused", async () => {
   expect([...recent.states("dir"), ...recent.states("set-aside")]).toEqual(["kept", "kept", "kept"]);
 
   const listed = await clean(p, ...now);
-  expect(listed.at("hpc/runs/x")).toMatchObject({ state: "kept", reason: "sim:x uses it now" });
+  expect(listed.at("hpc/runs/x")).toMatchObject({ state: "kept", reason: "sim:x uses it with these parameters" });
   expect(listed.at("hpc/runs/y").state).toBe("unused");
   expect(listed.at("hpc/runs/y").bytes).toBeGreaterThan(0);
   expect(readdirSync(p.path("hpc/runs")).sort()).toEqual([".set-aside", "mine", "x", "y"]);
