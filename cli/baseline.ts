@@ -1,11 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import type * as Baselines from "../tasks/baselines/command.ts";
 import type { Caller } from "../tasks/baselines/voice.ts";
-
-function count(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number, 0 or more.");
-  return Number(text);
-}
+import { wholeNumber } from "./whole-number.ts";
 
 function version(text: string): string {
   if (text === "") throw new InvalidArgumentError("Give a version that `baseline log` lists.");
@@ -69,4 +65,4 @@ gated(verb("rollback <NAME>", "put an earlier version in use", ({ rollback }, ..
 );
 gated(
   verb("prune <NAME>", "remove old versions, never the one in use", ({ prune }, ...rest) => prune(...rest)),
-).requiredOption("--keep <N>", "how many of the newest stay", count);
+).requiredOption("--keep <N>", "how many of the newest stay", wholeNumber);

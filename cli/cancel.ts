@@ -11,7 +11,7 @@ import { Journal } from "../graph/local/journal.ts";
 import { lastSeen, noteSeen, type Seen } from "../graph/local/seen.ts";
 import { type Outcome, rootOf } from "../graph/outcome.ts";
 import { type Brief, deputiesIn } from "./brief.ts";
-import { onEveryHost, type Visit } from "./hosts.ts";
+import { onEveryHost, statusOfVisits, type Visit } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { type Foresight, foresee, perform } from "./perform.ts";
 
@@ -128,13 +128,6 @@ function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Vi
   if (changes.size > 0) noteSeen(pipeline.state, params.subject, changes);
 }
 
-function statusOf(visits: readonly Visit<Ended>[]): number {
-  const errors = visits.flatMap(({ result }) => (Either.isLeft(result) ? result.left._tag : []));
-  if (errors.includes("Mistake")) return 2;
-  if (errors.includes("Failed")) return 1;
-  return errors.length > 0 || cancellationsIn(visits).some(({ state }) => state === "ending") ? 4 : 0;
-}
-
 export async function cancelCommand(invocation: Invocation): Promise<number> {
   const { params, options } = invocation;
   params.insistOnSubject("cancel");
@@ -143,6 +136,7 @@ export async function cancelCommand(invocation: Invocation): Promise<number> {
   if (!options.superseded) noteEnds(invocation, visits);
   const text = visits.flatMap(linesOf).join("\n") || "Nothing was going on.";
   (options.json ? process.stderr : process.stdout).write(`${text}\n`);
-  if (options.json) process.stdout.write(`${JSON.stringify({ targets: cancellationsIn(visits) })}\n`);
-  return statusOf(visits);
+  const targets = cancellationsIn(visits);
+  if (options.json) process.stdout.write(`${JSON.stringify({ targets })}\n`);
+  return statusOfVisits(visits, { waiting: targets.some(({ state }) => state === "ending") });
 }

@@ -17,7 +17,7 @@ const stateOf = ({ keep, deleted }: Item): string => (deleted ? "deleted" : keep
 const reasonFor = ({ keep, why }: Item): string => keep ?? why;
 const bytesIn = (items: readonly Item[]): number => items.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0);
 
-const itemsOf = (result: Visit<Tidied>["result"]): readonly Item[] =>
+export const itemsOf = (result: Visit<Tidied>["result"]): readonly Item[] =>
   Either.isRight(result) ? [...result.right.directories, ...result.right.files] : [];
 
 const freedBy = ({ visits }: Cleaned): number =>

@@ -6,8 +6,8 @@ import { type Tidying, tidy } from "../graph/tidy/tidy.ts";
 import { noOpenPulls, openPulls } from "../tasks/upkeep/cited.ts";
 import { workBaseOn } from "../tasks/upkeep/layout.ts";
 import { planOf } from "../tasks/upkeep/rows.ts";
-import { cleanJson, cleanText } from "./clean-listing.ts";
-import { onEveryHost } from "./hosts.ts";
+import { cleanJson, cleanText, itemsOf } from "./clean-listing.ts";
+import { onEveryHost, statusOfVisits } from "./hosts.ts";
 import type { Invocation } from "./invocation.ts";
 import { foresee, perform } from "./perform.ts";
 import { describeParams } from "./summary.ts";
@@ -56,11 +56,6 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
   if (!cleaned) return 130;
   (options.json ? process.stderr : process.stdout).write(cleanText(cleaned, Boolean(options.delete)));
   if (options.json) process.stdout.write(`${JSON.stringify(cleanJson(cleaned))}\n`);
-  const errors = cleaned.visits.flatMap(({ result }) => {
-    if (Either.isLeft(result)) return result.left._tag;
-    return [...result.right.directories, ...result.right.files].some(({ failed }) => failed) ? "Failed" : [];
-  });
-  if (errors.includes("Mistake")) return 2;
-  if (cleaned.trouble || errors.includes("Failed")) return 1;
-  return errors.length > 0 ? 4 : 0;
+  const hasFailure = cleaned.visits.some(({ result }) => itemsOf(result).some(({ failed }) => failed));
+  return statusOfVisits(cleaned.visits, { failed: hasFailure || Boolean(cleaned.trouble) });
 }

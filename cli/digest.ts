@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
 import type * as Digests from "../tasks/digest/index.ts";
+import { wholeNumber } from "./whole-number.ts";
 
 interface Output {
   readonly json?: boolean;
@@ -17,11 +18,6 @@ function tolerance(text: string): number {
   const value = text.trim() === "" ? NaN : Number(text);
   if (!Number.isFinite(value) || value < 0) throw new InvalidArgumentError("Give a number, 0 or more, such as 1e-6.");
   return value;
-}
-
-function width(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number, 0 or more.");
-  return Number(text);
 }
 
 async function report({ json }: Output, act: (digests: typeof Digests) => Outcome | Promise<Outcome>): Promise<void> {
@@ -62,7 +58,7 @@ digestCommand
   .description("write the digest of some checkpoints")
   .argument("<OUT>", "the digest to write")
   .argument("<FILE...>", "checkpoints, named like NAME-STEP-procRANK.h5")
-  .option("--ngc <N>", "ghost cells to drop at both ends of each axis", width)
+  .option("--ngc <N>", "ghost cells to drop at both ends of each axis", wholeNumber)
   .option("--case-dir <DIR>", "without --ngc, take it from DIR/*.ini")
   .option("--finite", "fail on NaN or an infinity anywhere in the files")
   .option("--json", "print JSON")

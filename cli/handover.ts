@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../graph/errors.ts";
-import { type Host, type HostError, Hosts, isHere } from "../graph/host.ts";
+import { type Host, type HostError, Hosts, isHere, openHost } from "../graph/host.ts";
 import { call, hostVariables, writeStep } from "../graph/hosted/runtime.ts";
 import { sha256 } from "../graph/json.ts";
 import { many, type Pipeline, stateDirName, variablesRead } from "../graph/language/pipeline.ts";
@@ -109,7 +109,7 @@ export class Handover {
   ): Effect.Effect<string, HostError | Mistake, Hosts | Settings> {
     return Effect.gen(this, function* () {
       const { pipeline } = this;
-      const host = yield* (yield* Hosts).open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
+      const host = yield* openHost(yield* Hosts, pipeline, name);
       const state = `${host.root}/${stateDirName}`;
       const step = `${deputiesIn(state)}/${randomBytes(6).toString("hex")}`;
       const entry = isHere(host) ? entryFile : yield* this.#install(host, state);

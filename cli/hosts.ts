@@ -42,3 +42,14 @@ export const onEveryHost = <A, R>(
       { concurrency: "unbounded" },
     );
   });
+
+/** The exit status, given what the visits themselves came to. A host that could not be visited counts too. */
+export function statusOfVisits(
+  visits: readonly Visit<unknown>[],
+  own: { failed?: boolean; waiting?: boolean },
+): number {
+  const errors = visits.flatMap(({ result }) => (Either.isLeft(result) ? result.left._tag : []));
+  if (errors.includes("Mistake")) return 2;
+  if (own.failed || errors.includes("Failed")) return 1;
+  return own.waiting || errors.length > 0 ? 4 : 0;
+}

@@ -1,4 +1,5 @@
 import { formatDuration } from "../graph/language/duration.ts";
+import { splitSelector } from "../graph/language/pipeline.ts";
 import type { Event, Outcome } from "../graph/outcome.ts";
 import { colourOf, type Paint, painterFor } from "./style.ts";
 
@@ -67,4 +68,11 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
       flush();
     },
   };
+}
+
+/** Compares instances by where their targets stand among these names. */
+export function byTargetOrder(names: readonly string[]): (a: { target: string }, b: { target: string }) => number {
+  const order = new Map(names.map((name, index) => [name, index]));
+  const rank = (target: string) => order.get(splitSelector(target)[0]) ?? 0;
+  return (a, b) => rank(a.target) - rank(b.target);
 }

@@ -1,7 +1,6 @@
 import { createLogUpdate } from "log-update";
-import { splitSelector } from "../graph/language/pipeline.ts";
-import { type Display, endLine, noteLine, writeProduct } from "./lines.ts";
-import { frame, observe, type Step, type Steps } from "./live-frame.ts";
+import { byTargetOrder, type Display, endLine, noteLine, writeProduct } from "./lines.ts";
+import { frame, observe, type Steps } from "./live-frame.ts";
 import { oneLine, painterFor } from "./style.ts";
 
 const millisecondsPerFrame = 200;
@@ -13,8 +12,7 @@ export function liveDisplay(products: NodeJS.WriteStream, names: readonly string
   // The cursor is never hidden, so that not even a kill leaves anything to restore.
   const region = createLogUpdate(terminal, { showCursor: true });
   const steps: Steps = new Map();
-  const order = new Map(names.map((name, index) => [name, index]));
-  const rank = ({ target }: Step) => order.get(splitSelector(target)[0]) ?? 0;
+  const inOrder = byTargetOrder(names);
   let unwritten = "";
   const clear = () => {
     region.clear();
@@ -23,7 +21,7 @@ export function liveDisplay(products: NodeJS.WriteStream, names: readonly string
   };
   const timer = setInterval(() => {
     if (steps.size === 0) return;
-    const ordered = [...steps.values()].sort((a, b) => rank(a) - rank(b));
+    const ordered = [...steps.values()].sort(inOrder);
     const lines = frame(ordered, process.uptime(), terminal, paint);
     if (unwritten) clear();
     region(lines.join("\n"));

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { Mistake } from "../graph/errors.ts";
-import { Hosts } from "../graph/host.ts";
+import { Hosts, openHost } from "../graph/host.ts";
 import { Journal } from "../graph/local/journal.ts";
 import type { Outcome } from "../graph/outcome.ts";
 import { commandLine } from "../graph/shell.ts";
@@ -21,10 +21,7 @@ export async function logCommand(invocation: Invocation): Promise<number> {
   const printed = new Map<string, number>();
   const print = (target: string, name: string | undefined, log: string) =>
     Effect.gen(function* () {
-      const hosts = yield* Hosts;
-      const host = yield* name
-        ? hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir)
-        : hosts.here(pipeline.dir);
+      const host = yield* openHost(yield* Hosts, pipeline, name);
       const where = logOf({ host: name, log });
       if (!(yield* host.stat(log))) return;
       if (!printed.has(where)) {

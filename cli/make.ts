@@ -3,14 +3,13 @@ import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import { Mistake } from "../graph/errors.ts";
 import { durationHint, parseDuration } from "../graph/language/duration.ts";
-import { splitSelector } from "../graph/language/pipeline.ts";
 import { make } from "../graph/make.ts";
 import { isSettled, type Outcome } from "../graph/outcome.ts";
 import type { Request } from "../graph/run.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "./invocation.ts";
 import { jsonOf } from "./json.ts";
-import { type Display, lineDisplay } from "./lines.ts";
+import { byTargetOrder, type Display, lineDisplay } from "./lines.ts";
 import { leaveLooks } from "./looks.ts";
 import { perform } from "./perform.ts";
 import { painterFor } from "./style.ts";
@@ -95,9 +94,8 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
     })
     .finally(() => display.close());
 
-  const order = new Map(Object.keys(pipeline.targets).map((name, index) => [name, index]));
-  const rank = ({ target }: Outcome) => order.get(splitSelector(target)[0]) ?? 0;
-  const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort((a, b) => rank(a) - rank(b));
+  const inOrder = byTargetOrder(Object.keys(pipeline.targets));
+  const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort(inOrder);
   const status = finished ? statusOf(outcomes) : 130;
   if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
   // A goal that tells of a failure is met, and what it proposes comes before trying again.

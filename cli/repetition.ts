@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname } from "node:path";
-import { readIfThere, writeAtomically } from "../graph/disk.ts";
+import { quietly, readIfThere, writeAtomically } from "../graph/disk.ts";
 import { canonical, type JsonObject, parseStored, sha256 } from "../graph/json.ts";
 import { textOf, variablesRead } from "../graph/language/pipeline.ts";
 import { leadingTo, type Observation, type Undisturbed, undisturbed } from "../graph/local/observations.ts";
@@ -36,18 +36,10 @@ const holds = ({ grounds, variables, globs }: Kept, pipelineText: string, worksp
   grounds === groundsOf(pipelineText, variables) &&
   globs.every(([pattern, items]) => workspace.items(pattern).join("\0") === items.join("\0"));
 
-/** Whatever goes wrong with a short cut, the engine will meet too, and can explain. */
-function quietly<A>(look: () => A): A | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
-}
-
 /**
  * Looking at the files takes far less than loading the engine and evaluating a large graph, so a command starts from what
  * an earlier `make` looked at. This decides nothing itself: it only recalls decisions whose grounds are unchanged.
+ * Whatever goes wrong here, the engine will meet too, and can explain.
  */
 export class Repetition {
   readonly workspace: Workspace;

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../graph/errors.ts";
 import { lastSeen, type Seen } from "../graph/local/seen.ts";
-import { type Outcome, rootOf, type State } from "../graph/outcome.ts";
+import { hasResult, type Outcome, rootOf, type State } from "../graph/outcome.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Services } from "./layers.ts";
 import { foresee } from "./perform.ts";
@@ -48,7 +48,7 @@ export const lookAround = (invocation: Invocation, goals: readonly string[]): Ef
     return { outcomes, before, local };
   });
 
-export const isDone = ({ state }: Local): boolean => ["built", "cached", "restored", "adopted"].includes(state);
+export const isDone = ({ state }: Local): boolean => hasResult(state);
 
 export const ageOf = ({ asOf }: Pick<Local, "asOf">): string =>
   asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";

@@ -3,7 +3,7 @@ import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
 import { readIfThere } from "../graph/disk.ts";
 import type { Mistake } from "../graph/errors.ts";
-import { Hosts } from "../graph/host.ts";
+import { Hosts, openHost } from "../graph/host.ts";
 import { movedOn } from "../graph/local/seen.ts";
 import { rootOf } from "../graph/outcome.ts";
 import { Settings } from "../resources/settings.ts";
@@ -85,7 +85,7 @@ const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
   Effect.forEach(
     [...outcomes.values()].filter(({ job, detached }) => job && detached),
     ({ target, host = "", dir = "" }) =>
-      Effect.flatMap(Hosts, (hosts) => hosts.open(host, pipeline.hosts?.[host] ?? {}, pipeline.dir)).pipe(
+      Effect.flatMap(Hosts, (hosts) => openHost(hosts, pipeline, host)).pipe(
         Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
         Effect.map(parseResults),
         Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Container, ContainerSpec } from "./container.ts";
 import { attempting, Failed, Mistake, type Stop } from "./errors.ts";
-import type { HostError } from "./host.ts";
+import { type HostError, openHost } from "./host.ts";
 import { survey } from "./hosted/files.ts";
 import { asText, canonical, isObject, type Json, sha256, textsIn } from "./json.ts";
 import type { Ingredients } from "./key.ts";
@@ -33,9 +33,7 @@ export const containerOf = (
   Effect.gen(function* () {
     const { pipeline, hosts, workspace } = run;
     const spec = yield* attempting(() => specOf(name, value));
-    const host = yield* on === undefined
-      ? hosts.here(pipeline.dir)
-      : hosts.open(on, pipeline.hosts?.[on] ?? {}, pipeline.dir);
+    const host = yield* openHost(hosts, pipeline, on);
     const filesIn = (dir: string): Effect.Effect<{ contents: Contents }, HostError> =>
       on === undefined ? Effect.sync(() => workspace.outputs([dir])) : survey(host, dir, ["."]);
     const hashTree = (dir: string) =>

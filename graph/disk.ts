@@ -57,3 +57,12 @@ export function removeEmptyDirectories(dir: string): void {
   for (const name of readdirSync(dir)) removeEmptyDirectories(`${dir}/${name}`);
   if (readdirSync(dir).length === 0) rmdirSync(dir);
 }
+
+/** For files that only save time, such as caches: any error gives undefined. */
+export function quietly<A>(act: () => A): A | undefined {
+  try {
+    return act();
+  } catch {
+    return undefined;
+  }
+}

@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Stream from "effect/Stream";
 import type { Failed, Mistake, Waiting } from "./errors.ts";
+import type { Pipeline } from "./language/pipeline.ts";
 import type { Scheduler } from "./scheduler.ts";
 
 /** `Waiting`: the host is out of reach. `Failed`: it answered with an error, such as a full disk. */
@@ -76,3 +77,11 @@ export const together = { concurrency: "unbounded" } as const;
 
 /** Whether a host is this computer, with this user's variables. */
 export const isHere = (host: Host): boolean => host.env === process.env;
+
+/** The host that a pipeline has under this name, or with none, this computer. */
+export const openHost = (
+  hosts: Hosts["Type"],
+  pipeline: Pick<Pipeline, "hosts" | "dir">,
+  name: string | undefined,
+): Effect.Effect<Host, HostError | Mistake> =>
+  name === undefined ? hosts.here(pipeline.dir) : hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);

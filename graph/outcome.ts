@@ -5,6 +5,8 @@ import type { Contents, ResultRecord } from "./record.ts";
 export type State =
   "built" | "cached" | "restored" | "adopted" | "skipped" | "failed" | "blocked" | "withheld" | "waiting" | "pending";
 
+export const hasResult = (state: State): boolean => ["built", "cached", "restored", "adopted"].includes(state);
+
 /** What is known of a target's work while it goes on, and stays known however it ends. */
 export interface Facts {
   key?: string | undefined;

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import type { Match } from "../adoption.ts";
 import type { Mistake } from "../errors.ts";
-import { type Host, type HostError, together } from "../host.ts";
+import { type Host, type HostError, openHost, together } from "../host.ts";
 import { parseStored } from "../json.ts";
 import { stateDirName } from "../language/pipeline.ts";
 import { memo } from "../memo.ts";
@@ -287,11 +287,7 @@ export function ledgerOn(
   name: string | undefined,
 ): Effect.Effect<Ledger, HostError | Mistake> {
   const { pipeline } = run;
-  const opening =
-    name === undefined
-      ? run.hosts.here(pipeline.dir)
-      : run.hosts.open(name, pipeline.hosts?.[name] ?? {}, pipeline.dir);
-  return Effect.map(opening, (host) => {
+  return Effect.map(openHost(run.hosts, pipeline, name), (host) => {
     const state = name === undefined ? pipeline.state : `${host.root}/${stateDirName}`;
     return memo(run.ledgers, name ?? "", () => {
       const seen = [...run.journal.entries.values()].filter((entry) => name !== undefined && entry.host === name);

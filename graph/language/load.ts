@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { readIfThere, writeAtomically } from "../disk.ts";
+import { quietly, readIfThere, writeAtomically } from "../disk.ts";
 import { Mistake, messageOf } from "../errors.ts";
 import { parseStored, sha256 } from "../json.ts";
 import type { Vocabulary } from "./check.ts";
@@ -46,11 +46,10 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
   const checked = await checkPipeline(source, options).catch(async (error) => {
     throw error instanceof Mistake ? await located(source, error) : error;
   });
-  try {
+  // A read-only checkout can still be looked at.
+  quietly(() => {
     writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
     writeAtomically(join(state, ".gitignore"), "*\n");
-  } catch {
-    // A read-only checkout can still be looked at.
-  }
+  });
   return { ...checked, ...place };
 }

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../disk.ts";
 import { type Json, parseStored } from "../json.ts";
-import type { Event, State } from "../outcome.ts";
+import { type Event, hasResult, type State } from "../outcome.ts";
 import type { ResultRecord } from "../record.ts";
 
 /** What a command on this computer last saw of a target, for one subject. */
@@ -32,7 +32,7 @@ const madeFrom = ({ ingredients }: ResultRecord): Seen["from"] =>
 function differs(then: string, now: Seen): boolean {
   const hadResult = !then.includes(" ");
   if (hadResult) return now.result !== then || now.live || now.state === "failed";
-  return ["built", "cached", "restored", "adopted"].includes(now.state) && !then.startsWith("skipped");
+  return hasResult(now.state) && !then.startsWith("skipped");
 }
 
 /** A target that has moved on since a result was made from it. */

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
+import { ifThere, quietly, readIfThere, writeAtomically } from "../../graph/disk.ts";
 import { Mistake } from "../../graph/errors.ts";
 import { parseStored, sha256 } from "../../graph/json.ts";
 import { Hashes } from "../../graph/local/hashes.ts";
@@ -33,16 +33,10 @@ export function* filesIn(dir: string, below = ""): Generator<[string, Stats]> {
   }
 }
 
-/** Without these records a later command is only slower, so a home that cannot be written is no failure. */
-function ifPossible(write: () => void): void {
-  try {
-    write();
-  } catch {}
-}
-
 /** A directory that is fetched or saved. What is known about it lies in the user's cache, and never in it. */
 export class Tree {
   readonly path: string;
+  /** Without them a later command is only slower, so a home that cannot be written is no failure. */
   readonly #records: string;
 
   constructor(from: string, path: string) {
@@ -83,7 +77,7 @@ export class Tree {
       if (!stats.isFile()) return [name, "special"];
       return [name, stats.mode & 0o100 ? "program" : "file", hashes.of(path, stats)];
     });
-    ifPossible(() => hashes.save());
+    quietly(() => hashes.save());
     return `sha256:${sha256(JSON.stringify(files))}`;
   }
 
@@ -92,6 +86,6 @@ export class Tree {
   }
 
   remember(placed: Placed): void {
-    ifPossible(() => writeAtomically(`${this.#records}.json`, JSON.stringify({ format: 1, ...placed })));
+    quietly(() => writeAtomically(`${this.#records}.json`, JSON.stringify({ format: 1, ...placed })));
   }
 }

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../graph/errors.ts";
 import type { TaskKind, Wanted } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import { testFailure } from "../polaris/invoke.ts";
 import { type Case, Coupled } from "./finding.ts";
 import { CaseRun, failedPhase } from "./run.ts";
@@ -15,7 +16,7 @@ function caseOf({ id, state, value, cause, code, reason, detail, log }: Wanted, 
   if (state === "built") {
     const { omega, job: _, ...result } = Schema.decodeUnknownSync(CaseRun)(value);
     if (omega === expected) return result;
-    throw new Failed({ reason: `${id} tested ${omega.slice(0, 10)}, not ${expected.slice(0, 10)}.` });
+    throw new Failed({ reason: `${id} tested ${short(omega)}, not ${short(expected)}.` });
   }
   if (code !== testFailure) throw new Failed({ reason: `${cause} failed: ${reason}`, log: log ?? undefined });
   const status = detail ?? "";

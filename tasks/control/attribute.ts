@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
 import type { TaskKind } from "../../graph/task.ts";
 import { Manifest } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import { Suite } from "../polaris/suite.ts";
 import { type Cause, Control, runOf } from "./finding.ts";
 
@@ -45,7 +46,7 @@ export const attribute: TaskKind<typeof Args.Type, Control> = {
   run: ({ manifest: { base_branch, base_head, extra_merges }, suite, alone }) => {
     const base = alone ?? suite.baseline;
     if (base?.omega !== base_head || (alone && alone.baseline?.dir !== suite.dir)) {
-      const reason = `${base?.dir} is not a run of ${base_head.slice(0, 10)} that was compared with ${suite.dir}.`;
+      const reason = `${base?.dir} is not a run of ${short(base_head)} that was compared with ${suite.dir}.`;
       return new Failed({ reason: `${reason} Use --rerun control-suite.` });
     }
     const merged = extra_merges.filter(({ sides }) => sides.includes("test")).map((merge) => merge.pull_request);

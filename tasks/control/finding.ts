@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema";
 import { blocks, code } from "../omega/markdown.ts";
 import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import type { Suite } from "../polaris/suite.ts";
 
 const Text = Schema.NullOr(Schema.String);
@@ -55,7 +56,7 @@ export function attribution(control: Control, suite: Suite): { clause: string; s
     const count = tasks.filter((task) => task.cause === cause).length;
     return count > 0 ? `${count} ${words[cause]}` : [];
   });
-  const head = `${code(branch)} (${code(base.slice(0, 10))})`;
+  const head = `${code(branch)} (${code(short(base))})`;
   return {
     clause: counts.join(", "),
     section: blocks(

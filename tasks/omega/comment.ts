@@ -1,4 +1,5 @@
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import { warningsSection } from "../warnings/section.ts";
 import { type Closing, closing } from "./closing.ts";
 import { findingsOf } from "./findings.ts";
@@ -7,7 +8,7 @@ import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
 import type { RowOutcomes } from "./outcomes.ts";
 import { rowId, templateLabel } from "./plan.ts";
 
-const commit = (hash: string): string => code(hash.slice(0, 10));
+const commit = (hash: string): string => code(short(hash));
 
 function commitsSentence(manifest: Manifest): string {
   const { pull_request, pr_head, base_branch, base_head, test_commit, baseline } = manifest;

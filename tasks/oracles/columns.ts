@@ -1,6 +1,7 @@
+import { many } from "../../graph/language/pipeline.ts";
 import { suggest } from "../../graph/suggest.ts";
 import { atMost, type Evidence, type Measure, shown, Unmeasurable } from "./evidence.ts";
-import { listOf, type Test } from "./leg.ts";
+import type { Test } from "./leg.ts";
 
 const divergences = "divergence_history.dat";
 const divergenceColumns = ["it", "blocks_number", "time", "divD", "divB", "divJ"];
@@ -61,13 +62,13 @@ function largest(cells: readonly Cell[]): { readonly value: number; readonly whe
 }
 
 export const bound = (run: Evidence, test: Test<"bound">): Measure[] =>
-  listOf(test.of).map((column) => {
+  many(test.of).map((column) => {
     const { value, where } = largest(perRealm(run, column, test.in).flat());
     return atMost(value, test.max, `max |${column}|`, where);
   });
 
 export const pinned = (run: Evidence, test: Test<"pinned">): Measure[] =>
-  listOf(test.of).map((column) => {
+  many(test.of).map((column) => {
     const { value, where } = largest(perRealm(run, column, test.in).flat());
     const holds = Math.abs(value - test.value) <= test.within * test.value;
     const against = `${holds ? "within" : "not within"} ${shown(test.within * 100)}% of ${shown(test.value)}`;
@@ -75,7 +76,7 @@ export const pinned = (run: Evidence, test: Test<"pinned">): Measure[] =>
   });
 
 export const convergence = (coarse: Evidence, fine: Evidence, test: Test<"convergence">): Measure[] =>
-  listOf(test.of).map((column) => {
+  many(test.of).map((column) => {
     const last = (run: Evidence) => largest(perRealm(run, column, test.in).flatMap((cells) => cells.slice(-1)));
     const [from, to] = [last(coarse), last(fine)];
     const change = `|${column}| goes from ${shown(from.value)} ${from.where} to ${shown(to.value)} ${to.where}`;

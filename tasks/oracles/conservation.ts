@@ -1,7 +1,8 @@
+import { many } from "../../graph/language/pipeline.ts";
 import { suggest } from "../../graph/suggest.ts";
 import { atMost, type Evidence, finite, type Measure, Unmeasurable } from "./evidence.ts";
 import { eachField, type Field } from "./fields.ts";
-import { listOf, type Test } from "./leg.ts";
+import type { Test } from "./leg.ts";
 
 function integralOf({ cells, spacing }: Field): number {
   let sum = 0;
@@ -13,7 +14,7 @@ export async function conservation(run: Evidence, test: Test<"conservation">): P
   const files = run.checkpoints;
   const steps = [...new Set(files.map(({ step }) => step))].sort((a, b) => a - b);
   if (steps.length < 2) throw new Unmeasurable(`a drift needs two saved steps, and ${run.dir} has ${steps.length}`);
-  const vectors = test.of.map((names) => listOf(names));
+  const vectors = test.of.map((names) => many(names));
   const present = new Set<string>();
   const wanted = (variable: string) => {
     present.add(variable);

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../graph/errors.ts";
 import { decodeAt } from "../../graph/language/decode.ts";
+import { many } from "../../graph/language/pipeline.ts";
 import { locate, readYaml, type Source } from "../../graph/language/source.ts";
 import { suggest } from "../../graph/suggest.ts";
 import { Leg, Ranks, testNames } from "./leg.ts";
@@ -26,8 +27,9 @@ function check(name: string, leg: Leg, { own, cases, ranks }: Setting): void {
   if (tests.length === 0) throw mistake(`${name} tests nothing. Give it one of ${testNames.join(", ")}.`);
   if (tests.length > 1) throw mistake(`${name} has ${tests.join(" and ")}. Give each a leg of its own.`);
   if (leg.control && !leg.bound) throw mistake("a control must break a bound. Put it beside one.", "control");
-  const stray = [leg.control?.of ?? []].flat().find((column) => ![leg.bound?.of].flat().includes(column));
-  if (stray) throw mistake(`${stray} is not bounded. ${suggest(stray, [leg.bound?.of ?? []].flat())}`, "control", "of");
+  const bounded = many(leg.bound?.of);
+  const stray = many(leg.control?.of).find((column) => !bounded.includes(column));
+  if (stray) throw mistake(`${stray} is not bounded. ${suggest(stray, bounded)}`, "control", "of");
   const other = leg.equivalence?.to.case;
   if (other !== undefined && !cases.includes(other)) {
     throw mistake(`${other} is not a case. ${suggest(other, cases)}`, "equivalence", "to", "case");

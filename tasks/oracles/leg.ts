@@ -58,8 +58,6 @@ export const Leg = Schema.Struct({
 export type Leg = typeof Leg.Type;
 export type Test<Name extends keyof typeof tests> = NonNullable<Leg[Name]>;
 
-export const listOf = (names: string | readonly string[] = []): readonly string[] => [names].flat();
-
 export const PlannedLeg = Schema.Struct({
   id: Schema.String,
   case: Schema.String,

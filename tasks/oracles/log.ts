@@ -1,5 +1,6 @@
+import { many } from "../../graph/language/pipeline.ts";
 import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
-import { listOf, type Test } from "./leg.ts";
+import type { Test } from "./leg.ts";
 
 const trouble = /error|abort|segfault|(?<![\w./])nan(?![\w/-]|\.\w)/i;
 /** What launchers and runtimes say when a run that hangs in MPI_Finalize is ended. */
@@ -24,7 +25,7 @@ export function insistHealthy(run: Evidence): void {
 }
 
 export const logs = (run: Evidence, test: Test<"health">): Measure[] =>
-  listOf(test.logs).map((phrase) => {
+  many(test.logs).map((phrase) => {
     const holds = textOf(run).includes(phrase);
     return { holds, text: `${run.log} ${holds ? "says" : "does not say"} "${phrase}"` };
   });

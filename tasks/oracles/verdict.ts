@@ -1,9 +1,10 @@
+import { many } from "../../graph/language/pipeline.ts";
 import { BadFile } from "../digest/source.ts";
 import { bound, convergence, lastStepUnder, pinned, sameHistory } from "./columns.ts";
 import { conservation } from "./conservation.ts";
 import { equivalence } from "./equivalence.ts";
 import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
-import { type Leg, listOf, type Test } from "./leg.ts";
+import type { Leg, Test } from "./leg.ts";
 import { insistHealthy, logs, refusal } from "./log.ts";
 
 /** A number that cannot be had is a measure that does not hold. */
@@ -50,6 +51,6 @@ export const judgeLeg = (leg: Leg, run: Evidence, second: Evidence): Promise<Mea
     if (leg.convergence) return convergence(run, second, leg.convergence);
     if (!leg.equivalence) throw new Unmeasurable("the leg tests nothing");
     const { max, columns } = leg.equivalence;
-    const histories = listOf(columns).map((column) => sameHistory(run, second, column, max));
+    const histories = many(columns).map((column) => sameHistory(run, second, column, max));
     return [...(await equivalence(run, second, max)), ...histories];
   });

@@ -4,6 +4,7 @@ import { Failed, type Stop } from "../../graph/errors.ts";
 import { sh } from "../../graph/shell.ts";
 import type { Result, Surroundings, TaskKind } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "./build-files.ts";
 import { crashed, invoke, Polaris, testFailure } from "./invoke.ts";
 import { blamesMachine, buildProgress, firstErrors, machineFault } from "./logs.ts";
@@ -57,7 +58,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
       const { hash, dirty } = yield* sourceRecordIn(context, dir);
       if (dirty || (hash !== null && hash !== tree.commit)) {
         return yield* new Failed({
-          reason: `The Omega tree ${tree.dir} was changed, so this is no build of ${tree.commit.slice(0, 10)}. Remove ${tree.dir}.ready, and the next make resets the tree.`,
+          reason: `The Omega tree ${tree.dir} was changed, so this is no build of ${short(tree.commit)}. Remove ${tree.dir}.ready, and the next make resets the tree.`,
         });
       }
       if (end.status !== 0) {
@@ -65,7 +66,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
         const detail = (yield* host.stat(log)) && (yield* firstErrors(host, log));
         if (!detail) return yield* crashed(context, "build Omega", end);
         if (blamesMachine(detail)) return yield* new Failed({ reason: machineFault(host), detail, log });
-        const reason = `Omega ${tree.commit.slice(0, 10)} did not compile.`;
+        const reason = `Omega ${short(tree.commit)} did not compile.`;
         return yield* new Failed({ code: testFailure, reason, detail, log });
       }
       yield* host.exec(sh`rm -rf ${throwaway}`);

@@ -4,6 +4,7 @@ import { Failed, type Stop } from "../../graph/errors.ts";
 import { sh } from "../../graph/shell.ts";
 import type { JobEnd, StepEnd, TaskContext } from "../../graph/task.ts";
 import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import { lastLines } from "./logs.ts";
 import { JOB_ID } from "./suite-files.ts";
 
@@ -41,7 +42,7 @@ const guard = ({ dir, commit }: Polaris): string => `
 
 function refusal(status: number, { dir, commit, script, machine, compiler }: Polaris): string | undefined {
   return {
-    [MOVED]: `The Polaris checkout ${dir} has moved from ${commit.slice(0, 10)}. Check that commit out again, or test with the new one by --rerun checkout, which redoes the builds and jobs.`,
+    [MOVED]: `The Polaris checkout ${dir} has moved from ${short(commit)}. Check that commit out again, or test with the new one by --rerun checkout, which redoes the builds and jobs.`,
     [DIRTY]: `The Polaris checkout ${dir} has uncommitted changes. Undo or stash them.`,
     [UNLOADED]: `The load script ${script} failed. Deploy again in ${dir}: ./deploy.py --machine ${machine} --compiler ${compiler}`,
   }[status];
@@ -139,7 +140,7 @@ export const stayedPut = (
       );
       if (!other) return Effect.void;
       return new Failed({
-        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${polaris.commit.slice(0, 10)}. Check that commit out again, or test with the new one by --rerun checkout.`,
+        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${short(polaris.commit)}. Check that commit out again, or test with the new one by --rerun checkout.`,
       });
     },
   );

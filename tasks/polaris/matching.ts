@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema";
 import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
 import type { CMakeCache, SourceRecord } from "./build-files.ts";
 import { optionIn, type Provenance, type RecordedCommit, type Results, suiteNamedIn, wordsOf } from "./suite-files.ts";
 
@@ -33,7 +34,7 @@ export const rowReasons = (
 function commitReasons(of: string, { hash, dirty, atSetup }: RecordedCommit, wanted: string): string[] {
   if (hash === null) return [`its ${of} commit is not recorded`];
   return said(
-    hash !== wanted && `its ${of} commit is ${hash.slice(0, 10)}, not ${wanted.slice(0, 10)}`,
+    hash !== wanted && `its ${of} commit is ${short(hash)}, not ${short(wanted)}`,
     atSetup && `its ${of} commit was recorded at setup, not at build time`,
     dirty && `its ${of} tree was dirty`,
   );

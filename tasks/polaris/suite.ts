@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../graph/errors.ts";
 import type { Host } from "../../graph/host.ts";
 import type { Result, Surroundings, TaskContext, TaskKind } from "../../graph/task.ts";
+import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
 import { crashed, invoke, Polaris, stayedPut, submit, testFailure, unfinished } from "./invoke.ts";
@@ -115,7 +116,7 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
     const { hash, dirty, atSetup } = recorded.omega;
     if (hash !== build.commit || dirty || atSetup || recorded.polaris.hash !== polaris.commit) {
       return yield* new Failed({
-        reason: `The suite was not set up with Omega ${build.commit.slice(0, 10)} and Polaris ${polaris.commit.slice(0, 10)}, so the build or the checkout changed meanwhile. Make it again.`,
+        reason: `The suite was not set up with Omega ${short(build.commit)} and Polaris ${short(polaris.commit)}, so the build or the checkout changed meanwhile. Make it again.`,
         log: `${dir}/${PROVENANCE}`,
       });
     }
