@@ -5,7 +5,7 @@ import { splitSelector } from "../graph/language/pipeline.ts";
 import { settleParams } from "../graph/params.ts";
 import { parserFor, pipelineCommands } from "./commands.ts";
 import { addPipelineFlags } from "./invocation.ts";
-import { commandFirst } from "./place.ts";
+import { commandFirst, placeOf } from "./place.ts";
 
 type Offer = readonly [word: string, description?: string | undefined];
 type Loaded = Awaited<ReturnType<typeof addPipelineFlags>>;
@@ -79,7 +79,7 @@ async function offers(program: Command, before: readonly string[], typed: string
     return offersOf(program, onlyPlace ? [] : args, typed);
   }
   const command = parserFor(chosen);
-  const loaded = await addPipelineFlags(command, args, chosen.gated ?? false).catch(() => undefined);
+  const loaded = await addPipelineFlags(command, placeOf(args), chosen.gated ?? false).catch(() => undefined);
   return offersOf(command, args.slice(1), typed, loaded);
 }
 

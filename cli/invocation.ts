@@ -10,7 +10,7 @@ import { type Settled, settleParams } from "../graph/params.ts";
 import type { Request } from "../graph/run.ts";
 import { taskKinds } from "../tasks/kinds.ts";
 import { programStamp } from "./package.ts";
-import { placeOf } from "./place.ts";
+import { type Place, placeOf } from "./place.ts";
 import type { Repetition } from "./repetition.ts";
 
 /** The long flags of `make`. Other commands leave out a parameter that has the name of one of theirs. */
@@ -84,13 +84,12 @@ function declareGates(command: Command, pipeline: Pipeline, gates: Set<string>):
   }
 }
 
-/** Enters the directory and loads the pipeline that the arguments name. Parsing fills in `given` and `gates`. */
+/** Enters the directory and loads the pipeline. Parsing fills in `given` and `gates`. */
 export async function addPipelineFlags(
   command: Command,
-  args: readonly string[],
+  { directory, file, state }: Place,
   gated: boolean,
 ): Promise<{ pipeline: Pipeline; given: Map<string, string[]>; gates: Set<string> }> {
-  const { directory, file, state } = placeOf(args);
   try {
     if (directory !== undefined) process.chdir(directory);
   } catch (error) {
@@ -108,7 +107,7 @@ export async function addPipelineFlags(
 export async function pipelineHelp(args: readonly string[]): Promise<string> {
   const command = new Command().helpOption(false);
   try {
-    await addPipelineFlags(command, args, true);
+    await addPipelineFlags(command, placeOf(args), true);
     return command.helpInformation().replace(/^Usage:.*\n/, "");
   } catch (error) {
     return `\nThe pipeline's parameters and gates cannot be listed:\n${messageOf(error)}\n`;
@@ -120,9 +119,10 @@ export async function invoke(
   command: Command,
   args: readonly string[],
   gated: boolean,
-): Promise<Omit<Invocation, "repetition">> {
-  const { directory, named } = placeOf(args);
-  const { pipeline, given, gates } = await addPipelineFlags(command, args, gated);
+  repetition: Repetition,
+): Promise<Invocation> {
+  const { directory, named } = repetition.place;
+  const { pipeline, given, gates } = await addPipelineFlags(command, repetition.place, gated);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
   const rest = args.filter((arg) => {
     const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];
@@ -138,7 +138,7 @@ export async function invoke(
   );
   place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
   const params = settleParams(pipeline, given);
-  return { pipeline, params, given, gates, targets: command.args, config: options.config, place, options };
+  return { pipeline, params, given, gates, targets: command.args, config: options.config, place, options, repetition };
 }
 
 /** A request that decides about these targets and changes nothing. */

@@ -10,8 +10,7 @@ async function dispatch(args: readonly string[]): Promise<void> {
   if (!chosen) return (await import("./program.ts")).runProgram(args, main);
   repetition ??= new Repetition(placeOf(args), args);
   const [{ invoke }, command] = await Promise.all([import("./invocation.ts"), chosen.load()]);
-  const invocation = await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false);
-  process.exitCode = await command({ ...invocation, repetition });
+  process.exitCode = await command(await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false, repetition));
 }
 
 /** Runs a command line, and sets the exit status. */

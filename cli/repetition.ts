@@ -50,7 +50,7 @@ export class Repetition {
   #replayed: { readonly text: string; readonly found: ReadonlyMap<string, Undisturbed> } | undefined;
 
   constructor(
-    private readonly place: Place,
+    readonly place: Place,
     args: readonly string[],
   ) {
     this.workspace = new Workspace(dirname(place.path), place.state);

@@ -146,15 +146,15 @@ export class Links {
     return Effect.map(ended, (outcomes) => {
       const latest = new Map<string, Pick<Seen, "value" | "result"> | undefined>(Object.entries(before));
       for (const { target, record } of outcomes) latest.set(target, record);
+      const madeNow = new Set(outcomes.map(({ target }) => target));
       return [...latest]
         .sort(([a], [b]) => byText(a, b))
         .flatMap(([target, { value = null, result } = {}]) => {
           const [name, id = ""] = splitSelector(target);
-          const earlier = outcomes.some((outcome) => outcome.target === target) ? undefined : before[target];
-          const overtakenBy = earlier && names.includes(name) ? movedOn(earlier, before) : undefined;
-          return result && names.includes(name)
-            ? [{ target, name, id, value, result, overtakenBy, isNew: result !== before[target]?.result }]
-            : [];
+          if (!result || !names.includes(name)) return [];
+          const earlier = before[target];
+          const overtakenBy = earlier && !madeNow.has(target) ? movedOn(earlier, before) : undefined;
+          return [{ target, name, id, value, result, overtakenBy, isNew: result !== earlier?.result }];
         });
     });
   }

@@ -38,8 +38,8 @@ export const make = <Services>(
   asked: Request,
 ): Effect.Effect<void, Mistake, Services | Hosts | LocalShell | Containers | Stores> =>
   Effect.gen(function* () {
-    const reached = new Shape(pipeline, asked.goals).targets;
-    const beside = asked.rerun.filter((selector) => !reached.has(splitSelector(selector)[0]));
+    const shape = new Shape(pipeline, asked.goals);
+    const beside = asked.rerun.filter((selector) => !shape.targets.has(splitSelector(selector)[0]));
     const request = { ...asked, goals: [...asked.goals, ...beside] };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
@@ -63,7 +63,7 @@ export const make = <Services>(
       journal: new Journal(`${pipeline.state}/journal`),
       locks: new Locks(pipeline.state),
       owners: new Owners(),
-      shape: new Shape(pipeline, request.goals),
+      shape: beside.length === 0 ? shape : new Shape(pipeline, request.goals),
       slots: new Slots(request.jobs),
       hosts: yield* Hosts,
       shell: yield* LocalShell,

@@ -48,8 +48,11 @@ function findingOn(row: Row, kind: Finding["label"], reason: string, rules: Dige
 }
 
 /** The findings are the missing rows, the extra ones and the mismatches, each sorted by step and variable. */
-export function compareDigests(produced: Source, golden: Source, rules: DigestRules = {}): Comparison {
-  const [ours, theirs] = [parseDigest(produced), parseDigest(golden)];
+export function compareRows(
+  ours: ReadonlyMap<string, Row>,
+  theirs: ReadonlyMap<string, Row>,
+  rules: DigestRules,
+): Comparison {
   const [missing, extra, unequal]: [Row[], Row[], Row[]] = [[], [], []];
   const exactly = { ...rules, exact: true };
   for (const [key, row] of ours) if (!theirs.has(key)) extra.push(row);
@@ -72,3 +75,6 @@ export function compareDigests(produced: Source, golden: Source, rules: DigestRu
   const compared = theirs.size - missing.length;
   return { passed: compared > 0 && !findings.some(({ fails }) => fails), compared, findings };
 }
+
+export const compareDigests = (produced: Source, golden: Source, rules: DigestRules = {}): Comparison =>
+  compareRows(parseDigest(produced), parseDigest(golden), rules);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as Schema from "effect/Schema";
 import { ifThere } from "../../graph/disk.ts";
 import { globOf } from "../../graph/patterns.ts";
-import { compareDigests, type DigestRules } from "../digest/compare.ts";
+import { compareDigests, compareRows, type DigestRules } from "../digest/compare.ts";
 import type { Comparison, Tolerances } from "../digest/findings.ts";
 import { keyOf, parseDigest, type Row } from "../digest/format.ts";
 import { compareResiduals } from "../digest/residuals.ts";
@@ -53,9 +53,8 @@ const reordering = 1e-12;
 /** Two runs hold the same cells, however those are split into blocks: only their sums may differ, by rounding. */
 export const identityProblems = (produced: string, other: string): string[] =>
   reading(() => {
-    const [ourFile, theirFile] = [join(produced, digestName), join(other, digestName)];
-    const [ours, theirs] = [parseDigest(ourFile), parseDigest(theirFile)];
-    const { findings } = compareDigests(ourFile, theirFile, { exact: true, finite: true });
+    const [ours, theirs] = [parseDigest(join(produced, digestName)), parseDigest(join(other, digestName))];
+    const { findings } = compareRows(ours, theirs, { exact: true, finite: true });
     const isRounding = (a?: Row, b?: Row) =>
       a &&
       b &&
