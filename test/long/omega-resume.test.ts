@@ -1,0 +1,57 @@
+// A suite that resumes after a kill must reach the verdicts that an uninterrupted one would.
+import { readFileSync } from "node:fs";
+import { beforeAll, describe, expect, test } from "vitest";
+import { type Sandbox, sandbox } from "../support/sandbox.ts";
+
+const row = "chrysalis/intel";
+const killInLastTask = (where: string) => `task*${where}*/vmix_stable) kill -9 $PPID ;;`;
+/** The model of one task ends with status 0 and writes nothing. */
+const loseOutput = (where: string) => `task*${where}*/horizontal_mixing) ln -sf /bin/true "$2/forward/omega.exe" ;;`;
+
+// The cases follow one another in one world.
+describe("a resumed suite", () => {
+  let world: Sandbox;
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  /** Makes a target under a hook that kills its job, and then again without the hook. Gives the target's value. */
+  async function killAndResume(name: string, pr: number, cases: string, ...flags: string[]) {
+    const target = `${name}:${row}`;
+    const args = [target, "--pr", `${pr}`, "--push", "--submit"];
+    world.hook(row, `case "$1 $2" in ${cases} esac`);
+    const killed = await world.make([...args, ...flags]);
+    expect(killed.targets[target]!.reason, killed.stderr).toMatch(/after \d of 4 tasks/);
+    world.hook(row, null);
+    const before = world.activity(row).length;
+    const { value } = (await world.make(args)).targets[target]!;
+    expect(world.activity(row).slice(before)).toEqual([`suite ${value.dir}`]);
+    return value;
+  }
+
+  test("still fails a task whose output was missing, and does not repeat a finished task", async () => {
+    const { tasks, dir } = await killAndResume("suite", 1, loseOutput("/pr1-") + killInLastTask("/pr1-"));
+    expect(tasks).toMatchObject({ failed: ["ocean/planar/horizontal_mixing"], identical: 3 });
+    const log = readFileSync(`${dir}/case_outputs/ocean_planar_merry_go_round.log`, "utf8");
+    expect(log).toContain("already completed");
+  });
+
+  test("still finds a difference whose comparison was cut short", async () => {
+    const { tasks } = await killAndResume("suite", 2, "compare*/merry_go_round) kill -9 $PPID ;;");
+    expect(tasks.differing).toContain("ocean/planar/merry_go_round");
+    expect([tasks.differing.length, tasks.identical]).toEqual([2, 2]);
+  });
+
+  test("does so as a control too", async () => {
+    const { tasks } = await killAndResume("control-suite", 2, "compare*/merry_go_round) kill -9 $PPID ;;");
+    expect(tasks.differing).toContain("ocean/planar/merry_go_round");
+  });
+
+  test("still fails a baseline's task, and does not repeat the baseline's finished tasks", async () => {
+    const cases = loseOutput("/baselines/") + killInLastTask("/baselines/");
+    const { tasks, dir } = await killAndResume("baseline", 2, cases, "--rerun", "baseline");
+    expect(tasks.failed).toEqual(["ocean/planar/horizontal_mixing"]);
+    const log = readFileSync(`${dir}/case_outputs/ocean_planar_merry_go_round.log`, "utf8");
+    expect(log).toContain("already completed");
+  });
+});
