@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { build, transform } from "esbuild";
-import { bytecodeDir, scriptOf } from "./cli/bytecode.js";
+import { bytecodeDir, scriptOf } from "./cli/boot/bytecode.js";
 
 const outdir = join(import.meta.dirname, process.argv[2] ?? "dist");
 const chunks = join(outdir, "chunks");
@@ -56,7 +56,7 @@ const bundles = await Promise.all([
   // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
   build({
     ...common,
-    entryPoints: { main: "cli/main.ts", "digest-worker": "tasks/digest/worker.ts" },
+    entryPoints: { main: "cli/boot/main.ts", "digest-worker": "tasks/prism/digest/worker.ts" },
     outdir: chunks,
     write: false,
     format: "esm",
@@ -64,7 +64,7 @@ const bundles = await Promise.all([
     plugins: [hdf5AsFile],
     chunkNames: "[hash]",
   }),
-  build({ ...common, entryPoints: { "omega-pipeline": "cli/launch.ts", action: "action/run.ts" } }),
+  build({ ...common, entryPoints: { "omega-pipeline": "cli/boot/launch.ts", action: "action/run.ts" } }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
 ]);

@@ -5,9 +5,9 @@ import type { Stores, Version } from "../../graph/store.ts";
 import type { Git } from "../../resources/git.ts";
 import { commitOf, insistOnDefaultBranch, type Origin } from "./branch.ts";
 import type { Fetching } from "./fetch.ts";
+import type { Caller } from "./messages.ts";
 import { type Listed, listed, openAll, saveToAll } from "./stores.ts";
 import { Tree } from "./tree.ts";
-import type { Caller } from "./voice.ts";
 
 export interface Blessing extends Fetching, Origin {
   readonly commit?: string | null | undefined;

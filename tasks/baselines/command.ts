@@ -4,7 +4,7 @@ import { reasonOf, type Stop, Withheld } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import { type Git, gitLayer } from "../../resources/git.ts";
 import { storesLayer } from "../../resources/stores/layer.ts";
-import { annotate, type Caller } from "./voice.ts";
+import { annotate, type Caller } from "./messages.ts";
 
 export { bless } from "./bless.ts";
 export { fetchBaseline } from "./fetch.ts";

@@ -7,9 +7,9 @@ import { isSameImage } from "../../graph/container.ts";
 import { attempting, type Failed, Mistake } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import { contains } from "../../resources/stores/beside.ts";
+import { type Caller, warn } from "./messages.ts";
 import { type Entry, fetchBeside, firstHeld, identityOf, openAll } from "./stores.ts";
 import { Tree } from "./tree.ts";
-import { type Caller, warn } from "./voice.ts";
 
 export interface Fetching extends Entry {
   readonly dir: string;

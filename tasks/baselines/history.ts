@@ -3,8 +3,8 @@ import { Failed, Mistake, type Stop } from "../../graph/errors.ts";
 import type { Store, Stores, Version } from "../../graph/store.ts";
 import type { Git } from "../../resources/git.ts";
 import { insistOnDefaultBranch, type Origin } from "./branch.ts";
+import { type Caller, oneLine } from "./messages.ts";
 import { type Entry, type Held, type Listed, listed, openAll } from "./stores.ts";
-import { type Caller, oneLine } from "./voice.ts";
 
 interface History {
   readonly store: Store;

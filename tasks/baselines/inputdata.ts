@@ -6,6 +6,7 @@ import { attempting, type Failed, type Stop } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import type { Git } from "../../resources/git.ts";
 import { commitOf, type Origin, objection } from "./branch.ts";
+import { type Caller, warn } from "./messages.ts";
 import {
   type Entry,
   fetchBeside,
@@ -18,7 +19,6 @@ import {
   saveToAll,
 } from "./stores.ts";
 import { filesIn, Tree } from "./tree.ts";
-import { type Caller, warn } from "./voice.ts";
 
 interface Inputdata extends Entry {
   readonly dir: string;

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect";
 import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
 import { type Saving, type Store, Stores, type Version } from "../../graph/store.ts";
 import { beside } from "../../resources/stores/beside.ts";
+import { type Caller, transfer } from "./messages.ts";
 import type { Tree } from "./tree.ts";
-import { type Caller, transfer } from "./voice.ts";
 
 export interface Entry {
   readonly name: string;

@@ -1,4 +1,4 @@
-import { SOURCE_RECORD } from "../polaris/build-files.ts";
+import { SOURCE_RECORD } from "../builds/build-files.ts";
 import { type Build, newOccurrences } from "./compare.ts";
 import type { Warning } from "./forms.ts";
 import { BadRequest, LocalLog } from "./local-log.ts";

@@ -1,7 +1,7 @@
 import { createReadStream, existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../polaris/build-files.ts";
+import { CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../builds/build-files.ts";
 import { type Build, Tally } from "./compare.ts";
 import type { Warning } from "./forms.ts";
 import { WarningParser } from "./parser.ts";

@@ -1,4 +1,4 @@
-import { blocks, code, fenced, oneLine, plain } from "../omega/markdown.ts";
+import { blocks, code, fenced, oneLine, plain } from "../text/markdown.ts";
 import type { NewWarning, WarningsValue } from "./value.ts";
 
 /** A template's name can fill pages, and GitHub limits a comment's length. */

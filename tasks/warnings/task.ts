@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 import * as Stream from "effect/Stream";
 import type { Host, HostError } from "../../graph/host.ts";
 import type { TaskKind } from "../../graph/task.ts";
-import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../polaris/build-files.ts";
+import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../builds/build-files.ts";
 import { type Build, newWarnings, Tally } from "./compare.ts";
 import { WarningParser } from "./parser.ts";
 import { OMEGA_PROJECT, Roots } from "./roots.ts";

@@ -2,8 +2,8 @@ import { readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import * as h5 from "h5wasm/node";
 import { expect, test } from "vitest";
-import { visitDatasets } from "../../tasks/digest/visit.ts";
-import { digestDirectory } from "../../tasks/digest/write.ts";
+import { visitDatasets } from "../../tasks/prism/digest/visit.ts";
+import { digestDirectory } from "../../tasks/prism/digest/write.ts";
 import { run, scratch, writeFiles } from "../support/command.ts";
 
 await h5.ready;

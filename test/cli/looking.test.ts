@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { diff } from "../../cli/why.ts";
+import { diff } from "../../cli/commands/why.ts";
 import { run } from "../support/command.ts";
 import { project } from "../support/project.ts";
 

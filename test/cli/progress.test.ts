@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { frame, observe, type Steps } from "../../cli/live-frame.ts";
+import { frame, observe, type Steps } from "../../cli/display/live-frame.ts";
 import type { Event } from "../../graph/outcome.ts";
 import { until } from "../support/command.ts";
 import { project } from "../support/project.ts";

@@ -1,6 +1,6 @@
 import { readdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { pathsIn } from "../../tasks/upkeep/cited.ts";
+import { pathsIn } from "../../tasks/omega/upkeep/cited.ts";
 import { scratch, until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 

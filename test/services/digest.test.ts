@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { formatDigest, parseDigest } from "../../tasks/digest/format.ts";
+import { formatDigest, parseDigest } from "../../tasks/prism/digest/format.ts";
 import { run, scratch } from "../support/command.ts";
 
 test.each([0, 2])("write gives the bytes that h5py and numpy do, at a ghost width of %i", async (ngc) => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { failedPhase } from "../../../tasks/cime/run.ts";
 import { overallStatus, parseTestStatus } from "../../../tasks/cime/test-status.ts";
+import { failedPhase } from "../../../tasks/omega/coupled/run.ts";
 
 const parse = (phases: string) => parseTestStatus(phases.replace(/(PASS|FAIL|PEND) ([^;]+);? ?/g, "$1 T.g.C $2\r\n\n"));
 

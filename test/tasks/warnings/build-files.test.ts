@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseCMakeCache, parseSourceRecord } from "../../../tasks/polaris/build-files.ts";
+import { parseCMakeCache, parseSourceRecord } from "../../../tasks/builds/build-files.ts";
 
 test("a source record's log cannot set its fields", () => {
   const text = "\ufeffsource: /a b\r\nhash: abc\r\ndescribe: v1-dirty\r\nlog:\r\n  clean_build: true\r\n";

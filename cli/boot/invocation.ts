@@ -1,0 +1,162 @@
+import { availableParallelism } from "node:os";
+import { Command, Option } from "commander";
+import { withoutCredentials } from "../../graph/credentials.ts";
+import { Mistake, messageOf } from "../../graph/errors.ts";
+import { asText } from "../../graph/json.ts";
+import { loadPipeline } from "../../graph/language/load.ts";
+import type { Pipeline } from "../../graph/language/pipeline.ts";
+import { memo } from "../../graph/memo.ts";
+import { type Settled, settleParams } from "../../graph/params.ts";
+import type { Request } from "../../graph/run.ts";
+import { taskKinds } from "../../tasks/kinds.ts";
+import { programStamp } from "./package.ts";
+import { type Place, placeOf } from "./place.ts";
+import type { Repetition } from "./repetition.ts";
+
+/** The long flags of `make`. Other commands leave out a parameter that has the name of one of theirs. */
+const flags = "help pipeline directory config store jobs dry-run rerun json wait detach trace".split(" ");
+
+/** A call of a command that works on a pipeline. */
+export interface Invocation {
+  readonly pipeline: Pipeline;
+  readonly params: Settled;
+  /** The words given for each parameter. */
+  readonly given: ReadonlyMap<string, readonly string[]>;
+  readonly gates: ReadonlySet<string>;
+  readonly targets: readonly string[];
+  readonly config: string | undefined;
+  /** The flags that chose the directory, the pipeline and the settings, as another command would repeat them. */
+  readonly place: readonly string[];
+  /** What an earlier `make` saw, and where this one may leave what it sees. */
+  readonly repetition: Repetition;
+  /** The command's own flags. */
+  // biome-ignore lint/suspicious/noExplicitAny: commander's options are untyped
+  readonly options: Readonly<Record<string, any>>;
+}
+
+const placeholders = {
+  string: "text",
+  number: "number",
+  path: "path",
+  list: "item,...",
+  map: "where=value",
+  "path-map": "where=path",
+};
+
+/** Declares a flag whose name is taken literally, even if it starts with `no-`, and that stays out of `opts()`. */
+function addFlag(command: Command, option: Option, group: string, take: (word: string | undefined) => void): void {
+  if (command.options.some(({ long }) => long === option.long)) return;
+  option.negate = false;
+  option.attributeName = () => `pipeline ${option.name()}`;
+  command.addOption(option.helpGroup(group)).on(`option:${option.name()}`, take);
+}
+
+function declareParams(command: Command, pipeline: Pipeline, given: Map<string, string[]>): void {
+  const params = pipeline.params ?? {};
+  for (const [name, param] of Object.entries(params)) {
+    const { type = "string", description = "", default: value, choices, remember, subject, env } = param;
+    const notes = [
+      choices?.join(" or "),
+      value !== undefined && `default: ${asText(value)}`,
+      env && `or ${env}`,
+      (remember || subject) && "remembered",
+    ].filter(Boolean);
+    const help = `${description}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`.trim();
+    const take = (word = "true") => memo(given, name, () => []).push(word);
+    const group = "Parameters of this pipeline:";
+    addFlag(
+      command,
+      new Option(type === "boolean" ? `--${name}` : `--${name} <${placeholders[type]}>`, help),
+      group,
+      take,
+    );
+    if (type !== "boolean" || Object.hasOwn(params, `no-${name}`)) continue;
+    addFlag(command, new Option(`--no-${name}`, `the opposite of --${name}`).hideHelp(value !== true), group, () =>
+      take("false"),
+    );
+  }
+}
+
+function declareGates(command: Command, pipeline: Pipeline, gates: Set<string>): void {
+  for (const gate of pipeline.gates) {
+    const option = new Option(`--${gate}`, `allow the pipeline to ${gate}`);
+    addFlag(command, option, "Gates, which only this command line can open:", () => gates.add(gate));
+  }
+}
+
+/** Enters the directory and loads the pipeline. Parsing fills in `given` and `gates`. */
+export async function addPipelineFlags(
+  command: Command,
+  { directory, file, state }: Place,
+  gated: boolean,
+): Promise<{ pipeline: Pipeline; given: Map<string, string[]>; gates: Set<string> }> {
+  try {
+    if (directory !== undefined) process.chdir(directory);
+  } catch (error) {
+    throw new Mistake({ message: `Cannot enter ${directory}, which -C names: ${messageOf(error)}` });
+  }
+  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp() });
+  const given = new Map<string, string[]>();
+  const gates = new Set<string>();
+  declareParams(command, pipeline, given);
+  if (gated) declareGates(command, pipeline, gates);
+  return { pipeline, given, gates };
+}
+
+/** The sections of `--help` on the pipeline's parameters and gates, or why there are none. */
+export async function pipelineHelp(args: readonly string[]): Promise<string> {
+  const command = new Command().helpOption(false);
+  try {
+    await addPipelineFlags(command, placeOf(args), true);
+    return command.helpInformation().replace(/^Usage:.*\n/, "");
+  } catch (error) {
+    return `\nThe pipeline's parameters and gates cannot be listed:\n${messageOf(error)}\n`;
+  }
+}
+
+/** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
+export async function invoke(
+  command: Command,
+  args: readonly string[],
+  gated: boolean,
+  repetition: Repetition,
+): Promise<Invocation> {
+  const { directory, named } = repetition.place;
+  const { pipeline, given, gates } = await addPipelineFlags(command, repetition.place, gated);
+  const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
+  const rest = args.filter((arg) => {
+    const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];
+    return !isSwitch(name) || !memo(given, name, () => []).push(word);
+  });
+  command.parse(rest, { from: "user" });
+  const options = command.opts();
+  if (options.pipeline !== named || options.directory !== directory) {
+    throw new Mistake({ message: "It is not clear what -f or -C names. Give each as two words, as in -f FILE." });
+  }
+  const place = Object.entries({ "-C": directory, "-f": named, "--config": options.config }).flatMap((flag) =>
+    flag[1] ? flag : [],
+  );
+  place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
+  const params = settleParams(pipeline, given);
+  return { pipeline, params, given, gates, targets: command.args, config: options.config, place, options, repetition };
+}
+
+/** A request that decides about these targets and changes nothing. */
+export const lookingAt = (
+  { pipeline, params, options, repetition }: Invocation,
+  goals: readonly string[],
+  emit: Request["emit"],
+): Request => ({
+  goals,
+  params: params.values,
+  subject: params.subject,
+  gates: new Set(),
+  rerun: [],
+  stores: options.store ?? [],
+  jobs: availableParallelism(),
+  dryRun: true,
+  env: { ...process.env },
+  globs: new Map(),
+  undisturbed: (workspace, targets) => repetition.undisturbed(pipeline.text, params.values, workspace, targets),
+  emit,
+});

@@ -1,0 +1,58 @@
+import * as Cause from "effect/Cause";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import type { Mistake } from "../../graph/errors.ts";
+import { make } from "../../graph/make.ts";
+import type { Outcome } from "../../graph/outcome.ts";
+import type { Request } from "../../graph/run.ts";
+import { settingsLayer } from "../../resources/settings.ts";
+import { taskKinds } from "../../tasks/kinds.ts";
+import { type Invocation, lookingAt } from "./invocation.ts";
+import { type Services, services } from "./layers.ts";
+
+const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Runs a command's Effect in the real world. Null if a signal interrupted it; a second signal does not wait for tidying. */
+export async function perform<A, E>(
+  invocation: Invocation,
+  effect: Effect.Effect<A, E, Services>,
+): Promise<{ value: A } | null> {
+  const interruption = new AbortController();
+  const interrupt = () => (interruption.signal.aborted ? process.exit(130) : interruption.abort());
+  for (const signal of signals) process.on(signal, interrupt);
+  const exit = await Effect.runPromiseExit(
+    Effect.provide(effect, services(settingsLayer(invocation.config), invocation.pipeline)),
+    {
+      signal: interruption.signal,
+    },
+  );
+  for (const signal of signals) process.off(signal, interrupt);
+  if (Exit.isSuccess(exit)) return { value: exit.value };
+  if (interruption.signal.aborted) return null;
+  throw Cause.squash(exit.cause);
+}
+
+/** What `make -n` would say of these targets and of all that they lead to. */
+export const foresee = (
+  invocation: Invocation,
+  goals: readonly string[],
+  more?: Pick<Request, "runTasks">,
+): Effect.Effect<Foresight, Mistake, Services> =>
+  Effect.suspend(() => {
+    const outcomes = new Map<string, Outcome>();
+    let chosen: readonly string[] = [];
+    const request = lookingAt(invocation, goals, (event) => {
+      if (event.type === "ended") outcomes.set(event.outcome.target, event.outcome);
+      if (event.type === "goals") chosen = event.targets;
+    });
+    return Effect.map(make(invocation.pipeline, taskKinds, { ...request, ...more }), () => ({
+      outcomes,
+      goals: chosen.flatMap((target) => outcomes.get(target) ?? []),
+    }));
+  });
+
+export interface Foresight {
+  readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** Of the instances that were asked for. */
+  readonly goals: readonly Outcome[];
+}

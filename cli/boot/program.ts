@@ -1,0 +1,47 @@
+import { Argument, Command } from "commander";
+import { version } from "../../package.json";
+import { baselineCommand } from "../commands/baseline.ts";
+import { digestCommand } from "../commands/digest.ts";
+import { pipelineCommands } from "../commands/table.ts";
+import { warningsCommand } from "../commands/warnings.ts";
+
+/** Runs the commands that need no pipeline, and `--help`. `run` runs another command line in this process. */
+export async function runProgram(
+  args: readonly string[],
+  run: (args: readonly string[]) => Promise<void>,
+): Promise<void> {
+  const program = new Command("omega-pipeline")
+    .description("make for work that takes hours on supercomputers")
+    .version(version)
+    .helpCommand(false)
+    .enablePositionalOptions()
+    .exitOverride();
+  const wantsHelp = args[0] === "--help" || args[0] === "-h";
+  const pipelineHelp = wantsHelp ? await (await import("./invocation.ts")).pipelineHelp(args) : "";
+  program.addHelpText("after", `${pipelineHelp}\n\`omega-pipeline COMMAND --help\` lists a command's own flags.`);
+  for (const { name, targets, description } of pipelineCommands)
+    program.command(`${name} ${targets ?? ""}`).description(description);
+  program.addCommand(warningsCommand);
+  program.addCommand(digestCommand);
+  program.addCommand(baselineCommand);
+  program
+    .command("sandbox <dir> [args...]")
+    .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
+    .action(async (dir, args) => (await import("../commands/sandbox.ts")).sandbox(dir, args, run));
+  program
+    .command("schema")
+    .description("print a JSON Schema of pipeline.yaml, for editors")
+    .action(async () => (await import("../commands/schema.ts")).printSchema());
+  program
+    .command("completion")
+    .description("print the script that makes a shell complete commands, flags and targets")
+    .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]))
+    .action(async (shell) => (await import("../commands/completion-scripts.ts")).printScript(shell));
+  program
+    .command("complete <line> [tail]", { hidden: true })
+    .action(async (line, tail) => (await import("../commands/completion.ts")).complete(program, line, tail));
+  program
+    .command("deputy <brief> [gates...]", { hidden: true })
+    .action(async (brief, gates) => (await import("../detach/deputy.ts")).deputy(brief, gates));
+  await program.parseAsync(args, { from: "user" });
+}

@@ -1,0 +1,68 @@
+import { Command, InvalidArgumentError } from "commander";
+import type * as Baselines from "../../tasks/baselines/command.ts";
+import type { Caller } from "../../tasks/baselines/messages.ts";
+import { wholeNumber } from "./whole-number.ts";
+
+function version(text: string): string {
+  if (text === "") throw new InvalidArgumentError("Give a version that `baseline log` lists.");
+  return text;
+}
+
+export const baselineCommand: Command = new Command("baseline")
+  .description("fetch, bless and roll back the baselines kept in stores")
+  .helpCommand(false)
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
+
+interface Flags {
+  readonly name: string;
+  readonly dir: string;
+  readonly stores: readonly string[];
+  readonly keep: number;
+}
+
+const verb = (
+  usage: string,
+  description: string,
+  act: (baselines: typeof Baselines, caller: Caller, flags: Flags) => Baselines.Act,
+): Command =>
+  baselineCommand
+    .command(usage)
+    .description(description)
+    .requiredOption(
+      "--store <URL>",
+      "file://, oci:// or actions://; several are read in order, and all written",
+      (url, earlier: string[] = []) => [...earlier, url],
+    )
+    .option("--json", "print JSON")
+    .action(async function () {
+      const baselines = await import("../../tasks/baselines/command.ts");
+      const [name = "", dir = ""] = this.args;
+      const { store: stores, ...flags } = this.opts<{ store: string[]; keep: number; json?: boolean }>();
+      process.exitCode = await baselines.perform(flags, (caller) =>
+        act(baselines, caller, { ...flags, name, dir, stores }),
+      );
+    });
+
+const gated = (command: Command): Command =>
+  command
+    .option("--bless", "do it; without this the action is only printed")
+    .option("--branch <NAME>", "the default branch (default: master or main)")
+    .option("--source <DIR>", "the git checkout that is tested (default: the current directory)");
+
+const imageFlag = ["--image <DIGEST>", "the image that the test runs in"] as const;
+
+verb("fetch <NAME> <DIR>", "make DIR the baseline in use", ({ fetchBaseline }, ...rest) =>
+  fetchBaseline(...rest),
+).option(...imageFlag);
+gated(verb("bless <NAME> <DIR>", "save DIR as the baseline in use", ({ bless }, ...rest) => bless(...rest))).option(
+  ...imageFlag,
+);
+verb("log <NAME>", "list the versions, newest first", ({ log }, _, flags) => log(flags));
+gated(verb("rollback <NAME>", "put an earlier version in use", ({ rollback }, ...rest) => rollback(...rest))).option(
+  "--to <VERSION>",
+  "the version (default: the one before that in use)",
+  version,
+);
+gated(
+  verb("prune <NAME>", "remove old versions, never the one in use", ({ prune }, ...rest) => prune(...rest)),
+).requiredOption("--keep <N>", "how many of the newest stay", wholeNumber);

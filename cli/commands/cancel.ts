@@ -1,0 +1,142 @@
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import { Mistake, reasonOf } from "../../graph/errors.ts";
+import type { HostError } from "../../graph/host.ts";
+import { type Cancellation, cancelOn } from "../../graph/hosted/cancel.ts";
+import type { Attempt, Ledger } from "../../graph/hosted/ledger.ts";
+import { probe, requestStop } from "../../graph/hosted/runtime.ts";
+import { canonical, type JsonObject, parseStored } from "../../graph/json.ts";
+import { isDetached, type Pipeline, splitSelector } from "../../graph/language/pipeline.ts";
+import { Journal } from "../../graph/local/journal.ts";
+import { lastSeen, noteSeen, type Seen } from "../../graph/local/seen.ts";
+import { type Outcome, rootOf } from "../../graph/outcome.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import { type Foresight, foresee, perform } from "../boot/perform.ts";
+import { type Brief, deputiesIn } from "../detach/brief.ts";
+import { onEveryHost, statusOfVisits, type Visit } from "./every-host.ts";
+
+/** Whether the present parameters and pins are certain not to lead to this key. */
+function isSuperseded(now: Outcome | undefined, key: string | undefined): boolean {
+  if (now?.key) return now.key !== key;
+  // Work cannot have begun on top of a need that has yet to be built.
+  const root = now && rootOf(now);
+  return now?.state === "skipped" || (root?.state === "pending" && root.host !== undefined);
+}
+
+/** A target that does no detached work itself, such as a report, stands for all that it depends on. */
+function labelsMeant({ pipeline, targets }: Invocation, { goals, outcomes }: Foresight): (label: string) => boolean {
+  const labels = new Set(goals.map(({ target }) => target));
+  const gathering = new Set([...labels].filter((label) => !isDetached(pipeline, splitSelector(label)[0])));
+  for (const label of gathering) for (const link of outcomes.get(label)?.links ?? []) gathering.add(link);
+  const isNamed = (label: string) =>
+    targets.some((target) => `${label}/`.startsWith(target.includes(":") ? `${target}/` : `${target}:`));
+  return (label) => labels.has(label) || gathering.has(label) || isNamed(label);
+}
+
+/** The targets on hosts, and the parameters that they read themselves. */
+function remitOf({ targets }: Pipeline, params: JsonObject): string {
+  const hosted = canonical(Object.entries(targets).filter(([, { on }]) => on !== undefined));
+  return hosted + canonical(Object.entries(params).filter(([name]) => hosted.includes(`params.${name}`)));
+}
+
+/** A deputy left running would go on to start what was just cancelled. Returns how many were ended. */
+const endDeputies = ({ host, state }: Ledger, isChosen: (brief: Brief) => boolean): Effect.Effect<number, HostError> =>
+  Effect.gen(function* () {
+    const owners = (yield* host.list(deputiesIn(state), 2)).filter((file) => file.endsWith("/owner"));
+    const endOne = (step: string) =>
+      Effect.gen(function* () {
+        const isRunning = Effect.map(probe(host, step), ({ is }) => is === "running");
+        const brief = (yield* isRunning) ? parseStored<Brief>(yield* host.read(`${step}/brief.json`), 1) : null;
+        if (!brief || !isChosen(brief)) return false;
+        yield* requestStop(host, step, "it was cancelled");
+        while (yield* isRunning) yield* Effect.sleep(200);
+        return true;
+      });
+    const steps = owners.map((file) => `${deputiesIn(state)}/${file.slice(0, -"/owner".length)}`);
+    return (yield* Effect.filter(steps, endOne, { concurrency: "unbounded" })).length;
+  });
+
+interface Ended {
+  readonly deputies: number;
+  readonly cancellations: readonly Cancellation[];
+}
+
+const cancelEverywhere = (invocation: Invocation) =>
+  Effect.gen(function* () {
+    const { pipeline, params, targets, options } = invocation;
+    const detached = Object.keys(pipeline.targets).filter((name) => isDetached(pipeline, name));
+    const meant = targets.length > 0 ? yield* foresee(invocation, targets) : undefined;
+    const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
+    const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
+    if (mistake) return yield* new Mistake({ message: mistake.reason });
+    const isMeant = meant
+      ? labelsMeant(invocation, meant)
+      : (label: string) => detached.includes(splitSelector(label)[0]);
+    const isChosen = ({ target, key }: Attempt) => isMeant(target) && (!now || isSuperseded(now.get(target), key));
+    const isOutdated = (brief: Brief) =>
+      remitOf(brief.pipeline, brief.params) !== remitOf(pipeline, params.values) ||
+      Object.values(brief.known).some(({ target, record }) => {
+        const present = now?.get(target)?.record;
+        return present && present.result !== record?.result;
+      });
+    return yield* onEveryHost(pipeline, (ledger, host) => {
+      const isConcerned = !meant || [...meant.outcomes.values()].some((outcome) => outcome.host === host);
+      const deputies = endDeputies(
+        ledger,
+        (brief) =>
+          isConcerned &&
+          brief.subject === params.subject &&
+          brief.goals.every((goal) => pipeline.targets[splitSelector(goal)[0]]) &&
+          (!now || isOutdated(brief)),
+      );
+      return Effect.all({ deputies, cancellations: cancelOn(ledger, params.subject, isChosen) });
+    });
+  });
+
+function linesOf({ host = "this computer", result }: Visit<Ended>): string[] {
+  if (Either.isLeft(result)) return [`unknown    ${host}  ${reasonOf(result.left)}`];
+  const lines = result.right.cancellations.map(({ target, job, state, wantedBy }) => {
+    const notes = [
+      job && `job ${job}`,
+      state === "spared" && `also wanted for ${wantedBy.map((each) => each || "no subject").join(", ")}`,
+    ];
+    return `${state.padEnd(10)} ${target}  ${notes.filter(Boolean).join("; ")}`.trimEnd();
+  });
+  if (result.right.deputies === 0) return lines;
+  return [`cancelled  what --detach had left going on ${host}; make takes up the rest`, ...lines];
+}
+
+const cancellationsIn = (visits: readonly Visit<Ended>[]) =>
+  visits.flatMap(
+    ({ host, result }) => Either.getOrNull(result)?.cancellations.map((each) => ({ ...each, host })) ?? [],
+  );
+
+/** Keeps `status` true without a connection. */
+function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Visit<Ended>[]): void {
+  const changes = new Map<string, Partial<Seen>>();
+  // After a cancel of everything on a host, what was last seen at work there no longer is.
+  if (targets.length === 0) {
+    const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
+    const { entries } = new Journal(`${pipeline.state}/journal`);
+    for (const [label, { live }] of Object.entries(lastSeen(pipeline.state, params.subject))) {
+      if (live && looked.has(entries.get(label)?.host)) changes.set(label, { live: false });
+    }
+  }
+  for (const { target } of cancellationsIn(visits)) {
+    changes.set(target, { state: "failed", reason: "it was cancelled", live: false });
+  }
+  if (changes.size > 0) noteSeen(pipeline.state, params.subject, changes);
+}
+
+export async function cancelCommand(invocation: Invocation): Promise<number> {
+  const { params, options } = invocation;
+  params.insistOnSubject("cancel");
+  const visits = (await perform(invocation, cancelEverywhere(invocation)))?.value;
+  if (!visits) return 130;
+  if (!options.superseded) noteEnds(invocation, visits);
+  const text = visits.flatMap(linesOf).join("\n") || "Nothing was going on.";
+  (options.json ? process.stderr : process.stdout).write(`${text}\n`);
+  const targets = cancellationsIn(visits);
+  if (options.json) process.stdout.write(`${JSON.stringify({ targets })}\n`);
+  return statusOfVisits(visits, { waiting: targets.some(({ state }) => state === "ending") });
+}

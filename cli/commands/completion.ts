@@ -1,0 +1,98 @@
+import { homedir } from "node:os";
+import type { Command, Option } from "commander";
+import { split } from "shlex";
+import { splitSelector } from "../../graph/language/pipeline.ts";
+import { settleParams } from "../../graph/params.ts";
+import { addPipelineFlags } from "../boot/invocation.ts";
+import { commandFirst, placeOf } from "../boot/place.ts";
+import { parserFor, pipelineCommands } from "./table.ts";
+
+type Offer = readonly [word: string, description?: string | undefined];
+type Loaded = Awaited<ReturnType<typeof addPipelineFlags>>;
+
+/** The words of an unfinished line. The last is the one being typed, which may be empty or in an open quote. */
+function wordsOf(line: string): string[] {
+  for (const closing of ["''", "'", '"']) {
+    try {
+      return split(line + closing);
+    } catch {
+      // Another quote is open.
+    }
+  }
+  return [""];
+}
+
+/** A target's instances. Until a run has told them, the machines under `hosts` are the best guess. */
+async function instancesOf({ pipeline, given }: Loaded, name: string): Promise<readonly string[]> {
+  const { targetsOf } = await import("./list.ts");
+  const listed = await targetsOf({ pipeline, params: settleParams(pipeline, given) });
+  const { instances, isOpen } = listed.find(({ target }) => target === name) ?? {};
+  if (!isOpen || instances?.length) return instances ?? [];
+  return Object.values(pipeline.hosts ?? {}).flatMap(({ machines = [] }) => machines.map((id) => `${name}:${id}`));
+}
+
+/** What a command's declarations allow after these words. */
+async function offersOf(
+  command: Command,
+  before: readonly string[],
+  typed: string,
+  loaded?: Loaded,
+): Promise<readonly Offer[]> {
+  const subcommand = command.commands.find((each) => each.name() === before[0]);
+  if (subcommand) return offersOf(subcommand, before.slice(1), typed);
+
+  const targets = async (start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
+    if (!loaded) return [];
+    const [name, id] = splitSelector(start);
+    if (id === undefined) return Object.entries(loaded.pipeline.targets).map(([key, each]) => [key, each.description]);
+    // Parsing fills in the parameters, on which instances may depend.
+    command.configureOutput({ writeErr: () => {} }).parseOptions([...earlier]);
+    return (await instancesOf(loaded, name)).map((label) => [label]);
+  };
+  const values = async (option: Option, start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
+    if (option.flags.endsWith("<target>")) return targets(start, earlier);
+    return (option.argChoices ?? loaded?.pipeline.params?.[option.name()]?.choices ?? []).map((choice) => [choice]);
+  };
+  const takingValue = (flag = "") =>
+    command.options.find(({ required, short, long }) => required && (flag === short || flag === long));
+
+  const open = takingValue(before.at(-1));
+  if (open) return values(open, typed, before.slice(0, -1));
+  const [, flag, start = ""] = /^(--[^=]+)=(.*)$/.exec(typed) ?? [];
+  const joined = takingValue(flag);
+  if (joined) return (await values(joined, start, before)).map(([word, about]) => [`${flag}=${word}`, about]);
+  const help = command.createHelp();
+  if (typed.startsWith("-")) return help.visibleOptions(command).map((each) => [each.long ?? "", each.description]);
+  const [argument] = command.registeredArguments;
+  if (argument?.name() === "row")
+    return (await targets("suite:", before)).map(([label]) => [label.replace("suite:", "")]);
+  if (argument) return argument.argChoices?.map((choice) => [choice]) ?? targets(typed, before);
+  return before.length > 0 ? [] : help.visibleCommands(command).map((each) => [each.name(), each.description()]);
+}
+
+async function offers(program: Command, before: readonly string[], typed: string): Promise<readonly Offer[]> {
+  const args = commandFirst(before.map((word) => word.replace(/^~(?=\/|$)/, homedir)));
+  const chosen = pipelineCommands.find(({ name }) => name === args[0]);
+  if (!chosen) {
+    // Pairs such as `-f FILE` may still be waiting for their command.
+    const onlyPlace = args[0]?.startsWith("-") && args.length % 2 === 0;
+    return offersOf(program, onlyPlace ? [] : args, typed);
+  }
+  const command = parserFor(chosen);
+  const loaded = await addPipelineFlags(command, placeOf(args), chosen.gated ?? false).catch(() => undefined);
+  return offersOf(command, args.slice(1), typed, loaded);
+}
+
+/**
+ * Prints what may complete a command line, one word a line, with its description after a tab. It never complains.
+ * If the shell replaces only a `tail` of the last word, what comes before that is left out.
+ */
+export async function complete(program: Command, line: string, tail?: string): Promise<void> {
+  const [, ...before] = wordsOf(line);
+  const typed = before.pop() ?? "";
+  const kept = tail === undefined ? 0 : Math.max(0, typed.length - wordsOf(`.${tail}`).join(" ").length + 1);
+  const lines = (await offers(program, before, typed).catch(() => []))
+    .filter(([word]) => word.startsWith(typed) && !/\p{Cc}/u.test(word))
+    .map(([word, about]) => `${word.slice(kept)}${about ? `\t${about.replace(/\s+/g, " ").trim()}` : ""}\n`);
+  process.stdout.write(lines.join(""));
+}

@@ -1,0 +1,83 @@
+import { type Cause, wordsFor } from "../../tasks/omega/control/finding.ts";
+import { short } from "../../tasks/omega/pins/names.ts";
+import type { Norms } from "../../tasks/omega/polaris/comparison.ts";
+import { oneLine } from "../../tasks/text/markdown.ts";
+import { indented, table } from "../display/style.ts";
+
+interface Task {
+  readonly path: string;
+  readonly failed: boolean;
+  readonly variables: Norms[string];
+  /** Null without a control. */
+  readonly cause: Cause | null;
+  /** The other rows in which it differs. */
+  readonly also: readonly string[];
+}
+
+interface Finished {
+  readonly finished: true;
+  readonly dir: string;
+  readonly baseline: string | null;
+  readonly tasks: readonly Task[];
+  readonly uncompared: readonly string[];
+  /** The other rows that have no comparison to show. */
+  readonly unknownRows: readonly string[];
+  readonly control: { readonly dir: string | null; readonly merged: readonly number[] } | null;
+}
+
+export type Row = { readonly row: string; readonly next: string | null } & (
+  | Finished
+  | { readonly finished: false; readonly reason: string }
+);
+
+/** What `diffs --json` prints. */
+export interface Differences {
+  readonly branch: string;
+  readonly base: string;
+  readonly baseline: string;
+  readonly merges: readonly { readonly commit: string; readonly subject: string }[] | null;
+  readonly rows: readonly Row[];
+}
+
+const lines = (...parts: readonly (string | false | null)[]): string => parts.filter(Boolean).join("\n");
+const figure = (norm: unknown): string => (typeof norm === "number" ? norm.toExponential(2) : String(norm));
+
+function describeTask({ path, failed, variables, cause, also }: Task, words: Readonly<Record<Cause, string>>): string {
+  const norms = Object.entries(variables).map(([name, each]) => [
+    name,
+    ...Object.entries(each).map(([norm, value]) => `${norm} ${figure(value)}`),
+  ]);
+  const withoutCause = failed ? "failed" : "differs";
+  return lines(
+    `${path}: ${cause ? words[cause] : withoutCause}`,
+    indented(table(norms), "  "),
+    also.length > 0 && `  also differs on ${also.join(", ")}`,
+  );
+}
+
+function describeRow(row: Row, branch: string): string {
+  if (!row.finished) return lines(`${row.row} has no finished suite: ${row.reason}`, row.next && `  Next: ${row.next}`);
+  const { dir, baseline, control, tasks, uncompared, unknownRows, next } = row;
+  const words = wordsFor(branch, control?.merged ?? []);
+  const dirs = [
+    ["pull request", dir],
+    ["baseline", baseline ?? "none"],
+    ...(control?.dir ? [["control", control.dir]] : []),
+  ];
+  const body = lines(
+    table(dirs),
+    ...tasks.map((task) => describeTask(task, words)),
+    tasks.length === 0 && (baseline ? "No task differs." : "Nothing was compared."),
+    uncompared.length > 0 && `Not compared: ${uncompared.join(", ")}`,
+    tasks.length > 0 && unknownRows.length > 0 && `No comparison to show for ${unknownRows.join(", ")}`,
+    next && `To tell the pull request's doing from ${branch}'s: ${next}`,
+  );
+  return `${row.row}\n${indented(body, "  ")}`;
+}
+
+export function describeDifferences({ branch, base, baseline, merges, rows }: Differences): string {
+  const span = `Between the baseline (${short(baseline)}) and ${branch} (${short(base)}):`;
+  const listed = merges?.map(({ commit, subject }) => `  ${short(commit)} ${oneLine(subject)}`);
+  const history = listed ? listed.join("\n") || "  nothing" : "  unknown, since omega_repo lacks these commits";
+  return `${[...rows.map((row) => describeRow(row, branch)), `${span}\n${history}`].join("\n\n")}\n`;
+}

@@ -1,0 +1,121 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Mistake } from "../../graph/errors.ts";
+import { type Outcome, rootOf, valueIn } from "../../graph/outcome.ts";
+import { Control, speaksFor } from "../../tasks/omega/control/finding.ts";
+import { omegaClone, settingsHere } from "../../tasks/omega/pins/clones.ts";
+import { Pin } from "../../tasks/omega/pins/pin.ts";
+import { Suite } from "../../tasks/omega/polaris/suite.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import { foresee, perform } from "../boot/perform.ts";
+import { type Differences, describeDifferences, type Row } from "./diffs-text.ts";
+
+const resultOf = <A>(schema: Schema.Schema<A>, outcome: Outcome | undefined): A | null => {
+  const value = outcome && valueIn(outcome);
+  return Schema.is(schema)(value) ? value : null;
+};
+
+/** A row's suite, if that has finished. */
+interface Run {
+  readonly row: string;
+  readonly outcome: Outcome;
+  readonly suite: Suite | null;
+  readonly differing: ReadonlySet<string>;
+}
+
+function runOf(outcome: Outcome): Run {
+  const suite = resultOf(Suite, outcome);
+  return { row: outcome.target.slice("suite:".length), outcome, suite, differing: new Set(suite?.tasks.differing) };
+}
+
+function whyUnfinished(outcome: Outcome): string {
+  const { target, state, reason, failedBefore, job, unreachable, mistake } = rootOf(outcome);
+  if (state === "skipped") return "it is not tested from here";
+  if (failedBefore) return `${target} failed: ${failedBefore}`;
+  if (unreachable || mistake) return reason;
+  return job ? `${reason}, for ${target}` : "it has yet to be run";
+}
+
+function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Control | null, pr: string): Row {
+  const command = (target: string) => `omega-pipeline make ${target}:${row} --pr ${pr} --submit`;
+  if (!suite) {
+    const next = rootOf(outcome).state === "skipped" ? null : command("suite");
+    return { row, finished: false, reason: whyUnfinished(outcome), next };
+  }
+  const control = latest && speaksFor(latest, suite) ? latest : null;
+  const causes = new Map(control?.tasks.map(({ path, cause }) => [path, cause]));
+  const { differing, missing, failedInBaseline, notInBaseline } = suite.tasks;
+  const failed = new Set(suite.tasks.failed);
+  const tasks = [...new Set([...differing, ...causes.keys(), ...failed])].map((path) => ({
+    path,
+    failed: failed.has(path),
+    variables: suite.norms?.[path] ?? {},
+    cause: causes.get(path) ?? null,
+    also: others.filter((other) => other.differing.has(path)).map((other) => other.row),
+  }));
+  return {
+    row,
+    finished: true,
+    dir: suite.dir,
+    baseline: suite.baseline?.dir ?? null,
+    tasks,
+    uncompared: [...missing, ...failedInBaseline, ...notInBaseline],
+    unknownRows: others.filter((other) => !other.suite?.baseline).map((other) => other.row),
+    control: control && { dir: control.dir, merged: control.merged },
+    next: control || tasks.length === 0 ? null : command("control"),
+  };
+}
+
+/** What the base branch has gained since the baseline, newest first. Null if this computer's clone cannot tell. */
+const mergesSince = ({ baseline, base_head }: Pin) =>
+  Effect.flatMap(settingsHere, omegaClone).pipe(
+    Effect.flatMap((clone) =>
+      clone.text([
+        "log",
+        "--first-parent",
+        "--no-show-signature",
+        "--format=%H %s",
+        `${baseline.commit}..${base_head}`,
+      ]),
+    ),
+    Effect.map((log) =>
+      [...log.matchAll(/^(\w+) (.*)/gm)].map(([, commit = "", subject = ""]) => ({ commit, subject })),
+    ),
+    Effect.orElseSucceed(() => null),
+  );
+
+const survey = (invocation: Invocation) =>
+  Effect.gen(function* () {
+    const pr = invocation.params.subject;
+    if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
+    const asked = invocation.targets.map((row) => row.replace(/^suite:/, ""));
+    const { outcomes } = yield* foresee(invocation, ["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
+      // The user named rows, and no targets.
+      Effect.mapError(
+        ({ message }) =>
+          new Mistake({ message: message.replaceAll("control:", "").replace("not a target", "not a row") }),
+      ),
+    );
+    const pin = resultOf(Schema.typeSchema(Pin), outcomes.get("pin"));
+    const runs = [...outcomes.values()]
+      .filter(({ target }) => target.startsWith("suite:"))
+      .sort((a, b) => a.target.localeCompare(b.target))
+      .map(runOf);
+    const chosen = runs.filter(({ row }) => outcomes.has(`control:${row}`));
+    if (!pin || chosen.length === 0) {
+      return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report --pr ${pr}` });
+    }
+    const rows = chosen.map((run) => {
+      const others = runs.filter((other) => other !== run);
+      return rowOf(run, others, resultOf(Control, outcomes.get(`control:${run.row}`)), pr);
+    });
+    const { base_branch: branch, base_head: base } = pin;
+    return { branch, base, baseline: pin.baseline.commit, merges: yield* mergesSince(pin), rows } satisfies Differences;
+  });
+
+export async function diffsCommand(invocation: Invocation): Promise<number> {
+  const seen = await perform(invocation, survey(invocation));
+  if (!seen) return 130;
+  process.stdout.write(invocation.options.json ? `${JSON.stringify(seen.value)}\n` : describeDifferences(seen.value));
+  return seen.value.rows.every(({ finished }) => finished) ? 0 : 4;
+}

@@ -1,0 +1,120 @@
+import { existsSync, writeFileSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import { creating } from "../../graph/disk.ts";
+import { attempting, Mistake, reasonOf } from "../../graph/errors.ts";
+import { type Host, type HostError, Hosts, together } from "../../graph/host.ts";
+import { commandLine } from "../../graph/shell.ts";
+import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../../graph/tidy/health.ts";
+import { Settings } from "../../resources/settings.ts";
+import { machineFindings, requesterFindings } from "../../tasks/omega/upkeep/health.ts";
+import { planOf } from "../../tasks/omega/upkeep/rows.ts";
+import { settingsTemplate } from "../../tasks/omega/upkeep/template.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import { perform } from "../boot/perform.ts";
+import { Handover } from "../detach/handover.ts";
+import { indented, table } from "../display/style.ts";
+
+interface Section {
+  /** Null for this computer. */
+  readonly host: string | null;
+  readonly findings: readonly Finding[];
+}
+
+const stopped = (error: HostError | Mistake, state: Finding["state"] = "problem"): Finding[] => [
+  { check: error._tag === "Mistake" ? "settings" : "connection", state, text: reasonOf(error) },
+];
+
+const checkNode = (host: Host, { pipeline }: Invocation): Effect.Effect<Finding, HostError> =>
+  Effect.map(new Handover(pipeline).nodeOn(host), (node) => ({
+    check: "node",
+    state: node ? "ok" : "note",
+    text:
+      node ??
+      "Without Node 20.12, --detach stays until the last job is submitted. Run there: micromamba create -y -p ~/.local/omega-pipeline-node -c conda-forge nodejs",
+  }));
+
+const examineHost = (name: string, invocation: Invocation) =>
+  Effect.gen(function* () {
+    const { pipeline, params } = invocation;
+    const hosts = yield* Hosts;
+    const spec = pipeline.hosts?.[name] ?? {};
+    const where = yield* hosts.locate(name, spec);
+    const opening = hosts.open(name, spec, pipeline.dir);
+    // Omega's machines are handed to other testers; any other pipeline needs all of its hosts.
+    if (where === "unknown" && planOf(pipeline)) return stopped(yield* Effect.orDie(Effect.flip(opening)), "note");
+    const host = yield* opening;
+    const general = [
+      checkPrograms(host),
+      checkSpace(host, host.root),
+      checkScheduler(host),
+      checkNode(host, invocation),
+    ];
+    const own = planOf(pipeline) ? machineFindings(host, pipeline, params.values) : Effect.succeed([]);
+    const connection: Finding = {
+      check: "connection",
+      state: "ok",
+      text: where === "here" ? "this computer" : "over ssh",
+    };
+    return [connection, ...(yield* Effect.all([Effect.all(general, together), own], together)).flat()];
+  }).pipe(Effect.catchAll((error) => Effect.succeed(stopped(error))));
+
+const examineThisComputer = ({ pipeline }: Invocation) =>
+  Effect.gen(function* () {
+    const host = yield* (yield* Hosts).here(pipeline.dir);
+    const own = planOf(pipeline) ? yield* requesterFindings(host) : [yield* checkSpace(host, pipeline.state)];
+    return [yield* checkPrograms(host), ...own];
+  }).pipe(Effect.catchAll((error) => Effect.succeed(stopped(error))));
+
+const checkSettings = ({ options, place }: Invocation): Effect.Effect<Finding, HostError | Mistake, Settings> =>
+  Effect.gen(function* () {
+    const { path, here } = yield* Settings;
+    const problem = (text: string): Finding => ({ check: "settings", state: "problem", text });
+    if (existsSync(path)) {
+      if (options.writeSettings)
+        return yield* new Mistake({
+          message: `${path} exists, and --write-settings never replaces it. Edit it instead.`,
+        });
+      return yield* Effect.match(here, {
+        onSuccess: (): Finding => ({ check: "settings", state: "ok", text: path }),
+        onFailure: ({ message }) => problem(message),
+      });
+    }
+    if (options.writeSettings) {
+      yield* attempting(() => creating(path, () => writeFileSync(path, settingsTemplate, { flag: "wx" })));
+      return problem(`Wrote ${path}. Fill it in, and run doctor again.`);
+    }
+    const command = commandLine(["omega-pipeline", "doctor", ...place, "--write-settings"]);
+    return problem(`There is no ${path}. \`${command}\` writes this one to fill in:\n\n${indented(settingsTemplate)}`);
+  });
+
+const examine = (invocation: Invocation) =>
+  Effect.gen(function* () {
+    const { pipeline, options } = invocation;
+    const settings = planOf(pipeline) || options.writeSettings ? [yield* checkSettings(invocation)] : [];
+    // Every other check would only repeat it.
+    if (settings[0]?.state === "problem") return [{ host: null, findings: settings }];
+    const others = Effect.forEach(
+      Object.keys(pipeline.hosts ?? {}),
+      (host) => Effect.map(examineHost(host, invocation), (findings) => ({ host, findings })),
+      together,
+    );
+    const [findings, sections] = yield* Effect.all([examineThisComputer(invocation), others], together);
+    return [{ host: null, findings: [...settings, ...findings] }, ...sections];
+  });
+
+export async function doctorCommand(invocation: Invocation): Promise<number> {
+  const sections: readonly Section[] | undefined = (await perform(invocation, examine(invocation)))?.value;
+  if (!sections) return 130;
+  const checks = sections.flatMap(({ host, findings }) => findings.map((finding) => ({ host, ...finding })));
+  const problems = checks.filter(({ state }) => state === "problem").length;
+  const texts = sections.map(({ host, findings }) => {
+    const lines = table(findings.map(({ state, check, text }) => [state, check, text]));
+    return `${host ?? "this computer"}\n${indented(lines, "  ")}\n\n`;
+  });
+  const closing =
+    problems === 0 ? "Nothing stands in the way." : `${problems} problem${problems === 1 ? "" : "s"} to mend.`;
+  const { json } = invocation.options;
+  (json ? process.stderr : process.stdout).write(`${texts.join("")}${closing}\n`);
+  if (json) process.stdout.write(`${JSON.stringify({ checks, problems })}\n`);
+  return problems === 0 ? 0 : 1;
+}

@@ -1,0 +1,55 @@
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import type { Mistake } from "../../graph/errors.ts";
+import { type HostError, Hosts, isHere } from "../../graph/host.ts";
+import { type Ledger, ledgerOn } from "../../graph/hosted/ledger.ts";
+import type { Pipeline } from "../../graph/language/pipeline.ts";
+import { Journal } from "../../graph/local/journal.ts";
+
+export interface Visit<A> {
+  /** Absent for this computer. */
+  readonly host: string | undefined;
+  readonly result: Either.Either<A, HostError | Mistake>;
+}
+
+/** Does something on this computer and on every host that there is a way to, all at once. No failure stops the others. */
+export const onEveryHost = <A, R>(
+  pipeline: Pipeline,
+  act: (ledger: Ledger, host: string | undefined) => Effect.Effect<A, HostError | Mistake, R>,
+): Effect.Effect<readonly Visit<A>[], Mistake, Hosts | R> =>
+  Effect.gen(function* () {
+    const hosts = yield* Hosts;
+    const isKnown = (name: string) =>
+      Effect.map(hosts.locate(name, pipeline.hosts?.[name] ?? {}), (where) => where !== "unknown");
+    const names = yield* Effect.filter(Object.keys(pipeline.hosts ?? {}), isKnown);
+    const run = { pipeline, hosts, ledgers: new Map(), journal: new Journal(`${pipeline.state}/journal`) };
+    const opened = yield* Effect.forEach(
+      [...names, undefined],
+      (host) => Effect.map(Effect.either(ledgerOn(run, host)), (ledger) => ({ host, ledger })),
+      {
+        concurrency: "unbounded",
+      },
+    );
+    // Several names may stand for one directory on this computer.
+    const places = opened.map(({ host, ledger }) =>
+      Either.isRight(ledger) && isHere(ledger.right.host) ? ledger.right.state : host,
+    );
+    const distinct = opened.filter((_, index) => places.indexOf(places[index]) === index);
+    return yield* Effect.forEach(
+      distinct,
+      ({ host, ledger }) =>
+        Effect.map(Effect.either(Effect.flatMap(ledger, (each) => act(each, host))), (result) => ({ host, result })),
+      { concurrency: "unbounded" },
+    );
+  });
+
+/** The exit status, given what the visits themselves came to. A host that could not be visited counts too. */
+export function statusOfVisits(
+  visits: readonly Visit<unknown>[],
+  own: { failed?: boolean; waiting?: boolean },
+): number {
+  const errors = visits.flatMap(({ result }) => (Either.isLeft(result) ? result.left._tag : []));
+  if (errors.includes("Mistake")) return 2;
+  if (own.failed || errors.includes("Failed")) return 1;
+  return own.waiting || errors.length > 0 ? 4 : 0;
+}

@@ -1,0 +1,54 @@
+import { expandStatic } from "../../graph/expand.ts";
+import { located } from "../../graph/language/load.ts";
+import { splitSelector } from "../../graph/language/pipeline.ts";
+import { Journal } from "../../graph/local/journal.ts";
+import { Workspace } from "../../graph/local/workspace.ts";
+import { Owners } from "../../graph/owners.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import { oneLine, table } from "../display/style.ts";
+
+interface Listed {
+  readonly target: string;
+  readonly description: string | null;
+  /** Null without `for`. Those that only running can tell are the ones seen so far. */
+  readonly instances: readonly string[] | null;
+  readonly isOpen: boolean;
+}
+
+/** The targets, without running or connecting to anything. */
+export async function targetsOf({ pipeline, params }: Pick<Invocation, "pipeline" | "params">): Promise<Listed[]> {
+  const ground = {
+    pipeline,
+    params: params.values,
+    env: process.env,
+    globs: new Map(),
+    workspace: new Workspace(pipeline.dir, pipeline.state),
+    owners: new Owners(),
+  };
+  const families = await Promise.resolve(ground)
+    .then(expandStatic)
+    .catch(async (mistake) => Promise.reject(await located(pipeline, mistake)));
+  let seen: string[] | undefined;
+  const seenOf = (name: string) => {
+    seen ??= [...new Journal(`${pipeline.state}/journal`).entries.keys()].sort();
+    return seen.filter((label) => splitSelector(label)[0] === name);
+  };
+  return Object.entries(pipeline.targets).map(([name, definition]) => ({
+    target: name,
+    description: definition.description ?? null,
+    instances:
+      definition.for === undefined ? null : (families.get(name)?.instances.map(({ label }) => label) ?? seenOf(name)),
+    isOpen: definition.for !== undefined && !families.has(name),
+  }));
+}
+
+export async function listCommand(invocation: Invocation): Promise<number> {
+  const listed = await targetsOf(invocation);
+  const targets = listed.map(({ isOpen: _, ...shown }) => shown);
+  const rows = listed.flatMap(({ target, description, instances, isOpen }) => [
+    [isOpen ? `${target}:…` : target, oneLine(description ?? "")],
+    ...(instances ?? []).map((label) => [`  ${label}`]),
+  ]);
+  process.stdout.write(invocation.options.json ? `${JSON.stringify({ targets })}\n` : table(rows));
+  return 0;
+}

@@ -1,0 +1,114 @@
+import { fstatSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import * as Effect from "effect/Effect";
+import { Mistake } from "../../graph/errors.ts";
+import { durationHint, parseDuration } from "../../graph/language/duration.ts";
+import { make } from "../../graph/make.ts";
+import { isSettled, type Outcome } from "../../graph/outcome.ts";
+import type { Request } from "../../graph/run.ts";
+import { taskKinds } from "../../tasks/kinds.ts";
+import { type Invocation, lookingAt } from "../boot/invocation.ts";
+import { leaveLooks } from "../boot/looks.ts";
+import { perform } from "../boot/perform.ts";
+import { jsonOf } from "../display/json.ts";
+import { byTargetOrder, type Display, lineDisplay } from "../display/lines.ts";
+import { painterFor } from "../display/style.ts";
+import {
+  describeEnding,
+  describeParams,
+  describeWithheld,
+  nextCommand,
+  type Suggestion,
+  statusOf,
+  suggested,
+} from "../display/summary.ts";
+import { type Timed, traceWriter } from "../display/trace.ts";
+
+function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
+  const { pipeline, gates, targets, options } = invocation;
+  if (options.jobs !== undefined && !/^[1-9]\d*$/.test(options.jobs)) {
+    throw new Mistake({
+      message: `-j cannot be "${options.jobs}". Give the number of scripts to run at once, 1 or more.`,
+    });
+  }
+  if (
+    gates.has("upload") &&
+    !options.store &&
+    !Object.values(pipeline.targets).some(({ uses, outward }) => uses ?? outward)
+  ) {
+    throw new Mistake({ message: "--upload has nowhere to upload to. Name a store with --store URL." });
+  }
+  const wait = options.wait === undefined ? undefined : parseDuration(options.wait);
+  if (wait === null) throw new Mistake({ message: `--wait cannot be "${options.wait}". ${durationHint}` });
+  return {
+    ...lookingAt(invocation, targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1), emit),
+    gates,
+    workspace: invocation.repetition.workspace,
+    rerun: options.rerun ?? [],
+    jobs: Number(options.jobs ?? availableParallelism()),
+    dryRun: Boolean(options.dryRun),
+    deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
+  };
+}
+
+async function displayFor({ pipeline, options }: Invocation, products: NodeJS.WriteStream): Promise<Display> {
+  const { isTTY, columns, rows } = process.stderr;
+  const canRedraw = isTTY && columns > 0 && rows > 0 && process.env.TERM !== "dumb" && !process.env.CI;
+  // Redrawing would erase what the reader of a pipe, such as tee, writes to the same terminal.
+  if (!canRedraw || options.json || options.dryRun || fstatSync(1).isFIFO()) return lineDisplay(products);
+  return (await import("../display/live.ts")).liveDisplay(products, Object.keys(pipeline.targets));
+}
+
+export async function makeCommand(invocation: Invocation): Promise<number> {
+  const { pipeline, params, gates, options } = invocation;
+  const products = options.json ? process.stderr : process.stdout;
+  const display = await displayFor(invocation, products);
+  const timeline: Timed[] = [];
+  const ended = new Map<string, Outcome | undefined>();
+  let goals: readonly string[] = [];
+  const suggestions: Suggestion[] = [];
+  const request = requestOf(invocation, (event) => {
+    if (event.type === "wanted") ended.set(event.target, undefined);
+    if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
+    if (event.type === "ended" && options.trace) timeline.push({ outcome: event.outcome, end: process.uptime() });
+    if (event.type === "goals") goals = event.targets;
+    if (event.type === "suggestion") suggestions.push(event);
+    display.show(event);
+  });
+  const [gate] = gates;
+  if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
+  const writeTrace = options.trace === undefined ? undefined : traceWriter(options.trace);
+  process.stderr.write(describeParams(params));
+
+  const building =
+    options.detach && !request.dryRun
+      ? (await import("../detach/detach.ts")).makeDetached(pipeline, request)
+      : Effect.as(make(pipeline, taskKinds, request), []);
+
+  // Parameters are kept from the start, so that a command that is killed loses none; a wrong call keeps none.
+  const forget = request.dryRun ? () => {} : params.remember();
+  const finished = await perform(invocation, building)
+    .catch((error) => {
+      forget();
+      throw error;
+    })
+    .finally(() => display.close());
+
+  const inOrder = byTargetOrder(Object.keys(pipeline.targets));
+  const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort(inOrder);
+  const status = finished ? statusOf(outcomes) : 130;
+  if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
+  // A goal that tells of a failure is met, and what it proposes comes before trying again.
+  const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
+  const proposed = suggested(invocation, suggestions);
+  const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
+  products.write(describeWithheld(outcomes));
+  if (writeTrace) process.stderr.write(writeTrace(timeline));
+  const ending = describeEnding(outcomes, painterFor(process.stderr), invocation.place);
+  process.stderr.write(
+    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
+  );
+  if (options.json) process.stdout.write(jsonOf(outcomes, next));
+  if (status === 0 && !request.dryRun) leaveLooks(invocation, request, outcomes);
+  return status;
+}

@@ -1,0 +1,70 @@
+import * as Effect from "effect/Effect";
+import type { Mistake } from "../../graph/errors.ts";
+import { lastSeen, type Seen } from "../../graph/local/seen.ts";
+import { hasResult, type Outcome, rootOf, type State } from "../../graph/outcome.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import type { Services } from "../boot/layers.ts";
+import { foresee } from "../boot/perform.ts";
+import { nextCommand } from "../display/summary.ts";
+
+/** How a target stands. Its `progress` is as the last command that watched it saw it. */
+export interface Local extends Omit<Seen, "at" | "result" | "from"> {
+  readonly target: string;
+  /** Present if its host is out of reach: when all this was last known to be so. */
+  readonly asOf?: string | undefined;
+}
+
+export interface View {
+  readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** What earlier commands saw, by target. */
+  readonly before: Readonly<Record<string, Seen>>;
+  local(target: string): Local | undefined;
+}
+
+/** A dry run calls an `always` target pending, although it has a result that is expected to hold. */
+const isUpToDate = ({ always, record }: Outcome): boolean => Boolean(always && record);
+
+function stateOf(outcome: Outcome): State {
+  if (outcome.failedBefore) return "failed";
+  if (outcome.detached) return "waiting";
+  return isUpToDate(outcome) ? "cached" : outcome.state;
+}
+
+export const lookAround = (invocation: Invocation, goals: readonly string[]): Effect.Effect<View, Mistake, Services> =>
+  Effect.map(foresee(invocation, goals), ({ outcomes }) => {
+    const before = lastSeen(invocation.pipeline.state, invocation.params.subject);
+    const local = (target: string): Local | undefined => {
+      const [now, seen] = [outcomes.get(target), before[target]];
+      if (seen && (!now || rootOf(now).unreachable)) {
+        const { state, reason, job, progress, live, value, at } = seen;
+        return { target, state, reason, job, progress, live, value, asOf: new Date(at).toISOString() };
+      }
+      if (!now) return undefined;
+      const { job, detached: live, failedBefore, record } = now;
+      const state = stateOf(now);
+      const progress = live && seen?.job === job ? seen?.progress : undefined;
+      return { target, state, reason: failedBefore ?? now.reason, job, progress, live, value: record?.value };
+    };
+    return { outcomes, before, local };
+  });
+
+export const isDone = ({ state }: Local): boolean => hasResult(state);
+
+export const ageOf = ({ asOf }: Pick<Local, "asOf">): string =>
+  asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";
+
+export function describeLocal(local: Local): string {
+  const { state, reason, job, progress } = local;
+  const notes = isDone(local) ? [] : [job && !reason.includes(job) && `job ${job}`, reason, progress].filter(Boolean);
+  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${ageOf(local)}`;
+}
+
+/** The `make` that takes these targets further, or null if they need none. */
+export function nextFor(invocation: Invocation, targets: readonly string[], outcomes: View["outcomes"]): string | null {
+  const wanted = new Set(
+    [...outcomes.keys()].filter((label) => targets.some((it) => `${label}:`.startsWith(`${it}:`))),
+  );
+  for (const label of wanted) for (const link of outcomes.get(label)?.links ?? []) wanted.add(link);
+  const open = [...wanted].flatMap((label) => outcomes.get(label) ?? []).filter((outcome) => !isUpToDate(outcome));
+  return nextCommand({ ...invocation, targets }, open, false);
+}

@@ -1,0 +1,179 @@
+import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
+import * as Schema from "effect/Schema";
+import { readIfThere } from "../../graph/disk.ts";
+import type { Mistake } from "../../graph/errors.ts";
+import { Hosts, openHost } from "../../graph/host.ts";
+import { movedOn } from "../../graph/local/seen.ts";
+import { rootOf } from "../../graph/outcome.ts";
+import { Settings } from "../../resources/settings.ts";
+import { commentsOn, passedInCi, pullNow } from "../../tasks/omega/comments/pull.ts";
+import { commentSaying, shownBy } from "../../tasks/omega/comments/shown.ts";
+import { manifestIn, staleness } from "../../tasks/omega/comments/staleness.ts";
+import type { Manifest } from "../../tasks/omega/pins/manifest.ts";
+import { omegaProject, ownerOf, short } from "../../tasks/omega/pins/names.ts";
+import { rowId } from "../../tasks/omega/plan/plan.ts";
+import { parseResults, resultsFile, tasksDone } from "../../tasks/omega/polaris/suite-files.ts";
+import { AnyWritten } from "../../tasks/omega/report/written.ts";
+import { rowsIn } from "../../tasks/omega/upkeep/rows.ts";
+import type { Invocation } from "../boot/invocation.ts";
+import type { Services } from "../boot/layers.ts";
+import { suggested } from "../display/summary.ts";
+import type { Status } from "./status.ts";
+import { isDone, lookAround, nextFor, type View } from "./status-local.ts";
+import { type RowStatus, rowsTable } from "./status-rows.ts";
+
+type Report = typeof AnyWritten.Type & { readonly target: string };
+
+const askGitHub = (pr: number) =>
+  Effect.gen(function* () {
+    const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(passedInCi(now.head), (ci) => ({ ...now, ci })));
+    const [comments, now] = yield* Effect.all([commentsOn(pr), checked], { concurrency: "unbounded" });
+    return { ...now, comments };
+  });
+
+/** What is known of a pull request, here and on GitHub. */
+interface Knowledge {
+  readonly view: View;
+  readonly manifest: Manifest | undefined;
+  readonly reports: readonly Report[];
+  /** Undefined if GitHub could not be read. */
+  readonly pull: Effect.Effect.Success<ReturnType<typeof askGitHub>> | undefined;
+}
+
+/** `--agent` is for one run, so a later look finds what it signed out of date, although all that it needs is ready. */
+function isOnlySigned({ outcomes, before }: View, target: string): boolean {
+  const [outcome, last] = [outcomes.get(target), before[target]?.value];
+  return outcome?.state === "pending" && !outcome.cause && Schema.is(AnyWritten)(last) && last.agent !== null;
+}
+
+const labelsIn = ({ outcomes, before }: View): string[] => [...new Set([...outcomes.keys(), ...Object.keys(before)])];
+
+/**
+ * The value of a report that is up to date. The last one printed also stands, until its rows move on, if it is signed,
+ * tells of a failure that `make` would retry, or is of a host that is out of reach.
+ */
+function standingValue(view: View, target: string): unknown {
+  const { outcomes, before, local } = view;
+  const [now, outcome, last] = [local(target), outcomes.get(target), before[target]];
+  const isBuilt = now !== undefined && isDone(now);
+  if (isBuilt && !now.asOf) return now.value;
+  const mayStand = isBuilt || isOnlySigned(view, target) || outcome?.cause?.failedBefore;
+  return mayStand && last && !movedOn(last, before) ? last.value : undefined;
+}
+
+/** The reports here that speak for the published commits. */
+const reportsIn = (view: View, manifest: Manifest | undefined): Report[] =>
+  labelsIn(view)
+    .filter((label) => /^(report:|lint$)/.test(label))
+    .flatMap((target) => {
+      const value = standingValue(view, target);
+      if (!Schema.is(AnyWritten)(value)) return [];
+      return manifest && staleness(value.marker, manifest.pr_head, manifest) ? [] : [{ ...value, target }];
+    });
+
+function reportOn(row: string, reports: readonly Report[]): RowStatus["report"] {
+  for (const { path, marker } of reports) {
+    const verdict = marker.rows.find((each) => each.row === row);
+    if (verdict) return { path, status: verdict.status, result: verdict.result };
+  }
+  return null;
+}
+
+/** The tasks done out of all, for each suite that is going on. */
+const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
+  Effect.forEach(
+    [...outcomes.values()].filter(({ job, detached }) => job && detached),
+    ({ target, host = "", dir = "" }) =>
+      Effect.flatMap(Hosts, (hosts) => openHost(hosts, pipeline, host)).pipe(
+        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
+        Effect.map(parseResults),
+        Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),
+        Effect.orElseSucceed(() => []),
+      ),
+    { concurrency: "unbounded" },
+  ).pipe(Effect.map((found) => new Map(found.flat())));
+
+const workOn = (row: string, view: View, progress: ReadonlyMap<string, string>): RowStatus["targets"] =>
+  labelsIn(view)
+    .filter((label) => label === row || label.endsWith(`:${row}`) || label.includes(`:${row}/`))
+    .flatMap((label) => view.local(label) ?? [])
+    .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress }));
+
+const isSettled = ({ posted, ci }: RowStatus): boolean => Boolean(ci) || posted?.stale === false;
+
+const hasMoved = ({ pull, manifest }: Knowledge): boolean =>
+  Boolean(pull && manifest && manifest.pr_head !== pull.head);
+
+function isToBePosted({ target, ci, path }: Report, { pull }: Knowledge): boolean {
+  if (!pull || (target === "lint" && (ci || pull.ci))) return false;
+  const text = readIfThere(path);
+  return text === null || !commentSaying(text, pull.comments);
+}
+
+function nextOf(invocation: Invocation, known: Knowledge, rows: readonly RowStatus[]): string | null {
+  if (known.pull?.isOpen === false) return null;
+  const propose = (targets: readonly string[], gate?: string) =>
+    suggested(invocation, [{ type: "suggestion", targets, gate }]);
+  if (hasMoved(known) && !invocation.params.values.branch) return `${propose(["report"])} --rerun pin`;
+  const posts = known.reports
+    .filter((report) => isToBePosted(report, known))
+    .map(({ target }) => `post:${target.split(":").at(-1)}`);
+  if (posts.length > 0 && !hasMoved(known)) return propose(posts, "post");
+  const goals = rows.some((each) => each.row === "lint" && isSettled(each)) ? ["report"] : ["report", "lint"];
+  const { view, reports } = known;
+  const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
+  return nextFor(invocation, goals, new Map([...view.outcomes].filter(([target]) => !signed.includes(target))));
+}
+
+/** What is left to do when no command takes the work further. */
+function adviceOn(known: Knowledge, expected: readonly RowStatus[]): string | null {
+  if (!known.pull) return null;
+  if (!known.pull.isOpen) return "The pull request is closed. `omega-pipeline clean` shows what can go.";
+  if (hasMoved(known)) return "Ask the requester for a branch of the new head.";
+  const missing = expected.filter((each) => !isSettled(each)).map(({ row }) => row);
+  if (missing.length === 0) return "The pull request shows every row. The requester ticks the checklist from these.";
+  return `Still to be reported from elsewhere, or with --not-run: ${missing.join(", ")}.`;
+}
+
+/** Each row and lint: how it stands here, beside what the pull request shows. */
+export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
+  Effect.gen(function* () {
+    const pr = Number(invocation.params.subject);
+    const [view, answer] = yield* Effect.all(
+      [lookAround(invocation, ["report", "lint"]), Effect.either(askGitHub(pr))],
+      { concurrency: "unbounded" },
+    );
+    const progress = yield* progressOf(invocation, view);
+    const manifest = manifestIn(view.local("publish")?.value ?? view.before.publish?.value);
+    const pull = Either.getOrUndefined(answer);
+    const known = { view, manifest, reports: reportsIn(view, manifest), pull };
+
+    const fork = (yield* (yield* Settings).optional)?.fork;
+    const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
+    const shown = shownBy(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
+    const tested = manifest?.rows.length ? manifest.rows : rowsIn(invocation.pipeline);
+    const expected = new Set([...tested.map(rowId), "lint"]);
+    const rows = [...new Set([...expected, ...shown.keys()])].map((row): RowStatus => {
+      const [posted = null, ...others] = shown.get(row) ?? [];
+      const here = { report: reportOn(row, known.reports), targets: workOn(row, view, progress) };
+      return { row, ...here, posted, others, ...(row === "lint" && { ci: pull?.ci ?? null }) };
+    });
+
+    const next = nextOf(invocation, known, rows);
+    const remarks = new Set<string>();
+    if (manifest && hasMoved(known)) remarks.add(`The head has moved since ${short(manifest.pr_head)} was pinned.`);
+    if (Either.isLeft(answer)) remarks.add(answer.left.reason);
+    const obstacles = [...view.outcomes.values()].map(rootOf).filter((root) => root.unreachable || root.mistake);
+    for (const { reason } of obstacles) remarks.add(reason);
+    const own = rows.filter(({ row }) => expected.has(row));
+    const advice = next === null && obstacles.length === 0 && adviceOn(known, own);
+    if (advice) remarks.add(advice);
+
+    const title = `${omegaProject}#${pr}${pull ? ` at ${short(pull.head)}` : ""}`;
+    return {
+      json: { pr, head: pull?.head ?? null, requester: requester ?? null, rows, remarks: [...remarks] },
+      text: `${title}\n${rowsTable(rows, pull !== undefined)}${[...remarks].map((remark) => `${remark}\n`).join("")}`,
+      next,
+    };
+  });

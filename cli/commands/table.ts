@@ -1,0 +1,118 @@
+import { Command, Option } from "commander";
+import type { Invocation } from "../boot/invocation.ts";
+
+/** A command that works on a pipeline. Its code is loaded only when it is called. */
+interface PipelineCommand {
+  readonly name: string;
+  readonly description: string;
+  readonly targets?: "[target...]" | "<target...>" | "<row...>";
+  /** It takes the gates' flags. */
+  readonly gated?: boolean;
+  options(): readonly Option[];
+  load(): Promise<(invocation: Invocation) => Promise<number>>;
+}
+
+const json = () => new Option("--json", "print one JSON object on standard output");
+const append = (word: string, earlier: readonly string[] = []) => [...earlier, word];
+
+export const pipelineCommands: readonly PipelineCommand[] = [
+  {
+    name: "make",
+    description: "build what is missing; the first target unless others are named",
+    targets: "[target...]",
+    gated: true,
+    options: () => [
+      new Option("-j, --jobs <n>", "scripts to run at once, here and on each host (default: this computer's cores)"),
+      new Option("-n, --dry-run", "show what would be done, and change nothing"),
+      new Option("--rerun <target>", "run a target even though it is built").argParser(append),
+      new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
+      new Option("--detach", "return once the work no longer needs this computer"),
+      new Option("--trace <file>", "write a Chrome trace, and print the critical path").conflicts("dryRun"),
+      json(),
+    ],
+    load: async () => (await import("./make.ts")).makeCommand,
+  },
+  {
+    name: "list",
+    description: "list the targets",
+    options: () => [json()],
+    load: async () => (await import("./list.ts")).listCommand,
+  },
+  {
+    name: "graph",
+    description: "draw the targets and their states",
+    targets: "[target...]",
+    options: () => [
+      new Option("--format <format>", "how to draw it").choices(["tree", "mermaid", "dot"]).default("tree"),
+    ],
+    load: async () => (await import("./graph.ts")).graphCommand,
+  },
+  {
+    name: "why",
+    description: "say why a target would run, or would not",
+    targets: "<target...>",
+    options: () => [json()],
+    load: async () => (await import("./why.ts")).whyCommand,
+  },
+  {
+    name: "diffs",
+    description: "show how a row's suite differs from its baseline, and whose doing that is",
+    targets: "<row...>",
+    options: () => [json()],
+    load: async () => (await import("./diffs.ts")).diffsCommand,
+  },
+  {
+    name: "log",
+    description: "print a target's log",
+    targets: "<target...>",
+    options: () => [new Option("--follow", "keep printing until the target ends")],
+    load: async () => (await import("./log.ts")).logCommand,
+  },
+  {
+    name: "status",
+    description: "show how the work stands, and what the pull request shows",
+    options: () => [new Option("--all", "for every subject (pull request) in use"), json()],
+    load: async () => (await import("./status.ts")).statusCommand,
+  },
+  {
+    name: "cancel",
+    description: "end detached scripts and jobs: all of them, unless targets are named",
+    targets: "[target...]",
+    options: () => [
+      new Option("--superseded", "only those that the present parameters and pins no longer lead to"),
+      json(),
+    ],
+    load: async () => (await import("./cancel.ts")).cancelCommand,
+  },
+  {
+    name: "clean",
+    description: "list what lies on each host, with its size and why it is kept or not",
+    options: () => [
+      new Option("--delete", "delete what is unused"),
+      new Option("--keep-days <n>", "keep what changed or was used this recently").default("3"),
+      new Option("--store-size <size>", "trim this computer's stored outputs to this size").default("10G"),
+      json(),
+    ],
+    load: async () => (await import("./clean.ts")).cleanCommand,
+  },
+  {
+    name: "doctor",
+    description: "check the settings, this computer and every host, and give each problem's cure",
+    options: () => [new Option("--write-settings", "write a settings file to fill in, if there is none"), json()],
+    load: async () => (await import("./doctor.ts")).doctorCommand,
+  },
+];
+
+/** The parser for a command's own flags. The pipeline adds its parameters and gates. */
+export function parserFor({ name, description, targets, options }: PipelineCommand): Command {
+  const command = new Command(`omega-pipeline ${name}`).description(description).exitOverride();
+  if (targets === "<row...>") command.argument(targets, "MACHINE/COMPILER, or a machine for all of its rows");
+  else if (targets) command.argument(targets, "a name, or name:id for some of its instances");
+  for (const option of options()) command.addOption(option);
+  return command
+    .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the Omega pipeline)")
+    .option("-C, --directory <dir>", "change to this directory first")
+    .option("--store <url>", "a shared store, file://, oci:// or actions://; it may be repeated", append)
+    .option("--config <file>", "the settings (default: ~/.config/polaris_pr_test.cfg)")
+    .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
+}

@@ -1,0 +1,29 @@
+import type { JsonObject } from "../../graph/json.ts";
+import type { Pipeline } from "../../graph/language/pipeline.ts";
+import type { Outcome } from "../../graph/outcome.ts";
+import type { SettingsFile } from "../../resources/settings-file.ts";
+
+/** All that a copy of this program on a host needs to finish that host's targets. Gates are not in it. */
+export interface Brief {
+  readonly format: 1;
+  readonly host: string;
+  /** With that host made local. */
+  readonly pipeline: Pipeline;
+  readonly settings: SettingsFile | null;
+  readonly goals: readonly string[];
+  readonly params: JsonObject;
+  readonly subject: string;
+  readonly rerun: readonly string[];
+  readonly jobs: number;
+  /** The caller's variables that expressions read. Their values may be secret, and come in the deputy's environment. */
+  readonly variables: readonly string[];
+  /** What the globs in `for` matched. */
+  readonly globs: Readonly<Record<string, readonly string[]>>;
+  /** The results made elsewhere. */
+  readonly known: Readonly<Record<string, Outcome>>;
+}
+
+/** Each deputy is a detached step in a directory of its own here, with its brief beside it. */
+export const deputiesIn = (state: string): string => `${state}/deputies`;
+
+export const callerPrefix: string = "OMEGA_PIPELINE_CALLER_";

@@ -1,0 +1,31 @@
+import { readFileSync } from "node:fs";
+import * as Effect from "effect/Effect";
+import { Mistake } from "../../graph/errors.ts";
+import { parseStored } from "../../graph/json.ts";
+import { make } from "../../graph/make.ts";
+import { givenSettingsLayer } from "../../resources/settings.ts";
+import { taskKinds } from "../../tasks/kinds.ts";
+import { services } from "../boot/layers.ts";
+import { lineDisplay } from "../display/lines.ts";
+import { type Brief, callerPrefix } from "./brief.ts";
+
+/** What `make --detach` starts on a host: it builds that host's targets, and ends when only jobs remain. */
+export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
+  const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
+  if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
+  const display = lineDisplay(process.stdout);
+  const building = make(brief.pipeline, taskKinds, {
+    ...brief,
+    globs: new Map(Object.entries(brief.globs)),
+    env: Object.fromEntries(brief.variables.map((name) => [name, process.env[callerPrefix + name]])),
+    gates: new Set(gates),
+    dryRun: false,
+    stores: [],
+    detach: { takesOver: () => Effect.succeed(false) },
+    deputy: brief,
+    emit: (event) => (event.type === "ended" && event.outcome.host !== brief.host ? undefined : display.show(event)),
+  });
+  await Effect.runPromise(
+    Effect.provide(building, services(givenSettingsLayer(brief.settings), brief.pipeline)),
+  ).finally(display.close);
+}

@@ -1,0 +1,31 @@
+import * as Effect from "effect/Effect";
+import type { Mistake } from "../../graph/errors.ts";
+import type { HostError } from "../../graph/host.ts";
+import type { Pipeline } from "../../graph/language/pipeline.ts";
+import { make } from "../../graph/make.ts";
+import type { Outcome } from "../../graph/outcome.ts";
+import type { Request } from "../../graph/run.ts";
+import { taskKinds } from "../../tasks/kinds.ts";
+import type { Services } from "../boot/layers.ts";
+import { Handover } from "./handover.ts";
+import { stayingNotice } from "./stay-open-notice.ts";
+
+/** `make --detach`. Returns a line for each host that goes on by itself. */
+export function makeDetached(
+  pipeline: Pipeline,
+  asked: Request,
+): Effect.Effect<readonly string[], Mistake | HostError, Services> {
+  const handover = new Handover(pipeline);
+  const outcomes: Outcome[] = [];
+  const notice = stayingNotice(pipeline, (text) => asked.emit({ type: "note", target: "--detach", text }));
+  const request: Request = {
+    ...asked,
+    detach: { takesOver: (host) => Effect.map(handover.nodeOn(host), Boolean) },
+    emit(event) {
+      if (event.type === "ended") outcomes.push(event.outcome);
+      asked.emit(event);
+      notice(event);
+    },
+  };
+  return Effect.flatMap(make(pipeline, taskKinds, request), () => handover.startAll(request, outcomes));
+}

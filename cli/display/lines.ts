@@ -1,0 +1,78 @@
+import { formatDuration } from "../../graph/language/duration.ts";
+import { splitSelector } from "../../graph/language/pipeline.ts";
+import type { Event, Outcome } from "../../graph/outcome.ts";
+import { colourOf, type Paint, painterFor } from "./style.ts";
+
+export interface Display {
+  show(event: Event): void;
+  close(): void;
+}
+
+/** Milliseconds after which a target that has not ended is worth a line of its own. */
+const noticeable = 500;
+
+const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
+  `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
+
+/** Nothing for a target that was cached, or that was only held back by another or by Ctrl-C. */
+export function endLine({ target, state, reason, seconds, cause, gate }: Outcome, paint: Paint): string {
+  if (state === "cached" || state === "blocked" || (cause && state !== "pending")) return "";
+  const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";
+  const flag = state === "pending" && gate ? `; it needs --${gate}` : "";
+  return line(paint, state, colourOf[state], target, `${reason.split("\n")[0]}${time}${flag}`);
+}
+
+export const noteLine = (target: string, text: string, paint: Paint): string =>
+  `${paint("yellow", "note".padEnd(8))} ${target}  ${text}\n`;
+
+export function writeProduct(products: NodeJS.WriteStream, text: string): void {
+  products.write(text.endsWith("\n") ? text : `${text}\n`);
+}
+
+/** Progress as plain lines on standard error. Products go to `products`. */
+export function lineDisplay(products: NodeJS.WriteStream): Display {
+  const paint = painterFor(process.stderr);
+  const untold = new Map<string, { text: string; at: number }>();
+  let unwritten = "";
+  const flush = () => {
+    if (unwritten) process.stderr.write(unwritten);
+    unwritten = "";
+  };
+  const timer = setInterval(() => {
+    for (const [target, { text, at }] of untold) {
+      if (Date.now() - at < noticeable) continue;
+      unwritten += line(paint, "working", "cyan", target, text);
+      untold.delete(target);
+    }
+    flush();
+  }, 100).unref();
+  const ended = (outcome: Outcome) => {
+    untold.delete(outcome.target);
+    unwritten += endLine(outcome, paint);
+  };
+  const product = (text: string) => {
+    flush();
+    writeProduct(products, text);
+  };
+  return {
+    show(event) {
+      if (event.type === "ended") ended(event.outcome);
+      else if (event.type === "started") untold.set(event.target, { text: event.reason, at: Date.now() });
+      else if (event.type === "status" || event.type === "progress") {
+        untold.set(event.target, { text: event.text, at: untold.get(event.target)?.at ?? Date.now() });
+      } else if (event.type === "note") unwritten += noteLine(event.target, event.text, paint);
+      else if (event.type === "print" || event.type === "output") product(event.text);
+    },
+    close() {
+      clearInterval(timer);
+      flush();
+    },
+  };
+}
+
+/** Compares instances by where their targets stand among these names. */
+export function byTargetOrder(names: readonly string[]): (a: { target: string }, b: { target: string }) => number {
+  const order = new Map(names.map((name, index) => [name, index]));
+  const rank = (target: string) => order.get(splitSelector(target)[0]) ?? 0;
+  return (a, b) => rank(a.target) - rank(b.target);
+}

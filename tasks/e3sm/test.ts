@@ -1,0 +1,129 @@
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { isSameImage } from "../../graph/container.ts";
+import { attempting, Failed } from "../../graph/errors.ts";
+import { exportsOf, sh } from "../../graph/shell.ts";
+import type { Surroundings, TaskKind } from "../../graph/task.ts";
+import { annotate, oneLine } from "../baselines/messages.ts";
+import { lastLines } from "../builds/logs.ts";
+import { parseTestStatus, TEST_STATUS } from "../cime/test-status.ts";
+import { appendToSummary } from "./job-summary.ts";
+import { Source, sourceIn } from "./source.ts";
+import { judge, summaryOf, Tested } from "./tested.ts";
+
+const Args = Schema.Struct({
+  test: Schema.String.pipe(
+    Schema.pattern(/^\w[\w+-]*(\.\w[\w%+-]*){2,4}$/, {
+      message: () => "must be TYPE.GRID.COMPSET[.MACHINE_COMPILER[.TESTMODS]]",
+    }),
+  ),
+  machine: Schema.String,
+  compiler: Schema.String,
+  source: Source,
+  runner: Schema.Struct({ cpu: Schema.String, cores: Schema.Int.pipe(Schema.positive()) }),
+  scratch: Schema.String.annotations({ description: "Where each run gets a new test root" }),
+  inside: Schema.Struct({
+    setup: Schema.String,
+    source: Schema.String,
+    home: Schema.String,
+    scratch: Schema.String,
+  }).annotations({ description: "The script to source, and these directories, as the container sees them" }),
+  action: Schema.Literal("run", "compare", "generate"),
+  "baseline-name": Schema.String,
+  baseline: Schema.optional(
+    Schema.Struct({ version: Schema.NullOr(Schema.String), image: Schema.NullOr(Schema.String) }),
+  ).annotations({ description: "What is mounted to compare with. With no version, the test only runs." }),
+});
+type Args = typeof Args.Type;
+
+const TEST_ID = "gh";
+
+function planOf({ action, baseline, "baseline-name": name }: Args) {
+  if (action === "generate")
+    return { flags: ["-o", "-g", "-b", name], mark: ".G", phase: "GENERATE", said: "generated, not compared" } as const;
+  if (action === "compare" && baseline?.version)
+    return { flags: ["-c", "-b", name], mark: ".C", phase: "BASELINE", said: baseline.version } as const;
+  return { flags: [], mark: "", phase: undefined, said: "not compared" } as const;
+}
+
+function warningsOn({ image }: Tested, { action, baseline }: Args): string[] {
+  if (action !== "compare") return [];
+  if (!baseline?.version) return ["There is no baseline, so the answers were not compared. Bless one."];
+  if (!baseline.image || (image !== null && isSameImage(baseline.image, image))) return [];
+  return [`The baseline was made with the image ${baseline.image}, and this run used ${image}. Answers may differ.`];
+}
+
+const publish = (tested: Tested, args: Args, context: Surroundings) =>
+  Effect.suspend(() => {
+    const warnings = warningsOn(tested, args);
+    const summary = summaryOf(tested, warnings);
+    // The fetch has already warned of a missing baseline.
+    if (args.baseline?.version) for (const warning of warnings) annotate("warning", oneLine(warning));
+    context.print(summary);
+    return appendToSummary(summary);
+  });
+
+const reasonOf = ({ test, problem }: Tested): string => `${test} did not pass: ${problem}`;
+
+export const test: TaskKind<Args, Tested> = {
+  name: "cime.test",
+  description:
+    "Runs one test with `create_test`, judges its `TestStatus` and writes the job summary. Fails unless it passed.",
+  version: 1,
+  args: Args,
+  value: Tested,
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const { test, machine, compiler, source, runner, inside } = args;
+      const { host } = context;
+      if (args.action === "generate" && source.edits) {
+        const reason = `the checkout has edits, so its answers are not those of ${source.commit}. Commit or undo them`;
+        return yield* new Failed({ reason, needsUser: true });
+      }
+      const { flags, mark, phase, said } = planOf(args);
+      const scratch = posix.resolve(context.dir, args.scratch);
+      // Kept by the step, so that a command that attaches to it later finds the same root.
+      const made = yield* context.step("test-root", {
+        script: sh`mkdir -p ${inside.scratch} && mktemp -d ${`${inside.scratch}/run.XXXXXX`}`,
+      });
+      const rootName = /run\.\w{6}$/m.exec((yield* host.read(made.log)) ?? "")?.[0];
+      if (made.status !== 0 || !rootName) {
+        const detail = yield* lastLines(host, made.log);
+        return yield* new Failed({ reason: `cannot make a test root in ${inside.scratch}`, log: made.log, detail });
+      }
+      const root = `${inside.scratch}/${rootName}`;
+      const options = ["--machine", machine, "--compiler", compiler, "--wait", "--test-id", TEST_ID];
+      const places = ["--parallel-jobs", String(runner.cores), "--test-root", root, "--output-root", root];
+      const login = sh`. ${inside.setup} && cd ${inside.source}/cime/scripts && ./create_test ${[test, ...flags, ...options, ...places]}`;
+      // The user need not be one that the image knows.
+      const user = exportsOf({ HOME: inside.home, USER: posix.basename(inside.home) });
+      const { status, log } = yield* context.step("create_test", { script: user + sh`bash -lc ${login}` });
+
+      const now = yield* sourceIn(host, source.dir, [args.scratch]);
+      if ((["commit", "submodules", "edits"] as const).some((part) => now[part] !== source[part]))
+        return yield* new Failed({ reason: "the checkout changed while the test ran. Run make again", log });
+
+      const name = test.split(".").length > 3 ? test : `${test}.${machine}_${compiler}`;
+      const dir = `${scratch}/${rootName}/${name}${mark}.${TEST_ID}`;
+      const text = yield* host.read(`${dir}/${TEST_STATUS}`);
+      const parsed = yield* attempting(() => parseTestStatus(text ?? "", `${dir}/${TEST_STATUS}`));
+      const verdict =
+        parsed.test === name
+          ? judge(parsed, phase, status)
+          : { status: "FAIL" as const, problem: `create_test wrote no ${TEST_STATUS} for it` };
+      const commit = `${source.commit}${source.edits ? " with edits" : ""}`;
+      const facts = { commit, image: context.image ?? null, ...runner, baseline: said };
+      const value = { test: name, ...verdict, phases: parsed.phases, ...facts, dir };
+      // A difference is a verdict, and is kept. Anything else may be the machine's fault, and is tried again.
+      if (value.status !== "FAIL" && value.status !== "PEND") return { value };
+      yield* publish(value, args, context);
+      return yield* new Failed({ reason: reasonOf(value), log, detail: yield* lastLines(host, log) });
+    }),
+  announce: (tested, args, context) =>
+    Effect.andThen(publish(tested, args, context), () =>
+      tested.problem === null
+        ? Effect.void
+        : new Failed({ reason: reasonOf(tested), log: `${tested.dir}/${TEST_STATUS}.log`, needsUser: true }),
+    ),
+};

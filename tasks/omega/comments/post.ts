@@ -1,0 +1,141 @@
+import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import * as Schedule from "effect/Schedule";
+import * as Schema from "effect/Schema";
+import { Failed, Mistake, type Stop } from "../../../graph/errors.ts";
+import { sha256 } from "../../../graph/json.ts";
+import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import type { GitHub } from "../../../resources/github.ts";
+import { omegaProject } from "../pins/names.ts";
+import { commentLimit } from "../report/closing.ts";
+import { AnyWritten } from "../report/written.ts";
+import { claimsIn } from "./markers.ts";
+import { addComment, authorOf, type Comment, commentsOn, passedInCi, pullNow } from "./pull.ts";
+import { commentSaying } from "./shown.ts";
+import { manifestIn, staleness } from "./staleness.ts";
+
+const Args = Schema.Struct({
+  id: Schema.String.annotations({ description: "A host's first machine, or `lint`" }),
+  pr: Schema.NullOr(Schema.Int),
+  file: Schema.NullOr(Schema.String).annotations({ description: "A report to post instead of the one it `recalls`" }),
+  force: Schema.Boolean.annotations({ description: "Post it even if it is stale" }),
+});
+type Args = typeof Args.Type;
+
+const Posted = Schema.NullOr(Schema.Struct({ url: Schema.String, author: Schema.String }));
+
+/** A report to post, or the reason why there is none. */
+type Draft = { readonly path: string; readonly text: string } | string;
+
+const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true });
+
+const fromFile = (
+  path: string,
+  pr: number,
+  id: string,
+  { host, hosts, goals }: TaskContext,
+): Effect.Effect<Draft, Stop> =>
+  Effect.gen(function* () {
+    const wrong = (fault: string) => new Mistake({ message: `--file ${path} ${fault}` });
+    const stat = yield* host.stat(path);
+    if (stat?.type !== "file") return yield* wrong("is not a file. Name a report that was copied to this computer.");
+    const read = stat.size > 4 * commentLimit ? null : yield* host.read(path);
+    const text = read?.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+    if (text === undefined || [...text].length > commentLimit) {
+      return yield* wrong(
+        `is longer than GitHub's ${commentLimit} characters. Shorten its lists, and keep its marker.`,
+      );
+    }
+    const claims = claimsIn(text);
+    const [first] = claims;
+    if (!first) return yield* wrong("has no omega-pr-test marker. Copy the report unchanged, as UTF-8.");
+    const other = claims.find((claim) => claim.pr !== pr);
+    if (other) return yield* wrong(`is a report on pull request ${other.pr}, not ${pr}. Check the file and --pr.`);
+    const [machine = ""] = first.row.split("/");
+    const sites = [["lint"], ...Object.values(hosts).map(({ machines = [] }) => machines)];
+    const owner = sites.find((machines) => machines.includes(machine))?.[0];
+    if (!owner) return yield* wrong(`is a report on ${machine}, which is not among the pipeline's hosts.`);
+    if (owner === id) return { path, text };
+    const isAsked = goals.includes("post") || goals.includes(`post:${owner}`);
+    return isAsked
+      ? `the file is for post:${owner}`
+      : yield* wrong(`is a report on ${owner}. Post it with post:${owner}.`);
+  });
+
+const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
+  Effect.gen(function* () {
+    const target = id === "lint" ? id : `report:${id}`;
+    const latest = recalled.find((each) => each.target === target);
+    const found = Schema.decodeUnknownOption(AnyWritten)(latest?.value);
+    if (Option.isNone(found)) return `there is no report; make ${target} first`;
+    const { path, sha256: printed, ci } = found.value;
+    if (ci) return "the results come from Omega's CI, which the pull request already shows";
+    if (latest?.overtakenBy && !force) {
+      return yield* refuse(
+        `${path} is stale: ${latest.overtakenBy} has run again since. Make ${target} again, or post it with --force.`,
+      );
+    }
+    const text = yield* host.read(path);
+    if (text !== null && sha256(text) === printed) return { path, text };
+    const own =
+      text === null ? "" : " To add to it, make it with --report-notes; to post it as it is, name it with --file.";
+    return yield* refuse(`${path} is no longer the report that was printed. Make ${target} to see it again.${own}`);
+  });
+
+const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
+  Effect.map(commentsOn(pr), (comments) => commentSaying(text, comments));
+
+/** Never sends twice. GitHub ends a request after ten seconds, so a comment whose reply was lost shows within them. */
+const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
+  Effect.catchAll(addComment(pr, text), ({ code, reason }) => {
+    const page = `https://github.com/${omegaProject}/pull/${pr}`;
+    if (code === "no-token") return refuse(`${reason} Or post by hand: paste all of ${path} into a comment at ${page}`);
+    if (code !== "unanswered") return new Failed({ reason });
+    return Effect.flatMap(findPosted(pr, text), Effect.fromNullable).pipe(
+      Effect.retry(Schedule.upTo(Schedule.exponential("750 millis"), "10 seconds")),
+      Effect.mapError(
+        () => new Failed({ reason: `${reason} The comment was not seen to arrive; the next try looks for it first.` }),
+      ),
+    );
+  });
+
+export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
+  name: "omega.post",
+  description: "Posts a report that an earlier command printed, or a file, unless the pull request has it.",
+  version: 1,
+  args: Args,
+  value: Posted,
+  unkeyed: ["file", "force"],
+  gate: "post",
+  run: ({ id, pr, file, force }, context) =>
+    Effect.gen(function* () {
+      if (pr === null)
+        return yield* new Mistake({ message: "A report is posted on a pull request. Name it with --pr." });
+      const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, Boolean(force), context);
+      if (typeof draft === "string") return { value: null, skipped: draft };
+      const { path, text } = draft;
+      const unread = context.recalled.find(({ name, isNew }) => isNew && name !== "publish");
+      if (unread) {
+        return yield* refuse(
+          `This command wrote ${unread.target}, so it posts nothing. Read the report, then post it.`,
+        );
+      }
+      const ended = (verb: string, comment: Comment) => {
+        context.note(`${verb} by @${authorOf(comment)}: ${comment.html_url}`);
+        return { value: { url: comment.html_url, author: authorOf(comment) } };
+      };
+      const [earlier, { head }] = yield* Effect.all([findPosted(pr, text), pullNow(pr)], { concurrency: "unbounded" });
+      if (earlier) return ended("Already posted", earlier);
+      const claims = claimsIn(text);
+      const manifest = manifestIn(context.recalled.find(({ name }) => name === "publish")?.value);
+      const stale = claims.map((claim) => staleness(claim, head, manifest)).find(Boolean);
+      if (stale && !force) return yield* refuse(`${path} is stale: ${stale}. Test again, or post it with --force.`);
+      if (id === "lint" && claims[0]?.result === "pass" && (yield* passedInCi(claims[0].pr_head))) {
+        return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
+      }
+      yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
+      const posted = ended("Posted", yield* send(pr, path, text));
+      context.note(`To see which rows still lack a comment: omega-pipeline status --pr ${pr}`);
+      return posted;
+    }),
+};

@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from "node:util";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed } from "../../../graph/errors.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { Manifest } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
+import { Suite } from "../polaris/suite.ts";
+import { type Cause, Control, runOf } from "./finding.ts";
+
+const Args = Schema.Struct({
+  manifest: Manifest,
+  suite: Suite,
+  /** The run of `base_head`, compared with `suite`. Null if the baseline is a run of `base_head`. */
+  alone: Schema.NullOr(Suite),
+});
+
+/**
+ * The base was compared with the pull request's run, so a task in which those two agree owes nothing to the pull request.
+ * Norms do not depend on which side is the baseline: where both comparisons give the same, the base adds nothing.
+ */
+function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
+  const { failed, differing } = suite.tasks;
+  const { dropped = [], missing = [], failed: failedToo = [], differing: changed = [] } = alone?.tasks ?? {};
+  const causeOf = (path: string): Cause => {
+    if (!alone) return "own";
+    if (dropped.includes(path)) return "unknown";
+    if (failed.includes(path)) return failedToo.includes(path) ? "fails-too" : "fails-alone";
+    if (failedToo.includes(path) || missing.includes(path)) return "unknown";
+    if (!changed.includes(path)) return "develop";
+    const { failedInBaseline, notInBaseline, missing: lacking } = suite.tasks;
+    const wasCompared = suite.baseline && ![...failedInBaseline, ...notInBaseline, ...lacking].includes(path);
+    return !wasCompared || isDeepStrictEqual(suite.norms?.[path], alone.norms?.[path]) ? "own" : "both";
+  };
+  // Without a run of the base, there is nothing to add about a failure.
+  const paths = alone ? new Set([...differing, ...changed, ...failed]) : differing;
+  return [...paths].map((path) => ({ path, cause: causeOf(path) }));
+}
+
+export const attribute: TaskKind<typeof Args.Type, Control> = {
+  name: "control.attribute",
+  description: "Tells a pull request's own differences and failures from those of its base branch.",
+  version: 1,
+  args: Args,
+  value: Control,
+  run: ({ manifest: { base_branch, base_head, extra_merges }, suite, alone }) => {
+    const base = alone ?? suite.baseline;
+    if (base?.omega !== base_head || (alone && alone.baseline?.dir !== suite.dir)) {
+      const reason = `${base?.dir} is not a run of ${short(base_head)} that was compared with ${suite.dir}.`;
+      return new Failed({ reason: `${reason} Use --rerun control-suite.` });
+    }
+    const merged = extra_merges.filter(({ sides }) => sides.includes("test")).map((merge) => merge.pull_request);
+    const [dir, tasks] = [alone?.dir ?? null, causesOf(suite, alone)];
+    return Effect.succeed({ value: { suite: runOf(suite), branch: base_branch, base: base_head, merged, dir, tasks } });
+  },
+};

@@ -1,0 +1,70 @@
+import * as Schema from "effect/Schema";
+import { blocks, code } from "../../text/markdown.ts";
+import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
+import type { Suite } from "../polaris/suite.ts";
+
+const Text = Schema.NullOr(Schema.String);
+
+/** Whose doing it is that a task differs or fails. */
+export const Cause = Schema.Literal("own", "both", "develop", "unknown", "fails-alone", "fails-too");
+export type Cause = typeof Cause.Type;
+
+export const Control = Schema.Struct({
+  /** The run of the pull request's suite that this speaks for, with its Omega commit and its baseline's. */
+  suite: Schema.Struct({ dir: Schema.String, job: Text, omega: Text, baseline: Text }),
+  branch: Schema.String,
+  /** The manifest's `base_head`. */
+  base: Commit,
+  /** The other pull requests in the test commit, whose effects count as this one's. */
+  merged: Schema.Array(Schema.Number),
+  /** The control's work directory; null if the baseline is already a run of `base`. */
+  dir: Text,
+  tasks: Schema.Array(Schema.Struct({ path: Schema.String, cause: Cause })),
+});
+export type Control = typeof Control.Type;
+
+export const runOf = ({ dir, job, omega, baseline }: Suite): Control["suite"] => ({
+  dir,
+  job,
+  omega,
+  baseline: baseline?.omega ?? null,
+});
+
+export const speaksFor = (control: Control, suite: Suite): boolean =>
+  Object.entries(runOf(suite)).every(([field, value]) => control.suite[field as keyof Control["suite"]] === value);
+
+/** Each cause in words, to follow a task's name or a count. */
+export function wordsFor(branch: string, merged: readonly number[]): Readonly<Record<Cause, string>> {
+  const own = `this pull request${merged.map((number) => ` or #${number}`).join("")}`;
+  return {
+    own: `changed by ${own}`,
+    both: `changed by both ${own} and ${branch}`,
+    develop: `changed by ${branch} alone`,
+    unknown: "of unknown cause",
+    "fails-alone": `failing only with ${own}`,
+    "fails-too": `failing on ${branch} too`,
+  };
+}
+
+/** A clause for the suite's cell, which may be empty, and a section. Null if the control is of another run of the suite. */
+export function attribution(control: Control, suite: Suite): { clause: string; section: string } | null {
+  if (!speaksFor(control, suite)) return null;
+  const { branch, base, merged, dir, tasks } = control;
+  const words = wordsFor(code(branch), merged);
+  const counts = Cause.literals.flatMap((cause) => {
+    const count = tasks.filter((task) => task.cause === cause).length;
+    return count > 0 ? `${count} ${words[cause]}` : [];
+  });
+  const head = `${code(branch)} (${code(short(base))})`;
+  return {
+    clause: counts.join(", "),
+    section: blocks(
+      "### This pull request, or its base?",
+      dir
+        ? `The suite also ran on ${head} alone, in ${code(dir)}, and was compared with this pull request's run.`
+        : `The baseline is ${head} itself.`,
+      tasks.map(({ path, cause }) => `- ${code(path)}: ${words[cause]}`).join("\n") || "No task differs or fails.",
+    ),
+  };
+}

@@ -1,0 +1,84 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { attempting, Failed } from "../../../graph/errors.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { blamesMachine, lastLines, machineFault } from "../../builds/logs.ts";
+import { TestName } from "../../cime/test-name.ts";
+import { overallStatus, parseTestStatus, statusOf, TEST_STATUS } from "../../cime/test-status.ts";
+import { Commit } from "../pins/manifest.ts";
+import { changesIn } from "../polaris/invoke.ts";
+import { Tree } from "../polaris/worktree.ts";
+import { withCime } from "./shell.ts";
+
+const Args = Schema.Struct({
+  tests: Schema.NonEmptyArray(TestName),
+  tree: Tree,
+  machine: Schema.String,
+  compiler: Schema.String,
+  pr: Schema.Number,
+  /** E3SM-Unified's directory by host, unless that host's settings have `e3sm_unified`. */
+  unified: Schema.Record({ key: Schema.String, value: Schema.String }),
+});
+type Args = typeof Args.Type;
+
+/** `status` is its `TestStatus` as the build left it. */
+const BuiltCase = Schema.Struct({ test: Schema.String, dir: Schema.String, status: Schema.String });
+
+export const Cases = Schema.Struct({ omega: Commit, loadScript: Schema.String, cases: Schema.Array(BuiltCase) });
+
+const CHANGED = 91;
+
+/** A case that has built, or whose failure to build says something about the code. */
+const builtCase = ({ host }: TaskContext, test: string, dir: string, log: string) =>
+  Effect.gen(function* () {
+    const status = (yield* host.read(`${dir}/${TEST_STATUS}`)) ?? "";
+    const parsed = yield* attempting(() => parseTestStatus(status, `${dir}/${TEST_STATUS}`));
+    if (statusOf(parsed, "MODEL_BUILD") === "PASS") return { test, dir, status };
+    if (overallStatus(parsed).status !== "FAIL") {
+      const reason = `create_test stopped before it had built ${test}. See its log, or go without by --coupled none.`;
+      return yield* new Failed({ reason, log, detail: yield* lastLines(host, log) });
+    }
+    const { stdout } = yield* host.exec(sh`tail -n 40 ${dir}/${TEST_STATUS}.log ${dir}/bld/*.bldlog.*[0-9]`);
+    if (!blamesMachine(stdout)) return { test, dir, status };
+    return yield* new Failed({ reason: machineFault(host), log: `${dir}/${TEST_STATUS}.log` });
+  });
+
+export const build: TaskKind<Args, typeof Cases.Type, Settings> = {
+  name: "cime.build",
+  description: "Creates and builds CIME test cases on the login node. One that does not compile is a result.",
+  version: 1,
+  args: Args,
+  value: Cases,
+  unkeyed: ["unified"],
+  run: ({ tests, tree, machine, compiler, pr, unified }, context) =>
+    Effect.gen(function* () {
+      const { host, dir } = context;
+      const { e3smUnified, file } = yield* (yield* Settings).on(host);
+      const loadScript = `${e3smUnified ?? unified[host.name] ?? "E3SM-Unified"}/load_latest_cime_env.sh`;
+      if (!loadScript.startsWith("/") || !(yield* host.stat(loadScript))) {
+        return yield* new Failed({
+          reason: `The coupled tests need ${loadScript}. Set e3sm_unified in ${file}, or go without by --coupled none.`,
+        });
+      }
+      const id = `pr${pr}-${tree.commit.slice(0, 7)}`;
+      const create = ["./create_test", ...tests, "--machine", machine, "--compiler", compiler, "--test-id", id];
+      const guard = `[ "$(${sh`git -C ${tree.dir} rev-parse HEAD`})$(${changesIn(tree.dir)})" = ${tree.commit} ] || exit ${CHANGED}`;
+      const flags = ["--no-run", "--test-root", dir, "--output-root", dir];
+      // Its exit status does not tell a case that failed from one that has yet to run.
+      const script = `${guard}\n${withCime(loadScript, `${tree.dir}/cime/scripts`, [...create, ...flags])} || true\n${guard}`;
+      const { status, log } = yield* context.step("create_test", { script });
+      if (status === CHANGED) {
+        return yield* new Failed({
+          reason: `The Omega tree ${tree.dir} was changed. Remove ${tree.dir}.ready, and the next make resets the tree.`,
+        });
+      }
+      const cases = yield* Effect.forEach(tests, (test) =>
+        builtCase(context, test, `${dir}/${test}.${machine}_${compiler}.${id}`, log),
+      );
+      const kept = cases.flatMap((each) => [`${each.dir}/${TEST_STATUS}`, `${each.dir}/bld/e3sm.exe`]);
+      const witnesses = yield* Effect.filter(kept, (path) => Effect.map(host.stat(path), Boolean));
+      return { value: { omega: tree.commit, loadScript, cases }, witnesses };
+    }),
+};

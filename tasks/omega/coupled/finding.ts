@@ -1,0 +1,42 @@
+import * as Schema from "effect/Schema";
+import { blocks, code, fenced, plain } from "../../text/markdown.ts";
+import { Commit } from "../pins/manifest.ts";
+import type { Finding } from "../report/findings.ts";
+
+/** How one coupled test ended. */
+export const Case = Schema.Struct({
+  test: Schema.String,
+  /** The first phase that did not pass; null if the test passed. */
+  failedIn: Schema.NullOr(Schema.String),
+  /** Its `TestStatus`, as CIME wrote it. */
+  status: Schema.String,
+  /** What became of a job that left no verdict. */
+  remark: Schema.NullOr(Schema.String),
+  /** Its `TestStatus.log`, in the case directory. */
+  log: Schema.NullOr(Schema.String),
+});
+export type Case = typeof Case.Type;
+
+/** With the coupled tests turned off there are no cases, and `omega`, the commit that was tested, is null. */
+export const Coupled = Schema.Struct({ omega: Schema.NullOr(Commit), cases: Schema.Array(Case) });
+export type Coupled = typeof Coupled.Type;
+
+export function coupledFinding({ cases }: Coupled): Finding {
+  if (cases.length === 0) return { passed: true, cell: "not run", text: "" };
+  const failed = cases.flatMap(({ test, failedIn }) => (failedIn ? `${test.split(".")[0]} (${failedIn})` : []));
+  return {
+    passed: failed.length === 0,
+    cell:
+      failed.length === 0
+        ? `${cases.length} of ${cases.length} passed`
+        : `${failed.length} of ${cases.length} failed: ${plain(failed.join(", "))}`,
+    text: blocks(
+      "### Coupled CIME tests",
+      ...cases.flatMap(({ test, failedIn, status, remark, log }) => [
+        `${code(test)} ${failedIn ? `failed in ${code(failedIn)}` : "passed"}.${remark ? ` ${plain(remark)}` : ""}`,
+        fenced(status.trim()),
+        failedIn && log && `Log: ${code(log)}`,
+      ]),
+    ),
+  };
+}

@@ -1,0 +1,132 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Mistake } from "../../../graph/errors.ts";
+import type { Surroundings, TaskKind } from "../../../graph/task.ts";
+import type { Git } from "../../../resources/git.ts";
+import type { InGit, Repository } from "../../../resources/git-repository.ts";
+import type { GitHub } from "../../../resources/github.ts";
+import type { Settings } from "../../../resources/settings.ts";
+import type { SettingsFile } from "../../../resources/settings-file.ts";
+import { briefWait, omegaClone, settingsHere } from "./clones.ts";
+import { Trees } from "./compare.ts";
+import { Manifest, PullNumber, submoduleSource } from "./manifest.ts";
+import { Commits, makeCommits } from "./merges.ts";
+import { omegaUrl, publicUrl, pullRef, short } from "./names.ts";
+import { checkReason, handedOff, pullNumbers, Text, Texts } from "./parameters.ts";
+import { PolarisPin } from "./polaris-pin.ts";
+import { fallbackNote, readHandedOff, type TestBranch, treesOf, unusable } from "./test-branch.ts";
+
+const Args = Schema.Struct({
+  pr: PullNumber,
+  polaris: PolarisPin,
+  baseline: Text,
+  reason: Text,
+  "test-ref": Text,
+  "merge-pr": Texts,
+  "baseline-merge-pr": Texts,
+  fork: Text,
+  branch: Text,
+});
+type Args = typeof Args.Type;
+
+export const Pin = Schema.Struct({
+  ...Commits.fields,
+  trees: Trees,
+  /** `git diff --name-only base_head...pr_head`. */
+  changed_files: Schema.Array(Schema.String),
+  /** From the path in the baseline commit to that in the test commit. */
+  renames: Schema.Record({ key: Schema.String, value: Schema.String }),
+  /** The fork's, with --fork and --branch. */
+  manifest: Schema.NullOr(Manifest),
+});
+export type Pin = typeof Pin.Type;
+
+const pinOf = (clone: Repository, commits: Commits, manifest: Manifest | null): InGit<Pin> =>
+  Effect.gen(function* () {
+    const { base_head, pr_head, baseline, test_commit } = commits;
+    const forkPoint = Effect.map(clone.mergeBase(base_head, pr_head), (commit) => commit ?? base_head);
+    const [trees, changed, sinceBaseline] = yield* Effect.all(
+      [
+        treesOf(clone, test_commit, baseline.commit),
+        Effect.flatMap(forkPoint, (commit) => clone.changes(commit, pr_head)),
+        clone.changes(baseline.commit, test_commit),
+      ],
+      { concurrency: "unbounded" },
+    );
+    return {
+      ...commits,
+      trees,
+      changed_files: changed.map(({ path }) => path).sort(),
+      renames: Object.fromEntries(sinceBaseline.flatMap((it) => (it.renamedFrom ? [[it.renamedFrom, it.path]] : []))),
+      manifest,
+    };
+  });
+
+const fromFork = (
+  settings: SettingsFile,
+  where: TestBranch,
+  polaris: PolarisPin,
+  context: Surroundings,
+): Effect.Effect<Pin, Failed | Mistake, Git> =>
+  Effect.gen(function* () {
+    const clone = yield* omegaClone(settings);
+    const { manifest, unreachable } = yield* readHandedOff(settings, where);
+    if (unreachable) context.note(fallbackNote(where));
+    const { baseline, extra_merges, polaris_commit, test_commit } = manifest;
+    if (polaris_commit !== polaris.commit || baseline.polaris_commit !== polaris.baseline.commit) {
+      return yield* new Failed({ reason: `${where.branch} changed while it was being read. Run this again.` });
+    }
+    yield* clone.fetch(where.fork, [test_commit, baseline.commit]);
+    if (baseline.source === submoduleSource && baseline.commit !== polaris.baseline.omega) {
+      const merged = extra_merges.some(({ sides }) => sides.includes("baseline"));
+      if (!merged || !(yield* clone.contains(baseline.commit, polaris.baseline.omega))) {
+        return yield* unusable(where, `its baseline is not the Omega that Polaris pins (${polaris.baseline.omega})`);
+      }
+    }
+    return yield* pinOf(clone, Schema.decodeSync(Commits)(manifest), manifest);
+  });
+
+const fromGitHub = (settings: SettingsFile, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub> =>
+  Effect.gen(function* () {
+    const { pr, polaris, baseline } = args;
+    const merges = {
+      test: yield* pullNumbers("merge-pr", args["merge-pr"], pr),
+      baseline: yield* pullNumbers("baseline-merge-pr", args["baseline-merge-pr"], pr),
+    };
+    yield* checkReason(args.reason, Boolean(baseline), merges.baseline.length > 0);
+    const clone = yield* omegaClone(settings);
+    const fork = settings.fork && publicUrl(settings.fork);
+    const commits = yield* makeCommits(clone, { pr, polaris, baseline, testRef: args["test-ref"], merges, fork });
+    return yield* pinOf(clone, commits, null);
+  });
+
+export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
+  name: "omega.pin",
+  description: "Pins the Omega commits of a pull request's test and baseline, or reads them from a test branch.",
+  version: 1,
+  args: Args,
+  value: Pin,
+  unkeyed: ["reason"],
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const where = yield* handedOff(args, ["baseline", "reason", "test-ref", "merge-pr", "baseline-merge-pr"]);
+      const settings = yield* settingsHere;
+      return { value: yield* where ? fromFork(settings, where, args.polaris, context) : fromGitHub(settings, args) };
+    }),
+  // Asks git and not the API, which would cost the loading of octokit and one of 60 requests an hour.
+  announce: ({ pull_request: pr, pr_head, manifest }, _, context) =>
+    Effect.all([Effect.flatMap(settingsHere, omegaClone), briefWait]).pipe(
+      Effect.flatMap(([clone, seconds]) => clone.tips(omegaUrl, [pullRef(pr)], seconds)),
+      Effect.flatMap((tips) => Effect.fromNullable(tips.get(pullRef(pr)))),
+      Effect.match({
+        onFailure: () => context.note(`Could not ask GitHub whether pull request ${pr} has moved.`),
+        onSuccess: (head) => {
+          if (head === pr_head) return;
+          const cure = manifest ? "ask the requester for a new branch" : "add --rerun pin";
+          context.note(
+            `The head of pull request ${pr} has moved from ${short(pr_head)} to ${short(head)}. This run keeps the old one; to test the new, ${cure}.`,
+          );
+        },
+      }),
+    ),
+};

@@ -1,0 +1,30 @@
+import * as Effect from "effect/Effect";
+import { Mistake, type Stop } from "../../../graph/errors.ts";
+import { sha256 } from "../../../graph/json.ts";
+import type { Surroundings } from "../../../graph/task.ts";
+import type { Settings } from "../../../resources/settings.ts";
+import { settingsHere } from "../pins/clones.ts";
+
+/**
+ * A row is never called "not run" while it may yet give results, unless `force` gives its jobs up for lost. That is
+ * noted, since nothing looks at them again and later commands should not need the flag.
+ */
+export const insistIdle = (
+  row: string,
+  force: boolean,
+  { host, lastSeenLive }: Surroundings,
+): Effect.Effect<void, Stop, Settings> =>
+  Effect.gen(function* () {
+    const jobs = lastSeenLive()
+      .filter(({ target, job }) => job && `${target}/`.includes(`:${row}/`))
+      .map(({ target, job }) => `${target} (job ${job})`);
+    if (jobs.length === 0) return;
+    const { workBase } = yield* settingsHere;
+    const markOf = (job: string) => `${workBase}/.omega-pipeline/given-up/${sha256(job).slice(0, 32)}`;
+    if (force) return yield* Effect.forEach(jobs, (job) => host.write(markOf(job), `${job}\n`), { discard: true });
+    const live = yield* Effect.filter(jobs, (job) => Effect.map(host.stat(markOf(job)), (mark) => mark === null));
+    if (live.length === 0) return;
+    return yield* new Mistake({
+      message: `--not-run is refused for ${row}, since these were still going on when last seen: ${live.join(", ")}. Run make to see them end, or cancel them. If the machine is down and they are lost, add --force.`,
+    });
+  });

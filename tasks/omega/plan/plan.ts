@@ -1,0 +1,188 @@
+import * as Arr from "effect/Array";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { attempting, Mistake } from "../../../graph/errors.ts";
+import { type HostSpec, Hosts } from "../../../graph/host.ts";
+import { suggest } from "../../../graph/suggest.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import type { Git } from "../../../resources/git.ts";
+import type { Settings } from "../../../resources/settings.ts";
+import { checkCoupled } from "../../cime/test-name.ts";
+import { supportedRow } from "../pins/machine-config.ts";
+import { Commit, ManifestRow } from "../pins/manifest.ts";
+import { insistIdle } from "./not-run.ts";
+import { type Places, valueAt } from "./option-scope.ts";
+import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
+
+const Names = Schema.Array(Schema.String);
+const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
+
+/** The rows of the pull request template, in its order. `former` is what older Polaris calls the compiler. */
+export const Table = Schema.Array(
+  Schema.Struct({ ...ManifestRow.pick("machine", "compiler", "mpi").fields, former: Schema.optional(Schema.String) }),
+);
+
+const Args = Schema.Struct({
+  /** Only enters the key, so that a dry run finds the plan that was made with this pull request's options. */
+  pr: Schema.NullOr(Schema.Number),
+  table: Table,
+  /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
+  queues: Schema.Record({ key: Schema.String, value: Queue }),
+  options: Options,
+  force: Schema.optional(Schema.Boolean),
+  /** The coupled tests, whose names are only checked. */
+  coupled: Schema.optional(Names),
+  /** The rows that the user asked for, as MACHINE/COMPILER. */
+  chosen: Schema.NullOr(Names),
+  /** The Polaris commit whose machine configs describe chosen rows that the table lacks. */
+  polaris: Schema.NullOr(Commit),
+  /** The rows of a manifest that is already on the fork. */
+  pinned: Schema.NullOr(Schema.Array(Schema.typeSchema(ManifestRow))),
+});
+type Args = typeof Args.Type;
+
+const Row = Schema.Struct({
+  id: Schema.String,
+  machine: Schema.String,
+  compiler: Schema.String,
+  mpi: Schema.String,
+  former: Schema.NullOr(Schema.String),
+  /** Its directory in a run's. */
+  folder: Schema.String,
+  queue: Queue,
+  "coupled-queue": Queue,
+  ...rowOptionFields,
+  site: Schema.String,
+  /** It is to be run, on a host that there is a way to. */
+  active: Schema.Boolean,
+});
+
+/** A row as its report needs it. */
+export const Member = Schema.Struct({
+  row: Schema.typeSchema(ManifestRow),
+  notRun: Schema.NullOr(Schema.String),
+  noBaseline: Schema.NullOr(Schema.String),
+});
+export type Member = typeof Member.Type;
+
+/** The machines that share login nodes, and so a comment. */
+const Site = Schema.Struct({
+  id: Schema.String,
+  aliases: Names,
+  members: Schema.Array(Member),
+  site: Schema.String,
+  /** It is this computer or in the settings, or none of its rows is to be run. */
+  reportable: Schema.Boolean,
+  /** The files with the tester's notes. */
+  "notes-files": Names,
+});
+
+const Plan = Schema.Struct({
+  rows: Schema.Array(Row),
+  sites: Schema.Array(Site),
+  /** The names of the sites that have work to do. */
+  hosts: Names,
+  "manifest-rows": Schema.Array(Schema.typeSchema(ManifestRow)),
+});
+
+export const rowId = ({ machine, compiler }: Pick<ManifestRow, "machine" | "compiler">): string =>
+  `${machine}/${compiler}`;
+
+/** A row as the pull request template spells it. */
+export const templateLabel = ({ machine, compiler, mpi }: Omit<ManifestRow, "template">): string =>
+  `${machine}, ${compiler}, ${mpi}`;
+
+const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
+  Effect.gen(function* () {
+    const standard = table.map(({ former, ...row }) => ({ ...row, template: templateLabel(row) }));
+    const known = new Map([...standard, ...(pinned ?? [])].map((row) => [rowId(row), row]));
+    const named = (typed: string) =>
+      Effect.gen(function* () {
+        const id = typed.trim().toLowerCase();
+        const row = known.get(id) ?? (polaris && (yield* supportedRow(polaris, id)));
+        if (row) return row;
+        const message = `--rows: ${typed} is not a row, and Polaris has no MPI library for it. ${suggest(typed, known.keys())}`;
+        return yield* new Mistake({ message });
+      });
+    const rows = chosen?.length ? yield* Effect.forEach(chosen, named) : pinned?.length ? pinned : standard;
+    return Arr.dedupeWith(rows, (a, b) => rowId(a) === rowId(b));
+  });
+
+/** Throws a mistake if the row's options contradict each other. */
+function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): typeof Row.Type {
+  const { machine, compiler, mpi } = row;
+  const id = rowId(row);
+  const places: Places = [id, machine, site];
+  const options = rowOptions(args.options, places);
+  return {
+    id,
+    machine,
+    compiler,
+    mpi,
+    former: args.table.find((each) => rowId(each) === id)?.former ?? null,
+    folder: `${machine}_${compiler}`,
+    ...queuesOf(args.queues[machine] ?? {}, args.options, places),
+    ...options,
+    site,
+    active: isReachable && !options["not-run"],
+  };
+}
+
+/** A host's rows, and its site. Throws a mistake as `rowOf` does. */
+function planFor(args: Args, site: string, spec: HostSpec, own: readonly ManifestRow[], isReachable: boolean) {
+  const [id = site, ...aliases] = spec.machines ?? [];
+  const rows = own.map((row) => rowOf(args, row, site, isReachable));
+  const members = Arr.zipWith(own, rows, (row, its) => ({
+    row,
+    notRun: its["not-run"],
+    noBaseline: its["no-baseline"],
+  }));
+  const notes = rows
+    .flatMap((row) => [row.id, row.machine, site])
+    .flatMap((place) => valueAt(args.options["report-notes"], [place]) || []);
+  const described: typeof Site.Type = {
+    id,
+    aliases: site === id ? aliases : [...aliases, site],
+    members,
+    site,
+    reportable: isReachable || members.every(({ notRun }) => notRun),
+    "notes-files": [...new Set(notes)],
+  };
+  return { rows, described };
+}
+
+export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
+  name: "omega.plan",
+  description: "Joins the table of rows with the manifest, the parameters and the settings.",
+  version: 2,
+  args: Args,
+  value: Plan,
+  // It always runs, so its key only has to find its last result.
+  unkeyed: ["options", "force", "coupled"],
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const hosts = yield* Hosts;
+      const places = Object.entries(context.hosts).flatMap(([site, spec]) => [site, ...(spec.machines ?? [])]);
+      const wanted = yield* rowsToTest(args);
+      yield* attempting(() => checkOptions(args.options, [...[...args.table, ...wanted].map(rowId), ...places]));
+      yield* attempting(() => checkCoupled(args.coupled ?? []));
+      const sites: (typeof Site.Type)[] = [];
+      const rows: (typeof Row.Type)[] = [];
+      for (const [site, spec] of Object.entries(context.hosts)) {
+        const own = wanted.filter(({ machine }) => spec.machines?.includes(machine));
+        if (own.length === 0) continue;
+        const isReachable = (yield* hosts.locate(site, spec)) !== "unknown";
+        const planned = yield* attempting(() => planFor(args, site, spec, own, isReachable));
+        rows.push(...planned.rows);
+        sites.push(planned.described);
+      }
+      for (const row of rows) {
+        if (row["not-run"]) yield* insistIdle(row.id, Boolean(args.force), context);
+      }
+      for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
+        context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);
+      }
+      const busy = [...new Set(rows.filter(({ active }) => active).map(({ site }) => site))];
+      return { value: { rows, sites, hosts: busy, "manifest-rows": wanted } };
+    }),
+};

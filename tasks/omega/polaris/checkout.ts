@@ -1,0 +1,148 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Stop } from "../../../graph/errors.ts";
+import type { Host } from "../../../graph/host.ts";
+import type { Surroundings, TaskContext, TaskKind } from "../../../graph/task.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
+import { Text } from "../pins/parameters.ts";
+import { type Chosen, ownCheckout } from "./deploy.ts";
+import { type Demands, exportedBy, inspect, pathOn, refuse, unfit } from "./inspect.ts";
+import { Polaris } from "./invoke.ts";
+
+const Baseline = Schema.Struct({
+  omega: Commit,
+  polaris: Commit,
+  /** The Omega commit that the baseline's checkout must pin, if the baseline is the submodule. */
+  pinned: Schema.NullOr(Commit),
+});
+
+const Args = Schema.Struct({
+  machine: Schema.String,
+  compiler: Schema.String,
+  mpi: Schema.String,
+  /** What older checkouts call the compiler. */
+  former: Schema.NullOr(Schema.String),
+  /** Each pull request holds on to the checkout as it found it. */
+  pr: Schema.NullOr(Schema.Number),
+  /** The commit that the checkout must contain. */
+  polaris: Commit,
+  /** Null for a row that runs without one. */
+  baseline: Schema.NullOr(Baseline),
+  /** A checkout to use instead of the configured one. */
+  dir: Text,
+  /** The load script of the checkout for the baseline. */
+  "baseline-script": Text,
+  /** Make a checkout of our own where the configured one cannot serve. */
+  deploy: Schema.optionalWith(Schema.Boolean, { default: () => false }),
+});
+type Args = typeof Args.Type;
+
+const Value = Schema.Struct({
+  test: Polaris,
+  baseline: Schema.NullOr(Polaris),
+  "baseline-home": Schema.NullOr(Schema.String),
+});
+
+type Choosing<A> = Effect.Effect<A, Stop, Settings>;
+
+/** The checkout that the user's settings name for a machine. */
+export const configured = (machine: string, { host, hosts }: Pick<Surroundings, "host" | "hosts">): Choosing<string> =>
+  Effect.gen(function* () {
+    const settings = yield* Settings;
+    const { machines, file } = yield* settings.here;
+    const neighbours = Object.values(hosts).find((spec) => spec.machines?.includes(machine))?.machines ?? [];
+    const entry = [machine, ...neighbours].map((name) => machines[name]).find(Boolean);
+    if (entry) return yield* pathOn(host, `${file}:${entry.line}`, entry.polaris);
+    const dir = host.env.POLARIS_BRANCH || (yield* settings.on(host)).polarisMain;
+    return (
+      dir ??
+      (yield* refuse(
+        `No Polaris checkout is known for ${machine}. Source one of its load scripts, or set polaris_main in ${file}.`,
+      ))
+    );
+  });
+
+const asIs = (polaris: Polaris): Chosen => ({ polaris, files: [] });
+
+/** The user's checkout if it can serve, and else our own. */
+const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: TaskContext): Choosing<Chosen> =>
+  Effect.catchTag(Effect.map(theirs, asIs), "Failed", (failure) =>
+    Effect.gen(function* () {
+      if (failure.code !== unfit) return yield* failure;
+      const own = yield* ownCheckout(context, args, commit, args.deploy);
+      if (own) {
+        context.note(`Using ${own.polaris.dir}. ${failure.reason.split(/(?<=\.) /)[0]}`);
+        return own;
+      }
+      const offer = "With --deploy-polaris, a checkout under work_base is made and used instead.";
+      return yield* refuse(`${failure.reason}\n${offer}`, failure.detail);
+    }),
+  );
+
+/** A checkout that was named on the command line is never passed over for our own. */
+function testSide(args: Args, pins: Demands["pins"], context: TaskContext): Choosing<Chosen> {
+  const { host } = context;
+  const check = (otherwise: string) => (dir: string) =>
+    inspect(host, dir, args, { contains: args.polaris, pins, otherwise });
+  if (args.dir) {
+    return pathOn(host, "--polaris-dir", args.dir).pipe(
+      Effect.flatMap(check("correct --polaris-dir")),
+      Effect.map(asIs),
+    );
+  }
+  const otherwise = `name another in the settings or with --polaris-dir ${args.machine}=DIR`;
+  return orOwn(Effect.flatMap(configured(args.machine, context), check(otherwise)), args.polaris, args, context);
+}
+
+const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<Demands, "otherwise">) =>
+  Effect.gen(function* () {
+    const script = yield* pathOn(host, "--baseline-load-script", given);
+    const isFile = (yield* host.stat(script))?.type === "file";
+    const dir = isFile && exportedBy((yield* host.read(script)) ?? "", "BRANCH");
+    if (!dir) {
+      return yield* new Failed({
+        reason: `${script} on ${host.name} is not a load script of Polaris. Give --baseline-load-script a load_polaris_*.sh that ./deploy.py wrote.`,
+      });
+    }
+    return yield* inspect(host, dir, args, { ...demands, script, otherwise: "correct --baseline-load-script" });
+  });
+
+/** The checkout from which a baseline runs without the Polaris changes that the pull request needs. */
+function baselineSide(args: Args, { polaris, pinned }: typeof Baseline.Type, context: TaskContext): Choosing<Chosen> {
+  const { host } = context;
+  const demands = { contains: polaris, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
+  if (args["baseline-script"]) return Effect.map(ofLoadScript(host, args["baseline-script"], args, demands), asIs);
+  const main = Effect.gen(function* () {
+    const { polarisMain, file } = yield* (yield* Settings).on(host);
+    const otherwise = `name it as polaris_main in ${file}, or by --baseline-load-script ${args.machine}/${args.compiler}=SCRIPT`;
+    if (polarisMain !== null) return yield* inspect(host, polarisMain, args, { ...demands, otherwise });
+    return yield* refuse(
+      `The baseline needs a Polaris checkout of its own. Deploy one at ${short(polaris)}, and ${otherwise}.`,
+    );
+  });
+  return orOwn(main, polaris, args, context);
+}
+
+export const checkout: TaskKind<Args, typeof Value.Type, Settings> = {
+  name: "polaris.checkout",
+  description: "Chooses and checks the Polaris checkouts that test a row, and notes the commits they are at.",
+  version: 1,
+  args: Args,
+  value: Value,
+  unkeyed: ["deploy"],
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const wanted = args.baseline;
+      const oneServesBoth = wanted?.polaris === args.polaris && !args["baseline-script"];
+      const test = yield* testSide(args, oneServesBoth ? wanted.pinned : null, context);
+      if (!wanted) return { value: { test: test.polaris, baseline: null, "baseline-home": null }, files: test.files };
+      const { polaris: baseline, files } = oneServesBoth ? test : yield* baselineSide(args, wanted, context);
+      const name = `${baseline.machine}_${baseline.compiler}_polaris-${baseline.commit.slice(0, 7)}_omega-${wanted.omega.slice(0, 7)}`;
+      return {
+        value: { test: test.polaris, baseline, "baseline-home": `baselines/${name}` },
+        files: [...new Set([...test.files, ...files])],
+      };
+    }),
+};

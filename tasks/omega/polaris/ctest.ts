@@ -1,0 +1,60 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { stampName } from "../../../graph/adoption.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { tailOf } from "../../builds/logs.ts";
+import { Build, sourceRecordIn } from "./build.ts";
+import { CTestCounts, parseCTestLog } from "./ctest-log.ts";
+import { crashed, invoke, Polaris, submit, unfinished } from "./invoke.ts";
+
+const Args = Schema.Struct({ polaris: Polaris, build: Build });
+
+export const CTests = Schema.Struct({
+  job: Schema.String,
+  /** The commit that the build recorded. */
+  omega: Schema.NullOr(Schema.String),
+  /** Null if CTest printed no summary. */
+  counts: Schema.NullOr(CTestCounts),
+  /** Polaris's own account, for a pull request's comment. */
+  summary: Schema.String,
+});
+export type CTests = typeof CTests.Type;
+
+/** Room for a summary that names some thousands of tests. */
+const SUMMARY_BYTES = 256 * 1024;
+
+export const ctest: TaskKind<typeof Args.Type, CTests> = {
+  name: "polaris.ctest",
+  description: "Runs a build's CTests as a job.",
+  version: 1,
+  args: Args,
+  value: CTests,
+  run: ({ polaris, build }, context) =>
+    Effect.gen(function* () {
+      const { host } = context;
+      const files = [`${build.dir}/ctests.log`, `${build.dir}/ctest_output_for_pr.md`] as const;
+      // Setup links meshes into the build, so it is due again if that was made anew before the job was submitted.
+      const stamp = yield* host.hash(`${build.dir}/${stampName}`);
+      const end = yield* invoke(context, `setup-${stamp?.slice(0, 8)}`, {
+        polaris,
+        cwd: context.dir,
+        command: ["python", `${polaris.dir}/utils/omega/ctest/omega_ctest.py`, "-p", build.dir],
+        stale: files,
+      });
+      if (end.status !== 0) return yield* crashed(context, "prepare the CTests", end);
+      const script = `build_omega/job_build_and_ctest_omega_${polaris.machine}_${polaris.compiler}.sh`;
+      const job = yield* submit(context, polaris, script);
+      const ended = Effect.gen(function* () {
+        const [log, summary, { hash }] = yield* Effect.all(
+          [tailOf(host, files[0], SUMMARY_BYTES), host.read(files[1]), sourceRecordIn(context, build.dir)],
+          { concurrency: "unbounded" },
+        );
+        // The job writes its summary after the tests, and that line last.
+        if (!summary?.includes("- Log:")) {
+          return yield* unfinished(context, job, { got: "before the CTests had finished", cutShort: log !== "" });
+        }
+        return { value: { job: job.id, omega: hash, counts: parseCTestLog(log), summary }, files };
+      });
+      return yield* context.patiently(ended);
+    }),
+};

@@ -1,0 +1,146 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Stop } from "../../../graph/errors.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { JobEnd, StepEnd, TaskContext } from "../../../graph/task.ts";
+import { lastLines } from "../../builds/logs.ts";
+import { Commit } from "../pins/manifest.ts";
+import { short } from "../pins/names.ts";
+import { JOB_ID } from "./suite-files.ts";
+
+/** A checked Polaris checkout, deployed for one row. */
+export const Polaris = Schema.Struct({
+  dir: Schema.String,
+  commit: Commit,
+  /** The row's load script. */
+  script: Schema.String,
+  machine: Schema.String,
+  /** As this checkout calls it. */
+  compiler: Schema.String,
+});
+export type Polaris = typeof Polaris.Type;
+
+/**
+ * The `code` of a failure of the software under test or of its job, which a report tells of. Any other failure lies in
+ * the tester's own setup.
+ */
+export const testFailure = "test";
+
+/** Bash that prints a checkout's uncommitted changes. Submodules do not count, since nothing is built from them. */
+export const changesIn = (dir: string): string =>
+  sh`git -C ${dir} --no-optional-locks status --porcelain --untracked-files=no --ignore-submodules=all`;
+
+/** Bash that runs its next word in a login shell, which inherits no module and no variable that could alter a build. */
+export const cleanLogin: string = 'env -i HOME="$HOME" USER="$USER" LOGNAME="$USER" TERM=dumb /bin/bash -l -c';
+
+// Polaris itself exits with 0, 1 or 2.
+const [MOVED, DIRTY, UNLOADED] = [91, 92, 93];
+
+const guard = ({ dir, commit }: Polaris): string => `
+[ "$(${sh`git -C ${dir} rev-parse HEAD`})" = ${commit} ] || exit ${MOVED}
+[ -z "$(${changesIn(dir)})" ] || exit ${DIRTY}`;
+
+function refusal(status: number, { dir, commit, script, machine, compiler }: Polaris): string | undefined {
+  return {
+    [MOVED]: `The Polaris checkout ${dir} has moved from ${short(commit)}. Check that commit out again, or test with the new one by --rerun checkout, which redoes the builds and jobs.`,
+    [DIRTY]: `The Polaris checkout ${dir} has uncommitted changes. Undo or stash them.`,
+    [UNLOADED]: `The load script ${script} failed. Deploy again in ${dir}: ./deploy.py --machine ${machine} --compiler ${compiler}`,
+  }[status];
+}
+
+export interface Invocation {
+  readonly polaris: Polaris;
+  readonly command: readonly string[];
+  /** By default the checkout's root, from which Polaris records its commit. */
+  readonly cwd?: string;
+  readonly shows?: string;
+  /** Files of an earlier run that must not be taken for this one's. */
+  readonly stale?: readonly string[];
+}
+
+/** Runs a command of Polaris as a step, in a clean login shell. Refuses a checkout that is no longer as checked. */
+export const invoke = (
+  context: TaskContext,
+  step: string,
+  { polaris, command, cwd = polaris.dir, stale = [], shows }: Invocation,
+): Effect.Effect<StepEnd, Stop> =>
+  Effect.gen(function* () {
+    const login = `${sh`source ${polaris.script}`} || exit ${UNLOADED}; ${sh`cd ${cwd} && ${command}`}`;
+    const end = yield* context.step(step, {
+      script: `${guard(polaris)}
+        ${sh`rm -f -- ${stale}`}
+        ${cleanLogin} "$LOGIN"`,
+      env: { LOGIN: login },
+      shows,
+    });
+    const reason = refusal(end.status, polaris);
+    if (reason === undefined) return end;
+    return yield* new Failed({ reason, log: end.log, detail: yield* lastLines(context.host, end.log) });
+  });
+
+/** The failure of a command of Polaris, with the end of its traceback. */
+export const crashed = (context: TaskContext, what: string, { log }: StepEnd): Effect.Effect<never, Stop> =>
+  Effect.flatMap(
+    lastLines(context.host, log),
+    (detail) => new Failed({ code: testFailure, reason: `Polaris could not ${what}.`, detail, log }),
+  );
+
+/** Submits a job script of Polaris and waits for it. Days may have passed since the script was written. */
+export const submit = (context: TaskContext, polaris: Polaris, script: string): Effect.Effect<JobEnd, Stop> =>
+  context.job({
+    script,
+    idFile: JOB_ID,
+    check: Effect.flatMap(
+      Effect.suspend(() => context.host.exec(guard(polaris))),
+      ({ status }) => {
+        const reason = refusal(status, polaris);
+        return reason === undefined ? Effect.void : new Failed({ reason });
+      },
+    ),
+  });
+
+export const howItEnded = ({ id, killed }: JobEnd): string =>
+  `Job ${id} ${killed ? `was killed (${killed})` : "ended"}`;
+
+/** The failure of a job that has left the queue without its results, with the end of its log. */
+export const unfinished = (
+  { host, dir }: TaskContext,
+  job: JobEnd,
+  { got, cutShort }: { readonly got: string; readonly cutShort: boolean },
+): Effect.Effect<never, Stop> =>
+  Effect.gen(function* () {
+    const name = (yield* host.list(dir, 1)).find((file) => file.endsWith(`.o${job.id.split(".")[0]}`));
+    const log = name && `${dir}/${name}`;
+    return yield* new Failed({
+      code: testFailure,
+      reason: `${howItEnded(job)} ${got}.`,
+      cutShort,
+      log,
+      detail: log && (yield* lastLines(host, log)),
+    });
+  });
+
+/** A job runs the checkout as it finds it. Fails if git's log has it at another commit between two times, in seconds. */
+export const stayedPut = (
+  { host }: TaskContext,
+  polaris: Polaris,
+  from: number,
+  to: number,
+): Effect.Effect<void, Stop> =>
+  Effect.flatMap(
+    host.exec(sh`git -C ${polaris.dir} reflog -n 500 --date=unix --format='%gd %H' HEAD`),
+    ({ stdout }) => {
+      const moves = [...stdout.matchAll(/\{(\d+)\} (\w+)/g)].map(([, time, commit]) => ({
+        time: Number(time),
+        commit,
+      }));
+      const during = moves.filter(({ time }) => time >= from && time <= to);
+      const other = [...during, moves.find(({ time }) => time < from)].find(
+        (move) => move && move.commit !== polaris.commit,
+      );
+      if (!other) return Effect.void;
+      return new Failed({
+        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${short(polaris.commit)}. Check that commit out again, or test with the new one by --rerun checkout.`,
+      });
+    },
+  );

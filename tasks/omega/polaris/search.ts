@@ -1,0 +1,97 @@
+import * as Arr from "effect/Array";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { stampIsBuilt, stampName } from "../../../graph/adoption.ts";
+import type { Stop } from "../../../graph/errors.ts";
+import type { Host, HostError } from "../../../graph/host.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { TaskContext } from "../../../graph/task.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { Text } from "../pins/parameters.ts";
+import { Criteria, provenanceReasons } from "./matching.ts";
+import { PROVENANCE, type Provenance, parseProvenance } from "./suite-files.ts";
+import walkScript from "./walk.sh";
+
+/** `only` is the directory of the run that the user has chosen, which is still checked. */
+export const Search = Schema.Struct({ ...Criteria.fields, only: Text });
+export type Search = typeof Search.Type;
+
+/** A directory that may hold what is sought, and the tests that it has failed so far. */
+export interface Candidate {
+  readonly dir: string;
+  readonly reasons: readonly string[];
+}
+
+/** How many candidates that are already known not to match are examined in full, and shown. */
+const NEAR_MISSES = 25;
+
+/** The directories under `only`, or else a host's search roots, that hold `marker`, each with the head of its file `label`. */
+export const directoriesWith = (
+  host: Host,
+  marker: string,
+  label: string,
+  only?: string,
+): Effect.Effect<{ dir: string; text: string }[], Stop, Settings> =>
+  Effect.gen(function* () {
+    const roots = only
+      ? [only]
+      : [`${host.root}/baselines`, ...(yield* (yield* Settings).on(host)).baselineSearchRoots];
+    const { stdout } = yield* host.exec(`${sh`marker=${marker} label=${label}; set -- ${roots}`}\n${walkScript}`);
+    const found = new Map<string, { dir: string; text: string }>();
+    for (const [dir, real = "", text = ""] of Arr.chunksOf(stdout.split("\0").slice(0, -1), 3)) {
+      if (!found.has(real)) found.set(real, { dir, text });
+    }
+    return [...found.values()];
+  });
+
+/** Every suite run under `only`, or else a host's search roots, judged by its provenance. */
+export const suiteRuns = (
+  host: Host,
+  wanted: Criteria,
+  only?: string,
+): Effect.Effect<(Candidate & { provenance: Provenance | null })[], Stop, Settings> =>
+  Effect.map(
+    directoriesWith(host, `${wanted.suite}.pickle`, PROVENANCE, only),
+    Arr.map(({ dir, text }) => {
+      const provenance = text === "" ? null : parseProvenance(text);
+      const reasons = provenance ? provenanceReasons(provenance, wanted) : ["it has no readable provenance"];
+      return { dir, provenance, reasons };
+    }),
+  );
+
+const nearestFirst = <C extends Candidate>(candidates: readonly C[]): C[] =>
+  candidates.toSorted((a, b) => a.reasons.length - b.reasons.length);
+
+/**
+ * Gives the candidates that pass `examine` too, in their order, and the nearest misses, of which it tells the user.
+ * `examine` returns further reasons. A directory where our own work has not succeeded is no candidate at all.
+ */
+export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "reasons">>(
+  { host, note, spoiled }: TaskContext,
+  candidates: readonly C[],
+  examine: (candidate: C) => Effect.Effect<Seen, HostError>,
+): Effect.Effect<Record<"matches" | "misses", (C & Seen)[]>, HostError> =>
+  Effect.gen(function* () {
+    const hopeful = candidates.filter(({ reasons }) => reasons.length === 0).length;
+    const nearest = nearestFirst(candidates).slice(0, hopeful + NEAR_MISSES);
+    const look = (candidate: C) =>
+      Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
+        Effect.map(([stamp, seen]) => {
+          if (stamp !== null && !stampIsBuilt(stamp)) return [];
+          const reasons = [...candidate.reasons, ...seen.reasons];
+          if (spoiled.includes(candidate.dir)) reasons.push("it has lost files");
+          return [{ ...candidate, ...seen, reasons }];
+        }),
+        // Search roots hold other people's files, which may be closed to us.
+        Effect.catchTag("Failed", ({ reason }) => {
+          note(`Not using ${candidate.dir}: ${reason}`);
+          return Effect.succeed([]);
+        }),
+      );
+    const examined = (yield* Effect.forEach(nearest, look, { concurrency: "unbounded" })).flat();
+    const misses = nearestFirst(examined).filter(({ reasons }) => reasons.length > 0);
+    for (const { dir, reasons } of misses.slice(0, NEAR_MISSES)) note(`Not using ${dir}: ${reasons.join("; ")}.`);
+    const unshown = candidates.length - nearest.length + Math.max(0, misses.length - NEAR_MISSES);
+    if (unshown > 0) note(`Not using ${unshown} more, which match no better.`);
+    return { matches: examined.filter(({ reasons }) => reasons.length === 0), misses };
+  });

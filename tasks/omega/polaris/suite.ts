@@ -1,0 +1,167 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Stop } from "../../../graph/errors.ts";
+import type { Host } from "../../../graph/host.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { Result, Surroundings, TaskContext, TaskKind } from "../../../graph/task.ts";
+import { short } from "../pins/names.ts";
+import { Build } from "./build.ts";
+import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
+import { crashed, invoke, Polaris, stayedPut, submit, testFailure, unfinished } from "./invoke.ts";
+import resumeScript from "./resume.sh";
+import {
+  JOB_ID,
+  PROVENANCE,
+  parseProvenance,
+  parseResults,
+  type Results,
+  resultsFile,
+  suiteNamedIn,
+  summaryFile,
+  tasksDone,
+} from "./suite-files.ts";
+import { Tree } from "./worktree.ts";
+
+const Args = Schema.Struct({
+  /** `polaris suite` and its options, without directories or build flags. */
+  command: Schema.NonEmptyArray(Schema.String).pipe(
+    Schema.filter((words) => Boolean(suiteNamedIn(words)) || "must name a suite with -t"),
+  ),
+  polaris: Polaris,
+  tree: Tree,
+  build: Build,
+  /** The work directory to compare with. */
+  baseline: Schema.optional(Schema.NullOr(Schema.String)),
+});
+type Args = typeof Args.Type;
+
+/** The commits are those that the run itself recorded. */
+const Run = Schema.Struct({ dir: Schema.String, omega: Schema.NullOr(Schema.String) });
+
+export const Suite = Schema.Struct({
+  ...Run.fields,
+  job: Schema.NullOr(Schema.String),
+  baseline: Schema.NullOr(Run),
+  tasks: TaskOutcomes,
+  /** Absent without a baseline. */
+  norms: Schema.optional(Norms),
+  /** Polaris's own account, for a pull request's comment. */
+  summary: Schema.NullOr(Schema.String),
+});
+export type Suite = typeof Suite.Type;
+
+const provenanceIn = (host: Host, dir: string) =>
+  Effect.map(host.read(`${dir}/${PROVENANCE}`), (text) => parseProvenance(text ?? ""));
+
+const resultsIn = (host: Host, dir: string, name: string) =>
+  Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
+
+/** The run in a directory, which must have finished. */
+const finishedRun = (host: Host, dir: string) =>
+  Effect.gen(function* () {
+    const provenance = yield* provenanceIn(host, dir);
+    // The command is recorded without quoting, so shell rules would trip over an apostrophe in a path.
+    const name = suiteNamedIn(provenance.command?.split(" ") ?? []) ?? "";
+    const results = yield* resultsIn(host, dir, name);
+    if (!results?.complete) {
+      return yield* new Failed({
+        code: testFailure,
+        reason: `The suite in ${dir} did not finish, or has been removed.`,
+      });
+    }
+    return { name, provenance, tasks: results.tasks, run: { dir, omega: provenance.omega.hash } };
+  });
+
+/** An output of each task, by which a purge of a baseline is noticed before anything is compared with it. */
+const witnessesIn = (host: Host, dir: string, tasks: Results["tasks"]) =>
+  Effect.map(
+    Effect.forEach(tasks, ({ path }) => host.list(`${dir}/${path}`, 2), { concurrency: "unbounded" }),
+    (listings) =>
+      listings.flatMap((files, index) => {
+        const data = files.filter((file) => file.endsWith(".nc"));
+        const file = data.findLast((each) => each.includes("output")) ?? data.at(-1);
+        return file ? [`${tasks[index]?.path}/${file}`] : [];
+      }),
+  );
+
+/** `compared` is false for a baseline, which may once have been compared with a run that is of no concern now. */
+const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<Result<Suite>, Stop> =>
+  Effect.gen(function* () {
+    const { name, provenance, tasks, run } = yield* finishedRun(host, dir);
+    const [baseline, summary, job] = yield* Effect.all(
+      [
+        compared && provenance.baselineDir ? finishedRun(host, provenance.baselineDir) : Effect.succeed(null),
+        host.read(`${dir}/${summaryFile(name)}`),
+        host.read(`${dir}/${JOB_ID}`),
+      ],
+      { concurrency: "unbounded" },
+    );
+    const outcomes = sortTasks(tasks, baseline?.tasks ?? null);
+    const comparison = baseline ? { baseline: baseline.run, norms: normsOf(tasks) } : { baseline: null };
+    return {
+      value: { ...run, job: job?.trim() || null, ...comparison, tasks: outcomes, summary },
+      files: [PROVENANCE, resultsFile(name), ...(summary === null ? [] : [summaryFile(name)])],
+      witnesses: compared ? [] : yield* witnessesIn(host, dir, tasks),
+      private: baseline === null && outcomes.failed.length > 0,
+    };
+  });
+
+const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskContext) =>
+  Effect.gen(function* () {
+    const { host, dir } = context;
+    const end = yield* invoke(context, "setup", {
+      polaris,
+      command: [...command, "--branch", tree.dir, "-p", build.dir, "-w", dir, ...(baseline ? ["-b", baseline] : [])],
+    });
+    if (end.status !== 0) return yield* crashed(context, "set up the suite", end);
+    const recorded = yield* provenanceIn(host, dir);
+    const { hash, dirty, atSetup } = recorded.omega;
+    if (hash !== build.commit || dirty || atSetup || recorded.polaris.hash !== polaris.commit) {
+      return yield* new Failed({
+        reason: `The suite was not set up with Omega ${short(build.commit)} and Polaris ${short(polaris.commit)}, so the build or the checkout changed meanwhile. Make it again.`,
+        log: `${dir}/${PROVENANCE}`,
+      });
+    }
+  });
+
+/** Lets the same job script go on where a killed job stopped, and makes it repeat every step that has no sure verdict. */
+const prepareResume = (context: TaskContext, name: string) =>
+  Effect.gen(function* () {
+    const { host, dir } = context;
+    const tasks = (yield* resultsIn(host, dir, name))?.tasks ?? [];
+    const paths = (ranToEnd: boolean) =>
+      tasks.filter(({ execution }) => (execution === "pass") === ranToEnd).map(({ path }) => path);
+    const { status, log } = yield* context.step("resume", {
+      script: `${sh`rm -f ${JOB_ID}; finished=(${paths(true)}) unfinished=(${paths(false)})`}\n${resumeScript}`,
+    });
+    if (status === 0) return;
+    return yield* new Failed({ reason: `The suite in ${dir} cannot resume. Make it again, to set it up afresh.`, log });
+  });
+
+export const suite: TaskKind<Args, Suite> = {
+  name: "polaris.suite",
+  description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
+  version: 2,
+  args: Args,
+  value: Suite,
+  resumable: true,
+  collect: (context) => collect(context, false),
+  run: (args, context) =>
+    Effect.gen(function* () {
+      const name = suiteNamedIn(args.command) ?? "";
+      const results = resultsIn(context.host, context.dir, name);
+      yield* context.resumed ? prepareResume(context, name) : setUp(args, context);
+      context.progress(Effect.map(results, (sofar) => sofar && tasksDone(sofar)));
+      const job = yield* submit(context, args.polaris, `job_script.${name}.sh`);
+      const ended = Effect.gen(function* () {
+        const last = yield* results;
+        if (last?.complete) return yield* collect(context, Boolean(args.baseline));
+        const got = last ? `after ${tasksDone(last)}` : "before the suite started";
+        return yield* unfinished(context, job, { got, cutShort: last !== null });
+      });
+      const result = yield* context.patiently(ended);
+      const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
+      yield* stayedPut(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
+      return result;
+    }),
+};

@@ -1,0 +1,58 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed } from "../../../graph/errors.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { patientGit } from "../../../resources/git-contention.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { lastLines } from "../../builds/logs.ts";
+import { Commit } from "../pins/manifest.ts";
+import script from "./worktree.sh";
+
+const Args = Schema.Struct({
+  commit: Commit,
+  /** The repository that has it. */
+  from: Schema.String,
+  /** The submodules at or below these paths are checked out, as far as the commit has them. */
+  submodules: Schema.NonEmptyArray(Schema.String),
+  /** Then all the others too, as a coupled build needs. */
+  all: Schema.optional(Schema.Boolean),
+});
+
+/** Bash that defines `same_disk`, which tells whether two paths lie on one file system. */
+export const sameDisk: string = `device() { df -P "$1" | tail -n 1 | cut -d ' ' -f 1; }
+same_disk() { [ "$(device "$1")" = "$(device "$2")" ]; }
+`;
+
+export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
+
+export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = {
+  name: "polaris.worktree",
+  description: "An Omega tree at a commit, shared by a host's rows and with Polaris's own utility.",
+  version: 1,
+  args: Args,
+  value: Tree,
+  unkeyed: ["from"],
+  run: ({ commit, from, submodules, all }, { host, step }) =>
+    Effect.gen(function* () {
+      const { omegaRepo } = yield* (yield* Settings).on(host);
+      const name = commit.slice(0, 12);
+      const tree = `${host.root}/omega/${name}`;
+      const { status, log } = yield* step("worktree", {
+        script: patientGit + sameDisk + script,
+        lock: `omega-${name}`,
+        env: {
+          tree,
+          commit,
+          repo: omegaRepo,
+          url: from,
+          submodules: submodules.join("\n"),
+          all: all ? "yes" : "",
+        },
+      });
+      const files = [`${tree}.ready`, `${tree}/.git`, ...(all ? [`${tree}.all-submodules`] : [])];
+      if (status === 0) return { value: { dir: tree, commit }, files };
+      const detail = yield* lastLines(host, log);
+      const [, evidence = detail, refusal] = /^(.*?)\n?^refused: (.*)/ms.exec(detail) ?? [];
+      return yield* new Failed({ reason: refusal ?? `Git could not prepare ${tree}.`, detail: evidence, log });
+    }),
+};

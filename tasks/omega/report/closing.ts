@@ -1,0 +1,42 @@
+import { Failed } from "../../../graph/errors.ts";
+import { blocks, paragraphs, plain } from "../../text/markdown.ts";
+
+export interface Closing {
+  readonly requester: string;
+  /** The requester's, from the manifest. */
+  readonly notes: string | null;
+  /** The tester's, as Markdown. */
+  readonly reportNotes: string | null;
+  readonly agent: string | null;
+}
+
+/** The tester's Markdown keeps its form, but cannot hide what follows it or pose as a marker. */
+const contained = (markdown: string): string => {
+  const text = markdown.trim().replace(/\r\n?/g, "\n").replaceAll("<!--", "&lt;!--");
+  const fences = text.match(/^ {0,3}(```+|~~~+)/gm) ?? [];
+  return fences.length % 2 === 1 ? `${text}\n${fences.at(-1)}` : text;
+};
+
+/** A comment's Notes section and, for an agent, the signature that Polaris prescribes word for word. */
+export function closing({ requester, notes, reportNotes, agent }: Closing): string {
+  const said = blocks(
+    notes?.trim() && `From the requester: ${paragraphs(notes)}`,
+    reportNotes && contained(reportNotes),
+  );
+  return blocks(
+    said && `### Notes\n\n${said}`,
+    agent &&
+      `---\n\n*Posted by ${plain(agent)} on @${plain(requester)}'s behalf. The testing, analysis and wording above are AI-authored; please check them accordingly.*`,
+  );
+}
+
+/** GitHub's limit, in characters. */
+export const commentLimit: number = 65_536;
+
+/** The first of some ever shorter forms of a comment that GitHub will take. Throws a failure if none is short enough. */
+export function fitted(forms: Iterable<string>): string {
+  for (const form of forms) if (form.length <= commentLimit) return form;
+  throw new Failed({
+    reason: `The comment cannot be cut to GitHub's ${commentLimit} characters. Shorten the notes or the reason.`,
+  });
+}

@@ -1,0 +1,134 @@
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Failed, type Mistake, type Stop, type Waiting } from "../../../graph/errors.ts";
+import { type Host, together } from "../../../graph/host.ts";
+import type { JsonObject } from "../../../graph/json.ts";
+import type { Pipeline } from "../../../graph/language/pipeline.ts";
+import { sh } from "../../../graph/shell.ts";
+import { checkSpace, type Finding, nearestTo } from "../../../graph/tidy/health.ts";
+import type { Git } from "../../../resources/git.ts";
+import { Repository } from "../../../resources/git-repository.ts";
+import { GitHub } from "../../../resources/github.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { omegaClone } from "../pins/clones.ts";
+import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
+import { type Places, valueAt } from "../plan/option-scope.ts";
+import { rowId } from "../plan/plan.ts";
+import { Options } from "../plan/row-options.ts";
+import { configured } from "../polaris/checkout.ts";
+import { latestDeployed } from "../polaris/deploy.ts";
+import { inspect, pathOn, type Row } from "../polaris/inspect.ts";
+import { sameDisk } from "../polaris/worktree.ts";
+import { rowsOn } from "./rows.ts";
+
+/** A check that gives what it found, or fails with the cause and the cure. */
+const finding = <R>(check: string, look: Effect.Effect<string, Stop, R>, otherwise: Finding["state"] = "problem") =>
+  Effect.match(look, {
+    onSuccess: (text): Finding => ({ check, state: "ok", text }),
+    onFailure: (stop): Finding => ({ check, state: otherwise, text: "reason" in stop ? stop.reason : stop.message }),
+  });
+
+const insist = (holds: boolean, reason: string) => (holds ? Effect.void : new Failed({ reason }));
+
+const cloneOn = (host: Host) =>
+  Effect.gen(function* () {
+    const { omegaRepo, file } = yield* (yield* Settings).on(host);
+    const { status } = yield* host.exec(`${sameDisk}${nearestTo(host.root)}
+      ${sh`cd ${omegaRepo}`} && common=$(git rev-parse --git-common-dir) || exit 1
+      same_disk "$common" "$dir" || exit 2`);
+    yield* insist(
+      status !== 1,
+      `${omegaRepo} is not a git clone. Clone ${omegaProject} there, or correct omega_repo in ${file}.`,
+    );
+    yield* insist(status === 0, `${omegaRepo} is on another file system than work_base. Clone Omega beside work_base.`);
+    return omegaRepo;
+  });
+
+const checkoutOf = (host: Host, row: Row, given: string | undefined, { hosts = {} }: Pipeline) =>
+  Effect.gen(function* () {
+    const dir = yield* given ? pathOn(host, "--polaris-dir", given) : configured(row.machine, { host, hosts });
+    const otherwise =
+      "name another in the settings or with --polaris-dir, or leave it as it is and test with --deploy-polaris";
+    // Which commit it must contain is for each pull request to say.
+    const { script, commit } = yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
+    return `${script}, at ${short(commit)}`;
+  });
+
+/** As in `make`, a deployment of our own stands in for the checkout in the settings, but not for one that was named. */
+const rowFinding = (host: Host, row: Row, given: string | undefined, pipeline: Pipeline) =>
+  Effect.gen(function* () {
+    const theirs = yield* finding(rowId(row), checkoutOf(host, row, given, pipeline));
+    if (theirs.state === "ok" || given) return theirs;
+    const own = yield* Effect.orElseSucceed(latestDeployed(host, row), () => null);
+    if (!own) return theirs;
+    const text = `${own.dir} serves for Polaris ${short(own.commit)}; any other commit needs --deploy-polaris again, or your own checkout. ${theirs.text}`;
+    return { ...theirs, state: "note", text } satisfies Finding;
+  });
+
+/** A machine's Omega clone, and the checkout and load script of each row that is to be run there. */
+export function machineFindings(
+  host: Host,
+  pipeline: Pipeline,
+  params: JsonObject,
+): Effect.Effect<Finding[], never, Settings> {
+  const options = Schema.decodeUnknownSync(Options)(params);
+  const chosen = Array.isArray(params.rows) ? params.rows.map((row) => String(row).toLowerCase()) : [];
+  const rows = rowsOn(pipeline, host.name).flatMap((row) => {
+    const places: Places = [rowId(row), row.machine, host.name];
+    const isChosen = chosen.length === 0 || chosen.includes(places[0]);
+    if (!isChosen || valueAt(options["not-run"], places)) return [];
+    return rowFinding(host, row, valueAt(options["polaris-dir"], places), pipeline);
+  });
+  return Effect.all([finding("omega_repo", cloneOn(host)), ...rows], together);
+}
+
+const gitVersion = (host: Host) =>
+  Effect.gen(function* () {
+    const [version = "", major, minor] = /(\d+)\.(\d+)\S*/.exec((yield* host.exec("git --version")).stdout) ?? [];
+    yield* insist(
+      Number(major) * 1000 + Number(minor) >= 2038,
+      `Git ${version} cannot merge without a checkout. Install 2.38 or later.`,
+    );
+    return version;
+  });
+
+const reaching = (url: string) =>
+  Effect.as(new Repository(process.cwd()).tips(url, ["refs/heads/develop"], 20), publicUrl(url));
+
+/** What pinning, publishing and posting need of this computer. */
+export const requesterFindings = (
+  host: Host,
+): Effect.Effect<Finding[], Mistake | Failed | Waiting, Settings | Git | GitHub> =>
+  Effect.gen(function* () {
+    const settings = yield* (yield* Settings).here;
+    const github = yield* GitHub;
+    const api = Effect.flatMap(github.get(`/repos/${omegaProject}/pulls`, Schema.Array(Schema.Unknown)), (pulls) =>
+      Effect.as(
+        insist(pulls !== null, `GitHub does not know ${omegaProject}. Check GITHUB_API_URL.`),
+        "pull requests can be read",
+      ),
+    );
+    const login = Effect.mapBoth(github.get("/user", Schema.Struct({ login: Schema.String })), {
+      onSuccess: (user) => `it posts as ${user?.login}`,
+      onFailure: () =>
+        new Failed({ reason: "No token works, so --post cannot. Set GH_TOKEN, or run `gh auth login`." }),
+    });
+    const noFork = new Failed({
+      reason: `It is not set, so only a branch that is already pushed can be tested. Add "fork = git@github.com:USER/E3SM.git" to ${settings.file}.`,
+    });
+    return yield* Effect.all(
+      [
+        checkSpace(host, settings.workBase),
+        finding("git", gitVersion(host)),
+        finding(
+          "omega_repo",
+          Effect.map(omegaClone(settings), ({ dir }) => dir),
+        ),
+        finding("upstream", reaching(omegaUrl)),
+        settings.fork ? finding("fork", reaching(settings.fork)) : finding("fork", noFork, "note"),
+        finding("GitHub", api),
+        finding("token", login, "note"),
+      ],
+      together,
+    );
+  });

@@ -1,0 +1,132 @@
+import * as Effect from "effect/Effect";
+import type { Mistake } from "../../../graph/errors.ts";
+import { type Host, type HostError, Hosts, together } from "../../../graph/host.ts";
+import type { Pipeline } from "../../../graph/language/pipeline.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { Candidate, Claim } from "../../../graph/tidy/item.ts";
+import { namesIn } from "../../../graph/tidy/measure.ts";
+import { indexBy } from "../../../graph/tidy/paths.ts";
+import type { Layout } from "../../../graph/tidy/tidy.ts";
+import { Settings } from "../../../resources/settings.ts";
+import { configured } from "../polaris/checkout.ts";
+import type { OpenPulls } from "./cited.ts";
+import { withContents } from "./contents.ts";
+import { removingWorktree, treesIn, unrecognised } from "./trees.ts";
+
+const runName = /^pr(\d+)-([0-9a-f]{7})(\.[\w.-]+)?$/;
+const siblingName = /^polaris-pr\d+-[0-9a-f]{7}/;
+const baselineName = /^.+_polaris-([0-9a-f]{7})_omega-[0-9a-f]{7}(\.[\w.-]+)?$/;
+
+/** The clones that the settings name, and why to keep the baselines of a Polaris commit: one is at it, or may be. */
+const checkoutsOn = (host: Host, site: string | undefined, { hosts = {} }: Pipeline) =>
+  Effect.gen(function* () {
+    const machines = hosts[site ?? ""]?.machines ?? [];
+    const { polarisMain, omegaRepo } = yield* (yield* Settings).on(host);
+    const named = yield* Effect.forEach(machines, (machine) =>
+      Effect.orElseSucceed(configured(machine, { host, hosts }), () => null),
+    );
+    const headOf = (dir: string | null) =>
+      Effect.map(
+        host.exec(sh`[ -e ${dir ?? ""}/.git ] && git -C ${dir ?? ""} rev-parse --verify HEAD`),
+        ({ status, stdout }) => ({
+          dir,
+          head: dir && status === 0 ? stdout : null,
+        }),
+      );
+    const checkouts = yield* Effect.forEach(
+      new Set([...named, ...(polarisMain ? [polarisMain] : [])]),
+      headOf,
+      together,
+    );
+    const keptFor = (commit: string): string | undefined => {
+      const at = checkouts.find(({ head }) => head?.startsWith(commit));
+      if (at) return `${at.dir} is at its Polaris commit`;
+      const unread = checkouts.find(({ head }) => head === null);
+      return unread && `it may serve ${unread.dir ?? "the Polaris checkout"}, whose commit cannot be read`;
+    };
+    const clones = [omegaRepo, ...checkouts.flatMap(({ dir }) => dir ?? [])];
+    return { keptFor, claims: clones.map((path) => ({ path, why: "the settings name it" })) };
+  });
+
+/** An open pull request's runs may have reports that are yet to be posted. Only a run of its present head replaces them. */
+function runsStillWanted(root: string, names: readonly string[], heads: OpenPulls["heads"]): Claim[] {
+  const runs = names.flatMap((name) => {
+    const [, number, commit = ""] = runName.exec(name) ?? [];
+    const head = heads.get(Number(number));
+    return head ? [{ name, number, isOfHead: head.startsWith(commit) }] : [];
+  });
+  const upToDate = new Set(runs.filter(({ isOfHead }) => isOfHead).map(({ number }) => number));
+  return runs
+    .filter(({ number, isOfHead }) => isOfHead || !upToDate.has(number))
+    .map(({ name, number }) => ({ path: `${root}/${name}`, why: `pull request ${number} is open` }));
+}
+
+const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: Pipeline, { heads }: OpenPulls) =>
+  Effect.gen(function* () {
+    const folders = ["baselines", "omega", "polaris"] as const;
+    const [top = [], baselines = [], omega = [], polaris = []] = yield* Effect.forEach(
+      [root, ...folders.map((folder) => `${root}/${folder}`)],
+      (dir) => namesIn(host, dir),
+      together,
+    );
+    const { keptFor, claims } = yield* checkoutsOn(host, site, pipeline);
+    const atTop = (name: string): Candidate => {
+      const path = `${root}/${name}`;
+      if (siblingName.test(name))
+        return { path, kind: "other", why: "", keep: "it belongs to Polaris's update testing" };
+      if (!runName.test(name)) return unrecognised(path);
+      const removal = `${removingWorktree(`${path}/lint/omega`)}\n${sh`discard ${path}`}`;
+      const isOpen = heads.has(Number(runName.exec(name)?.[1]));
+      const why = isOpen ? "its pull request has a run of a newer head" : "no open pull request has it or cites it";
+      return { path, kind: "run", why, removal };
+    };
+    const baseline = (name: string): Candidate => {
+      const path = `${root}/baselines/${name}`;
+      const commit = baselineName.exec(name)?.[1];
+      if (!commit) return unrecognised(path);
+      return { path, kind: "baseline", why: "no checkout or kept run uses it", keep: keptFor(commit) };
+    };
+    const deployments = indexBy(polaris, (name) => [name.slice(0, 12)]);
+    const deployedAt = (commit: string) => deployments([commit.slice(0, 12)]).map((name) => `${root}/polaris/${name}`);
+    const homes = [
+      ...top.filter((name) => !folders.some((folder) => folder === name)).map(atTop),
+      ...baselines.map(baseline),
+    ];
+    const found = yield* Effect.all(
+      [
+        withContents(host, homes, deployedAt),
+        treesIn(host, `${root}/omega`, omega),
+        treesIn(host, `${root}/polaris`, polaris),
+      ],
+      together,
+    );
+    return { root, candidates: found.flat(), claims: [...claims, ...runsStillWanted(root, top, heads)] };
+  });
+
+/** This computer's work_base, where reports lie, unless it is that of one of the pipeline's hosts. */
+const ownWorkBase = ({ hosts: specs = {} }: Pipeline) =>
+  Effect.gen(function* () {
+    const hosts = yield* Hosts;
+    const settings = yield* (yield* Settings).optional;
+    for (const [name, spec] of Object.entries(specs)) {
+      if ((yield* hosts.locate(name, spec)) === "here" && !settings?.hosts[name]?.home) return undefined;
+    }
+    return settings?.workBase;
+  });
+
+/** What lies in a work_base: runs, baselines and worktrees, ours or those of Polaris's own utility. */
+export const workBaseOn = (
+  host: Host,
+  site: string | undefined,
+  pipeline: Pipeline,
+  pulls: OpenPulls,
+): Effect.Effect<Layout, HostError | Mistake, Settings | Hosts> =>
+  Effect.gen(function* () {
+    const root = site === undefined ? yield* ownWorkBase(pipeline) : host.root;
+    if (root === undefined) return { root: pipeline.state, candidates: [] };
+    const layout = yield* layoutOf(host, root, site, pipeline, pulls);
+    if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/attempts`)).length === 0) return layout;
+    // A machine that we cannot see shares this disk, and only its own ledger and scheduler know what is at work.
+    const keep = "a machine works here; run clean on it";
+    return { ...layout, candidates: layout.candidates.map((candidate) => ({ ...candidate, keep })) };
+  });

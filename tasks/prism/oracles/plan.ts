@@ -1,0 +1,62 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import * as Schema from "effect/Schema";
+import { attempting, Mistake } from "../../../graph/errors.ts";
+import type { Source } from "../../../graph/language/source.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { readLegs } from "./declarations.ts";
+import { PlannedLeg, Ranks } from "./leg.ts";
+import { declarationsName, readableBy } from "./readable.ts";
+import { PlannedRun, runsOf } from "./runs.ts";
+import { PlannedScript } from "./script.ts";
+
+const Args = Schema.Struct({
+  cases: Schema.Array(Schema.String).annotations({ description: "The cases whose oracles are wanted" }),
+  all: Schema.Array(Schema.String).annotations({ description: "The cases that a leg may refer to" }),
+  script: Schema.NonEmptyString.annotations({ description: "The name of a case's own oracle script" }),
+  ranks: Ranks.annotations({ description: "For legs that do not say" }),
+});
+
+const Plan = Schema.Struct({
+  scripts: Schema.Array(PlannedScript),
+  runs: Schema.Array(PlannedRun),
+  legs: Schema.Array(PlannedLeg),
+});
+
+const largestFile = 2 ** 20;
+
+function declarationsOf(root: string, name: string): Source | null {
+  const file = join(name, declarationsName);
+  const misnamed = ["oracles.yml", "oracle.yaml", "oracle.yml"].find((other) => existsSync(join(root, name, other)));
+  if (misnamed) throw new Mistake({ message: `${join(name, misnamed)} would not be read. Rename it to ${file}.` });
+  const stats = statSync(join(root, file), { throwIfNoEntry: false });
+  if (!stats) return null;
+  if (stats.size > largestFile) throw new Mistake({ message: `${file} is larger than 1 MiB. Declare fewer legs.` });
+  return { file, text: new TextDecoder().decode(readFileSync(join(root, file))).replaceAll("\r\n", "\n") };
+}
+
+function planIn(root: string, { cases, all, script, ranks }: typeof Args.Type): typeof Plan.Type {
+  const runs = new Map<string, PlannedRun>();
+  const legs = cases.flatMap((own) => {
+    const source = declarationsOf(root, own);
+    return Object.entries(source ? readLegs(source, { own, cases: all, ranks }) : {}).map(([name, declared]) => {
+      const [first, second = first] = runsOf(own, declared, ranks);
+      for (const run of [first, second]) if (!runs.get(run.id)?.refused) runs.set(run.id, run);
+      return { id: `${own}/${name}`, case: own, name, declared, first: first.id, second: second.id };
+    });
+  });
+  const scripts = cases
+    .filter((id) => existsSync(join(root, id, script)))
+    .map((id) => ({ id, file: script, reads: readableBy(root, id, script) }));
+  return { scripts, runs: [...runs.values()], legs };
+}
+
+export const plan: TaskKind<typeof Args.Type, typeof Plan.Type> = {
+  name: "oracles.plan",
+  description:
+    "Lists the cases' [oracles](oracles.md): their scripts, their declared legs, and the runs that those need",
+  version: 1,
+  args: Args,
+  value: Plan,
+  run: (args, { dir }) => attempting(() => ({ value: planIn(dir, args) })),
+};

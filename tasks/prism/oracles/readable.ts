@@ -1,0 +1,101 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { globSync } from "tinyglobby";
+import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../../../graph/disk.ts";
+import { parseStored } from "../../../graph/json.ts";
+import { stateDirName } from "../../../graph/language/pipeline.ts";
+import { hashFile } from "../../../graph/local/hashes.ts";
+
+/** Content hashes, by path from the directory of the cases. */
+export type Readable = Readonly<Record<string, string>>;
+
+/** What a case's script wrote there. A file is an input again once someone else has changed it. */
+interface Leftovers {
+  readonly format: 1;
+  /** `keyed` stands for the contents of a file that was there before the script first changed it. */
+  readonly files: Readonly<Record<string, { readonly signature: string; readonly keyed?: string | undefined }>>;
+}
+
+export const declarationsName = "oracles.yaml";
+
+const ledgerPath = (root: string, name: string) => join(root, stateDirName, "leftovers", `${fileNameFor(name)}.json`);
+
+const leftoversOf = (root: string, name: string): Leftovers["files"] =>
+  parseStored<Leftovers>(readIfThere(ledgerPath(root, name)), 1)?.files ?? {};
+
+const hashOf = (root: string, path: string) => hashFile(join(root, path));
+
+function signatureOf(root: string, path: string): string {
+  const { size, mtimeNs } = statSync(join(root, path), { bigint: true });
+  return `${size} ${mtimeNs}`;
+}
+
+const filesIn = (root: string, dir: string, pattern: string): string[] =>
+  globSync(pattern, { cwd: join(root, dir), dot: true, ignore: ["work-*/**/*", declarationsName] }).map((path) =>
+    join(dir, path),
+  );
+
+const isScript = (path: string): boolean => /\.(sh|bash|py|awk|pl)$/.test(path);
+
+/** The files that a script names by a path, from its case or any directory above: what follows a variable is such a path. */
+function helpersIn(text: string, root: string, name: string): string[] {
+  const paths = new Set(text.replace(/\$\{?\w+\}?/g, " ").match(/[\w.+-]+(\/[\w.+-]+)+/g));
+  const bases = [join(root, name)];
+  for (let base = root; bases.length < 8 && !bases.includes(base); base = dirname(base)) bases.push(base);
+  const isHelper = (file: string) =>
+    (isScript(file) || file.endsWith(".ini")) && ifThere(() => statSync(file).isFile());
+  const found = [...paths].flatMap((path) => bases.map((base) => join(base, path)).filter(isHelper));
+  return found.map((file) => relative(root, file)).filter((path) => !path.startsWith(`${name}/`));
+}
+
+/** The files beside the cases, and the INIs of other cases, whose names are words of a script. */
+function neighboursIn(text: string, root: string, name: string): string[] {
+  const words = new Set(text.match(/[\w.+-]+/g));
+  return readdirSync(root).flatMap((entry) => {
+    if (!words.has(entry) || entry === name) return [];
+    const stats = statSync(join(root, entry), { throwIfNoEntry: false });
+    if (stats?.isDirectory()) return filesIn(root, entry, "*.ini");
+    return stats?.isFile() ? [entry] : [];
+  });
+}
+
+/** A case's files, and what its script names, or the scripts that it names do. */
+function pathsReadBy(root: string, name: string, script: string): string[] {
+  const paths = new Set([join(name, script)]);
+  const own = filesIn(root, name, "**");
+  for (const path of paths) {
+    if (!isScript(path) && path !== join(name, script)) continue;
+    const text = readFileSync(join(root, path), "utf8");
+    const near = dirname(path) === name ? own : filesIn(root, dirname(path), "*");
+    // Python imports a module by its name alone.
+    const words = new Set(text.match(/[\w+-]+/g));
+    const called = near.filter((each) => isScript(each) && words.has(basename(each).split(".")[0] ?? ""));
+    for (const each of [...called, ...neighboursIn(text, root, name), ...helpersIn(text, root, name)]) paths.add(each);
+  }
+  return [...new Set([...own, ...paths])].sort();
+}
+
+/** What a case's script may read, less its own leftovers. */
+export function readableBy(root: string, name: string, script: string): Readable {
+  const left = leftoversOf(root, name);
+  const entries = pathsReadBy(root, name, script).flatMap((path) => {
+    const hash = left[path]?.signature === signatureOf(root, path) ? left[path].keyed : hashOf(root, path);
+    return hash ? [[path, hash]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Notes the files that are new or changed since `before`, but for goldens, which may have been blessed meanwhile. */
+export function noteLeftovers(root: string, name: string, before: Readable): void {
+  const earlier = leftoversOf(root, name);
+  const entries = filesIn(root, name, "**").flatMap((path) => {
+    const was = before[path];
+    const now = was && hashOf(root, path);
+    if (path.startsWith(`${name}/golden/`) || (was && was === now)) return [];
+    // The change may have been the user's, so it enters the key, but only the first time.
+    const keyed = earlier[path]?.keyed === was ? was : now;
+    return [[path, { signature: signatureOf(root, path), keyed }]];
+  });
+  const leftovers: Leftovers = { format: 1, files: Object.fromEntries(entries) };
+  writeAtomically(ledgerPath(root, name), JSON.stringify(leftovers));
+}

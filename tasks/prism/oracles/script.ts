@@ -1,0 +1,66 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { attempting, Failed } from "../../../graph/errors.ts";
+import { tailOf } from "../../../graph/local/foreground.ts";
+import { firstError } from "../../../graph/script.ts";
+import { sh } from "../../../graph/shell.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { Checks, checkOf } from "../regression/schema.ts";
+import { noteLeftovers } from "./readable.ts";
+
+export const PlannedScript = Schema.Struct({
+  /** The case. */
+  id: Schema.String,
+  file: Schema.String,
+  reads: Schema.Record({ key: Schema.String, value: Schema.String }),
+});
+
+const Args = Schema.Struct({
+  script: PlannedScript.annotations({ description: "One of the `scripts` of `oracles.plan`" }),
+  variable: Schema.NonEmptyString.annotations({ description: "The variable that tells it the executable" }),
+  executable: Schema.NonEmptyString,
+  sha256: Schema.NonEmptyString.annotations({ description: "The executable's, from `regression.executable`" }),
+});
+
+const linesShown = 5;
+
+/** The script's own word on what failed, or else its last lines. */
+function complaintsIn(output: string): string[] {
+  const lines = output.split(/\r?\n/).filter((line) => line.trim() !== "");
+  const failures = lines.filter((line) => /\bFAIL/.test(line));
+  return (failures.length > 0 ? failures : lines).slice(-linesShown).map((line) => line.slice(0, 300));
+}
+
+export const script: TaskKind<typeof Args.Type, Checks> = {
+  name: "oracles.script",
+  description: "Runs a case's oracle script in its directory. Status 0 passes, 1 fails, and any other is no verdict",
+  version: 1,
+  args: Args,
+  value: Checks,
+  unkeyed: ["executable"],
+  run: ({ script: { id, file, reads }, variable, executable, sha256 }, { dir, host, step }) =>
+    Effect.gen(function* () {
+      // Bash would refuse `set -e` and `exit 1` there, and go on to the end.
+      const text = yield* attempting(() => readFileSync(join(dir, id, file), "utf8"));
+      if (text.includes("\r\n")) {
+        const reason = `${id}/${file} has Windows line endings, which bash misreads. Save it with LF`;
+        return yield* new Failed({ reason, needsUser: true });
+      }
+      const { status, log } = yield* Effect.ensuring(
+        step("script", { script: sh`cd ${`./${id}`} && exec bash ${`./${file}`}`, env: { [variable]: executable } }),
+        Effect.ignore(attempting(() => noteLeftovers(dir, id, reads))),
+      );
+      const output = tailOf(log);
+      if (status > 1) {
+        const reason = `${id}/${file} exited with status ${status}, which is no verdict. Read ${log}`;
+        return yield* new Failed({ reason, log, detail: firstError(output) });
+      }
+      if ((yield* host.hash(executable)) !== sha256) {
+        return yield* new Failed({ reason: `${executable} was replaced while ${id}/${file} ran. Run make again`, log });
+      }
+      const problems = status === 0 ? [] : [...complaintsIn(output), `it exited with status 1 (${log})`];
+      return { value: { checks: [checkOf(id, file, problems)] } };
+    }),
+};

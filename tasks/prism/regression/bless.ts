@@ -1,0 +1,97 @@
+import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { readIfThere } from "../../../graph/disk.ts";
+import { attempting, Failed } from "../../../graph/errors.ts";
+import type { TaskKind } from "../../../graph/task.ts";
+import { swapIn } from "../../../resources/stores/beside.ts";
+import { trying } from "../../../resources/stores/transfer.ts";
+import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";
+import { Case, digestName, mishapOf, Ran } from "./schema.ts";
+
+const Args = Schema.Struct({
+  case: Case,
+  run: Ran,
+  tables: Tables,
+  "allow-non-finite": Schema.optional(Schema.Boolean),
+  provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
+    description: "What `provenance.json` says, besides the ranks and the time of the run",
+  }),
+});
+
+const Blessed = Schema.Struct({ dir: Schema.String, files: Schema.Array(Schema.String) });
+
+/** Output that does not match itself, for NaN or a lack of rows, could never be met. */
+const flawsOf = (run: Ran, tables: string): string[] => [
+  ...[mishapOf(run), run.undigested].filter((flaw) => flaw !== null),
+  ...digestProblems(run.dir, run.dir, { strictMetadata: true }),
+  ...tableProblems(run.dir, run.dir, tables, {}).flatMap(([name, lines]) => lines.map((line) => `${name}: ${line}`)),
+];
+
+/** Losing every table would lose their check for good, which must be the user's own doing. */
+const droppedTables = (golden: string, from: string, tables: string): string[] =>
+  tablesIn(from, tables).length > 0 || !existsSync(golden)
+    ? []
+    : tablesIn(golden, tables).map((name) => `it wrote no ${name}. If that is right, delete the golden one first`);
+
+/** What would happen to each file, with its differences beyond the default tolerance. */
+function changesTo(golden: string, from: string, tables: string): string[] {
+  const compared = [
+    [digestName, digestProblems(from, golden, { strictMetadata: true })] as const,
+    ...tableProblems(from, golden, tables, {}),
+  ];
+  return compared.flatMap(([name, problems]) => {
+    const [before, after] = [readIfThere(join(golden, name)), readIfThere(join(from, name))];
+    if (before === after) return [];
+    if (before === null || after === null) return [`${before === null ? "add" : "remove"} ${name}`];
+    if (problems.length === 0) return [`replace ${name}, which differs only within the tolerance`];
+    return [`replace ${name}:`, ...problems.map((line) => `  ${line}`)];
+  });
+}
+
+/** Fills a copy of the goldens and swaps it in, so that no reader finds old and new files together. */
+const replaceGoldens = (golden: string, fill: (draft: string) => void): Effect.Effect<void, Failed> =>
+  trying(`write ${golden}`, () =>
+    swapIn(golden, async (draft) => {
+      if (existsSync(golden)) cpSync(golden, draft, { recursive: true, dereference: true });
+      fill(draft);
+    }),
+  );
+
+export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
+  name: "regression.bless",
+  description: "Makes the digest and residuals of a run that ended well its case's goldens.",
+  version: 1,
+  args: Args,
+  value: Blessed,
+  gate: "bless",
+  run: ({ case: { goldenDir }, run, tables, provenance, ...args }, { dir, permit, note }) =>
+    Effect.gen(function* () {
+      const golden = resolve(dir, goldenDir);
+      const [flaw] = yield* attempting(() => [
+        ...flawsOf(run, tables),
+        ...(args["allow-non-finite"] ? [] : run.nonFinite),
+        ...droppedTables(golden, run.dir, tables),
+      ]);
+      if (flaw) {
+        return yield* new Failed({ reason: `this run cannot be a golden: ${flaw}`, log: run.log, needsUser: true });
+      }
+      const value = { dir: goldenDir, files: [digestName, ...tablesIn(run.dir, tables)] };
+      const changes = yield* attempting(() => changesTo(golden, run.dir, tables));
+      if (changes.length === 0) {
+        note(`${goldenDir} already holds this run's results`);
+        return { value };
+      }
+      const record = { format: 1, ...provenance, ranks: run.ranks, ranAt: run.at };
+      const action = [`In ${goldenDir}:`, ...changes, `write provenance.json: ${JSON.stringify(record)}`].join("\n");
+      yield* permit(action);
+      yield* replaceGoldens(golden, (draft) => {
+        for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
+        for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));
+        writeFileSync(join(draft, "provenance.json"), `${JSON.stringify(record, null, 2)}\n`);
+      });
+      note(`${action}\nReview ${goldenDir} and commit it.`);
+      return { value };
+    }),
+};
