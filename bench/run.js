@@ -1,8 +1,9 @@
 // `npm run bench [NAME...]` runs bench/NAME.ts, or all of them, one after another against a fresh build of the command.
+// To compare with another build, set BENCH_COMMAND to its omega-pipeline.js.
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { build } from "esbuild";
 
 const root = dirname(import.meta.dirname);
@@ -14,12 +15,20 @@ if (unknown) {
   process.exit(2);
 }
 
+const otherBuild = process.env.BENCH_COMMAND;
+if (otherBuild && !existsSync(otherBuild)) {
+  console.error(`BENCH_COMMAND is ${otherBuild}, which does not exist. Give the path of a built omega-pipeline.js.`);
+  process.exit(2);
+}
+
 const bundle = `.dist-${process.pid}`;
+const command = otherBuild ? resolve(otherBuild) : join(root, bundle, "omega-pipeline.js");
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "op-")));
 // Benchmarks share the tests' rigs, which find the command and their directories through these.
-const env = { ...process.env, TEST_COMMAND: join(root, bundle, "omega-pipeline.js"), TEST_SCRATCH: scratch };
+const env = { ...process.env, TEST_COMMAND: command, TEST_SCRATCH: scratch };
 try {
-  execFileSync(process.execPath, ["build.js", bundle], { cwd: root, stdio: "inherit" });
+  if (otherBuild) console.log(`Measuring ${command}`);
+  else execFileSync(process.execPath, ["build.js", bundle], { cwd: root, stdio: "inherit" });
   await build({
     entryPoints: names.map((name) => join(import.meta.dirname, `${name}.ts`)),
     outdir: join(root, bundle, "bench"),
