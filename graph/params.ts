@@ -1,10 +1,12 @@
+// Settles each parameter from its flag, its variable, what is remembered and its default.
 import { readdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileNameFor, ifThere, readIfThere, writeAtomically } from "./disk.ts";
+import { codeOf, fileNameFor, ifThere, readIfThere, writeAtomically } from "./disk.ts";
 import { Mistake, messageOf } from "./errors.ts";
-import { asText, isObject, type Json, type JsonObject, parseStored } from "./json.ts";
-import { many, type ParamDefinition, type Pipeline } from "./language/pipeline.ts";
+import { asText, isList, isObject, type Json, type JsonObject } from "./json.ts";
+import { many, type ParamDefinition, type ParamType, type Pipeline } from "./language/pipeline.ts";
+import { isExact, parseExactly } from "./model/numbers.ts";
 import { suggest } from "./suggest.ts";
 
 export interface Settled {
@@ -23,6 +25,33 @@ interface Memory {
   readonly format: 1;
   readonly subject: string;
   readonly values: JsonObject;
+}
+
+/** What a file remembers, or null if there is no such file. Throws a mistake if it cannot be trusted. */
+function recall(path: string): Memory | null {
+  const refuse = (fault: string) =>
+    new Mistake({
+      message: `The remembered parameters in ${path} ${fault}. Delete that file, and give the flags to be remembered again.`,
+    });
+  let stored: Json;
+  try {
+    const text = readIfThere(path);
+    if (text === null) return null;
+    stored = parseExactly(text);
+  } catch (error) {
+    throw refuse(codeOf(error) ? `cannot be read (${codeOf(error)})` : "are damaged");
+  }
+  const { format, subject, values }: JsonObject = isObject(stored) ? stored : {};
+  if (typeof format === "number" && format !== 1) throw refuse(`have format ${format}, which this version cannot read`);
+  if (format !== 1 || typeof subject !== "string" || !isObject(values)) throw refuse("are damaged");
+  return { format, subject, values };
+}
+
+function hasType(value: Json, type: ParamType): boolean {
+  const isText = (item: Json) => typeof item === "string";
+  if (type === "list") return isList(value) && value.every(isText);
+  if (type === "map" || type === "path-map") return isObject(value) && Object.values(value).every(isText);
+  return typeof value === (type === "path" ? "string" : type);
 }
 
 const truths: Readonly<Record<string, boolean>> = { true: true, yes: true, 1: true, false: false, no: false, 0: false };
@@ -49,7 +78,13 @@ function decode(
     case "path":
       return resolve(base, last);
     case "number":
-      if (last.trim() === "" || !Number.isFinite(Number(last))) throw refuse(last, "Give a number.");
+      if (last.trim() === "" || Number.isNaN(Number(last))) throw refuse(last, "Give a number.");
+      if (!isExact(last.trim())) {
+        throw refuse(
+          last,
+          "That number cannot be kept exactly. Give another, or declare the parameter with type: string.",
+        );
+      }
       return Number(chosen(last));
     case "boolean":
       if (!Object.hasOwn(truths, last.toLowerCase())) throw refuse(last, "Give true or false.");
@@ -100,7 +135,6 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
   const memoryDir = join(pipeline.state, "params", fileNameFor(subjectParam?.[0] ?? "all"));
   const memoryPath = (subject: string) => join(memoryDir, "subjects", `${fileNameFor(subject)}.json`);
   const currentPath = join(memoryDir, "current.json");
-  const recall = (path: string) => parseStored<Memory>(readIfThere(path), 1);
 
   const spelled = params.flatMap(([name, param]) => {
     const words = given.get(name);
@@ -113,14 +147,20 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
     throw new Mistake({ message: `${claims.join(", but ")}. Leave one out.` });
   }
   const subject = spelled[0]?.subject ?? (subjectParam && recall(currentPath)?.subject) ?? "";
-  const earlier = recall(memoryPath(subject))?.values ?? {};
+  const earlier = (params.some(([, param]) => param.remember) && recall(memoryPath(subject))?.values) || {};
 
   const values: Record<string, Json> = {};
   const toKeep: Record<string, Json> = {};
   const inForce: Settled["inForce"][number][] = [];
   for (const [name, param] of params) {
     const words = param.subject ? [subject] : given.get(name);
-    const remembered = param.remember ? earlier[name] : undefined;
+    const remembered = param.remember && Object.hasOwn(earlier, name) ? earlier[name] : undefined;
+    const type = param.type ?? "string";
+    if (!words && remembered !== undefined && !hasType(remembered, type)) {
+      throw new Mistake({
+        message: `The --${name} remembered in ${memoryPath(subject)} is not a ${type}. Give --${name} again, or delete that file.`,
+      });
+    }
     const value = words ? decode(name, param, words, ".", remembered) : (fromVariable(name, param) ?? remembered);
     values[name] = value ?? defaultOf(name, param, pipeline.dir);
     if (value === undefined) continue;
@@ -136,6 +176,7 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
     insistOnSubject(action) {
       if (!subjectParam || spelled.length > 0) return;
       const known = (ifThere(() => readdirSync(join(memoryDir, "subjects"))) ?? [])
+        .filter((file) => file.endsWith(".json"))
         .flatMap((file) => recall(join(memoryDir, "subjects", file))?.subject || [])
         .sort();
       if (known.length < 2) return;

@@ -1,3 +1,4 @@
+// Reads YAML into plain data within limits, and finds the line and column of a mistake.
 import {
   CST,
   type Document,
@@ -12,6 +13,7 @@ import {
 } from "yaml";
 import { Mistake, type Place } from "../errors.ts";
 import type { Json } from "../json.ts";
+import { inexact, isExact } from "../model/numbers.ts";
 import { limits } from "./pipeline.ts";
 
 export interface Source {
@@ -116,7 +118,11 @@ export function readYaml(source: Source): Json {
           `with its aliases written out, the file has over ${limits.characters / 2 ** 20} MiB of text. Move scripts to files.`,
         );
       }
-      if (value === null || typeof value === "string" || !keepsSpelling(place, value)) return value as Json;
+      if (value === null || typeof value === "string") return value;
+      if (!keepsSpelling(place, value)) {
+        if (typeof value === "number" && !isExact(spelling, value)) throw refuse(`${inexact(spelling)}.`);
+        return value as Json;
+      }
       const plainNumber = typeof value === "number" && String(value) === spelling;
       return plainNumber && (place[2] === "for" || place[2] === "default") ? value : spelling;
     }

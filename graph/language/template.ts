@@ -1,52 +1,103 @@
+// Parses and evaluates the `${{ }}` expressions in a pipeline's text.
 import { posix } from "node:path";
-import { ContextAccess, type Expr, FunctionCall, IndexAccess, Literal, Star } from "@actions/expressions/ast";
-import * as data from "@actions/expressions/data/index";
-import { Evaluator } from "@actions/expressions/evaluator";
-import { wellKnownFunctions } from "@actions/expressions/funcs";
-import { Lexer, TokenType } from "@actions/expressions/lexer";
-import { Parser } from "@actions/expressions/parser";
+import { data, Evaluator, type Expr, Lexer, Parser, wellKnownFunctions } from "@actions/expressions";
 import { asText, isList, isObject, type Json } from "../json.ts";
+import { inexact, isExact, parseExactly } from "../model/numbers.ts";
 import { suggest } from "../suggest.ts";
 
+interface Expression {
+  readonly tree: Expr;
+  /** Every name that it may read, with the fields taken from it. */
+  readonly references: readonly string[][];
+  /** Whether it is one reference and nothing more. */
+  readonly isReference: boolean;
+}
+
 /** Literal text and `${{ }}` expressions, in order. */
-export type Template = readonly (string | Expr)[];
+export type Template = readonly (string | Expression)[];
+
+type Token = ReturnType<Lexer["lex"]>["tokens"][number];
+type Callable = (typeof wellKnownFunctions)[string];
 
 /** What a name stands for, or undefined if that is not known yet. */
 export type Lookup = (name: string) => Json | undefined;
 
 export const hasExpression = (text: string): boolean => text.includes("${{");
 
-const onPath = (name: string, change: (path: string) => string) =>
+/** The library's own numbers keep only 15 decimals when they become text, which makes 0 of 1e-20. */
+class ExactNumber extends data.NumberData {
+  override coerceString(): string {
+    return String(this.value);
+  }
+}
+
+const onText = (name: string, change: (text: string) => Json): Callable => ({
+  name,
+  minArgs: 1,
+  maxArgs: 1,
+  call: (text) => toData(change(text?.coerceString() ?? "")),
+});
+
+function fromJson(text: string): Json {
+  try {
+    return parseExactly(text);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new Error(`fromJSON was given ${text.trim() ? "text that is not JSON" : "empty text"}`);
+  }
+}
+
+const withExactNumbers = (callable: Callable): Callable => ({
+  ...callable,
+  call: (...args) => callable.call(...args.map((arg) => (arg instanceof data.NumberData ? toData(arg.value) : arg))),
+});
+
+const functions = new Map(
   [
-    name,
-    {
-      name,
-      minArgs: 1,
-      maxArgs: 1,
-      call: (path?: data.ExpressionData) => new data.StringData(change(path?.coerceString() ?? "")),
-    },
-  ] as const;
+    ...Object.values(wellKnownFunctions),
+    onText("fromJSON", fromJson),
+    onText("dirname", posix.dirname),
+    onText("basename", (path) => posix.basename(path)),
+    onText("stem", (path) => posix.parse(path).name),
+  ].map((callable) => [callable.name.toLowerCase(), withExactNumbers(callable)]),
+);
 
-const pathFunctions = new Map<string, ReturnType<typeof onPath>[1]>([
-  onPath("dirname", posix.dirname),
-  onPath("basename", (path) => posix.basename(path)),
-  onPath("stem", (path) => posix.parse(path).name),
-]);
+/** The steps of the `a.b['c'].*` that starts at a token, and the index of the token after it. */
+function referenceAt(tokens: readonly Token[], start: number): { path: string[]; end: number } {
+  const path = [tokens[start]?.lexeme ?? ""];
+  for (let end = start + 1; ; ) {
+    const [open, step, close] = tokens.slice(end, end + 3);
+    const index = step?.lexeme === "*" ? "*" : step?.value;
+    if (open?.lexeme === "." && step) {
+      path.push(step.lexeme);
+      end += 2;
+    } else if (open?.lexeme === "[" && close?.lexeme === "]" && index !== undefined) {
+      path.push(String(index));
+      end += 3;
+    } else return { path, end };
+  }
+}
 
-function parseExpression(source: string): Expr {
+function parseExpression(source: string): Expression {
   const { tokens } = new Lexer(source).lex();
-  const functions = [...Object.keys(wellKnownFunctions), ...pathFunctions.keys()];
-  const names: string[] = [];
-  for (const [index, { type, lexeme }] of tokens.entries()) {
-    if (type !== TokenType.IDENTIFIER) continue;
-    if (tokens[index + 1]?.type !== TokenType.LEFT_PAREN) names.push(lexeme);
-    else if (!functions.includes(lexeme.toLowerCase())) {
-      throw new Error(`${lexeme} is not a function. ${suggest(lexeme, functions)}`);
+  const references: string[][] = [];
+  let isReference = false;
+  for (const [index, { lexeme, value }] of tokens.entries()) {
+    if (typeof value === "number" && !isExact(lexeme, value)) throw new Error(inexact(lexeme));
+    if (!/^(?!(true|false|null)$)[A-Za-z_]/.test(lexeme) || tokens[index - 1]?.lexeme === ".") continue;
+    if (tokens[index + 1]?.lexeme !== "(") {
+      const { path, end } = referenceAt(tokens, index);
+      references.push(path);
+      // The last token only marks the end.
+      isReference ||= index === 0 && end === tokens.length - 1;
+    } else if (!functions.has(lexeme.toLowerCase())) {
+      throw new Error(`${lexeme} is not a function. ${suggest(lexeme, [...functions.keys()])}`);
     }
   }
-  const expression = new Parser(tokens, names, [...pathFunctions.values()]).parse();
-  if (!expression) throw new Error("the expression is empty");
-  return expression;
+  const names = references.flatMap((path) => path.slice(0, 1));
+  const tree = new Parser(tokens, names, [...functions.values()]).parse();
+  if (!tree) throw new Error("the expression is empty");
+  return { tree, references, isReference };
 }
 
 const parsed = new Map<string, Template>();
@@ -55,7 +106,7 @@ const parsed = new Map<string, Template>();
 export function parseTemplate(text: string): Template {
   const known = parsed.get(text);
   if (known) return known;
-  const parts: (string | Expr)[] = [];
+  const parts: (string | Expression)[] = [];
   let done = 0;
   for (let open = text.indexOf("${{"); open >= 0; open = text.indexOf("${{", done)) {
     let close = open + 3;
@@ -73,25 +124,12 @@ export function parseTemplate(text: string): Template {
 }
 
 /** `a.b.*.c` as its steps, if the expression is nothing more. */
-export function pathOf(expression: Expr): string[] | null {
-  if (expression instanceof ContextAccess) return [expression.name.lexeme];
-  if (!(expression instanceof IndexAccess)) return null;
-  const { index } = expression;
-  const step = index instanceof Star ? "*" : index instanceof Literal ? index.literal.coerceString() : null;
-  const base = step === null ? null : pathOf(expression.expr);
-  return base && [...base, step as string];
-}
+export const pathOf = ({ references, isReference }: Expression): string[] | null =>
+  (isReference && references[0]) || null;
 
 /** Every name that a template may read, with the fields taken from it. */
-export function referencesIn(template: Template): string[][] {
-  const walk = (node: Expr): string[][] => {
-    const path = pathOf(node);
-    if (path) return [path];
-    const children = node instanceof FunctionCall ? node.args : Object.values(node).flat();
-    return children.filter((child) => typeof child?.accept === "function").flatMap(walk);
-  };
-  return template.flatMap((part) => (typeof part === "string" ? [] : walk(part)));
-}
+export const referencesIn = (template: Template): string[][] =>
+  template.flatMap((part) => (typeof part === "string" ? [] : part.references));
 
 // The library folds the letter case of keys, so a value that passes through unchanged is handed back as it came.
 const converted = new WeakMap<object, data.ExpressionData>();
@@ -100,7 +138,7 @@ const originals = new WeakMap<object, Json>();
 function toData(value: Json | undefined): data.ExpressionData {
   if (value === null || value === undefined) return new data.Null();
   if (typeof value === "string") return new data.StringData(value);
-  if (typeof value === "number") return new data.NumberData(value);
+  if (typeof value === "number") return new ExactNumber(value);
   if (typeof value === "boolean") return new data.BooleanData(value);
   const known = converted.get(value);
   if (known) return known;
@@ -121,7 +159,7 @@ function fromData(value: data.ExpressionData): Json {
   return originals.get(value) ?? Object.fromEntries(value.pairs().map((pair) => [pair.key, fromData(pair.value)]));
 }
 
-function evaluate(expression: Expr, lookup: Lookup, missing: Set<string>): Json {
+function evaluate({ tree }: Expression, lookup: Lookup, missing: Set<string>): Json {
   // Only the first unknown name is certain to be needed: what follows may hang on it.
   let unknown: string | undefined;
   const get = (name: string) => {
@@ -130,7 +168,7 @@ function evaluate(expression: Expr, lookup: Lookup, missing: Set<string>): Json 
     return toData(value);
   };
   try {
-    return fromData(new Evaluator(expression, { get } as data.Dictionary, pathFunctions).evaluate());
+    return fromData(new Evaluator(tree, { get } as data.Dictionary, functions).evaluate());
   } catch (error) {
     if (unknown === undefined) throw error;
     return null;

@@ -20,11 +20,12 @@ import { fileNameFor, processTag, readIfThere, removeEmptyDirectories, writeAtom
 import { Again, attempting, Failed, type Stop } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { type Key, keyOf } from "../key.ts";
+import { parseValue } from "../model/value.ts";
 import { ownedPath } from "../owners.ts";
 import { parentOf, splitPatterns } from "../patterns.ts";
 import { type Contents, type ResultRecord, readRecord, recordOf, recordPath } from "../record.ts";
 import type { Run } from "../run.ts";
-import { parseValue, scriptFailure } from "../script.ts";
+import { scriptFailure } from "../script.ts";
 import type { Result, Step } from "../task.ts";
 import { type Call, type Means, secretsOf, type Work } from "../work.ts";
 import { exclusively, runForeground, tailOf, within } from "./foreground.ts";
