@@ -52,8 +52,11 @@ export interface Scheduler {
   find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
   /** Seconds for which `find` still knows a job that has ended, as far as the listings so far have shown. */
   listedFor(): number;
-  /** The state now. Calls made at the same time share one query. */
-  state(id: string): Effect.Effect<JobState, Waiting | Failed>;
+  /**
+   * A job's state now. Calls made at the same time share one query. With the token of its submission, a job whose id
+   * now belongs to another job has ended. Give no token for a job that `submitCommand` did not submit.
+   */
+  state(id: string, token?: string): Effect.Effect<JobState, Waiting | Failed>;
   cancel(id: string): Effect.Effect<void, Waiting | Failed>;
   /** Milliseconds between polls: at first, and once nothing has changed for a while. */
   readonly pace: { readonly first: number; readonly settled: number };

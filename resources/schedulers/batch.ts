@@ -1,3 +1,4 @@
+// What Slurm and PBS share: time limits on their clients, one query for many jobs, and the words for a job's end.
 import * as Effect from "effect/Effect";
 import type * as Either from "effect/Either";
 import { Failed } from "../../graph/errors.ts";
@@ -10,18 +11,21 @@ import type { Transport } from "../hosts/transport.ts";
 /** Runs bash that calls the scheduler's clients, and ends it if they hang. */
 export type Ask = (script: string) => Effect.Effect<Output, HostError>;
 
+/** A job's state according to one listing, with the arguments of `Scheduler.state`. */
+export type Lookup = (id: string, token?: string) => JobState;
+
 /** What sets one batch system apart from another. */
 export interface Dialect extends Pick<Scheduler, "submitCommand" | "idIn" | "refusal" | "find" | "listedFor"> {
-  /** Other text names no job, and would spoil a query for the rest. */
+  /** What a job id looks like. Anything else is kept out of queries, since it would make them fail for every job. */
   readonly idPattern: RegExp;
   /** Asks about all of these jobs at once. */
-  list(ids: readonly string[]): Effect.Effect<(id: string) => JobState, HostError>;
+  list(ids: readonly string[]): Effect.Effect<Lookup, HostError>;
   cancel(id: string): Effect.Effect<Output, HostError>;
-  /** How that says that there was nothing left to cancel. */
+  /** The error with which the cancel command says that the job had already ended. */
   readonly alreadyEnded: RegExp;
 }
 
-/** The words for a death, whichever scheduler tells of it. */
+/** Why a job was killed, in the same words for every scheduler. */
 export const deaths = {
   time: "it reached its wall time",
   memory: "it ran out of memory",
@@ -30,6 +34,22 @@ export const deaths = {
   launch: "it could not be launched",
   signal: (signal: number): string => `it got signal ${signal}`,
 } as const;
+
+/** The state of our job when the scheduler lists another job under its id. */
+export const idReused: JobState = {
+  phase: "ended",
+  killed: "the scheduler no longer knows it, and has given its id to another job",
+};
+
+/** Whether a token is anywhere in a text, to which a site may have added. Token `x-1` is not in `x-12`. */
+export const hasToken = (text: string, token: string): boolean =>
+  text
+    .split(token)
+    .slice(1)
+    .some((after) => !/^\d/.test(after));
+
+/** A script's path as an argument, which must not look like an option. */
+export const asOperand = (path: string): string => (path.startsWith("-") ? `./${path}` : path);
 
 /** Seconds as HH:MM:SS. */
 export function clockTime(seconds: number): string {
@@ -44,39 +64,42 @@ export function complaint(program: string, { status, stderr }: Output): string {
   return stderr.trim().split("\n").at(-1)?.slice(0, 200) || `${program} exited with status ${status}`;
 }
 
-/** Seconds, each of which the variable of its name can change. */
+/** Default times in seconds, by the environment variable that overrides each. */
 const defaultTimes = { OMEGA_PIPELINE_POLL: 30, OMEGA_PIPELINE_GRACE: 45, OMEGA_PIPELINE_QUERY_TIMEOUT: 20 };
 
-/** Milliseconds that a query waits for others who want to join it. */
+/** Milliseconds that a query is delayed, so that it also covers jobs that are asked about just after. */
 const gathering = 10;
 
-/** Lets all who ask together share a query, and for `moment` milliseconds after it, its answers. */
-function sharedStates(dialect: Dialect, moment: number): Scheduler["state"] {
+/** `Scheduler.state` with one query for all jobs that are being followed. A listing is reused for `maxAge` ms. */
+function sharedStates(dialect: Dialect, maxAge: number): Scheduler["state"] {
   const turn = new Slots(1);
   const followed = new Set<string>();
-  const answers = new Map<string, { readonly at: number; readonly state: Either.Either<JobState, HostError> }>();
+  const listings = new Map<string, { readonly at: number; readonly lookup: Either.Either<Lookup, HostError> }>();
   const refresh = Effect.gen(function* () {
     yield* Effect.sleep(gathering);
     const ids = [...followed];
-    const listing = yield* Effect.either(dialect.list(ids));
+    const lookup = yield* Effect.either(dialect.list(ids));
     for (const id of ids) {
-      const state = yield* Effect.either(Effect.map(listing, (stateOf) => stateOf(id)));
-      answers.set(id, { at: performance.now(), state });
-      if (state._tag === "Right" && state.right.phase === "ended") followed.delete(id);
+      listings.set(id, { at: performance.now(), lookup });
+      if (lookup._tag === "Right" && lookup.right(id).phase === "ended") followed.delete(id);
     }
   });
-  return (id) =>
+  return (id, token) =>
     Effect.suspend(() => {
       if (!dialect.idPattern.test(id)) return Effect.succeed<JobState>({ phase: "ended" });
-      const since = performance.now() - moment;
-      const answer: Effect.Effect<JobState, HostError> = Effect.suspend(() => {
-        const known = answers.get(id);
-        if (known && known.at >= since) return known.state;
+      const since = performance.now() - maxAge;
+      const listing: Effect.Effect<Lookup, HostError> = Effect.suspend(() => {
+        const known = listings.get(id);
+        if (known && known.at >= since) return known.lookup;
         followed.add(id);
-        return Effect.zipRight(refresh, answer);
+        return Effect.zipRight(refresh, listing);
       });
-      if (!((answers.get(id)?.at ?? -Infinity) >= since)) followed.add(id);
-      return turn.with(answer);
+      if (!((listings.get(id)?.at ?? -Infinity) >= since)) followed.add(id);
+      return Effect.map(turn.with(listing), (lookup) => {
+        const state = lookup(id, token);
+        if (state === idReused) followed.delete(id);
+        return state;
+      });
     });
 }
 

@@ -1,4 +1,6 @@
+// Gives a host the Scheduler that its `scheduler` key names.
 import type { HostSpec } from "../../graph/host.ts";
+import { stateDirName } from "../../graph/language/pipeline.ts";
 import type { Scheduler } from "../../graph/scheduler.ts";
 import type { Transport } from "../hosts/transport.ts";
 import { batchScheduler } from "./batch.ts";
@@ -12,4 +14,7 @@ export const schedulerOn = (
   root: string,
   name: NonNullable<HostSpec["scheduler"]>,
   env: NodeJS.ProcessEnv = process.env,
-): Scheduler => (name === "local" ? localScheduler(host, root) : batchScheduler(host, { slurm, pbs }[name], env));
+): Scheduler => {
+  if (name === "local") return localScheduler(host, root);
+  return batchScheduler(host, name === "pbs" ? pbs : (ask) => slurm(ask, `${root}/${stateDirName}`), env);
+};

@@ -1,6 +1,7 @@
+// Reads the output of PBS's qstat into jobs and their states.
 import type { Output } from "../../graph/host.ts";
 import type { JobState } from "../../graph/scheduler.ts";
-import { deaths } from "./batch.ts";
+import { deaths, hasToken } from "./batch.ts";
 
 export const tokenVariable = "OMEGA_PIPELINE_TOKEN";
 
@@ -15,8 +16,11 @@ export interface PbsJob {
   readonly ago: number | undefined;
   /** The jobs that it was submitted to wait for. */
   readonly parents: readonly string[];
-  readonly token: string | undefined;
+  /** Its token variable and qsub's arguments. Either shows the token, should a site's hook remove the other. */
+  readonly marks: string;
 }
+
+export const carriesToken = (job: PbsJob, token: string): boolean => hasToken(job.marks, token);
 
 /** Jobs by their number: those described, and those that qstat says it no longer has. */
 export interface Listing {
@@ -24,7 +28,7 @@ export interface Listing {
   readonly gone: ReadonlySet<string>;
 }
 
-/** PBS spells the server's name in an id now in full, now in part. */
+/** The number in a job id. Jobs are compared by it, since PBS sometimes shortens the server's name that follows. */
 export const numberOf = (id: string): string => id.replace(/\D.*/, "");
 
 function field(text: string, name: string): string | undefined {
@@ -34,8 +38,8 @@ function field(text: string, name: string): string | undefined {
 
 /**
  * Reads `qstat -f -F json`. A backslash in any job's variables makes the whole invalid as JSON for as long as that job
- * is listed, so the few fields that matter are picked out of the text. The exit status says nothing: one unknown id
- * among many makes it an error.
+ * is listed, so the few fields that matter are picked out of the text. The exit status is ignored, since qstat
+ * fails if even one of the ids is unknown.
  */
 export function parseQstat({ status, stdout, stderr }: Output): Listing {
   const isWhole = status !== 124 && /^\}|\}\s*\}\s*\}\s*$/m.test(stdout);
@@ -47,7 +51,8 @@ export function parseQstat({ status, stdout, stderr }: Output): Listing {
     const state = field(text, "job_state");
     if (!state || !/^[A-Z]$/.test(state)) continue;
     const exit = field(text, "Exit_status");
-    const dependencies = `${field(text, "depend")} ${field(text, "Submit_arguments")}`;
+    const submitArguments = field(text, "Submit_arguments") ?? "";
+    const dependencies = `${field(text, "depend")} ${submitArguments}`;
     jobs.set(numberOf(id), {
       id,
       state,
@@ -58,7 +63,7 @@ export function parseQstat({ status, stdout, stderr }: Output): Listing {
       parents: [...dependencies.matchAll(/\bafter(?:any|ok|notok):(\d[\w.:@-]*)/g)].flatMap(([, list = ""]) =>
         list.split(":").map((parent) => parent.replace(/@.*/, "")),
       ),
-      token: field(whole, tokenVariable),
+      marks: `${field(whole, tokenVariable) ?? ""} ${submitArguments}`,
     });
   }
   const gone = [...stderr.matchAll(/Unknown Job Id:? (\d+)|(\d+)\S* Job has finished/g)];

@@ -1,16 +1,26 @@
+// The PBS dialect: submits with qsub, follows with qstat, and cancels with qdel.
 import * as Effect from "effect/Effect";
 import type { HostError, Output } from "../../graph/host.ts";
 import type { JobState, Scheduler, Submission } from "../../graph/scheduler.ts";
 import { sh } from "../../graph/shell.ts";
-import { type Ask, clockTime, complaint, type Dialect } from "./batch.ts";
-import { type Listing, numberOf, parseQstat, stateOf, tokenVariable, wasDeletedUnstarted } from "./pbs-listing.ts";
+import { type Ask, asOperand, clockTime, complaint, type Dialect, idReused } from "./batch.ts";
+import {
+  carriesToken,
+  type Listing,
+  numberOf,
+  parseQstat,
+  stateOf,
+  tokenVariable,
+  wasDeletedUnstarted,
+} from "./pbs-listing.ts";
 
 function submitCommand(job: Submission): readonly string[] {
   const option = (flag: string, value: string | undefined) => (value ? [flag, value] : []);
-  const { nodes, tasks, options = [] } = job;
+  const { nodes, tasks } = job;
   const perNode = tasks && Math.ceil(tasks / (nodes || 1));
   const select = `select=${nodes || 1}${perNode ? `:ncpus=${perNode}:mpiprocs=${perNode}` : ""}`;
-  // Only one -v counts, so the user's joins ours.
+  // qsub keeps only its last -v, so the user's variables are moved into ours.
+  const options = (job.options ?? []).flatMap((word) => (/^-v./.test(word) ? ["-v", word.slice(2)] : word));
   const theirs = options.filter((_, index) => options[index - 1] === "-v");
   return [
     "qsub",
@@ -22,11 +32,11 @@ function submitCommand(job: Submission): readonly string[] {
     ...(job.log ? ["-j", "oe", "-o", job.log] : []),
     ...options.filter((word, index) => word !== "-v" && options[index - 1] !== "-v"),
     ...["-v", [`${tokenVariable}=${job.token}`, ...job.variables, ...theirs].join(",")],
-    job.script,
+    asOperand(job.script),
   ];
 }
 
-/** A number without a server's name is an id too, but beside a complaint it is part of a banner. */
+/** The id in qsub's output. A bare number counts only if qsub reported no error, since a banner may hold one. */
 const idIn = (output: string): string | null =>
   output.match(/^\d+(\[\])?\.[a-z][\w.-]*$/gim)?.at(-1) ??
   (/^qsub: /m.test(output) ? null : (output.match(/^\d+$/gm)?.at(-1) ?? null));
@@ -50,7 +60,7 @@ const searched = 200;
 
 export function pbs(ask: Ask): Dialect {
   let hasHistory = true;
-  /** A server that keeps no history refuses `-x`, and is not asked with it again. */
+  /** Runs a query with `-x`, which includes finished jobs, unless the server has said that it keeps no history. */
   const withHistory = (script: (flags: readonly string[]) => string): Effect.Effect<Output, HostError> =>
     Effect.gen(function* () {
       const output = yield* ask(script(hasHistory ? ["-x"] : []));
@@ -71,13 +81,14 @@ export function pbs(ask: Ask): Dialect {
     list: (ids) =>
       Effect.gen(function* () {
         const { jobs, gone, output } = yield* qstat(ids);
-        // Whether a job was deleted by someone, or along with one that it waited for, shows only in the other's fate.
+        // PBS deletes a job when one that it waits for is deleted. Only that job's state tells this from a user's qdel.
         const parents = [...jobs.values()].filter(wasDeletedUnstarted).flatMap((job) => job.parents);
         const earlier = parents.length > 0 ? yield* qstat([...new Set(parents)]) : undefined;
-        return (id): JobState => {
+        return (id: string, token?: string): JobState => {
           const job = jobs.get(numberOf(id));
           if (!job && gone.has(numberOf(id))) return { phase: "ended" };
           if (!job) return { phase: "unknown", reason: complaint("qstat", output) };
+          if (token && !carriesToken(job, token)) return idReused;
           const state = stateOf(job);
           if (state.phase !== "ended" || !earlier || !wasDeletedUnstarted(job)) return state;
           const fates = job.parents.map(numberOf).map((parent) => {
@@ -99,10 +110,10 @@ export function pbs(ask: Ask): Dialect {
         const ids = [...new Set(selected.stdout.match(/^\d+(\[\])?\.[a-z][\w.-]*$|^\d+$/gim))];
         if (ids.length === 0) return selected.stdout.trim() === "" ? null : undefined;
         const { jobs, gone } = yield* qstat(ids);
-        const found = [...jobs.values()].find((job) => job.token === token);
+        const found = [...jobs.values()].find((job) => carriesToken(job, token));
         return found?.id ?? (ids.map(numberOf).every((id) => jobs.has(id) || gone.has(id)) ? null : undefined);
       }),
-    // A site keeps history for days, if at all.
+    // A server that keeps finished jobs does so for days, so an hour is safe.
     listedFor: () => (hasHistory ? 3600 : 0),
     cancel: (id) => ask(sh`qdel ${id}`),
     alreadyEnded: /Unknown Job Id|Job has finished|Request invalid for state/i,

@@ -1,8 +1,26 @@
+// The Slurm dialect: submits with sbatch, follows with squeue and sacct, and cancels with scancel.
 import * as Effect from "effect/Effect";
 import type { Output } from "../../graph/host.ts";
 import type { JobState, Scheduler, Submission } from "../../graph/scheduler.ts";
 import { sh } from "../../graph/shell.ts";
-import { type Ask, clockTime, complaint, type Dialect, deaths } from "./batch.ts";
+import { type Ask, asOperand, clockTime, complaint, type Dialect, deaths, hasToken, idReused } from "./batch.ts";
+
+/** A path as `--output` takes it. Slurm expands `%`, except in a path with a backslash, where it unescapes instead. */
+const literalPath = (path: string): string =>
+  path.includes("\\") ? path.replaceAll("\\", "\\\\") : path.replaceAll("%", "%%");
+
+/**
+ * The `--export` that takes a job's `variables` to it, by name, so that no value is on the command line. sbatch keeps
+ * only its last `--export`, so this one repeats what the user's asks for.
+ */
+function exportOption({ variables, options = [] }: Submission): readonly string[] {
+  if (variables.length === 0) return [];
+  const given = options.flatMap((word, at) =>
+    options[at - 1] === "--export" ? word : (/^--export=(.*)/s.exec(word)?.[1] ?? []),
+  );
+  const items = (given.at(-1) ?? "ALL").split(",").filter((item) => !/^(NONE|NIL|)$/i.test(item));
+  return [`--export=${[...items, ...(items.includes("ALL") ? [] : variables)].join(",")}`];
+}
 
 function submitCommand(job: Submission): readonly string[] {
   const option = (name: string, value: string | number | undefined) => (value ? [`--${name}=${value}`] : []);
@@ -15,15 +33,15 @@ function submitCommand(job: Submission): readonly string[] {
     ...option("time", job.walltime && clockTime(job.walltime)),
     ...option("nodes", job.nodes),
     ...option("ntasks", job.tasks),
-    ...option("output", job.log?.replaceAll("%", "%%")),
-    ...(job.variables.length > 0 ? ["--export=ALL"] : []),
+    ...option("output", job.log && literalPath(job.log)),
     ...(job.options ?? []),
+    ...exportOption(job),
     `--comment=${job.token}`,
-    job.script,
+    asOperand(job.script),
   ];
 }
 
-/** A number alone is what `--parsable` prints, but beside an error it is part of a banner. */
+/** The id in sbatch's output. A bare number (`--parsable`) counts only without an error, since a banner may hold one. */
 function idIn(output: string): string | null {
   const announced = /Submitted batch job (\d+)/.exec(output) ?? /^(\d+);[\w.-]+\r?$/m.exec(output);
   if (announced) return announced[1] ?? null;
@@ -68,7 +86,7 @@ function whyFailed(detail: string): string | undefined {
   return signal ? deaths.signal(signal) : undefined;
 }
 
-function stateOf([state = "", end, detail = ""]: readonly string[], now: number): JobState {
+function stateOf(state: string, end: string, detail: string, now: number): JobState {
   const word = state.split(" ")[0] ?? "";
   if (word in endings) {
     const killed = word === "FAILED" ? whyFailed(detail) : endings[word];
@@ -79,36 +97,82 @@ function stateOf([state = "", end, detail = ""]: readonly string[], now: number)
   return { phase: /^(REQUEUE|RESV|SPECIAL|REVOKED)/.test(word) ? "queued" : "running", reason: word.toLowerCase() };
 }
 
+/** Follows every field of a listing. Slurm prints comments and paths unescaped, so `|` or a newline would not do. */
+const separator = "<|>";
+
+/** A job, or one part of an array or of a heterogeneous job. */
+interface Row {
+  readonly id: string;
+  readonly state: JobState;
+  /** The fields that can hold a token: from squeue the comment and the script, from sacct the submit command. */
+  readonly marks: readonly string[];
+}
+
 /**
- * The rows of a listing as their job's number and their other fields; null unless it is whole. The heading proves
- * that it is a listing, and sets it apart from banners.
+ * Reads a listing of id, state, end, detail and marks; null unless it is whole. Banners may come before its heading
+ * and after its last row.
  */
-function rowsOf({ status, stdout }: Output, row: RegExp): (readonly [string, string[]])[] | null {
-  const lines = stdout.split(/\r?\n/);
-  const heading = lines.findIndex((line) => /^JOBID\|/i.test(line));
-  if (status !== 0 || heading < 0) return null;
-  const rows = lines.slice(heading + 1).filter((line) => /^\d|\|/.test(line));
-  if (!rows.every((line) => row.test(line))) return null;
-  return rows.map((line) => [String(Number.parseInt(line, 10)), line.split("|").slice(1)]);
+function parseListing({ status, stdout }: Output): readonly Row[] | null {
+  const records = stdout.replaceAll("\r\n", "\n").split(`${separator}\n`);
+  const rest = records.pop() ?? "";
+  const [heading = "", ...rows] = records;
+  if (status !== 0 || !heading.toUpperCase().includes(`JOBID${separator}`) || /^\d|<\|>/.test(rest)) return null;
+  const now = Number(/^now (\d+)$/m.exec(heading)?.[1]);
+  const table = rows.map((row) => row.split(separator));
+  if (!table.every(([id = "", state = ""]) => /^\d/.test(id) && /^[A-Z_]+( by \d+)?$/.test(state))) return null;
+  return table.map(([id = "", state = "", end = "", detail = "", ...marks]) => ({
+    id: String(Number.parseInt(id, 10)),
+    state: stateOf(state, end, detail, now),
+    marks,
+  }));
 }
 
-/** The jobs in a listing of id, state, end and detail. An array is at work while any of its parts is. */
-function parseListing(output: Output): ReadonlyMap<string, JobState> | null {
-  const rows = rowsOf(output, /^\d[^|]*\|[A-Z_]+( by \d+)?\|[^|]*\|/);
-  const now = Number(/^now (\d+)$/m.exec(output.stdout)?.[1]);
-  const weight = (state: JobState) => (state.phase !== "ended" ? 2 : state.killed ? 1 : 0);
-  const states = rows?.map(([id, fields]) => [id, stateOf(fields, now)] as const);
-  return states ? new Map(states.sort(([, a], [, b]) => weight(a) - weight(b))) : null;
+const carriesToken = ({ marks }: Row, token: string): boolean => marks.some((text) => hasToken(text, token));
+
+/** A job is at work while any of its parts is, and was killed if any of them was. */
+function stateOfParts(parts: readonly Row[]): JobState | undefined {
+  const states = parts.map(({ state }) => state);
+  return (
+    states.findLast(({ phase }) => phase !== "ended") ??
+    states.findLast((state) => state.phase === "ended" && state.killed) ??
+    states.at(-1)
+  );
 }
 
-/** The user's own defaults could filter or reshape a listing. */
-const plainly = `unset \${!SQUEUE_*} \${!SACCT_*} \${!SCANCEL_*}; export SLURM_TIME_FORMAT=%s; date '+now %s'`;
+/**
+ * A job that squeue has forgotten has ended. sacct's records can lag, so they only say how. They are ignored if they
+ * show a submit command that lacks the token, since they then describe another job with the same id.
+ */
+function stateOfForgotten(records: readonly Row[], token: string | undefined): JobState {
+  const known = records.filter(({ marks: [submitLine] }) => submitLine);
+  const isAnother = token && known.length > 0 && !known.some((row) => carriesToken(row, token));
+  const state = isAnother ? undefined : stateOfParts(records);
+  return state?.phase === "ended" ? state : { phase: "ended" };
+}
 
-export function slurm(ask: Ask): Dialect {
-  const query = (words: readonly string[]) => ask(`${plainly}; ${sh`${words}`}`);
-  const squeue = (...words: string[]) => query(["squeue", "--all", "--states=all", ...words]);
-  const sacct = (ids: readonly string[]) =>
-    query(["sacct", "--allusers", "-X", "-P", `--jobs=${ids.join(",")}`, "--format=JobID,State,End,ExitCode"]);
+function groupById(rows: readonly Row[]): ReadonlyMap<string, readonly Row[]> {
+  const groups = new Map<string, Row[]>();
+  for (const row of rows) {
+    const group = groups.get(row.id) ?? [];
+    group.push(row);
+    groups.set(row.id, group);
+  }
+  return groups;
+}
+
+/** Bash to run before a client: drops the user's defaults, which could filter a listing, and prints the host's time. */
+const clientSetup = `unset \${!SQUEUE_*} \${!SACCT_*} \${!SCANCEL_*}; export SLURM_TIME_FORMAT=%s; date '+now %s'`;
+
+const squeueFormat = ["%i", "%T", "%e", "%r", "%k", "%o"].map((field) => field + separator).join("");
+
+/** `stateDir` is the directory on the host in which the engine writes its own job scripts. */
+export function slurm(ask: Ask, stateDir: string): Dialect {
+  const query = (script: string) => ask(`${clientSetup}; ${script}`);
+  const squeue = sh`squeue --all --states=all --format=${squeueFormat}`;
+  const sacct = sh`sacct --allusers -X --parsable --delimiter=${separator} --format=JobID,State,End,ExitCode,SubmitLine`;
+  /** Whether a job's comment was replaced: it runs a script that only the engine submits, yet shows no token at all. */
+  const lostItsToken = ({ marks: [comment = "", script = ""] }: Row): boolean =>
+    script.startsWith(`${stateDir}/`) && !/omega-pipeline-\w+-\d/.test(`${comment} ${script.slice(stateDir.length)}`);
   return {
     submitCommand,
     idIn,
@@ -116,27 +180,30 @@ export function slurm(ask: Ask): Dialect {
     idPattern: /^[1-9]\d{0,8}$/,
     list: (ids) =>
       Effect.gen(function* () {
-        const output = yield* squeue(`--jobs=${ids.join(",")}`, "--format=%i|%T|%e|%r");
-        // Forgotten jobs are left out of a list, but one alone is an error.
+        const output = yield* query(`${squeue} ${sh`--jobs=${ids.join(",")}`}`);
+        // squeue leaves forgotten jobs out of a listing, but fails if it was asked for just one.
         const isForgotten = ids.length === 1 && output.status === 1 && /Invalid job id specified/.test(output.stderr);
-        const listed = isForgotten ? new Map<string, JobState>() : parseListing(output);
-        if (!listed) return (): JobState => ({ phase: "unknown", reason: complaint("squeue", output) });
-        const forgotten = ids.filter((id) => !listed.has(id));
-        const accounts = forgotten.length > 0 ? parseListing(yield* sacct(forgotten)) : null;
-        return (id: string): JobState => {
-          // The accounts can lag, so they only say how a job ended, never whether.
-          const account = accounts?.get(id);
-          return listed.get(id) ?? (account?.phase === "ended" ? account : { phase: "ended" });
+        const rows = isForgotten ? [] : parseListing(output);
+        if (!rows) return (): JobState => ({ phase: "unknown", reason: complaint("squeue", output) });
+        const listed = groupById(rows);
+        const forgotten = ids.filter((id) => !listed.has(id)).join(",");
+        const records = forgotten ? parseListing(yield* query(`${sacct} ${sh`--jobs=${forgotten}`}`)) : null;
+        const accounts = groupById(records ?? []);
+        return (id: string, token?: string): JobState => {
+          const parts = listed.get(id) ?? [];
+          const state = stateOfParts(parts);
+          if (!state) return stateOfForgotten(accounts.get(id) ?? [], token);
+          return !token || parts.some((row) => carriesToken(row, token) || lostItsToken(row)) ? state : idReused;
         };
       }),
     find: (token) =>
-      Effect.map(ask(`${plainly}; squeue --all --states=all --user="$(id -u)" '--format=%i|%k'`), (output) => {
-        const rows = rowsOf(output, /^\d[^|]*\|/);
-        return rows ? (rows.find(([, [comment]]) => comment === token)?.[0] ?? null) : undefined;
+      Effect.map(query(`${squeue} --user="$(id -u)"`), (output) => {
+        const rows = parseListing(output);
+        return rows ? (rows.find((row) => carriesToken(row, token))?.id ?? null) : undefined;
       }),
-    // Slurm's MinJobAge is 300 unless a site lowers it, and a submission may take the other 60.
+    // Slurm lists an ended job for 300 seconds by default (MinJobAge), less the 60 that a submission may take.
     listedFor: () => 240,
-    cancel: (id) => query(["scancel", id]),
+    cancel: (id) => query(sh`scancel ${id}`),
     alreadyEnded: /Invalid job id specified|already completing or completed/,
   };
 }

@@ -1,6 +1,7 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
+import { batchSystems } from "../../resources/schedulers/environment.ts";
 import { until } from "../support/command.ts";
 import { type Pbs, startPbs } from "./support/pbs.ts";
 import { queueOn } from "./support/queue.ts";
@@ -16,6 +17,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([slurm, pbs, forgetful].map((server) => server?.stop())));
 
 const held = "until [ -e go ]; do sleep 0.2; done";
+const reused = { phase: "ended", killed: "the scheduler no longer knows it, and has given its id to another job" };
 const queues = {
   local: () => queueOn("local"),
   slurm: () => queueOn("slurm", slurm.clients()),
@@ -100,6 +102,36 @@ describe.concurrent.each(["slurm", "pbs"] as const)("the clients of %s", (name) 
     queue.release();
   });
 
+  test("a job is ours only with our token, at no further query", async ({ expect }) => {
+    const { clients, queue } = open({ OMEGA_PIPELINE_POLL: "30" });
+    const id = await queue.submit("true", { token: "mine-12", options: [name === "pbs" ? "-h" : "--hold"] });
+    const states = await Promise.all([
+      queue.state(id),
+      ...["mine-12", "mine-1", "theirs-1"].map((t) => queue.stateBy(id, t)),
+    ]);
+    expect(states).toMatchObject([{ phase: "queued" }, { phase: "queued" }, reused, reused]);
+    expect(clients.calls("query")).toHaveLength(1);
+    await queue.cancel(id);
+    await queue.end(id);
+    expect(await queue.stateBy(id, "mine-12")).toMatchObject({ killed: "it was cancelled" });
+    expect(await queue.stateBy(id, "mine-1")).toEqual(reused);
+  });
+
+  test.for(["CAMPUS\\guest", "a\\\\b%j%%\\", "a:b,c d%j"])("the log may be in %s", async (folder, { expect }) => {
+    const { queue } = open();
+    const log = join(queue.dir, folder, "job.log");
+    mkdirSync(join(queue.dir, folder));
+    expect((await queue.end(await queue.submit("echo hello", { log }))).killed).toBeUndefined();
+    expect(readFileSync(log, "utf8")).toBe("hello\n");
+  });
+
+  test("a script's name may start with a dash", async ({ expect }) => {
+    const { queue } = open();
+    renameSync(join(queue.dir, queue.script("touch ran")), join(queue.dir, "-job.sh"));
+    await queue.end(queue.scheduler.idIn(await queue.reply({ script: "-job.sh" }))!);
+    expect(existsSync(join(queue.dir, "ran"))).toBe(true);
+  });
+
   test.for(["down", "timeout", "garble", "hang"] as const)("%s is unknown, never ended", async (fault, { expect }) => {
     const { clients, queue } = open(fault === "hang" ? { OMEGA_PIPELINE_QUERY_TIMEOUT: "1" } : {});
     clients.fault("query", fault);
@@ -135,6 +167,49 @@ describe.concurrent("Slurm", () => {
       "polaris_omega_pr batch 1:00:00",
     );
     expect(readFileSync(join(queue.dir, `polaris_omega_pr.o${id}`), "utf8")).toBe("hello\n");
+  });
+
+  test("another job's comment and name spoil no listing, and a site may add to ours", async ({ expect }) => {
+    const queue = queues.slurm();
+    const id = await queue.submit("true", { queue: "closed", token: "t-added" });
+    await slurm.admin("scontrol", "update", `JobId=${id}`, "Comment=site|a\nt-added;b\n");
+    const odd = `a|b\n${id}|CANCELLED|0|None|\n3 more`;
+    const other = await slurm.admin("sbatch", "--parsable", "--hold", `--comment=${odd}`, `-J${odd}`, "--wrap=true");
+    const states = await Promise.all([queue.stateBy(id, "t-added"), queue.stateBy(other, "t-lost")]);
+    expect(states).toMatchObject([{ phase: "queued" }, reused]);
+    expect([await queue.find("t-added"), await queue.find("t-lost")]).toEqual([id, null]);
+  });
+
+  test("a job whose comment was replaced is known by its script", async ({ expect }) => {
+    const queue = queues.slurm();
+    const [ours, earlier] = ["omega-pipeline-ab-2", "omega-pipeline-ab-1"];
+    const stateWith = async (folder: string, comment: string) => {
+      const script = join(queue.dir, folder, "job.sh");
+      mkdirSync(join(queue.dir, folder), { recursive: true });
+      renameSync(join(queue.dir, queue.script("true")), script);
+      const id = await slurm.admin("sbatch", "--parsable", "--hold", `--comment=${comment}`, script);
+      return (await queue.stateBy(id, ours)).phase;
+    };
+    expect(await stateWith(".omega-pipeline/a", "the site's")).toBe("queued");
+    expect(await stateWith(`.omega-pipeline/${ours}`, "the site's")).toBe("queued");
+    expect(await stateWith(`.omega-pipeline/${earlier}`, "the site's")).toBe("ended");
+    expect(await stateWith(".omega-pipeline/a", earlier)).toBe("ended");
+    expect(await stateWith("thesis", "the site's")).toBe("ended");
+  });
+
+  test.for([
+    { options: ["--export=NONE"], variables: ["WORD"] },
+    { options: ["--export", "HOME"], variables: ["WORD"] },
+    { env: { SBATCH_EXPORT: "NONE" }, variables: ["WORD"] },
+    { env: { SBATCH_EXPORT: "NONE" }, variables: [] },
+    { env: { SLURM_EXPORT_ENV: "NONE" }, variables: [] },
+  ])("srun passes the script's variables on with %j", async ({ env, ...job }, { expect }) => {
+    const queue = queueOn("slurm", slurm.clients(), env as Record<string, string>);
+    const body = `${batchSystems.jobPrelude}\nexport OWN=7\nsrun -n1 /bin/sh -c 'printf "%s\\n" "$OWN" "$WORD"' >seen`;
+    await queue.end(await queue.submit(body, job));
+    const [own, word] = readFileSync(join(queue.dir, "seen"), "utf8").split("\n");
+    expect(own).toBe("7");
+    if (job.variables.length > 0) expect(word).toBe('a "b" \\c');
   });
 
   test("the user's defaults for squeue and scancel hide nothing", async ({ expect }) => {

@@ -33,6 +33,20 @@ test("the submit commands", () => {
 });
 
 test.each([
+  [[], "--export=ALL"],
+  [["--export=NONE"], "--export=K"],
+  [["--export=ALL", "--export", "A=1,B"], "--export=A=1,B,K"],
+  [["--export=ALL,A=1"], "--export=ALL,A=1"],
+])("with the options %j, Slurm's last export is %s", (options, last) =>
+  expect(line("slurm", { variables: ["K"], options })).toBe(
+    ["sbatch", ...options, last, "--comment=T job.sh"].join(" "),
+  ),
+);
+
+test("a joined -v is merged into PBS's one -v", () =>
+  expect(line("pbs", { options: ["-vA=1"] })).toBe("qsub -v OMEGA_PIPELINE_TOKEN=T,A=1 job.sh"));
+
+test.each([
   ["slurm", "2027\nSubmitted batch job 12 on cluster c\n99\n", "12"],
   ["slurm", "Welcome\n123;cluster\n2027\n", "123"],
   ["slurm", "123\n", "123"],
@@ -56,8 +70,27 @@ test.each([
 ] as const)("%s: %j is %s", (name, output, kind) => expect(answering(name).refusal(output)).toBe(kind));
 
 describe("Slurm's listings", () => {
-  const listing = (rows: string) => ({ stdout: `now 1000\nJOBID|STATE|END_TIME|REASON\n${rows}\n` });
-  const state = (answers: Record<string, Partial<Output>>) => Effect.runPromise(answering("slurm", answers).state("7"));
+  const listing = (rows: string) => ({ stdout: `now 1000\nJOBID|STATE|\n${rows}|\n`.replaceAll("|", "<|>") });
+  const state = (answers: Record<string, Partial<Output>>, token?: string) =>
+    Effect.runPromise(answering("slurm", answers).state("7", token));
+  const forgotten = { status: 1, stderr: "slurm_load_jobs error: Invalid job id specified\n" };
+
+  test("one that is cut off within a row is not read", async () => {
+    const { stdout } = listing("7|RUNNING|N/A|None|site\nT-1|/job.sh");
+    expect(await state({ squeue: { stdout } }, "T-1")).toEqual({ phase: "running" });
+    for (let length = stdout.indexOf("7") + 1; length < stdout.length; length++)
+      expect((await state({ squeue: { stdout: stdout.slice(0, length) } }, "T-1")).phase).toBe("unknown");
+  });
+
+  test.each([
+    ["sbatch --comment=T-1 job.sh", "it reached its wall time"],
+    ["", "it reached its wall time"],
+    ["sbatch --comment=T-12 job.sh", undefined],
+    ["sbatch --wrap a\nb", undefined],
+  ])("sacct's record of %j is used only if it may be ours", async (command, killed) => {
+    const found = await state({ squeue: forgotten, sacct: listing(`7|TIMEOUT|900|0:0|${command}`) }, "T-1");
+    expect({ killed: undefined, ...found }).toMatchObject({ phase: "ended", killed });
+  });
 
   test.each([
     ["7|PENDING|N/A|ReqNodeNotAvail, Reserved", { phase: "queued", reason: "ReqNodeNotAvail, Reserved" }],
@@ -66,7 +99,7 @@ describe("Slurm's listings", () => {
     ["7|FAILED|400|NonZeroExitCode", { phase: "ended", ago: 600 }],
     ["7|OUT_OF_MEMORY|999|OutOfMemory", { phase: "ended", killed: "it ran out of memory", ago: 1 }],
     ["70|RUNNING|N/A|None", { phase: "ended" }],
-    ["7|RUNN", { phase: "unknown", reason: "the listing from squeue could not be read" }],
+    ["noise 7|RUNNING|N/A|None", { phase: "unknown", reason: "the listing from squeue could not be read" }],
   ])("%s", async (row, expected) => expect(await state({ squeue: listing(row) })).toEqual(expected));
 
   test.each([
@@ -76,8 +109,7 @@ describe("Slurm's listings", () => {
     ["7|FAILED|900|3:0", undefined],
     ["7|RUNNING|Unknown|0:0", undefined],
   ])("sacct on a forgotten job: %s", async (row, killed) => {
-    const squeue = { status: 1, stderr: "slurm_load_jobs error: Invalid job id specified\n" };
-    const found = await state({ squeue, sacct: listing(row) });
+    const found = await state({ squeue: forgotten, sacct: listing(row) });
     expect({ killed: undefined, ...found }).toMatchObject({ phase: "ended", killed });
   });
 });
@@ -99,6 +131,15 @@ describe("PBS's listings", () => {
     ],
     [{ Variable_List: { job_state: "F" }, job_state: "R" }, { phase: "running" }],
   ])("%j", (job, expected) => expect(stateOf(jobIn(json(job))!)).toEqual(expected));
+
+  test.each([
+    [{ Variable_List: { OMEGA_PIPELINE_TOKEN: "T-1" } }, "running"],
+    [{ Submit_arguments: "-v OMEGA_PIPELINE_TOKEN=T-1,K job.sh" }, "running"],
+    [{ Job_Name: 'a|b\n"8.s":{' }, "ended"],
+  ])("asked by token, a running job with %j is %s", async (job, phase) => {
+    const scheduler = answering("pbs", { qstat: { stdout: json({ ...job, job_state: "R" }) } });
+    expect((await Effect.runPromise(scheduler.state("7.s", "T-1"))).phase).toBe(phase);
+  });
 
   test("one that is cut off anywhere describes no job", () => {
     const whole = json({ job_state: "F", Variable_List: { A: "1" }, Exit_status: 0 });

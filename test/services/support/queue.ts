@@ -20,6 +20,7 @@ export function queueOn(name: "local" | "slurm" | "pbs", clients?: Clients, more
     dir,
     scheduler,
     state: (id: string) => Effect.runPromise(scheduler.state(id)),
+    stateBy: (id: string, token: string) => Effect.runPromise(scheduler.state(id, token)),
     find: (token: string) => Effect.runPromise(scheduler.find(token)),
     cancel: (id: string) => Effect.runPromise(scheduler.cancel(id)),
     /** Creates the file `go`, for jobs that wait for it. */

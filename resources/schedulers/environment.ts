@@ -1,0 +1,91 @@
+// What the engine needs to know of Slurm and PBS on any host: their programs, variables and options.
+
+const words = (text: string): readonly string[] => text.trim().split(/\s+/);
+
+const commands = words(`
+  sacct sacctmgr salloc sattach sbatch sbcast scancel scontrol scrontab sdiag seff sgather sinfo sprio squeue sreport
+  srun sshare sstat strigger
+  pbs_attach pbs_release_nodes pbs_rstat pbs_tmrsh pbsdsh pbsnodes qalter qdel qhold qmgr qmove qmsg qorder qrerun qrls
+  qselect qsig qstat qsub tracejob`);
+
+const submitVariables = `$(compgen -e | while read -r name; do case $name in
+  (SLURM_CONF | SLURM_CONF_SERVER | SLURM_CLUSTERS | SLURM_JWT | PBS_CONF_FILE | PBS_DEFAULT | PBS_SERVER | PBS_EXEC) echo "$name" ;;
+  (SLURM_* | SLURMD_* | PBS_* | OMEGA_PIPELINE_* | POLARIS_* | GH_TOKEN | GITHUB_TOKEN) ;;
+  (*) echo "$name" ;; esac; done)`;
+
+const jobVariables = words("SLURM_ SLURMD_ PBS_ PALS_ PMI_ CUDA_VISIBLE_ ROCR_VISIBLE_ OMEGA_PIPELINE_JOB_")
+  .map((prefix) => `\${!${prefix}*}`)
+  .join(" ");
+
+/** sbatch's long options that shape a computation. Each takes a value. */
+const slurmShaping = words(`
+  nodes ntasks ntasks-per-node tasks-per-node ntasks-per-core ntasks-per-socket ntasks-per-gpu
+  cpus-per-task cpus-per-gpu mincpus threads-per-core cores-per-socket sockets-per-node extra-node-info hint
+  gpus gpus-per-node gpus-per-socket gpus-per-task gres tres-per-task constraint`);
+
+const pbsShaping = /^(select|place|nodes|ncpus|mpiprocs|ompthreads|ngpus)=/i;
+
+/** The shaping part of the value of qsub's `-l`: `select=2:mem=4gb,walltime=60` gives `select=2`. */
+function shapingResources(list: string): string {
+  const withoutMemory = (chunk: string) =>
+    chunk
+      .split(":")
+      .filter((part) => !/^p?v?mem=/i.test(part))
+      .join(":");
+  return list
+    .split(",")
+    .map((resource) => resource.trim())
+    .filter((resource) => pbsShaping.test(resource))
+    .map((resource) => resource.replace(/(?<==).*/, (chunks) => chunks.split("+").map(withoutMemory).join("+")))
+    .join(",");
+}
+
+/** The part of an option's value that shapes a computation, or "" if none does. */
+function shapingValue(flag: string, value: string): string {
+  // sbatch accepts any unambiguous start of a long option's name.
+  if (flag.startsWith("--")) return slurmShaping.some((name) => name.startsWith(flag.slice(2))) ? value : "";
+  if (flag === "-l") return shapingResources(value);
+  // For qsub, -N is the job's name and -c its checkpoints. For sbatch, both are counts.
+  return /[Nc]$/.test(flag) && !/^\d[\d,:km-]*$/i.test(value) ? "" : value;
+}
+
+/** A flag that may shape a computation, with its value if that is in the same word. `-HN2` is `-H -N 2`. */
+const flagPattern = /^(--[\w-]+(?:=|$)|-l|-[HOQs]*[NncGCB])(.*)$/s;
+
+function shapingOptions(options: readonly string[]): readonly string[] {
+  return options.flatMap((word, index) => {
+    const [, flag, joined] = flagPattern.exec(word) ?? [];
+    if (!flag) return [];
+    const value = shapingValue(
+      flag.replace(/=$/, ""),
+      joined || (flag.endsWith("=") ? "" : (options[index + 1] ?? "")),
+    );
+    if (!value) return [];
+    return joined ? [flag + value] : [flag, value];
+  });
+}
+
+export const batchSystems: {
+  /** The schedulers' own programs, which never count as a target's tools. */
+  readonly commands: readonly string[];
+  /**
+   * Bash for the names of the variables that a submit command gets. It leaves out GitHub's tokens and the variables of
+   * an allocation in which we were started, except for those that say where the scheduler is.
+   */
+  readonly submitVariables: string;
+  /** Bash for the names of the variables that describe a job's allocation, which srun and mpirun need. */
+  readonly jobVariables: string;
+  /** Bash that runs first in our batch script, so that srun passes on all variables, whatever sbatch exported. */
+  readonly jobPrelude: string;
+  /** The words of a job's `options` that ask for nodes, tasks, threads, GPUs or a constraint, and so enter its key. */
+  shapingOptions(options: readonly string[]): readonly string[];
+  /** Whether a job's `options` ask for a job array. */
+  isArray(options: readonly string[]): boolean;
+} = {
+  commands,
+  submitVariables,
+  jobVariables,
+  jobPrelude: '[ -z "${SLURM_JOB_ID-}" ] || export SLURM_EXPORT_ENV=ALL',
+  shapingOptions,
+  isArray: (options) => options.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word)),
+};
