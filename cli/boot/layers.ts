@@ -1,8 +1,6 @@
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { Containers } from "../../graph/container.ts";
 import type { Pipeline } from "../../graph/language/pipeline.ts";
-import type { LocalShell } from "../../graph/local/shell.ts";
 import { containersLayer } from "../../resources/containers/layer.ts";
 import type { Git } from "../../resources/git.ts";
 import type { GitHub } from "../../resources/github.ts";
@@ -10,9 +8,9 @@ import { hostsLayer } from "../../resources/hosts/layer.ts";
 import { localShellLayer } from "../../resources/local-shell.ts";
 import type { Settings } from "../../resources/settings.ts";
 import { storesLayer } from "../../resources/stores/layer.ts";
-import type { TaskServices } from "../../tasks/kinds.ts";
+import type { CommandServices } from "../../tasks/family.ts";
 
-export type Services = TaskServices | LocalShell | Containers;
+export type Services = CommandServices;
 
 const gitServices: Layer.Layer<Git | GitHub> = Layer.unwrapEffect(
   Effect.promise(async () => {

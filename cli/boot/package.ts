@@ -6,7 +6,7 @@ export const bundleDir: string = dirname(import.meta.dirname);
 
 export const entryFile: string = join(bundleDir, "omega-pipeline.js");
 
-export const omegaPipeline: string = join(dirname(bundleDir), "pipeline.yaml");
+export const packagedPipeline: string = join(dirname(bundleDir), "pipeline.yaml");
 
 /** Differs between builds and installations. */
 export function programStamp(): string {

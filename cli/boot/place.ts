@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { stateDirName } from "../../graph/language/pipeline.ts";
-import { omegaPipeline } from "./package.ts";
+import { packagedPipeline } from "./package.ts";
 
 /** The value of an option that must be known before the pipeline's own flags are. */
 function early(args: readonly string[], short: string, long: string): string | undefined {
@@ -34,12 +34,13 @@ export function placeOf(args: readonly string[]): Place {
   const named = early(args, "-f", "--pipeline");
   // As after changing to it: behind a link, `..` leads elsewhere.
   const base = directory !== undefined && existsSync(directory) ? realpathSync(directory) : resolve(directory ?? ".");
-  const file = named ?? ["pipeline.yaml", "pipeline.yml"].find((name) => existsSync(join(base, name))) ?? omegaPipeline;
+  const file =
+    named ?? ["pipeline.yaml", "pipeline.yml"].find((name) => existsSync(join(base, name))) ?? packagedPipeline;
   const path = resolve(base, file);
-  // The Omega pipeline lies in the package, which is no place for a user's records.
-  const isOmega = existsSync(path) && realpathSync(path) === realpathSync(omegaPipeline);
+  // The default pipeline lies in the package, which is no place for a user's records.
+  const isPackaged = existsSync(path) && realpathSync(path) === realpathSync(packagedPipeline);
   const userState = join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "omega-pipeline");
-  return { directory, named, file, path, state: isOmega ? userState : join(dirname(path), stateDirName) };
+  return { directory, named, file, path, state: isPackaged ? userState : join(dirname(path), stateDirName) };
 }
 
 /** `-f`, `-C` and `--config` may also stand before the command, as they do for make and git. */

@@ -1,9 +1,7 @@
 import { Argument, Command } from "commander";
 import { version } from "../../package.json";
-import { baselineCommand } from "../commands/baseline.ts";
-import { digestCommand } from "../commands/digest.ts";
+import { families } from "../../tasks/kinds.ts";
 import { pipelineCommands } from "../commands/table.ts";
-import { warningsCommand } from "../commands/warnings.ts";
 
 /** Runs the commands that need no pipeline, and `--help`. `run` runs another command line in this process. */
 export async function runProgram(
@@ -19,11 +17,9 @@ export async function runProgram(
   const wantsHelp = args[0] === "--help" || args[0] === "-h";
   const pipelineHelp = wantsHelp ? await (await import("./invocation.ts")).pipelineHelp(args) : "";
   program.addHelpText("after", `${pipelineHelp}\n\`omega-pipeline COMMAND --help\` lists a command's own flags.`);
-  for (const { name, targets, description } of pipelineCommands)
-    program.command(`${name} ${targets ?? ""}`).description(description);
-  program.addCommand(warningsCommand);
-  program.addCommand(digestCommand);
-  program.addCommand(baselineCommand);
+  for (const { name, argument, description } of pipelineCommands)
+    program.command(`${name} ${argument?.usage ?? ""}`).description(description);
+  for (const load of families.flatMap(({ commands = [] }) => commands)) program.addCommand(await load());
   program
     .command("sandbox <dir> [args...]")
     .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")

@@ -1,11 +1,8 @@
 import * as Effect from "effect/Effect";
-import * as Either from "effect/Either";
 import { Mistake } from "../../graph/errors.ts";
 import { parseSize } from "../../graph/tidy/size.ts";
 import { type Tidying, tidy } from "../../graph/tidy/tidy.ts";
-import { noOpenPulls, openPulls } from "../../tasks/omega/upkeep/cited.ts";
-import { workBaseOn } from "../../tasks/omega/upkeep/layout.ts";
-import { planOf } from "../../tasks/omega/upkeep/rows.ts";
+import { partsOf } from "../../tasks/kinds.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { foresee, perform } from "../boot/perform.ts";
 import { cleanJson, cleanText, itemsOf } from "../display/clean-listing.ts";
@@ -26,30 +23,32 @@ function limitsOf({ keepDays, storeSize }: Invocation["options"]): Pick<Tidying,
 export async function cleanCommand(invocation: Invocation): Promise<number> {
   const { pipeline, options } = invocation;
   const limits = limitsOf(options);
-  const isOmega = planOf(pipeline) !== undefined;
+  const parts = await partsOf("clean", pipeline);
   const cleaning = Effect.gen(function* () {
-    const asking = Effect.either(isOmega ? openPulls : Effect.succeed(noOpenPulls));
-    const [{ outcomes }, answer] = yield* Effect.all([foresee(invocation, Object.keys(pipeline.targets)), asking], {
-      concurrency: "unbounded",
-    });
-    const pulls = Either.getOrElse(answer, () => noOpenPulls);
-    const trouble = Either.isLeft(answer)
-      ? `Cannot tell what open pull requests need. ${answer.left.reason}`
-      : undefined;
+    const dryRun = foresee(invocation, Object.keys(pipeline.targets));
+    const [{ outcomes }, known] = yield* Effect.all([dryRun, Effect.all(parts)], { concurrency: "unbounded" });
+    const failure = known.find((files) => files.failure)?.failure;
     const tidying: Tidying = {
       ...limits,
       pipeline,
       outcomes,
       delete: Boolean(options.delete),
-      claims: pulls.cited,
-      doubt: trouble && "an open pull request may need it",
+      claims: known.flatMap(({ claims }) => claims),
+      doubt: failure?.keep,
     };
     const visits = yield* onEveryHost(pipeline, (ledger, name) => {
       const { host } = ledger;
-      const plain = Effect.succeed({ root: host.root, candidates: [] });
-      return tidy(ledger, tidying, isOmega ? workBaseOn(host, name, pipeline, pulls) : plain);
+      const layout = Effect.map(
+        Effect.forEach(known, (files) => files.layoutOn(host, name)),
+        (layouts) => ({
+          root: layouts[0]?.root ?? host.root,
+          candidates: layouts.flatMap(({ candidates }) => candidates),
+          claims: layouts.flatMap(({ claims = [] }) => claims),
+        }),
+      );
+      return tidy(ledger, tidying, layout);
     });
-    return { visits, trouble };
+    return { visits, trouble: failure?.error };
   });
   process.stderr.write(describeParams(invocation.params));
   const cleaned = (await perform(invocation, cleaning))?.value;

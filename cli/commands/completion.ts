@@ -8,7 +8,7 @@ import { commandFirst, placeOf } from "../boot/place.ts";
 import { parserFor, pipelineCommands } from "./table.ts";
 
 type Offer = readonly [word: string, description?: string | undefined];
-type Loaded = Awaited<ReturnType<typeof addPipelineFlags>>;
+type Loaded = Awaited<ReturnType<typeof addPipelineFlags>> & { readonly idsOf?: string | undefined };
 
 /** The words of an unfinished line. The last is the one being typed, which may be empty or in an open quote. */
 function wordsOf(line: string): string[] {
@@ -64,8 +64,8 @@ async function offersOf(
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).map((each) => [each.long ?? "", each.description]);
   const [argument] = command.registeredArguments;
-  if (argument?.name() === "row")
-    return (await targets("suite:", before)).map(([label]) => [label.replace("suite:", "")]);
+  const idsOf = loaded?.idsOf;
+  if (idsOf) return (await targets(`${idsOf}:`, before)).map(([label]) => [label.replace(`${idsOf}:`, "")]);
   if (argument) return argument.argChoices?.map((choice) => [choice]) ?? targets(typed, before);
   return before.length > 0 ? [] : help.visibleCommands(command).map((each) => [each.name(), each.description()]);
 }
@@ -80,7 +80,7 @@ async function offers(program: Command, before: readonly string[], typed: string
   }
   const command = parserFor(chosen);
   const loaded = await addPipelineFlags(command, placeOf(args), chosen.gated ?? false).catch(() => undefined);
-  return offersOf(command, args.slice(1), typed, loaded);
+  return offersOf(command, args.slice(1), typed, loaded && { ...loaded, idsOf: chosen.argument?.idsOf });
 }
 
 /**

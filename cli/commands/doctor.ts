@@ -6,13 +6,13 @@ import { type Host, type HostError, Hosts, together } from "../../graph/host.ts"
 import { commandLine } from "../../graph/shell.ts";
 import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../../graph/tidy/health.ts";
 import { Settings } from "../../resources/settings.ts";
-import { machineFindings, requesterFindings } from "../../tasks/omega/upkeep/health.ts";
-import { planOf } from "../../tasks/omega/upkeep/rows.ts";
-import { settingsTemplate } from "../../tasks/omega/upkeep/template.ts";
+import { settingsTemplate } from "../../resources/settings-template.ts";
+import type { DoctorPart } from "../../tasks/family.ts";
+import { partsOf } from "../../tasks/kinds.ts";
+import { indented, table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { perform } from "../boot/perform.ts";
 import { Handover } from "../detach/handover.ts";
-import { indented, table } from "../display/style.ts";
 
 interface Section {
   /** Null for this computer. */
@@ -33,15 +33,15 @@ const checkNode = (host: Host, { pipeline }: Invocation): Effect.Effect<Finding,
       "Without Node 20.12, --detach stays until the last job is submitted. Run there: micromamba create -y -p ~/.local/omega-pipeline-node -c conda-forge nodejs",
   }));
 
-const examineHost = (name: string, invocation: Invocation) =>
+const examineHost = (name: string, invocation: Invocation, parts: readonly DoctorPart[]) =>
   Effect.gen(function* () {
     const { pipeline, params } = invocation;
     const hosts = yield* Hosts;
     const spec = pipeline.hosts?.[name] ?? {};
     const where = yield* hosts.locate(name, spec);
     const opening = hosts.open(name, spec, pipeline.dir);
-    // Omega's machines are handed to other testers; any other pipeline needs all of its hosts.
-    if (where === "unknown" && planOf(pipeline)) return stopped(yield* Effect.orDie(Effect.flip(opening)), "note");
+    if (where === "unknown" && parts.some(({ hostsAreOptional }) => hostsAreOptional))
+      return stopped(yield* Effect.orDie(Effect.flip(opening)), "note");
     const host = yield* opening;
     const general = [
       checkPrograms(host),
@@ -49,19 +49,20 @@ const examineHost = (name: string, invocation: Invocation) =>
       checkScheduler(host),
       checkNode(host, invocation),
     ];
-    const own = planOf(pipeline) ? machineFindings(host, pipeline, params.values) : Effect.succeed([]);
+    const own = parts.map((part) => part.checkHost(host, params.values));
     const connection: Finding = {
       check: "connection",
       state: "ok",
       text: where === "here" ? "this computer" : "over ssh",
     };
-    return [connection, ...(yield* Effect.all([Effect.all(general, together), own], together)).flat()];
+    return [connection, ...(yield* Effect.all([Effect.all(general, together), ...own], together)).flat()];
   }).pipe(Effect.catchAll((error) => Effect.succeed(stopped(error))));
 
-const examineThisComputer = ({ pipeline }: Invocation) =>
+const examineThisComputer = ({ pipeline }: Invocation, parts: readonly DoctorPart[]) =>
   Effect.gen(function* () {
     const host = yield* (yield* Hosts).here(pipeline.dir);
-    const own = planOf(pipeline) ? yield* requesterFindings(host) : [yield* checkSpace(host, pipeline.state)];
+    const own = (yield* Effect.forEach(parts, (part) => part.checkThisComputer(host))).flat();
+    if (parts.length === 0) own.push(yield* checkSpace(host, pipeline.state));
     return [yield* checkPrograms(host), ...own];
   }).pipe(Effect.catchAll((error) => Effect.succeed(stopped(error))));
 
@@ -87,23 +88,24 @@ const checkSettings = ({ options, place }: Invocation): Effect.Effect<Finding, H
     return problem(`There is no ${path}. \`${command}\` writes this one to fill in:\n\n${indented(settingsTemplate)}`);
   });
 
-const examine = (invocation: Invocation) =>
+const examine = (invocation: Invocation, parts: readonly DoctorPart[]) =>
   Effect.gen(function* () {
     const { pipeline, options } = invocation;
-    const settings = planOf(pipeline) || options.writeSettings ? [yield* checkSettings(invocation)] : [];
+    const settings = parts.length > 0 || options.writeSettings ? [yield* checkSettings(invocation)] : [];
     // Every other check would only repeat it.
     if (settings[0]?.state === "problem") return [{ host: null, findings: settings }];
     const others = Effect.forEach(
       Object.keys(pipeline.hosts ?? {}),
-      (host) => Effect.map(examineHost(host, invocation), (findings) => ({ host, findings })),
+      (host) => Effect.map(examineHost(host, invocation, parts), (findings) => ({ host, findings })),
       together,
     );
-    const [findings, sections] = yield* Effect.all([examineThisComputer(invocation), others], together);
+    const [findings, sections] = yield* Effect.all([examineThisComputer(invocation, parts), others], together);
     return [{ host: null, findings: [...settings, ...findings] }, ...sections];
   });
 
 export async function doctorCommand(invocation: Invocation): Promise<number> {
-  const sections: readonly Section[] | undefined = (await perform(invocation, examine(invocation)))?.value;
+  const parts = await partsOf("doctor", invocation.pipeline);
+  const sections: readonly Section[] | undefined = (await perform(invocation, examine(invocation, parts)))?.value;
   if (!sections) return 130;
   const checks = sections.flatMap(({ host, findings }) => findings.map((finding) => ({ host, ...finding })));
   const problems = checks.filter(({ state }) => state === "problem").length;

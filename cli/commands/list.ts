@@ -4,8 +4,8 @@ import { splitSelector } from "../../graph/language/pipeline.ts";
 import { Journal } from "../../graph/local/journal.ts";
 import { Workspace } from "../../graph/local/workspace.ts";
 import { Owners } from "../../graph/owners.ts";
+import { oneLine, table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
-import { oneLine, table } from "../display/style.ts";
 
 interface Listed {
   readonly target: string;

@@ -2,17 +2,23 @@ import * as Effect from "effect/Effect";
 import { Mistake } from "../../graph/errors.ts";
 import { subjectsSeen } from "../../graph/local/seen.ts";
 import { settleParams } from "../../graph/params.ts";
+import type { Status, StatusCall } from "../../tasks/family.ts";
+import { partsOf } from "../../tasks/kinds.ts";
+import { describeLocal } from "../../tasks/target-status.ts";
+import { table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
 import { perform } from "../boot/perform.ts";
-import { table } from "../display/style.ts";
-import { describeLocal, lookAround, nextFor } from "./status-local.ts";
+import { suggested } from "../display/summary.ts";
+import { lookAround, nextFor } from "./status-view.ts";
 
-export interface Status {
-  readonly json: object;
-  readonly text: string;
-  readonly next: string | null;
-}
+const statusCallOf = (invocation: Invocation): StatusCall => ({
+  pipeline: invocation.pipeline,
+  params: invocation.params,
+  view: (goals) => lookAround(invocation, goals),
+  nextFor: (goals, outcomes) => nextFor(invocation, goals, outcomes),
+  commandFor: (targets, gate) => suggested(invocation, [{ type: "suggestion", targets, gate }]),
+});
 
 const targetsStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
   Effect.map(lookAround(invocation, Object.keys(invocation.pipeline.targets)), ({ outcomes, local }) => {
@@ -41,11 +47,9 @@ function forEverySubject(invocation: Invocation): readonly Invocation[] {
 
 export async function statusCommand(invocation: Invocation): Promise<number> {
   const { pipeline, params, options } = invocation;
-  const isOmega = pipeline.targets.post?.uses === "omega.post";
-  if (isOmega && !params.subject && !options.all) {
-    throw new Mistake({ message: "status is of a pull request. Name it with --pr, or add --all." });
-  }
-  const statusOf = isOmega ? (await import("./status-pull.ts")).pullStatus : targetsStatus;
+  const [part] = await partsOf("status", pipeline);
+  if (part && !params.subject && !options.all) throw new Mistake({ message: part.withoutSubject });
+  const statusOf = (call: Invocation) => (part ? part.statusOf(statusCallOf(call)) : targetsStatus(call));
   const calls = options.all ? forEverySubject(invocation) : [invocation];
   const found = (await perform(invocation, Effect.forEach(calls, statusOf, { concurrency: 4 })))?.value;
   if (!found) return 130;

@@ -1,11 +1,13 @@
 import { Command, Option } from "commander";
+import type { Query } from "../../tasks/family.ts";
+import { families } from "../../tasks/kinds.ts";
 import type { Invocation } from "../boot/invocation.ts";
 
 /** A command that works on a pipeline. Its code is loaded only when it is called. */
 interface PipelineCommand {
   readonly name: string;
   readonly description: string;
-  readonly targets?: "[target...]" | "<target...>" | "<row...>";
+  readonly argument?: { readonly usage: string; readonly description: string; readonly idsOf?: string };
   /** It takes the gates' flags. */
   readonly gated?: boolean;
   options(): readonly Option[];
@@ -15,11 +17,19 @@ interface PipelineCommand {
 const json = () => new Option("--json", "print one JSON object on standard output");
 const append = (word: string, earlier: readonly string[] = []) => [...earlier, word];
 
+const targets = (usage: string) => ({ usage, description: "a name, or name:id for some of its instances" });
+
+const commandOf = (query: Query): PipelineCommand => ({
+  ...query,
+  options: () => [json()],
+  load: async () => (await import("./query.ts")).queryCommand(query),
+});
+
 export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "make",
     description: "build what is missing; the first target unless others are named",
-    targets: "[target...]",
+    argument: targets("[target...]"),
     gated: true,
     options: () => [
       new Option("-j, --jobs <n>", "scripts to run at once, here and on each host (default: this computer's cores)"),
@@ -41,7 +51,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "graph",
     description: "draw the targets and their states",
-    targets: "[target...]",
+    argument: targets("[target...]"),
     options: () => [
       new Option("--format <format>", "how to draw it").choices(["tree", "mermaid", "dot"]).default("tree"),
     ],
@@ -50,21 +60,15 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "why",
     description: "say why a target would run, or would not",
-    targets: "<target...>",
+    argument: targets("<target...>"),
     options: () => [json()],
     load: async () => (await import("./why.ts")).whyCommand,
   },
-  {
-    name: "diffs",
-    description: "show how a row's suite differs from its baseline, and whose doing that is",
-    targets: "<row...>",
-    options: () => [json()],
-    load: async () => (await import("./diffs.ts")).diffsCommand,
-  },
+  ...families.flatMap(({ queries = [] }) => queries.map(commandOf)),
   {
     name: "log",
     description: "print a target's log",
-    targets: "<target...>",
+    argument: targets("<target...>"),
     options: () => [new Option("--follow", "keep printing until the target ends")],
     load: async () => (await import("./log.ts")).logCommand,
   },
@@ -77,7 +81,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "cancel",
     description: "end detached scripts and jobs: all of them, unless targets are named",
-    targets: "[target...]",
+    argument: targets("[target...]"),
     options: () => [
       new Option("--superseded", "only those that the present parameters and pins no longer lead to"),
       json(),
@@ -104,10 +108,9 @@ export const pipelineCommands: readonly PipelineCommand[] = [
 ];
 
 /** The parser for a command's own flags. The pipeline adds its parameters and gates. */
-export function parserFor({ name, description, targets, options }: PipelineCommand): Command {
+export function parserFor({ name, description, argument, options }: PipelineCommand): Command {
   const command = new Command(`omega-pipeline ${name}`).description(description).exitOverride();
-  if (targets === "<row...>") command.argument(targets, "MACHINE/COMPILER, or a machine for all of its rows");
-  else if (targets) command.argument(targets, "a name, or name:id for some of its instances");
+  if (argument) command.argument(argument.usage, argument.description);
   for (const option of options()) command.addOption(option);
   return command
     .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the Omega pipeline)")

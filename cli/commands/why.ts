@@ -1,9 +1,10 @@
 import { isList, isObject, type Json } from "../../graph/json.ts";
 import { type Change, isOpaque } from "../../graph/key.ts";
 import { type Outcome, rootOf } from "../../graph/outcome.ts";
+import { indented, oneLine } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { foresee, perform } from "../boot/perform.ts";
-import { colourOf, indented, oneLine, type Paint, painterFor } from "../display/style.ts";
+import { colourOf, type Paint, painterFor } from "../display/style.ts";
 
 const shownChanges = 20;
 const shownLines = 10;

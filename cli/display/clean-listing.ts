@@ -4,8 +4,8 @@ import { reasonOf } from "../../graph/errors.ts";
 import { type Item, outermost } from "../../graph/tidy/item.ts";
 import { sizeText } from "../../graph/tidy/size.ts";
 import type { Tidied } from "../../graph/tidy/tidy.ts";
+import { indented, table } from "../../tasks/text/plain.ts";
 import type { Visit } from "../commands/every-host.ts";
-import { indented, table } from "./style.ts";
 
 interface Cleaned {
   readonly visits: readonly Visit<Tidied>[];

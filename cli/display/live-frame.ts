@@ -3,7 +3,8 @@ import { formatDuration } from "../../graph/language/duration.ts";
 import { splitSelector } from "../../graph/language/pipeline.ts";
 import { memo } from "../../graph/memo.ts";
 import type { Event, State } from "../../graph/outcome.ts";
-import { colourOf, oneLine, type Paint } from "./style.ts";
+import { oneLine } from "../../tasks/text/plain.ts";
+import { colourOf, type Paint } from "./style.ts";
 
 /** What the events have told of a target so far. Times are in seconds. */
 export interface Step {

@@ -1,7 +1,8 @@
 import { createLogUpdate } from "log-update";
+import { oneLine } from "../../tasks/text/plain.ts";
 import { byTargetOrder, type Display, endLine, noteLine, writeProduct } from "./lines.ts";
 import { frame, observe, type Steps } from "./live-frame.ts";
-import { oneLine, painterFor } from "./style.ts";
+import { painterFor } from "./style.ts";
 
 const millisecondsPerFrame = 200;
 

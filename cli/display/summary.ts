@@ -3,8 +3,9 @@ import { asText, isList, isObject, type Json } from "../../graph/json.ts";
 import type { Event, Outcome, State } from "../../graph/outcome.ts";
 import type { Settled } from "../../graph/params.ts";
 import { commandLine } from "../../graph/shell.ts";
+import { indented } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
-import { colourOf, indented, type Paint } from "./style.ts";
+import { colourOf, type Paint } from "./style.ts";
 
 /** 2 for a mistake, else the first that applies of 1 (failed), 3 (withheld) and 4 (waiting). */
 export function statusOf(outcomes: readonly Outcome[]): number {

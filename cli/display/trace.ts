@@ -2,7 +2,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { Mistake, messageOf } from "../../graph/errors.ts";
 import { formatDuration } from "../../graph/language/duration.ts";
 import type { Outcome } from "../../graph/outcome.ts";
-import { indented, oneLine, table } from "./style.ts";
+import { indented, oneLine, table } from "../../tasks/text/plain.ts";
 
 /** An outcome, and when it came in seconds since the command began. Lists of these are in order of ending. */
 export interface Timed {

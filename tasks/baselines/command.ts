@@ -1,47 +1,68 @@
-import * as Effect from "effect/Effect";
-import * as Either from "effect/Either";
-import { reasonOf, type Stop, Withheld } from "../../graph/errors.ts";
-import type { Stores } from "../../graph/store.ts";
-import { type Git, gitLayer } from "../../resources/git.ts";
-import { storesLayer } from "../../resources/stores/layer.ts";
-import { annotate, type Caller } from "./messages.ts";
+import { Command, InvalidArgumentError } from "commander";
+import { wholeNumber } from "../text/whole-number.ts";
+import type { Caller } from "./messages.ts";
+import type * as Baselines from "./perform.ts";
 
-export { bless } from "./bless.ts";
-export { fetchBaseline } from "./fetch.ts";
-export { log, prune, rollback } from "./history.ts";
-
-export type Act = Effect.Effect<{ readonly summary: string }, Stop, Stores | Git>;
-
-/** Does one thing to a baseline outside any pipeline, prints how it went, and gives the exit status. */
-export async function perform(
-  flags: { json?: boolean; bless?: boolean },
-  act: (caller: Caller) => Act,
-): Promise<number> {
-  const caller: Caller = {
-    dir: process.cwd(),
-    note: (text) => console.error(text),
-    permit: (action) => (flags.bless ? Effect.void : Effect.fail(new Withheld({ gate: "bless", action }))),
-  };
-  const interruption = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interruption.abort());
-  const program = act(caller).pipe(Effect.provide([storesLayer, gitLayer]), Effect.either);
-  const ended = await Effect.runPromise(program, { signal: interruption.signal }).catch((error) => {
-    if (!interruption.signal.aborted) throw error;
-  });
-  if (!ended) return 130;
-  const print = (json: object, text: string) => console.log(flags.json ? JSON.stringify(json) : text);
-  if (Either.isRight(ended)) {
-    print(ended.right, ended.right.summary);
-    return 0;
-  }
-  const stop = ended.left;
-  if (stop._tag === "Withheld") {
-    print({ gate: stop.gate, action: stop.action }, `Nothing was changed. With --bless, this would:\n${stop.action}`);
-    return 3;
-  }
-  const error = stop._tag === "Blocked" ? stop.by.reason : reasonOf(stop);
-  console.error(`error: ${error}`);
-  annotate("error", error);
-  if (flags.json) print({ error }, "");
-  return stop._tag === "Mistake" ? 2 : 1;
+function version(text: string): string {
+  if (text === "") throw new InvalidArgumentError("Give a version that `baseline log` lists.");
+  return text;
 }
+
+export const baselineCommand: Command = new Command("baseline")
+  .description("fetch, bless and roll back the baselines kept in stores")
+  .helpCommand(false)
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
+
+interface Flags {
+  readonly name: string;
+  readonly dir: string;
+  readonly stores: readonly string[];
+  readonly keep: number;
+}
+
+const verb = (
+  usage: string,
+  description: string,
+  act: (baselines: typeof Baselines, caller: Caller, flags: Flags) => Baselines.Act,
+): Command =>
+  baselineCommand
+    .command(usage)
+    .description(description)
+    .requiredOption(
+      "--store <URL>",
+      "file://, oci:// or actions://; several are read in order, and all written",
+      (url, earlier: string[] = []) => [...earlier, url],
+    )
+    .option("--json", "print JSON")
+    .action(async function () {
+      const baselines = await import("./perform.ts");
+      const [name = "", dir = ""] = this.args;
+      const { store: stores, ...flags } = this.opts<{ store: string[]; keep: number; json?: boolean }>();
+      process.exitCode = await baselines.perform(flags, (caller) =>
+        act(baselines, caller, { ...flags, name, dir, stores }),
+      );
+    });
+
+const gated = (command: Command): Command =>
+  command
+    .option("--bless", "do it; without this the action is only printed")
+    .option("--branch <NAME>", "the default branch (default: master or main)")
+    .option("--source <DIR>", "the git checkout that is tested (default: the current directory)");
+
+const imageFlag = ["--image <DIGEST>", "the image that the test runs in"] as const;
+
+verb("fetch <NAME> <DIR>", "make DIR the baseline in use", ({ fetchBaseline }, ...rest) =>
+  fetchBaseline(...rest),
+).option(...imageFlag);
+gated(verb("bless <NAME> <DIR>", "save DIR as the baseline in use", ({ bless }, ...rest) => bless(...rest))).option(
+  ...imageFlag,
+);
+verb("log <NAME>", "list the versions, newest first", ({ log }, _, flags) => log(flags));
+gated(verb("rollback <NAME>", "put an earlier version in use", ({ rollback }, ...rest) => rollback(...rest))).option(
+  "--to <VERSION>",
+  "the version (default: the one before that in use)",
+  version,
+);
+gated(
+  verb("prune <NAME>", "remove old versions, never the one in use", ({ prune }, ...rest) => prune(...rest)),
+).requiredOption("--keep <N>", "how many of the newest stay", wholeNumber);

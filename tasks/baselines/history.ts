@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect";
 import { Failed, Mistake, type Stop } from "../../graph/errors.ts";
 import type { Store, Stores, Version } from "../../graph/store.ts";
 import type { Git } from "../../resources/git.ts";
+import { oneLine } from "../text/plain.ts";
 import { insistOnDefaultBranch, type Origin } from "./branch.ts";
-import { type Caller, oneLine } from "./messages.ts";
+import type { Caller } from "./messages.ts";
 import { type Entry, type Held, type Listed, listed, openAll } from "./stores.ts";
 
 interface History {

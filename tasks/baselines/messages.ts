@@ -1,6 +1,7 @@
 import type * as Effect from "effect/Effect";
 import type { Withheld } from "../../graph/errors.ts";
 import type { Progress } from "../../graph/store.ts";
+import { oneLine } from "../text/plain.ts";
 
 /** What a command and a task kind do differently. */
 export interface Caller {
@@ -9,9 +10,6 @@ export interface Caller {
   note(text: string): void;
   permit(action: string): Effect.Effect<void, Withheld>;
 }
-
-/** Text from a store may hold anything, and a line break in it could start a command to GitHub's runner. */
-export const oneLine = (text: string): string => text.replace(/\p{Cc}+/gu, " ");
 
 /** On GitHub, shows a text on the page of the run. */
 export function annotate(level: "warning" | "error", text: string): void {

@@ -1,3 +1,5 @@
+import { oneLine } from "./plain.ts";
+
 /** Markers are looked for in a comment's source, so even a code block must not hold one. */
 const unmarked = (text: string): string => text.replaceAll("<!--", "<! --");
 
@@ -5,11 +7,12 @@ const unmarked = (text: string): string => text.replaceAll("<!--", "<! --");
 const ticks = (text: string, least: number): string =>
   "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
 
-export const oneLine = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, " ").trim();
+/** One line, spaced as Markdown shows it: no run of blanks, and none at either end. */
+export const singleSpaced = (text: string): string => oneLine(text).replace(/\s+/g, " ").trim();
 
 /** For use inside an HTML element, where Markdown's escapes do not work. */
 export const html = (text: string): string =>
-  oneLine(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  singleSpaced(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** One line that shows as this text, in a table cell too. `#574` and addresses still become links. */
 export const plain = (text: string): string =>

@@ -1,4 +1,4 @@
-import { blocks, code, fenced, oneLine, plain } from "../text/markdown.ts";
+import { blocks, code, fenced, plain, singleSpaced } from "../text/markdown.ts";
 import type { NewWarning, WarningsValue } from "./value.ts";
 
 /** A template's name can fill pages, and GitHub limits a comment's length. */
@@ -37,7 +37,7 @@ function details(warnings: readonly NewWarning[], maxLines: number): string[] {
 }
 
 function entry({ changed, path, flag, message, before, after }: NewWarning): string {
-  const text = oneLine(`${path ?? "(no file)"}: ${flag ? `[${flag}] ` : ""}${message}`);
+  const text = singleSpaced(`${path ?? "(no file)"}: ${flag ? `[${flag}] ` : ""}${message}`);
   const shown = text.length > LONGEST_ENTRY ? `${text.slice(0, LONGEST_ENTRY).replace(/\p{Cs}$/u, "")}…` : text;
   return `${changed ? "*" : " "} ${shown}${before === 0 && after === 1 ? "" : ` (${before} -> ${after})`}`;
 }

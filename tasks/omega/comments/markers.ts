@@ -1,6 +1,6 @@
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { oneLine } from "../../text/markdown.ts";
+import { singleSpaced } from "../../text/markdown.ts";
 import { MarkerRow } from "../report/marker.ts";
 
 const Hash = Schema.String.pipe(Schema.pattern(/^[0-9a-f]{7,64}$/));
@@ -24,7 +24,7 @@ const entities: Readonly<Record<string, string>> = { "&lt;": "<", "&gt;": ">", "
 
 const reasonsIn = (text: string): string[] =>
   [...text.matchAll(/(?:^|\| )not run: ((?:\\.|[^|\\\n])*)/gim)].map(([, cell = ""]) =>
-    oneLine(cell.replace(/\\(\W|_)|&(?:lt|gt|amp);/g, (all, escaped) => escaped ?? entities[all])),
+    singleSpaced(cell.replace(/\\(\W|_)|&(?:lt|gt|amp);/g, (all, escaped) => escaped ?? entities[all])),
   );
 
 /**

@@ -1,8 +1,8 @@
-import type { Shown } from "../../tasks/omega/comments/shown.ts";
-import { type MarkerRow, verdictOf } from "../../tasks/omega/report/marker.ts";
-import { oneLine } from "../../tasks/text/markdown.ts";
-import { table } from "../display/style.ts";
-import { ageOf, describeLocal, isDone, type Local } from "./status-local.ts";
+import { ageOf, describeLocal, isDone, type Local } from "../../target-status.ts";
+import { singleSpaced } from "../../text/markdown.ts";
+import { table } from "../../text/plain.ts";
+import type { Shown } from "../comments/shown.ts";
+import { type MarkerRow, verdictOf } from "../report/marker.ts";
 
 /** A row or `lint`, as `status --json` gives it. */
 export interface RowStatus {
@@ -39,7 +39,7 @@ function describeShown(shown: Shown): string {
     `by @${author}`,
     stale && "stale",
   ];
-  return oneLine(notes.filter(Boolean).join(", "));
+  return singleSpaced(notes.filter(Boolean).join(", "));
 }
 
 function linesThere({ ci, posted, others }: RowStatus, isKnown: boolean): string[] {

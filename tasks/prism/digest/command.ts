@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
-import type * as Digests from "../../tasks/prism/digest/index.ts";
-import { wholeNumber } from "./whole-number.ts";
+import { wholeNumber } from "../../text/whole-number.ts";
+import type * as Digests from "./index.ts";
 
 interface Output {
   readonly json?: boolean;
@@ -21,7 +21,7 @@ function tolerance(text: string): number {
 }
 
 async function report({ json }: Output, act: (digests: typeof Digests) => Outcome | Promise<Outcome>): Promise<void> {
-  const digests = await import("../../tasks/prism/digest/index.ts");
+  const digests = await import("./index.ts");
   try {
     const outcome = await act(digests);
     process.exitCode = outcome.passed ? 0 : 1;

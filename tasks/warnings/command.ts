@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { Request } from "../../tasks/warnings/listing.ts";
+import type { Request } from "./listing.ts";
 
 export const warningsCommand: Command = new Command("warnings")
   .description("list the compiler warnings in a build log")
@@ -11,8 +11,8 @@ export const warningsCommand: Command = new Command("warnings")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .action(async (log: string, request: Request) => {
     const { pipeline } = await import("node:stream/promises");
-    const { listing } = await import("../../tasks/warnings/listing.ts");
-    const { BadRequest } = await import("../../tasks/warnings/local-log.ts");
+    const { listing } = await import("./listing.ts");
+    const { BadRequest } = await import("./local-log.ts");
     try {
       await pipeline(listing(log, request, console.error), process.stdout, { end: false });
     } catch (error) {

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema";
 import type { Pipeline, TargetDefinition } from "../../../graph/language/pipeline.ts";
-import { Table } from "../plan/plan.ts";
 import type { Row } from "../polaris/inspect.ts";
+import { Table } from "./plan.ts";
 
 /** The target that makes a pipeline Omega's. */
 export const planOf = ({ targets }: Pipeline): TargetDefinition | undefined =>

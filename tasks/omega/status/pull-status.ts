@@ -1,27 +1,25 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../graph/disk.ts";
-import type { Mistake } from "../../graph/errors.ts";
-import { Hosts, openHost } from "../../graph/host.ts";
-import { movedOn } from "../../graph/local/seen.ts";
-import { rootOf } from "../../graph/outcome.ts";
-import { Settings } from "../../resources/settings.ts";
-import { commentsOn, passedInCi, pullNow } from "../../tasks/omega/comments/pull.ts";
-import { commentSaying, shownBy } from "../../tasks/omega/comments/shown.ts";
-import { manifestIn, staleness } from "../../tasks/omega/comments/staleness.ts";
-import type { Manifest } from "../../tasks/omega/pins/manifest.ts";
-import { omegaProject, ownerOf, short } from "../../tasks/omega/pins/names.ts";
-import { rowId } from "../../tasks/omega/plan/plan.ts";
-import { parseResults, resultsFile, tasksDone } from "../../tasks/omega/polaris/suite-files.ts";
-import { AnyWritten } from "../../tasks/omega/report/written.ts";
-import { rowsIn } from "../../tasks/omega/upkeep/rows.ts";
-import type { Invocation } from "../boot/invocation.ts";
-import type { Services } from "../boot/layers.ts";
-import { suggested } from "../display/summary.ts";
-import type { Status } from "./status.ts";
-import { isDone, lookAround, nextFor, type View } from "./status-local.ts";
-import { type RowStatus, rowsTable } from "./status-rows.ts";
+import { readIfThere } from "../../../graph/disk.ts";
+import type { Mistake } from "../../../graph/errors.ts";
+import { Hosts, openHost } from "../../../graph/host.ts";
+import type { Pipeline } from "../../../graph/language/pipeline.ts";
+import { movedOn } from "../../../graph/local/seen.ts";
+import { rootOf } from "../../../graph/outcome.ts";
+import { Settings } from "../../../resources/settings.ts";
+import type { CommandServices, Status, StatusCall, StatusPart } from "../../family.ts";
+import { isDone, type View } from "../../target-status.ts";
+import { commentsOn, passedInCi, pullNow } from "../comments/pull.ts";
+import { commentSaying, shownBy } from "../comments/shown.ts";
+import { manifestIn, staleness } from "../comments/staleness.ts";
+import type { Manifest } from "../pins/manifest.ts";
+import { omegaProject, ownerOf, short } from "../pins/names.ts";
+import { rowId } from "../plan/plan.ts";
+import { rowsIn } from "../plan/table-rows.ts";
+import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
+import { AnyWritten } from "../report/written.ts";
+import { type RowStatus, rowsTable } from "./rows-table.ts";
 
 type Report = typeof AnyWritten.Type & { readonly target: string };
 
@@ -81,7 +79,7 @@ function reportOn(row: string, reports: readonly Report[]): RowStatus["report"] 
 }
 
 /** The tasks done out of all, for each suite that is going on. */
-const progressOf = ({ pipeline }: Invocation, { outcomes }: View) =>
+const progressOf = ({ pipeline }: StatusCall, { outcomes }: View) =>
   Effect.forEach(
     [...outcomes.values()].filter(({ job, detached }) => job && detached),
     ({ target, host = "", dir = "" }) =>
@@ -111,19 +109,17 @@ function isToBePosted({ target, ci, path }: Report, { pull }: Knowledge): boolea
   return text === null || !commentSaying(text, pull.comments);
 }
 
-function nextOf(invocation: Invocation, known: Knowledge, rows: readonly RowStatus[]): string | null {
+function nextOf(call: StatusCall, known: Knowledge, rows: readonly RowStatus[]): string | null {
   if (known.pull?.isOpen === false) return null;
-  const propose = (targets: readonly string[], gate?: string) =>
-    suggested(invocation, [{ type: "suggestion", targets, gate }]);
-  if (hasMoved(known) && !invocation.params.values.branch) return `${propose(["report"])} --rerun pin`;
+  if (hasMoved(known) && !call.params.values.branch) return `${call.commandFor(["report"])} --rerun pin`;
   const posts = known.reports
     .filter((report) => isToBePosted(report, known))
     .map(({ target }) => `post:${target.split(":").at(-1)}`);
-  if (posts.length > 0 && !hasMoved(known)) return propose(posts, "post");
+  if (posts.length > 0 && !hasMoved(known)) return call.commandFor(posts, "post");
   const goals = rows.some((each) => each.row === "lint" && isSettled(each)) ? ["report"] : ["report", "lint"];
   const { view, reports } = known;
   const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
-  return nextFor(invocation, goals, new Map([...view.outcomes].filter(([target]) => !signed.includes(target))));
+  return call.nextFor(goals, new Map([...view.outcomes].filter(([target]) => !signed.includes(target))));
 }
 
 /** What is left to do when no command takes the work further. */
@@ -137,14 +133,13 @@ function adviceOn(known: Knowledge, expected: readonly RowStatus[]): string | nu
 }
 
 /** Each row and lint: how it stands here, beside what the pull request shows. */
-export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
+const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandServices> =>
   Effect.gen(function* () {
-    const pr = Number(invocation.params.subject);
-    const [view, answer] = yield* Effect.all(
-      [lookAround(invocation, ["report", "lint"]), Effect.either(askGitHub(pr))],
-      { concurrency: "unbounded" },
-    );
-    const progress = yield* progressOf(invocation, view);
+    const pr = Number(call.params.subject);
+    const [view, answer] = yield* Effect.all([call.view(["report", "lint"]), Effect.either(askGitHub(pr))], {
+      concurrency: "unbounded",
+    });
+    const progress = yield* progressOf(call, view);
     const manifest = manifestIn(view.local("publish")?.value ?? view.before.publish?.value);
     const pull = Either.getOrUndefined(answer);
     const known = { view, manifest, reports: reportsIn(view, manifest), pull };
@@ -152,7 +147,7 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
     const shown = shownBy(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
-    const tested = manifest?.rows.length ? manifest.rows : rowsIn(invocation.pipeline);
+    const tested = manifest?.rows.length ? manifest.rows : rowsIn(call.pipeline);
     const expected = new Set([...tested.map(rowId), "lint"]);
     const rows = [...new Set([...expected, ...shown.keys()])].map((row): RowStatus => {
       const [posted = null, ...others] = shown.get(row) ?? [];
@@ -160,7 +155,7 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
       return { row, ...here, posted, others, ...(row === "lint" && { ci: pull?.ci ?? null }) };
     });
 
-    const next = nextOf(invocation, known, rows);
+    const next = nextOf(call, known, rows);
     const remarks = new Set<string>();
     if (manifest && hasMoved(known)) remarks.add(`The head has moved since ${short(manifest.pr_head)} was pinned.`);
     if (Either.isLeft(answer)) remarks.add(answer.left.reason);
@@ -177,3 +172,8 @@ export const pullStatus = (invocation: Invocation): Effect.Effect<Status, Mistak
       next,
     };
   });
+
+export const statusPart = ({ targets }: Pipeline): StatusPart | undefined =>
+  targets.post?.uses === "omega.post"
+    ? { withoutSubject: "status is of a pull request. Name it with --pr, or add --all.", statusOf: pullStatus }
+    : undefined;

@@ -1,14 +1,13 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../graph/errors.ts";
-import { type Outcome, rootOf, valueIn } from "../../graph/outcome.ts";
-import { Control, speaksFor } from "../../tasks/omega/control/finding.ts";
-import { omegaClone, settingsHere } from "../../tasks/omega/pins/clones.ts";
-import { Pin } from "../../tasks/omega/pins/pin.ts";
-import { Suite } from "../../tasks/omega/polaris/suite.ts";
-import type { Invocation } from "../boot/invocation.ts";
-import { foresee, perform } from "../boot/perform.ts";
-import { type Differences, describeDifferences, type Row } from "./diffs-text.ts";
+import { Mistake } from "../../../graph/errors.ts";
+import { type Outcome, rootOf, valueIn } from "../../../graph/outcome.ts";
+import type { Answer, CommandServices, QueryCall } from "../../family.ts";
+import { Control, speaksFor } from "../control/finding.ts";
+import { omegaClone, settingsHere } from "../pins/clones.ts";
+import { Pin } from "../pins/pin.ts";
+import { Suite } from "../polaris/suite.ts";
+import { type Differences, describeDifferences, type Row } from "./text.ts";
 
 const resultOf = <A>(schema: Schema.Schema<A>, outcome: Outcome | undefined): A | null => {
   const value = outcome && valueIn(outcome);
@@ -84,12 +83,12 @@ const mergesSince = ({ baseline, base_head }: Pin) =>
     Effect.orElseSucceed(() => null),
   );
 
-const survey = (invocation: Invocation) =>
+const survey = ({ args, params, dryRun }: QueryCall) =>
   Effect.gen(function* () {
-    const pr = invocation.params.subject;
+    const pr = params.subject;
     if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
-    const asked = invocation.targets.map((row) => row.replace(/^suite:/, ""));
-    const { outcomes } = yield* foresee(invocation, ["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
+    const asked = args.map((row) => row.replace(/^suite:/, ""));
+    const outcomes = yield* dryRun(["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
       // The user named rows, and no targets.
       Effect.mapError(
         ({ message }) =>
@@ -113,9 +112,9 @@ const survey = (invocation: Invocation) =>
     return { branch, base, baseline: pin.baseline.commit, merges: yield* mergesSince(pin), rows } satisfies Differences;
   });
 
-export async function diffsCommand(invocation: Invocation): Promise<number> {
-  const seen = await perform(invocation, survey(invocation));
-  if (!seen) return 130;
-  process.stdout.write(invocation.options.json ? `${JSON.stringify(seen.value)}\n` : describeDifferences(seen.value));
-  return seen.value.rows.every(({ finished }) => finished) ? 0 : 4;
-}
+export const diffs = (call: QueryCall): Effect.Effect<Answer, Mistake, CommandServices> =>
+  Effect.map(survey(call), (found) => ({
+    json: found,
+    text: describeDifferences(found),
+    exitStatus: found.rows.every(({ finished }) => finished) ? 0 : 4,
+  }));

@@ -10,16 +10,17 @@ import type { Git } from "../../../resources/git.ts";
 import { Repository } from "../../../resources/git-repository.ts";
 import { GitHub } from "../../../resources/github.ts";
 import { Settings } from "../../../resources/settings.ts";
+import type { DoctorPart } from "../../family.ts";
 import { omegaClone } from "../pins/clones.ts";
 import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
 import { type Places, valueAt } from "../plan/option-scope.ts";
 import { rowId } from "../plan/plan.ts";
 import { Options } from "../plan/row-options.ts";
+import { planOf, rowsOn } from "../plan/table-rows.ts";
 import { configured } from "../polaris/checkout.ts";
 import { latestDeployed } from "../polaris/deploy.ts";
 import { inspect, pathOn, type Row } from "../polaris/inspect.ts";
 import { sameDisk } from "../polaris/worktree.ts";
-import { rowsOn } from "./rows.ts";
 
 /** A check that gives what it found, or fails with the cause and the cure. */
 const finding = <R>(check: string, look: Effect.Effect<string, Stop, R>, otherwise: Finding["state"] = "problem") =>
@@ -66,7 +67,7 @@ const rowFinding = (host: Host, row: Row, given: string | undefined, pipeline: P
   });
 
 /** A machine's Omega clone, and the checkout and load script of each row that is to be run there. */
-export function machineFindings(
+function machineFindings(
   host: Host,
   pipeline: Pipeline,
   params: JsonObject,
@@ -96,9 +97,7 @@ const reaching = (url: string) =>
   Effect.as(new Repository(process.cwd()).tips(url, ["refs/heads/develop"], 20), publicUrl(url));
 
 /** What pinning, publishing and posting need of this computer. */
-export const requesterFindings = (
-  host: Host,
-): Effect.Effect<Finding[], Mistake | Failed | Waiting, Settings | Git | GitHub> =>
+const requesterFindings = (host: Host): Effect.Effect<Finding[], Mistake | Failed | Waiting, Settings | Git | GitHub> =>
   Effect.gen(function* () {
     const settings = yield* (yield* Settings).here;
     const github = yield* GitHub;
@@ -132,3 +131,11 @@ export const requesterFindings = (
       together,
     );
   });
+
+export const doctorPart = (pipeline: Pipeline): DoctorPart | undefined =>
+  planOf(pipeline) && {
+    // Other testers cover the machines on which this user has no account.
+    hostsAreOptional: true,
+    checkThisComputer: requesterFindings,
+    checkHost: (host, params) => machineFindings(host, pipeline, params),
+  };

@@ -1,25 +1,12 @@
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../../graph/errors.ts";
-import { lastSeen, type Seen } from "../../graph/local/seen.ts";
-import { hasResult, type Outcome, rootOf, type State } from "../../graph/outcome.ts";
+import { lastSeen } from "../../graph/local/seen.ts";
+import { type Outcome, rootOf, type State } from "../../graph/outcome.ts";
+import type { Local, View } from "../../tasks/target-status.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
 import { foresee } from "../boot/perform.ts";
 import { nextCommand } from "../display/summary.ts";
-
-/** How a target stands. Its `progress` is as the last command that watched it saw it. */
-export interface Local extends Omit<Seen, "at" | "result" | "from"> {
-  readonly target: string;
-  /** Present if its host is out of reach: when all this was last known to be so. */
-  readonly asOf?: string | undefined;
-}
-
-export interface View {
-  readonly outcomes: ReadonlyMap<string, Outcome>;
-  /** What earlier commands saw, by target. */
-  readonly before: Readonly<Record<string, Seen>>;
-  local(target: string): Local | undefined;
-}
 
 /** A dry run calls an `always` target pending, although it has a result that is expected to hold. */
 const isUpToDate = ({ always, record }: Outcome): boolean => Boolean(always && record);
@@ -47,17 +34,6 @@ export const lookAround = (invocation: Invocation, goals: readonly string[]): Ef
     };
     return { outcomes, before, local };
   });
-
-export const isDone = ({ state }: Local): boolean => hasResult(state);
-
-export const ageOf = ({ asOf }: Pick<Local, "asOf">): string =>
-  asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";
-
-export function describeLocal(local: Local): string {
-  const { state, reason, job, progress } = local;
-  const notes = isDone(local) ? [] : [job && !reason.includes(job) && `job ${job}`, reason, progress].filter(Boolean);
-  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${ageOf(local)}`;
-}
 
 /** The `make` that takes these targets further, or null if they need none. */
 export function nextFor(invocation: Invocation, targets: readonly string[], outcomes: View["outcomes"]): string | null {

@@ -1,8 +1,8 @@
-import { type Cause, wordsFor } from "../../tasks/omega/control/finding.ts";
-import { short } from "../../tasks/omega/pins/names.ts";
-import type { Norms } from "../../tasks/omega/polaris/comparison.ts";
-import { oneLine } from "../../tasks/text/markdown.ts";
-import { indented, table } from "../display/style.ts";
+import { singleSpaced } from "../../text/markdown.ts";
+import { indented, table } from "../../text/plain.ts";
+import { type Cause, wordsFor } from "../control/finding.ts";
+import { short } from "../pins/names.ts";
+import type { Norms } from "../polaris/comparison.ts";
 
 interface Task {
   readonly path: string;
@@ -77,7 +77,7 @@ function describeRow(row: Row, branch: string): string {
 
 export function describeDifferences({ branch, base, baseline, merges, rows }: Differences): string {
   const span = `Between the baseline (${short(baseline)}) and ${branch} (${short(base)}):`;
-  const listed = merges?.map(({ commit, subject }) => `  ${short(commit)} ${oneLine(subject)}`);
+  const listed = merges?.map(({ commit, subject }) => `  ${short(commit)} ${singleSpaced(subject)}`);
   const history = listed ? listed.join("\n") || "  nothing" : "  unknown, since omega_repo lacks these commits";
   return `${[...rows.map((row) => describeRow(row, branch)), `${span}\n${history}`].join("\n\n")}\n`;
 }

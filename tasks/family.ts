@@ -1,0 +1,111 @@
+// What a family of task kinds offers to the command line, which knows no family by name.
+import type { Command } from "commander";
+import type * as Effect from "effect/Effect";
+import type { Containers } from "../graph/container.ts";
+import type { Mistake } from "../graph/errors.ts";
+import type { Host, HostError, Hosts } from "../graph/host.ts";
+import type { JsonObject } from "../graph/json.ts";
+import type { Pipeline } from "../graph/language/pipeline.ts";
+import type { LocalShell } from "../graph/local/shell.ts";
+import type { Outcome } from "../graph/outcome.ts";
+import type { Settled } from "../graph/params.ts";
+import type { Stores } from "../graph/store.ts";
+import type { TaskKinds } from "../graph/task.ts";
+import type { Finding } from "../graph/tidy/health.ts";
+import type { Claim } from "../graph/tidy/item.ts";
+import type { Layout } from "../graph/tidy/tidy.ts";
+import type { Git } from "../resources/git.ts";
+import type { GitHub } from "../resources/github.ts";
+import type { Settings } from "../resources/settings.ts";
+import type { View } from "./target-status.ts";
+
+/** The services that task kinds may ask for. */
+export type TaskServices = Hosts | Stores | Settings | Git | GitHub;
+
+/** The services that a command on a pipeline runs with. */
+export type CommandServices = TaskServices | LocalShell | Containers;
+
+/** Every command loads every family's index, so an index holds only names, and imports its code on demand. */
+export interface Family {
+  readonly kinds: TaskKinds<TaskServices>;
+  /** Loaded only if the pipeline uses one of `kinds`. A part that does not apply to that pipeline gives undefined. */
+  readonly parts?: { readonly [Name in keyof Parts]?: () => Promise<(pipeline: Pipeline) => Parts[Name] | undefined> };
+  /** Commands that read a pipeline's results. */
+  readonly queries?: readonly Query[];
+  /** Commands that need no pipeline. */
+  readonly commands?: readonly (() => Promise<Command>)[];
+}
+
+/** What a family can add to each of these commands. */
+export interface Parts {
+  readonly status: StatusPart;
+  readonly doctor: DoctorPart;
+  readonly clean: CleanPart;
+}
+
+/** Replaces the list of targets that `status` shows. If several families have one, the first is shown. */
+export interface StatusPart {
+  /** The error for a call that has neither a subject nor `--all`. */
+  readonly withoutSubject: string;
+  statusOf(call: StatusCall): Effect.Effect<Status, Mistake, CommandServices>;
+}
+
+export interface StatusCall {
+  readonly pipeline: Pipeline;
+  readonly params: Settled;
+  /** How these goals stand, and all that they need. It runs nothing. */
+  view(goals: readonly string[]): Effect.Effect<View, Mistake, CommandServices>;
+  /** The `make` command that takes these goals further, or null if they are up to date. */
+  nextFor(goals: readonly string[], outcomes: View["outcomes"]): string | null;
+  /** The `make` command for these goals, however they stand. */
+  commandFor(goals: readonly string[], gate?: string): string | null;
+}
+
+export interface Status {
+  readonly json: object;
+  readonly text: string;
+  readonly next: string | null;
+}
+
+/** Checks that `doctor` adds to its own. They run only once the settings file has been found and read. */
+export interface DoctorPart {
+  /** A host that the user has no way to reach is a note, and not a problem. */
+  readonly hostsAreOptional: boolean;
+  /** These checks must include the free space where the family keeps its files. */
+  checkThisComputer(host: Host): Effect.Effect<Finding[], HostError | Mistake, CommandServices>;
+  checkHost(host: Host, params: JsonObject): Effect.Effect<Finding[], never, CommandServices>;
+}
+
+/** Finds out, once for each `clean`, which files the family knows beyond the pipeline's own records. */
+export type CleanPart = Effect.Effect<FamilyFiles, never, CommandServices>;
+
+export interface FamilyFiles {
+  /** Paths that must stay, on whichever host they lie. */
+  readonly claims: readonly Claim[];
+  /** Present if `claims` may be incomplete: the error to print, and the reason to list beside all that is then kept. */
+  readonly failure?: { readonly error: string; readonly keep: string } | undefined;
+  /** The directories that might go. `name` is the host's name in the pipeline, and undefined for this computer. */
+  layoutOn(host: Host, name: string | undefined): Effect.Effect<Layout, HostError | Mistake, CommandServices>;
+}
+
+/** A command that reads a pipeline's results and changes nothing. It takes `--json` and the pipeline's parameters. */
+export interface Query {
+  readonly name: string;
+  readonly description: string;
+  /** The shell completes the argument with the instance ids of the target named by `idsOf`. */
+  readonly argument: { readonly usage: string; readonly description: string; readonly idsOf: string };
+  load(): Promise<(call: QueryCall) => Effect.Effect<Answer, Mistake, CommandServices>>;
+}
+
+export interface QueryCall {
+  readonly args: readonly string[];
+  readonly params: Settled;
+  /** What `make -n` would say of these goals and of all that they need. */
+  dryRun(goals: readonly string[]): Effect.Effect<ReadonlyMap<string, Outcome>, Mistake, CommandServices>;
+}
+
+export interface Answer {
+  readonly json: object;
+  readonly text: string;
+  readonly exitStatus: number;
+}

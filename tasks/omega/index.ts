@@ -1,0 +1,43 @@
+// Testing of Omega's pull requests: its task kinds, its parts of the general commands, and `diffs`.
+import type { Family } from "../family.ts";
+
+export const omega: Family = {
+  kinds: {
+    "omega.polaris-pin": async () => (await import("./pins/polaris-pin.ts")).polarisPin,
+    "omega.pin": async () => (await import("./pins/pin.ts")).pin,
+    "omega.publish": async () => (await import("./pins/publish.ts")).publish,
+    "omega.plan": async () => (await import("./plan/plan.ts")).plan,
+    "omega.commits": async () => (await import("./plan/commits.ts")).commits,
+    "omega.report": async () => (await import("./report/report.ts")).report,
+    "omega.lint": async () => (await import("./comments/lint.ts")).lint,
+    "omega.post": async () => (await import("./comments/post.ts")).post,
+    "cime.build": async () => (await import("./coupled/build.ts")).build,
+    "cime.run": async () => (await import("./coupled/run.ts")).run,
+    "cime.gather": async () => (await import("./coupled/gather.ts")).gather,
+    "control.attribute": async () => (await import("./control/attribute.ts")).attribute,
+    "polaris.checkout": async () => (await import("./polaris/checkout.ts")).checkout,
+    "polaris.worktree": async () => (await import("./polaris/worktree.ts")).worktree,
+    "polaris.build": async () => (await import("./polaris/build.ts")).build,
+    "polaris.suite": async () => (await import("./polaris/suite.ts")).suite,
+    "polaris.ctest": async () => (await import("./polaris/ctest.ts")).ctest,
+    "polaris.find-build": async () => (await import("./polaris/find-build.ts")).findBuild,
+    "polaris.find-suite": async () => (await import("./polaris/find-suite.ts")).findSuite,
+  },
+  parts: {
+    status: async () => (await import("./status/pull-status.ts")).statusPart,
+    doctor: async () => (await import("./upkeep/doctor.ts")).doctorPart,
+    clean: async () => (await import("./upkeep/clean.ts")).cleanPart,
+  },
+  queries: [
+    {
+      name: "diffs",
+      description: "show how a row's suite differs from its baseline, and whose doing that is",
+      argument: {
+        usage: "<row...>",
+        description: "MACHINE/COMPILER, or a machine for all of its rows",
+        idsOf: "suite",
+      },
+      load: async () => (await import("./diffs/command.ts")).diffs,
+    },
+  ],
+};
