@@ -1,5 +1,6 @@
 // Bundles the command into dist/, or into the sibling directory given as an argument.
 import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -8,6 +9,14 @@ import { bytecodeDir, scriptOf } from "./cli/boot/bytecode.js";
 
 const outdir = join(import.meta.dirname, process.argv[2] ?? "dist");
 const chunks = join(outdir, "chunks");
+
+// As an ES module, fdir loads whatever picomatch it finds above the bundle, at every start. Take what it exports to `require`.
+const fdirAsCommonJs = {
+  name: "fdir-as-commonjs",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^fdir$/ }, ({ importer }) => ({ path: createRequire(importer).resolve("fdir") })),
+};
+
 const common = {
   absWorkingDir: import.meta.dirname,
   outdir,
@@ -20,11 +29,7 @@ const common = {
   minifyWhitespace: true,
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
-  alias: {
-    "@actions/core": "./resources/stores/actions-quiet.ts",
-    // As an ES module it loads whatever picomatch it finds above the bundle, at every start.
-    fdir: "./node_modules/fdir/dist/index.cjs",
-  },
+  plugins: [fdirAsCommonJs],
   loader: { ".sh": "text" },
   define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
@@ -50,20 +55,31 @@ const hdf5AsFile = {
     }),
 };
 
+// resources/platform.ts is bundled apart, with its own copy of Effect. Otherwise the parts of Effect that only it uses
+// would join the chunks that every command loads.
+const platformApart = {
+  name: "platform-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /\/platform\.ts$/ }, ({ resolveDir, path }) =>
+      join(resolveDir, path) === join(import.meta.dirname, "resources/platform.ts")
+        ? { path: "./platform.js", external: true }
+        : undefined,
+    ),
+};
+const asChunks = { ...common, outdir: chunks, write: false, format: "esm" };
+
 rmSync(outdir, { recursive: true, force: true });
 mkdirSync(join(chunks, bytecodeDir), { recursive: true });
 const bundles = await Promise.all([
-  // Splitting keeps octokit, ssh2 and the like in chunks that load only when a target needs them.
+  // Splitting keeps tar, ssh2 and the like in chunks that load only when a target needs them.
   build({
-    ...common,
+    ...asChunks,
     entryPoints: { main: "cli/boot/main.ts", "digest-worker": "tasks/prism/digest/worker.ts" },
-    outdir: chunks,
-    write: false,
-    format: "esm",
     splitting: true,
-    plugins: [hdf5AsFile],
+    plugins: [fdirAsCommonJs, hdf5AsFile, platformApart],
     chunkNames: "[hash]",
   }),
+  build({ ...asChunks, entryPoints: { platform: "resources/platform.ts" } }),
   build({ ...common, entryPoints: { "omega-pipeline": "cli/boot/launch.ts", action: "action/run.ts" } }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),
@@ -81,10 +97,11 @@ async function writeAsCommonJs({ path, text }) {
   });
   writeFileSync(path, code);
 }
-await Promise.all(bundles[0].outputFiles.map(writeAsCommonJs));
+const chunkFiles = bundles.flatMap(({ outputFiles = [] }) => outputFiles);
+await Promise.all(chunkFiles.map(writeAsCommonJs));
 writeFileSync(join(outdir, "package.json"), '{"type":"commonjs"}');
 
-for (const { path } of bundles[0].outputFiles) {
+for (const { path } of chunkFiles) {
   // Every function is compiled now. The flag is put back first, since V8 refuses bytecode made under other flags.
   setFlagsFromString("--no-lazy");
   const script = scriptOf(path);

@@ -1,3 +1,4 @@
+// Recognises, and retries in bash, a git command that failed because another was writing the same clone.
 import { sh } from "../graph/shell.ts";
 
 /**

@@ -1,3 +1,4 @@
+// Reads, fetches, merges and pushes commits in a clone, without a checkout.
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -33,15 +34,15 @@ const mergeSettings = {
   "merge.renormalize": "false",
 };
 
-/** Named after its commit, so commands that share a clone never move each other's refs. */
-const keeper = (commit: string): string => `refs/omega-pipeline/${commit}`;
+/** The ref that protects a commit from `git gc`. It is named after the commit, so no other command ever moves it. */
+const keepRef = (commit: string): string => `refs/omega-pipeline/${commit}`;
 
 const fields = (text: string): string[] => text.split("\0").slice(0, -1);
 
 const onDisk = <A>(work: () => A): Effect.Effect<A, Failed> =>
   Effect.try({ try: work, catch: (error) => new Failed({ reason: messageOf(error) }) });
 
-const inScratch = <A>(prefix: string, use: (dir: string) => InGit<A>): InGit<A> =>
+const withTempDir = <A>(prefix: string, use: (dir: string) => InGit<A>): InGit<A> =>
   Effect.acquireUseRelease(
     onDisk(() => {
       mkdirSync(dirname(prefix), { recursive: true });
@@ -62,10 +63,10 @@ export class Repository {
     this.dir = dir;
   }
 
-  /** Creates a bare repository, unless this or another command has. */
+  /** Opens the bare repository at `dir`, and creates it if it is missing. Several commands may do so at once. */
   static bare(dir: string): InGit<Repository> {
     if (existsSync(dir)) return Effect.succeed(new Repository(dir));
-    return inScratch(`${dir}.`, (fresh) =>
+    return withTempDir(`${dir}.`, (fresh) =>
       new Repository(fresh).text(["init", "--bare"]).pipe(
         Effect.andThen(onDisk(() => renameSync(fresh, dir))),
         Effect.catchIf(
@@ -81,7 +82,7 @@ export class Repository {
     return Effect.flatMap(Git, (git) => git.run(this.dir, args, options));
   }
 
-  /** Standard output, without its last newline. */
+  /** Runs git here, and gives its standard output without the last newline. */
   text(args: readonly string[], options?: GitOptions): InGit<string> {
     return Effect.map(this.run(args, options), ({ stdout }) => stdout.replace(/\n$/, ""));
   }
@@ -89,7 +90,7 @@ export class Repository {
   /** The commit at each of these full ref names that a remote has. */
   tips(url: string, refs: readonly string[], seconds = 60): InGit<ReadonlyMap<string, string>> {
     const heads = refs.every((ref) => ref.startsWith("refs/heads/")) ? ["--heads"] : [];
-    // Git's transport helper outlives a git that we give up on, so it gets a limit of its own.
+    // Git's transport helper gets a time limit of its own, in case this process is killed before it can end git.
     const env = { GIT_HTTP_LOW_SPEED_LIMIT: "1", GIT_HTTP_LOW_SPEED_TIME: `${Math.ceil(seconds) + 1}` };
     return this.text(["ls-remote", ...heads, "--", url, ...refs.flatMap((ref) => [ref, `${ref}^{}`])], { env }).pipe(
       Effect.timeoutFail({ duration: seconds * 1000, onTimeout: () => new Failed({ reason: "It does not answer." }) }),
@@ -106,17 +107,17 @@ export class Repository {
     );
   }
 
-  /** Makes no connection if the commits are here already. */
+  /** Fetches these commits. It makes no connection if they were fetched before. */
   fetch(url: string, commits: readonly string[]): InGit<void> {
     const wanted = [...new Set(commits)];
     const options = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-    return this.text(["show-ref", "--verify", ...wanted.map(keeper)]).pipe(
-      Effect.orElse(() => this.text(["fetch", ...options, "--", url, ...wanted.map((id) => `+${id}:${keeper(id)}`)])),
+    return this.text(["show-ref", "--verify", ...wanted.map(keepRef)]).pipe(
+      Effect.orElse(() => this.text(["fetch", ...options, "--", url, ...wanted.map((id) => `+${id}:${keepRef(id)}`)])),
       Effect.asVoid,
     );
   }
 
-  /** All of the updates or none, and none if the remote has changed since it was read. */
+  /** Pushes all of the updates or none. It pushes none if any remote ref no longer holds its `from`. */
   push(url: string, updates: readonly RefUpdate[]): InGit<void> {
     const options = ["--atomic", "--no-follow-tags", "--recurse-submodules=no"];
     const leases = updates.map(({ ref, from }) => `--force-with-lease=${ref}:${from ?? ""}`);
@@ -161,7 +162,7 @@ export class Repository {
     );
   }
 
-  /** A function of its arguments alone: the identity is fixed, and the date is that of the newest parent. */
+  /** Makes a commit whose hash depends only on the arguments: the author is fixed, and the date is the newest parent's. */
   private commit(tree: string, parents: readonly string[], subject: string): InGit<string> {
     return Effect.gen(this, function* () {
       const dates = yield* this.text(["rev-list", "--no-walk", "--timestamp", ...parents, "--"]);
@@ -169,12 +170,12 @@ export class Repository {
       const header = [`tree ${tree}`, ...parents.map((id) => `parent ${id}`), `author ${stamp}`, `committer ${stamp}`];
       const input = `${header.join("\n")}\n\n${subject}\n`;
       const commit = yield* this.text(["hash-object", "-t", "commit", "-w", "--stdin"], { input });
-      yield* this.text(["update-ref", keeper(commit), commit]);
+      yield* this.text(["update-ref", keepRef(commit), commit]);
       return commit;
     });
   }
 
-  /** A child of `parent` that has this file at its root. */
+  /** Makes a commit on top of `parent` that adds or replaces one file at the root. */
   addFile(parent: string, name: string, text: string, subject: string): InGit<string> {
     return Effect.gen(this, function* () {
       const blob = yield* this.text(["hash-object", "-w", "--no-filters", "--stdin"], { input: text });
@@ -191,7 +192,7 @@ export class Repository {
       if ((yield* this.mergeBase(onto, other)) === other) return onto;
       const home = yield* this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
       // An empty repository that borrows the objects sees none of the clone's attributes, and so no merge driver.
-      const { status, stdout } = yield* inScratch(join(tmpdir(), "omega-merge-"), (dir) =>
+      const { status, stdout } = yield* withTempDir(join(tmpdir(), "omega-merge-"), (dir) =>
         onDisk(() => {
           mkdirSync(join(dir, "refs"));
           writeFileSync(join(dir, "HEAD"), "ref: refs/heads/none\n");

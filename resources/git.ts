@@ -1,5 +1,5 @@
+// The Git service: runs git on this computer, and turns its errors into failures.
 import { existsSync } from "node:fs";
-import type { Readable } from "node:stream";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -24,13 +24,13 @@ export class Git extends Context.Tag("Git")<
   { run(dir: string, args: readonly string[], options?: GitOptions): Effect.Effect<Output, Failed> }
 >() {}
 
-/** Set when we are started from a hook or an alias, where they would turn git to another repository. */
-const locating =
+/** Variables that git sets for its hooks and aliases. If inherited, they would point our git at another repository. */
+const repositoryVariables =
   /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX)$/;
 
 const environment = (): NodeJS.ProcessEnv => ({
   SSH_ASKPASS: "false",
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !locating.test(name))),
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !repositoryVariables.test(name))),
   SSH_ASKPASS_REQUIRE: "force",
   GIT_TERMINAL_PROMPT: "0",
   GCM_INTERACTIVE: "never",
@@ -38,34 +38,11 @@ const environment = (): NodeJS.ProcessEnv => ({
   LC_ALL: "C",
 });
 
-async function spawn(dir: string, args: readonly string[], options: GitOptions, abort: AbortSignal): Promise<Output> {
-  const { simpleGit } = await import("simple-git");
+async function spawn(dir: string, args: readonly string[], options: GitOptions, signal: AbortSignal): Promise<Output> {
+  const { runProgram } = await import("./platform.ts");
+  const config = Object.entries(options.config ?? {}).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
   const env = { ...environment(), ...options.env };
-  let output: Output = { status: -1, stdout: "", stderr: "" };
-  await simpleGit({
-    baseDir: dir,
-    abort,
-    config: Object.entries(options.config ?? {}).map(([key, value]) => `${key}=${value}`),
-    // simple-git would otherwise drop the user's own GIT_* variables, such as GIT_SSH_COMMAND.
-    allowEnvironment: Object.keys(env),
-    allowConfig: ["*"],
-    unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
-    completion: { onClose: true, onExit: false },
-    input: () => options.input,
-    errors: (_, { exitCode, stdOut, stdErr }) => {
-      output = { status: exitCode ?? -1, stdout: `${Buffer.concat(stdOut)}`, stderr: `${Buffer.concat(stdErr)}` };
-      return undefined;
-    },
-  })
-    .env(env)
-    .outputHandler((_, ...streams) => {
-      // A transport helper can outlive an interrupted git, and its pipes would keep this process alive.
-      abort.addEventListener("abort", () => {
-        for (const stream of streams.slice(0, 2)) (stream as Readable).destroy();
-      });
-    })
-    .raw([...args]);
-  return output;
+  return runProgram("git", [...config, ...args], { cwd: dir, env, input: options.input, signal });
 }
 
 function failure(args: readonly string[], stderr: string): Failed {
@@ -88,7 +65,7 @@ const contended = ({ reason, detail }: Failed): boolean => contention.test(`${re
 
 const run = (dir: string, args: readonly string[], options: GitOptions = {}): Effect.Effect<Output, Failed> =>
   Effect.tryPromise({
-    try: (abort) => spawn(dir, args, options, abort),
+    try: (signal) => spawn(dir, args, options, signal),
     catch: (error) => failure(args, existsSync(dir) ? messageOf(error) : `there is no directory ${dir}`),
   }).pipe(
     Effect.filterOrFail(

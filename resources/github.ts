@@ -1,12 +1,14 @@
-import { execFile } from "node:child_process";
+// The GitHub service: calls the REST API, with the user's token if there is one.
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import { withoutCredentials } from "../graph/credentials.ts";
-import { Failed, messageOf } from "../graph/errors.ts";
+import { Failed } from "../graph/errors.ts";
 import { memo } from "../graph/memo.ts";
+import type { Response } from "./http.ts";
 
 /** GitHub's REST API, at `GITHUB_API_URL` if that is set. Reading needs no token. */
 export class GitHub extends Context.Tag("GitHub")<
@@ -23,18 +25,10 @@ export class GitHub extends Context.Tag("GitHub")<
   }
 >() {}
 
-interface Response {
-  readonly status: number;
-  readonly headers: Readonly<Record<string, string | number | undefined>>;
-  readonly data: unknown;
-}
+/** GitHub's refusal, or the reason why it was not reached. */
+type Refusal = Response | Error;
 
-/** The parts of octokit's error that we read. It has no response if GitHub was not reached. */
-interface Refusal {
-  readonly response?: Response;
-}
-
-const patienceMs = 20_000;
+const timeout = 20_000;
 /** A rate limit that lifts within this many seconds is waited out. */
 const longestPause = 60;
 const mostPages = 100;
@@ -43,14 +37,17 @@ const baseUrl = (): string => (process.env.GITHUB_API_URL || "https://api.github
 
 const logins = new Map<string, Promise<string>>();
 
-/** Asks for the API's own host, so that a login at github.com is sent nowhere else. */
-const loginAt = (url: string): Promise<string> =>
-  new Promise((resolve) => {
-    const args = ["auth", "token", "--hostname", url.replace(/^\w+:\/\/(api\.)?|\/.*/g, "")];
-    execFile("gh", args, { timeout: patienceMs }, (error, stdout) => resolve(error ? "" : stdout.trim()));
-  });
+/** The token that `gh` holds for the API's own host, so that a login at github.com is sent nowhere else. */
+async function loginAt(url: string): Promise<string> {
+  const { runProgram } = await import("./platform.ts");
+  const args = ["auth", "token", "--hostname", url.replace(/^\w+:\/\/(api\.)?|\/.*/g, "")];
+  const output = await runProgram("gh", args, { env: process.env, signal: AbortSignal.timeout(timeout) }).catch(
+    () => {},
+  );
+  return output?.status === 0 ? output.stdout.trim() : "";
+}
 
-/** Empty if there is none. */
+/** The user's GitHub token, or the empty string. */
 const token: Effect.Effect<string> = Effect.promise(
   async () =>
     process.env.GH_TOKEN?.trim() ||
@@ -58,35 +55,35 @@ const token: Effect.Effect<string> = Effect.promise(
     memo(logins, baseUrl(), () => loginAt(baseUrl())),
 );
 
-async function request(auth: string, route: string, data: object | undefined): Promise<Response> {
-  const { Octokit } = await import("octokit");
-  const quiet = (): void => {};
-  const octokit = new Octokit({
-    auth: auth || undefined,
-    baseUrl: baseUrl(),
-    userAgent: "omega-pipeline",
-    log: { debug: quiet, info: quiet, warn: quiet, error: quiet },
-    // These plugins would sleep through a rate limit for up to an hour, and repeat requests that are not safe to repeat.
-    retry: { enabled: false },
-    throttle: { enabled: false },
-  });
-  return octokit.request(route, { ...data, request: { signal: AbortSignal.timeout(patienceMs) } });
+type Method = "GET" | "POST" | "DELETE";
+
+async function request(auth: string, method: Method, path: string, data: object | undefined, signal: AbortSignal) {
+  const http = await import("./http.ts");
+  const headers = {
+    accept: "application/vnd.github.v3+json",
+    ...(data && { "content-type": "application/json" }),
+    ...(auth && { authorization: `${auth.includes(".") ? "Bearer" : "token"} ${auth}` }),
+  };
+  const body = data && Buffer.from(JSON.stringify(data));
+  return http.send(new URL(baseUrl() + path), { method, headers, body }, { pauses: [], timeout }, signal);
 }
 
+const Complaint = Schema.parseJson(Schema.Struct({ message: Schema.String, errors: Schema.optional(Schema.Unknown) }));
+
 /** Seconds until the rate limit lifts, if that is what refused the request. */
-function limitOf({ response }: Refusal): number | undefined {
-  if (response?.status !== 403 && response?.status !== 429) return undefined;
-  const { status, headers } = response;
+function limitOf(error: Refusal): number | undefined {
+  if (error instanceof Error || (error.status !== 403 && error.status !== 429)) return undefined;
+  const { status, headers } = error;
   if (headers["retry-after"]) return Number(headers["retry-after"]);
   if (headers["x-ratelimit-remaining"] === "0") return Number(headers["x-ratelimit-reset"]) - Date.now() / 1000;
   return status === 429 ? longestPause : undefined;
 }
 
 function explain(error: Refusal, auth: string): string {
-  if (!error.response) {
-    return `Cannot reach GitHub at ${baseUrl()} (${messageOf(error)}). Check the network, and run this again.`;
+  if (error instanceof Error) {
+    return `Cannot reach GitHub at ${baseUrl()} (${error.message}). Check the network, and run this again.`;
   }
-  const { status } = error.response;
+  const { status } = error;
   if (status === 401) return "GitHub refused the token from GH_TOKEN, GITHUB_TOKEN or gh. Renew it, or unset it.";
   const seconds = limitOf(error);
   if (seconds !== undefined) {
@@ -94,20 +91,21 @@ function explain(error: Refusal, auth: string): string {
     return `GitHub's rate limit is used up. Wait ${Math.max(1, Math.ceil(seconds / 60) || 1)} min${cure}.`;
   }
   const cure = status >= 500 ? "Run this again later." : "Check what the token is allowed to do.";
-  return `GitHub answered ${status} (${messageOf(error).split("\n")[0]?.slice(0, 200)}). ${cure}`;
+  const { message = "no reason given", errors } =
+    Option.getOrUndefined(Schema.decodeUnknownOption(Complaint)(`${error.body}`)) ?? {};
+  const said = errors ? `${message}: ${JSON.stringify(errors)}` : message;
+  return `GitHub answered ${status} (${(auth ? said.replaceAll(auth, "***") : said).split("\n")[0]?.slice(0, 200)}). ${cure}`;
 }
 
 function failure(error: Refusal, auth: string): Failed {
-  const reason = withoutCredentials(explain(error, auth));
-  const status = error.response?.status ?? 500;
-  return new Failed({
-    reason: auth ? reason.replaceAll(auth, "***") : reason,
-    code: status >= 500 ? "unanswered" : `${status}`,
-  });
+  const status = error instanceof Error ? 500 : error.status;
+  // A POST that was answered with a redirect may have had its effect.
+  const code = status >= 400 && status < 500 ? `${status}` : "unanswered";
+  return new Failed({ reason: withoutCredentials(explain(error, auth)), code });
 }
 
-/** A request that a rate limit refused had no effect, so any may be repeated then. A POST is not after other errors. */
-const send = (method: "GET" | "POST" | "DELETE", path: string, data?: object): Effect.Effect<Response, Failed> =>
+/** Retries after a brief rate limit. It also retries after a server's error, except a POST, which may have had its effect. */
+const send = (method: Method, path: string, data?: object): Effect.Effect<Response, Failed> =>
   Effect.flatMap(token, (auth) => {
     if (method !== "GET" && !auth) {
       const reason = "There is no GitHub token. Set GH_TOKEN, or run `gh auth login`.";
@@ -115,11 +113,12 @@ const send = (method: "GET" | "POST" | "DELETE", path: string, data?: object): E
     }
     const isBrief = (error: Refusal) => (limitOf(error) ?? Number.NaN) <= longestPause;
     return Effect.tryPromise({
-      try: () => request(auth, `${method} ${path}`, data),
+      try: (signal) => request(auth, method, path, data, signal),
       catch: (error) => error as Refusal,
     }).pipe(
+      Effect.flatMap((response) => (response.status < 300 ? Effect.succeed(response) : Effect.fail(response))),
       Effect.retry({
-        while: (error) => isBrief(error) || (method !== "POST" && (error.response?.status ?? 0) >= 500),
+        while: (error) => isBrief(error) || (method !== "POST" && "status" in error && error.status >= 500),
         schedule: Schedule.addDelay(Schedule.identity<Refusal>(), (error) => 200 + 1000 * (limitOf(error) ?? 0)),
         times: 2,
       }),
@@ -127,8 +126,8 @@ const send = (method: "GET" | "POST" | "DELETE", path: string, data?: object): E
     );
   });
 
-const decode = <A, I>(path: string, schema: Schema.Schema<A, I>, { data }: Response): Effect.Effect<A, Failed> =>
-  Effect.mapError(Schema.decodeUnknown(schema)(data), () => {
+const decode = <A, I>(path: string, schema: Schema.Schema<A, I>, { body }: Response): Effect.Effect<A, Failed> =>
+  Effect.mapError(Schema.decodeUnknown(Schema.parseJson(schema))(`${body}`), () => {
     const reason = `The answer to ${path} is not what GitHub sends. Check GITHUB_API_URL.`;
     return new Failed({ reason, code: "unanswered" });
   });

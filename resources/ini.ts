@@ -1,5 +1,6 @@
+// Parses INI text as Python's configparser does.
 export interface IniEntry {
-  /** In lower case. */
+  /** The key in lower case. */
   readonly key: string;
   readonly value: string;
   readonly line: number;
@@ -21,7 +22,7 @@ export class IniError extends Error {
 }
 
 /** Python would keep a trailing comment or quotes as part of the value, which whoever typed them did not mean. */
-function refuseDoubtful(value: string, line: number): void {
+function refuseCommentOrQuotes(value: string, line: number): void {
   if (/(^|\s)[#;]/.test(value)) throw new IniError(line, "a comment cannot follow a value. Give it a line of its own.");
   if (/^["'].*["'],?$/.test(value)) throw new IniError(line, "the quotes would be part of the value. Remove them.");
 }
@@ -29,7 +30,7 @@ function refuseDoubtful(value: string, line: number): void {
 /**
  * Reads INI as Python's configparser does, which no npm parser follows: `=` or `:` separates, comments take a whole
  * line, and a line indented further than its key continues the value.
- * `verbatim` takes doubtful values too, for files that are not the user's to mend.
+ * With `verbatim`, a value may hold quotes or a `#`, as is needed for files that the user cannot change.
  */
 export function parseIni(text: string, { verbatim = false } = {}): readonly IniSection[] {
   const sections: { name: string; line: number; entries: { key: string; value: string; line: number }[] }[] = [];
@@ -42,7 +43,7 @@ export function parseIni(text: string, { verbatim = false } = {}): readonly IniS
     const entries = sections.at(-1)?.entries;
     const open = entries?.at(-1);
     if (open && indent > keyIndent) {
-      if (!verbatim) refuseDoubtful(content, line);
+      if (!verbatim) refuseCommentOrQuotes(content, line);
       open.value = `${open.value}\n${content}`.trim();
       continue;
     }
@@ -60,7 +61,7 @@ export function parseIni(text: string, { verbatim = false } = {}): readonly IniS
     if (!entries) throw new IniError(line, `${key} comes before any section. Put a [section] line above it.`);
     if (entries.some((entry) => entry.key === key)) throw new IniError(line, `${key} is set twice. Remove one.`);
     const value = content.slice(separator + 1).trim();
-    if (!verbatim) refuseDoubtful(value, line);
+    if (!verbatim) refuseCommentOrQuotes(value, line);
     entries.push({ key, value, line });
     keyIndent = indent;
   }

@@ -1,9 +1,10 @@
+// Parses and checks Polaris's settings file.
 import { posix } from "node:path";
 import type { HostSpec } from "../graph/host.ts";
 import { suggest } from "../graph/suggest.ts";
 import { type IniEntry, IniError, type IniSection, parseIni } from "./ini.ts";
 
-export interface Computer {
+export interface SettingsOrigin {
   /** The settings file, as messages name it. */
   readonly file: string;
   readonly env: Readonly<Record<string, string | undefined>>;
@@ -51,7 +52,7 @@ const mainKeys = [
 ];
 
 /** Expands `~`, `$NAME` and `${NAME}`, and takes a relative path from the home directory. Throws on an unset name. */
-export function expandPath(path: string, env: Computer["env"]): string {
+export function expandPath(path: string, env: SettingsOrigin["env"]): string {
   const expanded = path.replace(/^~(?=\/|$)/, "${HOME}").replace(/\$(?:(\w+)|\{(\w+)\})/g, (_, bare, braced) => {
     const value = env[bare ?? braced];
     if (!value) throw new Error(`${path} uses $${bare ?? braced}, which is not set there. Spell the path out.`);
@@ -68,10 +69,10 @@ function entriesOf(section: IniSection, keys: readonly string[]): Map<string, In
   return new Map(section.entries.filter((entry) => entry.value !== "").map((entry) => [entry.key, entry]));
 }
 
-function pathOf({ value, line }: IniEntry, computer: Computer): string {
+function pathOf({ value, line }: IniEntry, origin: SettingsOrigin): string {
   if (value.includes("\n")) throw new IniError(line, "the indented line below continues this path. Unindent it.");
   try {
-    return expandPath(value, computer.env);
+    return expandPath(value, origin.env);
   } catch (error) {
     throw new IniError(line, (error as Error).message);
   }
@@ -85,13 +86,13 @@ function choiceOf<Choice extends string>(entry: IniEntry | undefined, choices: r
   return choice;
 }
 
-function hostOf(section: IniSection, computer: Computer): HostEntry {
+function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
   const entries = entriesOf(section, ["transport", "scheduler", "home"]);
   const home = entries.get("home");
   return {
     transport: choiceOf(entries.get("transport"), ["local", "openssh", "ssh2"]),
     scheduler: choiceOf(entries.get("scheduler"), ["local", "slurm", "pbs"]),
-    home: home && pathOf(home, computer),
+    home: home && pathOf(home, origin),
   };
 }
 
@@ -103,7 +104,7 @@ function machineOf({ key, value, line }: IniEntry): MachineEntry {
   return { ssh, polaris, line };
 }
 
-function interpret(sections: readonly IniSection[], computer: Computer): SettingsFile {
+function interpret(sections: readonly IniSection[], origin: SettingsOrigin): SettingsFile {
   const named = (name: string) => sections.find((section) => section.name.toLowerCase() === name);
   const hostName = (section: IniSection) => /^host\s+(\S+)$/i.exec(section.name)?.[1];
   for (const { name, line } of sections.filter((section) => !hostName(section))) {
@@ -119,7 +120,7 @@ function interpret(sections: readonly IniSection[], computer: Computer): Setting
   const entries = entriesOf({ ...main, entries: unescaped }, mainKeys);
   const path = (key: string): string | null => {
     const entry = entries.get(key);
-    return entry ? pathOf(entry, computer) : null;
+    return entry ? pathOf(entry, origin) : null;
   };
   const required = (key: string): string => {
     const value = path(key);
@@ -129,7 +130,7 @@ function interpret(sections: readonly IniSection[], computer: Computer): Setting
   const roots = entries.get("baseline_search_roots");
   const machines = named("machines")?.entries.filter((entry) => entry.value !== "") ?? [];
   return {
-    file: computer.file,
+    file: origin.file,
     workBase: required("work_base"),
     omegaRepo: required("omega_repo"),
     fork: entries.get("fork")?.value ?? null,
@@ -137,22 +138,22 @@ function interpret(sections: readonly IniSection[], computer: Computer): Setting
     omegaDevEnv: path("omega_dev_env"),
     e3smUnified: path("e3sm_unified"),
     polarisMain: path("polaris_main"),
-    baselineSearchRoots: roots?.value.match(/[^\s,]+/g)?.map((value) => pathOf({ ...roots, value }, computer)) ?? [],
+    baselineSearchRoots: roots?.value.match(/[^\s,]+/g)?.map((value) => pathOf({ ...roots, value }, origin)) ?? [],
     machines: Object.fromEntries(machines.map((entry) => [entry.key, machineOf(entry)])),
     hosts: Object.fromEntries(
       sections.flatMap((section) => {
         const name = hostName(section);
-        return name ? [[name, hostOf(section, computer)]] : [];
+        return name ? [[name, hostOf(section, origin)]] : [];
       }),
     ),
   };
 }
 
 /** Throws an error that names the file and the line. */
-export function parseSettings(text: string, computer: Computer): SettingsFile {
+export function parseSettings(text: string, origin: SettingsOrigin): SettingsFile {
   try {
-    return interpret(parseIni(text.replace(/^\uFEFF/, "")), computer);
+    return interpret(parseIni(text.replace(/^\uFEFF/, "")), origin);
   } catch (error) {
-    throw error instanceof IniError ? new Error(`${computer.file}:${error.line}: ${error.message}`) : error;
+    throw error instanceof IniError ? new Error(`${origin.file}:${error.line}: ${error.message}`) : error;
   }
 }

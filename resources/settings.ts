@@ -1,3 +1,4 @@
+// The Settings service: finds and reads the settings file, on this computer or on a host.
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { posix, resolve } from "node:path";
@@ -6,7 +7,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Mistake, messageOf } from "../graph/errors.ts";
 import type { Host, HostError } from "../graph/host.ts";
-import { type Computer, parseSettings, type SettingsFile } from "./settings-file.ts";
+import { parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
 
 const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");
 
@@ -18,18 +19,18 @@ export class Settings extends Context.Tag("Settings")<
   {
     /** This computer's file: `--config`, else the usual one. */
     readonly path: string;
-    /** Its contents; a mistake if it is missing. */
+    /** This computer's settings. It is a mistake if the file is missing. */
     readonly here: Effect.Effect<SettingsFile, Mistake>;
-    /** Its contents, or null if the usual file is missing. */
+    /** This computer's settings, or null if there is no `--config` and the usual file is missing. */
     readonly optional: Effect.Effect<SettingsFile | null, Mistake>;
     /** The file that a host keeps in its own home directory, expanded with that host's variables. */
     on(host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError>;
   }
 >() {}
 
-const parse = (text: string, computer: Computer): Effect.Effect<SettingsFile, Mistake> =>
+const parse = (text: string, origin: SettingsOrigin): Effect.Effect<SettingsFile, Mistake> =>
   Effect.try({
-    try: () => parseSettings(text, computer),
+    try: () => parseSettings(text, origin),
     catch: (error) => new Mistake({ message: messageOf(error) }),
   });
 
@@ -57,7 +58,7 @@ function serviceOf(path: string, optional: Settings["Type"]["optional"]): Settin
   return { path, here, optional, on };
 }
 
-/** `config` is the file, if not the usual one. It is read when first asked for. */
+/** Reads the settings file when it is first needed. `config` is the path given by `--config`, if any. */
 export function settingsLayer(config: string | undefined): Layer.Layer<Settings> {
   const path = config === undefined ? settingsPath(homedir()) : resolve(config);
   const read = Effect.suspend(() => {
@@ -73,6 +74,6 @@ export function settingsLayer(config: string | undefined): Layer.Layer<Settings>
   );
 }
 
-/** The settings of the computer that a deputy stands in for. */
+/** Settings that were read elsewhere: a detached command uses those of the computer that started it. */
 export const givenSettingsLayer = (settings: SettingsFile | null): Layer.Layer<Settings> =>
   Layer.succeed(Settings, serviceOf(settings?.file ?? settingsPath("~"), Effect.succeed(settings)));

@@ -1,3 +1,4 @@
+// Writes the bash that runs a script under Docker, Podman, Apptainer or bubblewrap.
 import { posix } from "node:path";
 import type { Contained, ContainerSpec } from "../../graph/container.ts";
 import { commandLine, sh } from "../../graph/shell.ts";
@@ -10,12 +11,12 @@ interface Mount {
   readonly readOnly: boolean;
 }
 
-/** An image need not have bash. */
+/** Runs the script with bash, or with sh in an image that has no bash. */
 const interpreter = 'if command -v bash >/dev/null; then exec bash -e -o pipefail -c "$1"; fi; exec sh -e -c "$1"';
 
 const bound = ({ from, to, readOnly }: Mount): string => `${from}:${to}${readOnly ? ":ro" : ""}`;
 
-/** Values never appear on a command line: each engine takes them from its own environment. */
+/** The engine's command line. It names variables but never their values, which the engine reads from its environment. */
 function launcher(
   engine: Engine,
   image: string,
@@ -65,7 +66,7 @@ function launcher(
   }
 }
 
-/** Bash that runs a script in an image. A source that is to be written in is made first, or Docker would make it root's. */
+/** Bash that runs a script in an image. It creates a missing writable mount first, or Docker would create it as root. */
 export function commandFor(engine: Engine, image: string, spec: ContainerSpec, contained: Contained): string {
   const declared = spec.mounts.map((mount): Mount => {
     const [from = "", to = "", mode] = mount.split(":");

@@ -1,3 +1,4 @@
+// Finds or pulls a container image on a host, and gives its digest.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { ContainerSpec } from "../../graph/container.ts";
@@ -19,17 +20,17 @@ export interface Image {
 
 const engines: readonly Engine[] = ["docker", "podman", "apptainer", "bwrap"];
 
-const lastWords = ({ stderr, stdout }: Output): string => (stderr.trim() || stdout.trim()).split("\n").at(-1) ?? "";
+const lastLine = ({ stderr, stdout }: Output): string => (stderr.trim() || stdout.trim()).split("\n").at(-1) ?? "";
 
-/** A client with no daemon behind it is as good as none. */
+/** Whether the engine is not installed, or cannot reach its daemon. */
 const isUnusable = (output: Output): boolean =>
   output.status === 127 ||
   /cannot connect to|daemon running|permission denied while trying to connect/i.test(output.stderr);
 
 const pullFailure = (image: string, output: Output) =>
-  new Failed({ reason: `cannot pull ${image}: ${lastWords(output)}. Check its name, your login and the network` });
+  new Failed({ reason: `cannot pull ${image}: ${lastLine(output)}. Check its name, your login and the network` });
 
-/** Undefined if the engine is of no use here. */
+/** Finds or pulls an image with Docker or Podman. Null if it is absent, and undefined if the engine does not work. */
 const fromDaemon = (
   host: Host,
   engine: Engine,
@@ -53,7 +54,7 @@ const fromDaemon = (
     return found.status === 0 && digest ? { engine, reference: digest, digest } : null;
   });
 
-/** A hash is kept beside the file's signature, since an image has gigabytes. */
+/** An Apptainer image file. It has gigabytes, so its hash is cached until the file's signature changes. */
 const fromFile = (host: Host, file: string): Effect.Effect<Image | null, HostError> =>
   Effect.gen(function* () {
     const stat = yield* host.stat(file);

@@ -1,3 +1,4 @@
+// The Containers service: finds each image once, and wraps scripts to run in it.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Containers } from "../../graph/container.ts";

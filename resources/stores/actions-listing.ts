@@ -1,3 +1,4 @@
+// Lists and deletes entries of the Actions cache through GitHub's REST API.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";
@@ -12,7 +13,7 @@ const pageSize = 100;
 
 const repository = (): string => `/repos/${process.env.GITHUB_REPOSITORY}`;
 
-/** GitHub answers 404 to a token that may not look, so that is never "no entries". */
+/** Reads a path of the repository. A 404 is a failure and not "no entries": GitHub gives it to a token without access. */
 const read = <A, I>(path: string, schema: Schema.Schema<A, I>): Effect.Effect<A, Failed> =>
   Effect.flatMap(GitHub, (github) => github.get(repository() + path, schema)).pipe(
     Effect.provide(githubLayer),

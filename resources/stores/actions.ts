@@ -1,3 +1,4 @@
+// The actions:// store: versions of directories in the GitHub Actions cache.
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
@@ -8,14 +9,14 @@ import { Failed } from "../../graph/errors.ts";
 import { sha256 } from "../../graph/json.ts";
 import type { Store } from "../../graph/store.ts";
 import { defaultRef, deleteEntry, type Entry, listEntries } from "./actions-listing.ts";
-import { download, obstacleTo, upload } from "./actions-service.ts";
+import { download, upload, whyUnavailable } from "./actions-service.ts";
 import { replaceDirectory } from "./beside.ts";
 import { idOf, timeAfter } from "./ids.ts";
 import { entriesOf, pack, sizeOf } from "./pack.ts";
-import { counter, trying, verified } from "./transfer.ts";
+import { progressCounter, trying, verified } from "./transfer.ts";
 import { unpack } from "./unpack.ts";
 
-/** A version's notes, and what its archive must be. */
+/** A version's notes, and the digest and size of its archive. */
 const VersionRecord = Schema.Struct({
   digest: Schema.String,
   size: Schema.Number,
@@ -25,7 +26,7 @@ type VersionRecord = typeof VersionRecord.Type;
 
 const longestName = 380;
 
-/** The number is the format's version. An encoded name has no slash, so no prefix begins another. */
+/** How all keys of a name begin. The 1 is the format's version. An encoded name has no slash, so names cannot overlap. */
 const prefixOf = (name: string): string => `omega-pipeline/1/${encodeURIComponent(name)}/`;
 const filesKey = (name: string, id: string): string => `${prefixOf(name)}files/${id}/`;
 
@@ -46,7 +47,7 @@ class History {
     });
   }
 
-  /** Its files may have expired. */
+  /** The id of the version in use, whose files may have expired. */
   inUse(): string | undefined {
     return this.entries.find(({ kind }) => kind === "record")?.version;
   }
@@ -81,16 +82,16 @@ export function actionsStore(url: string): Store {
   if (url !== "actions://") throw new Error(`${url} is not a store. Write actions:// with nothing after it.`);
   let ref: string | undefined;
 
-  const historyOf = (name: string, way: "read" | "write") =>
+  const historyOf = (name: string, access: "read" | "write") =>
     Effect.gen(function* () {
-      yield* refuse(obstacleTo(way));
+      yield* refuse(whyUnavailable(access));
       yield* refuse(
         encodeURIComponent(name).length > longestName &&
           `A name in actions:// has at most ${longestName} characters once URL-encoded. Shorten ${name}.`,
       );
       ref ??= yield* defaultRef;
       yield* refuse(
-        way === "write" &&
+        access === "write" &&
           process.env.GITHUB_REF !== ref &&
           `Only a run on ${ref} can change actions://, and this one is on ${process.env.GITHUB_REF}. Run it there.`,
       );
@@ -100,7 +101,7 @@ export function actionsStore(url: string): Store {
   /** Puts a version in use, and waits until readers can see that. */
   const publish = (name: string, id: string, record: VersionRecord) =>
     Effect.gen(function* () {
-      // Keys cannot be used twice, and a rollback writes the same record again.
+      // A key can be used only once, so the nonce gives a new key to a record that a rollback writes again.
       const json = JSON.stringify({ ...record, nonce: randomUUID() });
       const key = `${prefixOf(name)}record/${id}/${sha256(json)}`;
       yield* trying(`save ${name} in ${url}`, (signal) => upload(key, Readable.from([Buffer.from(json)]), signal));
@@ -134,7 +135,7 @@ export function actionsStore(url: string): Store {
           const archive = verified(
             download(filesKey(name, id), signal),
             record,
-            counter(record.size, signal, progress),
+            progressCounter(record.size, signal, progress),
           );
           return replaceDirectory(dir, (fresh) => unpack(archive, ".", fresh));
         });
@@ -146,7 +147,7 @@ export function actionsStore(url: string): Store {
           const entries = entriesOf(dir);
           return upload(
             filesKey(name, id),
-            pack(dir, entries, ".", counter(sizeOf(entries), signal, progress)),
+            pack(dir, entries, ".", progressCounter(sizeOf(entries), signal, progress)),
             signal,
           );
         });

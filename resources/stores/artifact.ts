@@ -1,3 +1,4 @@
+// Turns a directory into an OCI artifact's layers and manifest, and back.
 import { mkdirSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, dirname, join, posix, resolve } from "node:path";
@@ -7,8 +8,8 @@ import type { Progress, Saving, Version } from "../../graph/store.ts";
 import { idOf } from "./ids.ts";
 import { contentOf, type Entry, entriesOf, pack, sizeOf } from "./pack.ts";
 import { digestOf, manifestType, type Registry } from "./registry.ts";
-import { type Bytes, type Content, counter, inParallel, measure } from "./transfer.ts";
-import { below, extract, type Links, makeLinks } from "./unpack.ts";
+import { type Bytes, type Content, inParallel, measure, progressCounter } from "./transfer.ts";
+import { extract, makeSymlinks, pathWithin, type Symlinks } from "./unpack.ts";
 
 const artifactType = "application/vnd.omega-pipeline.directory.v1";
 const layerType = "application/vnd.oci.image.layer.v1.tar";
@@ -37,7 +38,7 @@ const Manifest = Schema.parseJson(
 /** A directory in a registry, laid out as oras does it. */
 export interface Artifact {
   readonly manifest: Buffer;
-  /** Its id follows from the manifest, so another tool's artifact has one too. */
+  /** The version's id is computed from the manifest, so an artifact that oras pushed has one too. */
   readonly version: Version;
   readonly layers: readonly Layer[];
 }
@@ -61,14 +62,14 @@ export function artifactOf(manifest: Buffer): Artifact {
   return { manifest, layers, version: { id, notes: Object.fromEntries(notes) } };
 }
 
-/** The title of a lone directory, which is then what was saved. Otherwise the layers lie side by side. */
+/** The directory to leave off the layers' names: the title of the only archive if all layers lie within it, else `.`. */
 function rootOf(layers: readonly Layer[]): string {
   const [root, ...others] = layers.filter(isArchive).map(titleOf);
   const holdsAll = layers.every((layer) => posix.join(titleOf(layer), "/").startsWith(posix.join(root ?? "", "/")));
   return root && others.length === 0 && holdsAll ? root : ".";
 }
 
-/** Fills an empty directory. */
+/** Downloads an artifact's layers into an empty directory. */
 export async function pull(
   registry: Registry,
   { layers }: Artifact,
@@ -76,21 +77,21 @@ export async function pull(
   signal: AbortSignal,
   progress?: Progress,
 ): Promise<void> {
-  const count = counter(sizeOf(layers), signal, progress);
+  const count = progressCounter(sizeOf(layers), signal, progress);
   const root = rootOf(layers);
-  const links = await inParallel(layers, async (layer): Promise<Links> => {
+  const links = await inParallel(layers, async (layer): Promise<Symlinks> => {
     const bytes = registry.download(layer, count);
     if (isArchive(layer)) return extract(bytes, root, dir);
-    const path = join(dir, below(root, titleOf(layer)));
+    const path = join(dir, pathWithin(root, titleOf(layer)));
     mkdirSync(dirname(path), { recursive: true });
     await writeFile(path, bytes, { flag: "wx" });
     return new Map();
   });
-  makeLinks(new Map(links.flatMap((some) => [...some])), dir);
+  makeSymlinks(new Map(links.flatMap((some) => [...some])), dir);
 }
 
 /** The files that get a layer each. Such a layer has no mode, so programs stay in the archive. */
-const separable = (entries: readonly Entry[]): Entry[] =>
+const filesWithOwnLayer = (entries: readonly Entry[]): Entry[] =>
   entries
     .filter(({ size, mode }) => size > 0 && !(mode & 0o100))
     .sort((a, b) => b.size - a.size)
@@ -106,7 +107,7 @@ export async function push(
 ): Promise<Layer[]> {
   const entries = entriesOf(dir);
   const title = basename(resolve(dir));
-  const count = counter(sizeOf(entries), signal, progress);
+  const count = progressCounter(sizeOf(entries), signal, progress);
   async function send(size: number, read: (count: (bytes: number) => void) => Bytes): Promise<Content> {
     let counted = 0;
     // Bytes that are read again, for another try, are not counted again.
@@ -123,7 +124,7 @@ export async function push(
     count(size);
     return known;
   }
-  const files = new Set(incremental ? separable(entries) : []);
+  const files = new Set(incremental ? filesWithOwnLayer(entries) : []);
   const rest = entries.filter((entry) => !files.has(entry));
   return inParallel([null, ...files], async (file): Promise<Layer & { mediaType: string }> => {
     const { digest, size } = await send(file?.size ?? sizeOf(rest), (count) =>
@@ -135,8 +136,8 @@ export async function push(
   });
 }
 
-/** The artifact of these layers, for which the registry then has all but the manifest. */
-export async function describe(
+/** Builds the manifest for uploaded layers, and uploads its empty config. The caller uploads the manifest by tagging it. */
+export async function makeArtifact(
   registry: Registry,
   layers: readonly Layer[],
   name: string,

@@ -1,3 +1,4 @@
+// Replaces a directory as a whole, by filling a temporary one beside it and renaming that.
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
@@ -21,11 +22,11 @@ function isAbandoned(path: string, [owner, pid]: readonly string[]): boolean {
 }
 
 /** Undoes a replacement that stopped between its two renames. */
-function putBack(scratch: string, path: string): void {
+function restoreOld(scratch: string, path: string): void {
   if (existsSync(join(scratch, "new")) && !existsSync(path)) ifThere(() => renameSync(join(scratch, "old"), path));
 }
 
-/** Lends a scratch directory next to `path`, having cleared away those that killed processes left there. */
+/** Calls `use` with a temporary directory next to `path`. First it removes those that killed processes left there. */
 export async function beside<A>(path: string, use: (scratch: string) => Promise<A>): Promise<A> {
   const parent = dirname(path);
   const stem = `.${basename(path)}.partial-`;
@@ -33,20 +34,20 @@ export async function beside<A>(path: string, use: (scratch: string) => Promise<
   for (const name of readdirSync(parent)) {
     const left = join(parent, name);
     if (!name.startsWith(stem) || !isAbandoned(left, name.slice(stem.length).split("-"))) continue;
-    putBack(left, path);
-    // Litter that belongs to another user must not stop this one.
+    restoreOld(left, path);
+    // A leftover directory may belong to another user, and failing to remove it is no reason to stop.
     await discard(left).catch(() => {});
   }
   const scratch = mkdtempSync(join(parent, `${stem}${host}-${process.pid}-`));
   try {
     return await use(scratch);
   } finally {
-    putBack(scratch, path);
+    restoreOld(scratch, path);
     await discard(scratch);
   }
 }
 
-/** Where a path leads, if it exists. */
+/** The absolute path, with links resolved if it exists. */
 const realPathOf = (path: string): string => ifThere(() => realpathSync(path)) ?? resolve(path);
 
 export const contains = (dir: string, path: string): boolean =>
@@ -64,7 +65,7 @@ export const swapIn = (path: string, fill: Fill): Promise<void> =>
     renameSync(fresh, path);
   });
 
-/** The same for a directory that a user named, which may be a link to one, or a slip. */
+/** `swapIn` for a directory that a user named. It follows a link, and refuses a file or the working directory. */
 export async function replaceDirectory(dir: string, fill: Fill): Promise<void> {
   const path = realPathOf(dir);
   if (contains(path, ".")) throw new Error(`${dir} holds the working directory. Name a directory of its own.`);

@@ -1,3 +1,4 @@
+// The file:// store: versions of directories as archives on a disk.
 import { randomUUID } from "node:crypto";
 import { createReadStream, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
@@ -10,7 +11,7 @@ import type { Store, Version } from "../../graph/store.ts";
 import { beside, contains, replaceDirectory } from "./beside.ts";
 import { idOf, isId, timeAfter } from "./ids.ts";
 import { entriesOf, pack, sizeOf } from "./pack.ts";
-import { chunkSize, counter, Meter, trying, verified } from "./transfer.ts";
+import { chunkSize, Digester, progressCounter, trying, verified } from "./transfer.ts";
 import { unpack } from "./unpack.ts";
 
 const Description = Schema.parseJson(
@@ -52,7 +53,7 @@ class History {
     throw new Error(`${problem}. Save it again, or roll back to another version.`);
   }
 
-  /** A damaged version is still one, without notes: it cannot be fetched, but can be replaced or removed. */
+  /** A version with a damaged description is listed without notes, so that it can still be replaced or removed. */
   version(id: string): Version {
     return { id, notes: this.#description(id)?.notes ?? {} };
   }
@@ -83,7 +84,7 @@ export function directoryStore(url: string): Store {
       }
       return body(new History(join(root, fileNameFor(name))), signal);
     });
-  const keepApart = (dir: string): void => {
+  const refuseOverlap = (dir: string): void => {
     if (contains(dir, root) || contains(root, dir)) throw new Error(`${dir} and the store overlap. Keep them apart.`);
   };
   return {
@@ -96,24 +97,24 @@ export function directoryStore(url: string): Store {
     versions: (name) => on("list", name, async (history) => history.ids().map((id) => history.version(id))),
     fetch: (name, { id }, dir, progress) =>
       on("fetch", name, async (history, signal) => {
-        keepApart(dir);
+        refuseOverlap(dir);
         const content = history.describe(id);
         await replaceDirectory(dir, (fresh) => {
           const archive = createReadStream(join(history.dir, id, archiveFile), { highWaterMark: chunkSize });
-          return unpack(verified(archive, content, counter(content.size, signal, progress)), ".", fresh);
+          return unpack(verified(archive, content, progressCounter(content.size, signal, progress)), ".", fresh);
         });
       }),
     save: (name, dir, { notes }, progress) =>
       on("save", name, async (history, signal) => {
-        keepApart(dir);
+        refuseOverlap(dir);
         const entries = entriesOf(dir);
         return history.inScratch(async (scratch) => {
           const fresh = join(scratch, "version");
           mkdirSync(fresh);
-          const meter = new Meter();
-          const archive = pack(dir, entries, ".", counter(sizeOf(entries), signal, progress));
-          await writeFile(join(fresh, archiveFile), meter.pass(archive), { flush: true });
-          const description = JSON.stringify({ format: 1, ...meter.content, notes });
+          const digester = new Digester();
+          const archive = pack(dir, entries, ".", progressCounter(sizeOf(entries), signal, progress));
+          await writeFile(join(fresh, archiveFile), digester.pass(archive), { flush: true });
+          const description = JSON.stringify({ format: 1, ...digester.content, notes });
           await writeFile(join(fresh, descriptionFile), description, { flush: true });
           signal.throwIfAborted();
           const id = idOf(timeAfter(history.ids()), randomUUID());

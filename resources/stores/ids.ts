@@ -1,3 +1,4 @@
+// Makes and recognises the ids of stored versions, which sort by age.
 /** The time in UTC, then six hex digits that set apart what two computers save in one second. */
 export const idPattern: string = String.raw`\d{8}-\d{6}-[0-9a-f]{6}`;
 

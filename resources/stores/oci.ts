@@ -1,22 +1,26 @@
+// The oci:// store: versions of directories as tags in a container registry.
 import { sha256 } from "../../graph/json.ts";
 import type { Store } from "../../graph/store.ts";
-import { type Artifact, artifactOf, describe, pull, push } from "./artifact.ts";
+import type { RetryPolicy } from "../http.ts";
+import { isLoopback } from "../proxy.ts";
+import { type Artifact, artifactOf, makeArtifact, pull, push } from "./artifact.ts";
 import { replaceDirectory } from "./beside.ts";
-import { isLoopback, type Patience, usualPatience } from "./http.ts";
 import { idPattern, isId, timeAfter } from "./ids.ts";
 import { Registry } from "./registry.ts";
-import { type Access, type Remote, Session } from "./registry-session.ts";
+import { type Access, type RegistryRepository, RegistrySession } from "./registry-session.ts";
 import { inParallel, trying } from "./transfer.ts";
 
-const dated = new RegExp(`-${idPattern}$`);
+const usualPolicy: RetryPolicy = { pauses: [250, 1000, 4000], timeout: 120_000 };
 
-/** The name itself, unless it is no tag, leaves no room for an id, or could be taken for another name's dated tag. */
+const datedTag = new RegExp(`-${idPattern}$`);
+
+/** A name's tag. It gets a hash if the name is not a valid tag, is too long to add an id to, or already ends in an id. */
 const tagFor = (name: string): string =>
-  /^\w[\w.-]{0,104}$/.test(name) && !dated.test(name)
+  /^\w[\w.-]{0,104}$/.test(name) && !datedTag.test(name)
     ? name
     : `${name.replace(/^\W|[^\w.-]/g, "_").slice(0, 88)}_${sha256(name).slice(0, 16)}`;
 
-/** A name's tags: the moving one, and TAG-ID for each version. Another tool may have set only the moving one. */
+/** A name's tags: the moving tag TAG for the version in use, and a dated tag TAG-ID for each. oras sets only the first. */
 class History {
   readonly #tag: string;
 
@@ -61,7 +65,7 @@ class History {
     return artifact;
   }
 
-  /** The moving tag goes last, once both versions are sure of a dated one. */
+  /** Puts a version in use. It and the one before get their dated tags first, so that a kill loses neither. */
   async use(artifact: Artifact, before: Artifact | null): Promise<void> {
     for (const each of [before, artifact]) {
       if (each) await this.registry.tag(`${this.#tag}-${each.version.id}`, each.manifest);
@@ -69,11 +73,11 @@ class History {
     await this.registry.tag(this.#tag, artifact.manifest);
   }
 
-  /** Deleting takes all of a manifest's tags, so every moving tag is looked at first, and ours last. */
+  /** Deletes a version unless a moving tag points to it, since deleting a manifest also deletes all of its tags. */
   async remove(id: string): Promise<void> {
     const artifact = await this.#dated(id);
     if (artifact) {
-      const others = (await this.registry.tags()).filter((tag) => !dated.test(tag) && tag !== this.#tag);
+      const others = (await this.registry.tags()).filter((tag) => !datedTag.test(tag) && tag !== this.#tag);
       await inParallel(others, async (tag) => {
         if ((await this.registry.manifest(tag))?.equals(artifact.manifest))
           throw new Error(`${id} is in use as ${tag}`);
@@ -84,7 +88,7 @@ class History {
   }
 }
 
-function locate(url: string): Pick<Remote, "origin" | "repository"> {
+function locate(url: string): Pick<RegistryRepository, "origin" | "repository"> {
   if (url.includes("@")) throw new Error("A registry's address takes no login or digest. Log in with `oras login`.");
   const [, host, repository] = /^oci:\/\/([\w.:[\]-]+)\/([a-z0-9][\w.-]*(?:\/[a-z0-9][\w.-]*)*)\/?$/i.exec(url) ?? [];
   if (!repository || !URL.canParse(`https://${host}`)) {
@@ -95,8 +99,8 @@ function locate(url: string): Pick<Remote, "origin" | "repository"> {
   return { origin: isLoopback(secure) ? new URL(`http://${host}`) : secure, repository: repository.toLowerCase() };
 }
 
-export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, patience: Patience = usualPatience): Store {
-  const remote: Remote = { ...locate(url), env, patience, granted: new Map() };
+export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, policy: RetryPolicy = usualPolicy): Store {
+  const remote: RegistryRepository = { ...locate(url), env, policy, granted: new Map() };
   const on = <A>(
     verb: string,
     name: string,
@@ -104,7 +108,7 @@ export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, pati
     body: (history: History, signal: AbortSignal) => Promise<A>,
   ) =>
     trying(`${verb} ${name} in ${url}`, (signal) =>
-      body(new History(new Registry(new Session(remote, access, signal)), name), signal),
+      body(new History(new Registry(new RegistrySession(remote, access, signal)), name), signal),
     );
   return {
     url,
@@ -121,7 +125,7 @@ export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, pati
         const layers = await push(history.registry, dir, saving, signal, progress);
         const before = await history.current();
         const created = timeAfter(before ? [before.version.id, ...(await history.ids())] : []);
-        const artifact = await describe(history.registry, layers, name, saving.notes, created);
+        const artifact = await makeArtifact(history.registry, layers, name, saving.notes, created);
         await history.use(artifact, before);
         return artifact.version;
       }),

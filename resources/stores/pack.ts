@@ -1,3 +1,4 @@
+// Packs a directory into a reproducible .tar.gz stream.
 import { createReadStream, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, posix } from "node:path";
@@ -16,7 +17,7 @@ export interface Entry {
   readonly linkpath?: string;
 }
 
-/** `..` may only lead, since after a name that is itself a link it could go anywhere. */
+/** Whether a link stays in the archive. `..` may come only at the start: in `a/../b`, `a` could be a link to anywhere. */
 export const linkStaysInside = (path: string, target: string): boolean =>
   !posix.isAbsolute(target) &&
   !/(^|\/)\.\.(\/|$)/.test(target.replace(/^(\.\.?(\/+|$))*/, "")) &&
@@ -78,7 +79,7 @@ async function* tarOf(dir: string, entries: readonly Entry[], title: string, cou
   yield Buffer.alloc(1024);
 }
 
-/** Compressing noise, as most floating-point data is, takes far longer than sending it. Four samples decide. */
+/** Gzips a block, with no compression if four samples do not shrink: most floating-point data is faster sent as it is. */
 function compress(block: Buffer): Promise<Buffer> {
   const starts = [0, 1, 2, 3].map((quarter) => (block.length >> 2) * quarter);
   const sample = Buffer.concat(starts.map((start) => block.subarray(start, start + 1024)));

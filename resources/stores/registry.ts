@@ -1,8 +1,9 @@
+// The calls of the OCI distribution protocol: manifests, tags and blobs.
 import * as Schema from "effect/Schema";
 import { sha256 } from "../../graph/json.ts";
-import { pauseAfter, type Request, type Response, whole } from "./http.ts";
-import type { Session } from "./registry-session.ts";
-import { type Bytes, type Content, Meter, verified } from "./transfer.ts";
+import { addressIn, type Request, type Response, resumable, retrying } from "../http.ts";
+import type { RegistrySession } from "./registry-session.ts";
+import { type Bytes, type Content, Digester, verified } from "./transfer.ts";
 
 export const manifestType = "application/vnd.oci.image.manifest.v1+json";
 
@@ -18,103 +19,78 @@ const Tags = Schema.parseJson(Schema.Struct({ tags: Schema.NullOr(Schema.Array(S
 
 export const digestOf = (bytes: Buffer): string => `sha256:${sha256(bytes)}`;
 
-/** The calls of the OCI distribution protocol. Each is tried again after a transient failure. */
+/** One repository of a registry. Each call is tried again after a transient failure. */
 export class Registry {
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: RegistrySession) {}
 
-  /** Null if the registry says that there is no such thing. */
-  #look(where: string | URL, request: Request = {}): Promise<(Response & { bytes: Buffer }) | null> {
-    return this.session.retrying(async () => {
-      const response = await this.session.send(where, request, true);
-      const bytes = await whole(response);
-      return response.status === 404 ? null : { ...response, bytes };
-    });
+  #retrying<A>(attempt: () => Promise<A>): Promise<A> {
+    return retrying(attempt, this.session.remote.policy, this.session.signal);
   }
 
-  async #write(where: string | URL, request: Request): Promise<Response> {
-    const response = await this.session.send(where, request);
-    await whole(response);
-    return response;
+  /** Null if the registry says that there is no such thing. */
+  async #ifExists(where: string | URL, request: Request = {}): Promise<Response | null> {
+    const response = await this.#retrying(() => this.session.send(where, request, true));
+    return response.status === 404 ? null : response;
   }
 
   async manifest(tag: string): Promise<Buffer | null> {
-    const found = await this.#look(`manifests/${tag}`, { headers: { accept } });
+    const found = await this.#ifExists(`manifests/${tag}`, { headers: { accept } });
     const digest = found?.headers["docker-content-digest"];
-    if (found && digest && digest !== digestOf(found.bytes)) throw new Error(`the manifest of ${tag} is damaged`);
-    return found?.bytes ?? null;
+    if (found && digest && digest !== digestOf(found.body)) throw new Error(`the manifest of ${tag} is damaged`);
+    return found?.body ?? null;
   }
 
   async tag(tag: string, body: Buffer): Promise<void> {
-    const request = { method: "PUT", headers: { "content-type": manifestType }, body };
-    await this.session.retrying(() => this.#write(`manifests/${tag}`, request));
+    const request = { method: "PUT", headers: { "content-type": manifestType }, body } as const;
+    await this.#retrying(() => this.session.send(`manifests/${tag}`, request));
   }
 
-  /** Every tag of the manifest goes with it. */
+  /** Deletes a manifest, and with it every tag that points to it. */
   async delete(manifest: Buffer): Promise<void> {
-    await this.#look(`manifests/${digestOf(manifest)}`, { method: "DELETE" });
+    await this.#ifExists(`manifests/${digestOf(manifest)}`, { method: "DELETE" });
   }
 
   async tags(): Promise<string[]> {
     const tags = new Set<string>();
-    for (let page = await this.#look("tags/list?n=1000"); page; ) {
-      const parsed = Schema.decodeUnknownOption(Tags)(String(page.bytes));
+    for (let page = await this.#ifExists("tags/list?n=1000"); page; ) {
+      const parsed = Schema.decodeUnknownOption(Tags)(String(page.body));
       if (parsed._tag === "None") throw new Error("its list of tags cannot be read");
       const known = tags.size;
       for (const tag of parsed.value.tags ?? []) tags.add(tag);
       const next = /<([^>]*)>\s*;\s*rel="?next/.exec(String(page.headers.link))?.[1];
       if (!next || tags.size === known) break;
-      page = await this.#look(this.session.addressIn(next, page.url));
+      page = await this.#ifExists(addressIn(next, page.url));
       if (!page) throw new Error("its list of tags breaks off");
     }
     return [...tags];
   }
 
   async has({ digest }: Content): Promise<boolean> {
-    return (await this.#look(`blobs/${digest}`, { method: "HEAD" })) !== null;
+    return (await this.#ifExists(`blobs/${digest}`, { method: "HEAD" })) !== null;
   }
 
   /** Streams a blob whose digest need not be known. `open` is called anew for each try. */
   upload(open: () => Bytes): Promise<Content> {
-    const next = ({ headers, url }: Response) => this.session.addressIn(headers.location, url);
+    const next = ({ headers, url }: Response) => addressIn(headers.location, url);
     const headers = { "content-type": "application/octet-stream" };
-    return this.session.retrying(async () => {
-      let meter = new Meter();
+    return this.#retrying(async () => {
+      let digester = new Digester();
       const body = (): Bytes => {
-        meter = new Meter();
-        return meter.pass(open());
+        digester = new Digester();
+        return digester.pass(open());
       };
-      const begun = await this.#write("blobs/uploads/", { method: "POST" });
-      const end = next(await this.#write(next(begun), { method: "PATCH", headers, body }));
-      end.search += `${end.search ? "&" : ""}digest=${meter.content.digest}`;
-      await this.#write(end, { method: "PUT", headers });
-      return meter.content;
+      const begun = await this.session.send("blobs/uploads/", { method: "POST" });
+      const end = next(await this.session.send(next(begun), { method: "PATCH", headers, body }));
+      end.search += `${end.search ? "&" : ""}digest=${digester.content.digest}`;
+      await this.session.send(end, { method: "PUT", headers });
+      return digester.content;
     });
   }
 
-  /** Verified at its end. After a break it goes on from where it was. */
+  /** Streams a blob, and throws at its end unless the digest is right. */
   download(content: Content, count: (bytes: number) => void): Bytes {
     const { session } = this;
-    async function* resuming(): Bytes {
-      let have = 0;
-      for (let tries = 0; have < content.size; tries++) {
-        try {
-          const headers = have > 0 ? { range: `bytes=${have}-` } : {};
-          const response = await session.send(`blobs/${content.digest}`, { headers });
-          let at = response.status === 206 ? have : 0;
-          for await (const chunk of response.body) {
-            at += chunk.length;
-            if (at > content.size) throw new Error(`it is damaged: ${content.digest} is longer than it should be`);
-            if (at <= have) continue;
-            yield chunk.subarray(chunk.length - (at - have));
-            have = at;
-            if (response.status === 206) tries = 0;
-          }
-          return;
-        } catch (error) {
-          await pauseAfter(error, session.remote.patience.pauses[tries], session.signal);
-        }
-      }
-    }
-    return verified(resuming(), content, count);
+    const get = (request: Request) => session.send(`blobs/${content.digest}`, request);
+    return verified(resumable(get, session.remote.policy, session.signal), content, count);
   }
 }

@@ -1,3 +1,4 @@
+// What the stores' transfers share: byte streams, digests, progress and parallel work.
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import { Failed, messageOf } from "../../graph/errors.ts";
@@ -7,14 +8,14 @@ export type Bytes = AsyncIterable<Buffer>;
 
 export const chunkSize: number = 1 << 20;
 
-/** The same bytes in pieces of at least `chunkSize`, but for the last: each costs zlib a trip to another thread. */
-export async function* inBlocks(bytes: Bytes): Bytes {
+/** The same bytes in pieces of at least `least` bytes, but for the last. Small pieces make zlib and uploads slow. */
+export async function* inBlocks(bytes: Bytes, least: number = chunkSize): Bytes {
   let pieces: Buffer[] = [];
   let size = 0;
   for await (const piece of bytes) {
     pieces.push(piece);
     size += piece.length;
-    if (size < chunkSize) continue;
+    if (size < least) continue;
     yield pieces.length === 1 ? piece : Buffer.concat(pieces);
     [pieces, size] = [[], 0];
   }
@@ -27,41 +28,44 @@ export interface Content {
   readonly size: number;
 }
 
-/** Measures the bytes that pass through it. */
-export class Meter {
+/** Computes the digest and size of the bytes that pass through it. */
+export class Digester {
   readonly #hash = createHash("sha256");
-  #size = 0;
+  size = 0;
 
   async *pass(bytes: Bytes, count?: (bytes: number) => void): Bytes {
     for await (const chunk of bytes) {
       this.#hash.update(chunk);
-      this.#size += chunk.length;
+      this.size += chunk.length;
       count?.(chunk.length);
       yield chunk;
     }
   }
 
   get content(): Content {
-    return { digest: `sha256:${this.#hash.copy().digest("hex")}`, size: this.#size };
+    return { digest: `sha256:${this.#hash.copy().digest("hex")}`, size: this.size };
   }
 }
 
 export async function measure(bytes: Bytes): Promise<Content> {
-  const meter = new Meter();
-  for await (const _ of meter.pass(bytes));
-  return meter.content;
+  const digester = new Digester();
+  for await (const _ of digester.pass(bytes));
+  return digester.content;
 }
 
 /** The same bytes, with an error in place of their end unless they are the expected ones. */
 export async function* verified(bytes: Bytes, expected: Content, count?: (bytes: number) => void): Bytes {
-  const meter = new Meter();
-  yield* meter.pass(bytes, count);
-  if (meter.content.digest !== expected.digest)
+  const digester = new Digester();
+  for await (const chunk of digester.pass(bytes, count)) {
+    if (digester.size > expected.size) break;
+    yield chunk;
+  }
+  if (digester.content.digest !== expected.digest)
     throw new Error(`it is damaged: its digest is not ${expected.digest}. Try again, or save it anew.`);
 }
 
-/** Adds up bytes for `progress`. Once the signal is given it throws, which stops the transfer that counts. */
-export function counter(total: number, signal: AbortSignal, progress?: Progress): (bytes: number) => void {
+/** Adds up bytes for `progress`. After an abort the counter throws, which stops the transfer. */
+export function progressCounter(total: number, signal: AbortSignal, progress?: Progress): (bytes: number) => void {
   let done = 0;
   return (bytes) => {
     signal.throwIfAborted();
@@ -70,7 +74,7 @@ export function counter(total: number, signal: AbortSignal, progress?: Progress)
   };
 }
 
-/** Any error becomes the failure "cannot WHAT: cause". An interruption waits until the body has cleared up. */
+/** Runs `body`, and turns any error into the failure "cannot WHAT: cause". An interruption waits for `body` to end. */
 export const trying = <A>(what: string, body: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, Failed> =>
   Effect.async<A, Failed>((resume, signal) => {
     const ended = body(signal).then(
@@ -80,13 +84,19 @@ export const trying = <A>(what: string, body: (signal: AbortSignal) => Promise<A
     return Effect.promise(() => ended);
   });
 
-/** Four at a time. After a failure no more begin, and it is thrown only once those under way have ended. */
-export async function inParallel<A, B>(items: readonly A[], work: (item: A) => Promise<B>): Promise<B[]> {
+/** Maps the items, four at a time. After a failure no more begin, and it is thrown once those under way have ended. */
+export async function inParallel<A, B>(
+  items: Iterable<A> | AsyncIterable<A>,
+  work: (item: A) => Promise<B>,
+): Promise<B[]> {
   const results: B[] = [];
   const errors: unknown[] = [];
-  const queue = items.entries();
+  const queue = (async function* () {
+    let at = 0;
+    for await (const item of items) yield [at++, item] as const;
+  })();
   const worker = async (): Promise<void> => {
-    for (const [at, item] of queue) if (errors.length === 0) results[at] = await work(item);
+    for await (const [at, item] of queue) if (errors.length === 0) results[at] = await work(item);
   };
   await Promise.all([0, 1, 2, 3].map(() => worker().catch((error) => errors.push(error))));
   if (errors.length > 0) throw errors[0];

@@ -1,3 +1,4 @@
+// Unpacks a .tar.gz stream into a directory, and writes nothing outside it.
 import { closeSync, linkSync, mkdirSync, openSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -8,7 +9,7 @@ import { linkStaysInside } from "./pack.ts";
 import { type Bytes, chunkSize, inBlocks } from "./transfer.ts";
 
 /** A name in an archive, relative to `title`. Throws unless it lies there. */
-export function below(title: string, name: string): string {
+export function pathWithin(title: string, name: string): string {
   const path = posix.relative(`/${title}`, `/${name}`);
   if (posix.isAbsolute(name) || [name, path].some((text) => text.split("/").includes(".."))) {
     throw new Error(`it holds ${JSON.stringify(name)}, which lies outside its directory`);
@@ -17,14 +18,14 @@ export function below(title: string, name: string): string {
 }
 
 /** Symbolic links by path. They are made last, so that nothing is ever written through one. */
-export type Links = Map<string, string>;
+export type Symlinks = Map<string, string>;
 
-/** With room on both sides, zlib's thread works while this one downloads and writes. */
-const inflating = { chunkSize, highWaterMark: 4 * chunkSize };
+/** Large buffers let zlib's thread keep working while the main thread downloads and writes. */
+const gunzipOptions = { chunkSize, highWaterMark: 4 * chunkSize };
 
 /** Unpacks a .tar.gz into a directory that has no symbolic links, leaving `title` off its names. */
-export async function extract(archive: Bytes, title: string, dir: string): Promise<Links> {
-  const links: Links = new Map();
+export async function extract(archive: Bytes, title: string, dir: string): Promise<Symlinks> {
+  const links: Symlinks = new Map();
   let file: number | undefined;
   const close = (): void => {
     if (file !== undefined) closeSync(file);
@@ -32,7 +33,7 @@ export async function extract(archive: Bytes, title: string, dir: string): Promi
   };
   const onReadEntry = (entry: ReadEntry): void => {
     close();
-    const path = below(title, entry.path);
+    const path = pathWithin(title, entry.path);
     const full = join(dir, path);
     const { type, linkpath = "", mode = 0 } = entry;
     if (type === "File") {
@@ -40,7 +41,7 @@ export async function extract(archive: Bytes, title: string, dir: string): Promi
       file = opened;
       entry.on("data", (chunk) => writeFileSync(opened, chunk));
     } else if (type === "Directory") mkdirSync(full, { recursive: true });
-    else if (type === "Link") creating(full, () => linkSync(join(dir, below(title, linkpath)), full));
+    else if (type === "Link") creating(full, () => linkSync(join(dir, pathWithin(title, linkpath)), full));
     else if (type === "SymbolicLink") links.set(path, linkpath);
     else throw new Error(`it holds ${JSON.stringify(entry.path)}, which is not a file, a directory or a link`);
     entry.resume();
@@ -51,7 +52,7 @@ export async function extract(archive: Bytes, title: string, dir: string): Promi
     throw new Error(`it holds ${JSON.stringify(path)} in a form that cannot be unpacked`);
   });
   try {
-    await pipeline(inBlocks(archive), createGunzip(inflating), async (tar) => {
+    await pipeline(inBlocks(archive), createGunzip(gunzipOptions), async (tar) => {
       for await (const chunk of tar) parser.write(chunk);
       parser.end();
     });
@@ -61,8 +62,8 @@ export async function extract(archive: Bytes, title: string, dir: string): Promi
   return links;
 }
 
-export function makeLinks(links: Links, dir: string): void {
-  // With every parent a real directory first, no link can come to lie below another.
+export function makeSymlinks(links: Symlinks, dir: string): void {
+  // Make every parent directory before any link, so that no link is created through another link.
   for (const [path, target] of links) {
     if (!linkStaysInside(path, target)) throw new Error(`its link ${JSON.stringify(path)} leaves its directory`);
     mkdirSync(dirname(join(dir, path)), { recursive: true });
@@ -72,4 +73,4 @@ export function makeLinks(links: Links, dir: string): void {
 
 /** Unpacks a .tar.gz into an empty directory, and writes nothing outside it. */
 export const unpack = async (archive: Bytes, title: string, dir: string): Promise<void> =>
-  makeLinks(await extract(archive, title, dir), dir);
+  makeSymlinks(await extract(archive, title, dir), dir);

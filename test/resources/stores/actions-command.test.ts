@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { actionsCache } from "../../support/actions.ts";
 import { run, scratch } from "../../support/command.ts";
 
-test("the built command prints none of the toolkit's chatter, and no secret", async () => {
+test("the built command prints no workflow command and no secret", async () => {
   const cache = await actionsCache();
   onTestFinished(() => cache.close());
   const env = { ...cache.env(), RUNNER_DEBUG: "1" };

@@ -11,15 +11,12 @@ const runWith = (env: Record<string, string>) => {
   for (const [name, value] of Object.entries({ GH_TOKEN: "", ...env })) vi.stubEnv(name, value);
 };
 beforeEach(async () => {
-  // Only the bundle silences the toolkit.
-  vi.spyOn(process.stdout, "write").mockReturnValue(true);
   cache = await actionsCache();
   runWith(cache.env());
 });
 afterEach(() => {
   cache.close();
   vi.unstubAllEnvs();
-  vi.restoreAllMocks();
 });
 
 const store = () => actionsStore("actions://");

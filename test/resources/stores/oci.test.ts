@@ -24,7 +24,7 @@ async function serve(handler: Handler) {
 const login = btoa("me:SECRET-password");
 
 /** A registry that gives out tokens, and whose blobs are served by another host. `fault` answers first, if it will. */
-async function mock(patience = { pauses: [1, 1], silence: 30_000 }) {
+async function mock(policy = { pauses: [1, 1], timeout: 30_000 }) {
   const held = new Map<string, Buffer>();
   const state = {
     token: "SECRET-1",
@@ -74,7 +74,7 @@ async function mock(patience = { pauses: [1, 1], silence: 30_000 }) {
   });
   const open = (auth = login) => {
     const DOCKER_CONFIG = scratch({ "config.json": JSON.stringify({ auths: { [host]: { auth } } }) });
-    return ociStore(`oci://${host}/r`, { DOCKER_CONFIG, GITHUB_TOKEN: "SECRET-github" }, patience);
+    return ociStore(`oci://${host}/r`, { DOCKER_CONFIG, GITHUB_TOKEN: "SECRET-github" }, policy);
   };
   return { state, held, open, close, store: open(), storage };
 }
@@ -166,11 +166,11 @@ test("a broken upload starts again, and a broken download goes on from where it 
 });
 
 test("a download that stalls is given up, and leaves nothing", async () => {
-  const patience = { pauses: [], silence: 30_000 };
-  const { state, store } = await mock(patience);
+  const policy = { pauses: [], timeout: 30_000 };
+  const { state, store } = await mock(policy);
   const version = await done(store.save("b", small(), { notes: {} }));
   state.fault = ({ url }, response) => {
-    if (url!.includes("/blobs/")) patience.silence = 100;
+    if (url!.includes("/blobs/")) policy.timeout = 100;
     return url!.startsWith("/stored") && [response.write("\x1f")];
   };
   const top = scratch({ "dir/answer": "mine" });
@@ -178,7 +178,7 @@ test("a download that stalls is given up, and leaves nothing", async () => {
   expect(Object.keys(treeOf(top))).toEqual(["dir", "dir/answer"]);
 });
 
-test("GitHub's token is for ghcr.io alone, and Docker's helpers are asked for the rest", () => {
+test("GitHub's token is for ghcr.io alone, and Docker's helpers are asked for the rest", async () => {
   const bin = scratch({
     "config.json": '\ufeff{"credHelpers": {"registry.test": "mock"}}\r\n',
     "docker-credential-mock": `#!/bin/sh\nread -r host\necho '{"Username":"me","Secret":"'$host'"}'\n`,
@@ -190,11 +190,11 @@ test("GitHub's token is for ghcr.io alone, and Docker's helpers are asked for th
       DOCKER_CONFIG: bin,
       PATH: bin,
     });
-  expect(loginAt("ghcr.io")).toBe(`Basic ${btoa("token:t")}`);
-  expect([loginAt("ghcr.io.test"), loginAt("ghcr.io", "other.test"), loginAt("other.test", "ghcr.io")]).toEqual(
-    Array(3).fill(undefined),
-  );
-  expect(loginAt("registry.test")).toBe(`Basic ${btoa("me:registry.test")}`);
+  expect(await loginAt("ghcr.io")).toBe(`Basic ${btoa("token:t")}`);
+  expect(
+    await Promise.all([loginAt("ghcr.io.test"), loginAt("ghcr.io", "other.test"), loginAt("other.test", "ghcr.io")]),
+  ).toEqual(Array(3).fill(undefined));
+  expect(await loginAt("registry.test")).toBe(`Basic ${btoa("me:registry.test")}`);
 });
 
 test.each([
