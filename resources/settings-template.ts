@@ -1,4 +1,4 @@
-/** A settings file to fill in. */
+// The settings file that `doctor --write-settings` writes, for the user to fill in.
 export const settingsTemplate: string = `[polaris_pr_test]
 # Where runs, baselines and worktrees go. On a supercomputer, use scratch, as in $SCRATCH/polaris_pr_test.
 work_base = ~/polaris_pr_test

@@ -17,7 +17,7 @@ import type { Layout } from "../graph/tidy/tidy.ts";
 import type { Git } from "../resources/git.ts";
 import type { GitHub } from "../resources/github.ts";
 import type { Settings } from "../resources/settings.ts";
-import type { View } from "./target-status.ts";
+import type { StatusView } from "./target-status.ts";
 
 /** The services that task kinds may ask for. */
 export type TaskServices = Hosts | Stores | Settings | Git | GitHub;
@@ -54,9 +54,9 @@ export interface StatusCall {
   readonly pipeline: Pipeline;
   readonly params: Settled;
   /** How these goals stand, and all that they need. It runs nothing. */
-  view(goals: readonly string[]): Effect.Effect<View, Mistake, CommandServices>;
+  view(goals: readonly string[]): Effect.Effect<StatusView, Mistake, CommandServices>;
   /** The `make` command that takes these goals further, or null if they are up to date. */
-  nextFor(goals: readonly string[], outcomes: View["outcomes"]): string | null;
+  nextFor(goals: readonly string[], outcomes: StatusView["outcomes"]): string | null;
   /** The `make` command for these goals, however they stand. */
   commandFor(goals: readonly string[], gate?: string): string | null;
 }

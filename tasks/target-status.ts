@@ -3,26 +3,26 @@ import type { Seen } from "../graph/local/seen.ts";
 import { hasResult, type Outcome } from "../graph/outcome.ts";
 
 /** How a target stands. Its `progress` is as the last command that watched it saw it. */
-export interface Local extends Omit<Seen, "at" | "result" | "from"> {
+export interface TargetStatus extends Omit<Seen, "at" | "result" | "from"> {
   readonly target: string;
   /** Present if its host is out of reach: when all this was last known to be so. */
   readonly asOf?: string | undefined;
 }
 
-export interface View {
+export interface StatusView {
   readonly outcomes: ReadonlyMap<string, Outcome>;
   /** What earlier commands saw, by target. */
   readonly before: Readonly<Record<string, Seen>>;
-  local(target: string): Local | undefined;
+  targetStatus(target: string): TargetStatus | undefined;
 }
 
-export const isDone = ({ state }: Local): boolean => hasResult(state);
+export const isDone = ({ state }: TargetStatus): boolean => hasResult(state);
 
-export const ageOf = ({ asOf }: Pick<Local, "asOf">): string =>
+export const lastSeenNote = ({ asOf }: Pick<TargetStatus, "asOf">): string =>
   asOf ? ` (last seen ${asOf.slice(0, 16).replace("T", " ")} UTC)` : "";
 
-export function describeLocal(local: Local): string {
+export function describeStatus(local: TargetStatus): string {
   const { state, reason, job, progress } = local;
   const notes = isDone(local) ? [] : [job && !reason.includes(job) && `job ${job}`, reason, progress].filter(Boolean);
-  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${ageOf(local)}`;
+  return `${state}${notes.length > 0 ? `: ${notes.join(", ")}` : ""}${lastSeenNote(local)}`;
 }

@@ -1,3 +1,4 @@
+// Parses a command line together with the flags that its pipeline declares.
 import { availableParallelism } from "node:os";
 import { Command, Option } from "commander";
 import { withoutCredentials } from "../../graph/credentials.ts";
@@ -13,7 +14,7 @@ import { programStamp } from "./package.ts";
 import { type Place, placeOf } from "./place.ts";
 import type { Repetition } from "./repetition.ts";
 
-/** The long flags of `make`. Other commands leave out a parameter that has the name of one of theirs. */
+/** The long flags of `make`, which no parameter may be named after. Other commands drop a parameter that clashes. */
 const flags = "help pipeline directory config store jobs dry-run rerun json wait detach trace".split(" ");
 
 /** A call of a command that works on a pipeline. */
@@ -29,7 +30,7 @@ export interface Invocation {
   readonly place: readonly string[];
   /** What an earlier `make` saw, and where this one may leave what it sees. */
   readonly repetition: Repetition;
-  /** The command's own flags. */
+  /** The values of the command's own flags. */
   // biome-ignore lint/suspicious/noExplicitAny: commander's options are untyped
   readonly options: Readonly<Record<string, any>>;
 }

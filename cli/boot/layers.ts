@@ -1,3 +1,4 @@
+// Puts together the real services that commands run with.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { Pipeline } from "../../graph/language/pipeline.ts";
@@ -22,7 +23,7 @@ const gitServices: Layer.Layer<Git | GitHub> = Layer.unwrapEffect(
   }),
 );
 
-/** The real world. Only task kinds reach git and GitHub, so a pipeline of scripts does not pay for loading them. */
+/** The real services. Only task kinds reach git and GitHub, so a pipeline of scripts does not pay for loading them. */
 export function services(
   settings: Layer.Layer<Settings>,
   { targets }: Pick<Pipeline, "targets">,

@@ -1,3 +1,4 @@
+// Chooses the command to run, and turns an error into a message and an exit status.
 import { commandFirst, placeOf } from "./place.ts";
 import { Repetition } from "./repetition.ts";
 

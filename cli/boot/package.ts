@@ -1,14 +1,15 @@
+// Where the installed program's own files lie.
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 
-/** This code is in one of the bundle's chunks. */
+/** The directory of the bundle. This code runs from `chunks/`, one level below it. */
 export const bundleDir: string = dirname(import.meta.dirname);
 
 export const entryFile: string = join(bundleDir, "omega-pipeline.js");
 
 export const packagedPipeline: string = join(dirname(bundleDir), "pipeline.yaml");
 
-/** Differs between builds and installations. */
+/** A stamp of this program that changes whenever it is rebuilt or installed again. */
 export function programStamp(): string {
   const { ino, ctimeMs } = statSync(entryFile);
   return `${ino}:${ctimeMs}`;

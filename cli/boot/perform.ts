@@ -1,3 +1,4 @@
+// Runs a command's Effect with the real services and signal handling, and makes dry runs.
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -12,7 +13,9 @@ import { type Services, services } from "./layers.ts";
 
 const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** Runs a command's Effect in the real world. Null if a signal interrupted it; a second signal does not wait for tidying. */
+/**
+ * Runs a command's Effect. Gives null if a signal interrupted it. A second signal exits without waiting for clean-up.
+ */
 export async function perform<A, E>(
   invocation: Invocation,
   effect: Effect.Effect<A, E, Services>,
@@ -53,6 +56,6 @@ export const foresee = (
 
 export interface Foresight {
   readonly outcomes: ReadonlyMap<string, Outcome>;
-  /** Of the instances that were asked for. */
+  /** The outcomes of the instances that were asked for. */
   readonly goals: readonly Outcome[];
 }

@@ -1,3 +1,4 @@
+// Finds the pipeline file and the state directory that a command line refers to.
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -20,7 +21,7 @@ function early(args: readonly string[], short: string, long: string): string | u
 
 /** The pipeline that a command line is about. */
 export interface Place {
-  /** As `-C` and `-f` gave them. */
+  /** `directory` is the value of `-C`, and `named` that of `-f`. */
   readonly directory: string | undefined;
   readonly named: string | undefined;
   /** Relative to `directory`. */
@@ -32,7 +33,7 @@ export interface Place {
 export function placeOf(args: readonly string[]): Place {
   const directory = early(args, "-C", "--directory");
   const named = early(args, "-f", "--pipeline");
-  // As after changing to it: behind a link, `..` leads elsewhere.
+  // Resolve links as changing to the directory would, since `..` behind a link leads somewhere else.
   const base = directory !== undefined && existsSync(directory) ? realpathSync(directory) : resolve(directory ?? ".");
   const file =
     named ?? ["pipeline.yaml", "pipeline.yml"].find((name) => existsSync(join(base, name))) ?? packagedPipeline;

@@ -1,3 +1,4 @@
+// Declares the top-level help and the commands that need no pipeline.
 import { Argument, Command } from "commander";
 import { version } from "../../package.json";
 import { families } from "../../tasks/kinds.ts";

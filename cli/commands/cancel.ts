@@ -1,3 +1,4 @@
+// The `cancel` command: ends detached scripts, jobs and deputies.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { Mistake, reasonOf } from "../../graph/errors.ts";
@@ -18,7 +19,7 @@ import { onEveryHost, statusOfVisits, type Visit } from "./every-host.ts";
 /** Whether the present parameters and pins are certain not to lead to this key. */
 function isSuperseded(now: Outcome | undefined, key: string | undefined): boolean {
   if (now?.key) return now.key !== key;
-  // Work cannot have begun on top of a need that has yet to be built.
+  // If this target would first have to build a need on a host, then its running work used an older result of that need.
   const root = now && rootOf(now);
   return now?.state === "skipped" || (root?.state === "pending" && root.host !== undefined);
 }
@@ -33,13 +34,13 @@ function labelsMeant({ pipeline, targets }: Invocation, { goals, outcomes }: For
   return (label) => labels.has(label) || gathering.has(label) || isNamed(label);
 }
 
-/** The targets on hosts, and the parameters that they read themselves. */
-function remitOf({ targets }: Pipeline, params: JsonObject): string {
+/** A deputy's instructions as comparable text: the targets on hosts, and the parameters that those read directly. */
+function deputyInstructions({ targets }: Pipeline, params: JsonObject): string {
   const hosted = canonical(Object.entries(targets).filter(([, { on }]) => on !== undefined));
   return hosted + canonical(Object.entries(params).filter(([name]) => hosted.includes(`params.${name}`)));
 }
 
-/** A deputy left running would go on to start what was just cancelled. Returns how many were ended. */
+/** Ends the chosen deputies, which would otherwise start again what was cancelled. Returns how many were ended. */
 const endDeputies = ({ host, state }: Ledger, isChosen: (brief: Brief) => boolean): Effect.Effect<number, HostError> =>
   Effect.gen(function* () {
     const owners = (yield* host.list(deputiesIn(state), 2)).filter((file) => file.endsWith("/owner"));
@@ -74,7 +75,7 @@ const cancelEverywhere = (invocation: Invocation) =>
       : (label: string) => detached.includes(splitSelector(label)[0]);
     const isChosen = ({ target, key }: Attempt) => isMeant(target) && (!now || isSuperseded(now.get(target), key));
     const isOutdated = (brief: Brief) =>
-      remitOf(brief.pipeline, brief.params) !== remitOf(pipeline, params.values) ||
+      deputyInstructions(brief.pipeline, brief.params) !== deputyInstructions(pipeline, params.values) ||
       Object.values(brief.known).some(({ target, record }) => {
         const present = now?.get(target)?.record;
         return present && present.result !== record?.result;
@@ -111,10 +112,10 @@ const cancellationsIn = (visits: readonly Visit<Ended>[]) =>
     ({ host, result }) => Either.getOrNull(result)?.cancellations.map((each) => ({ ...each, host })) ?? [],
   );
 
-/** Keeps `status` true without a connection. */
+/** Records the cancellations on this computer, so that `status` shows them even when the host is out of reach. */
 function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Visit<Ended>[]): void {
   const changes = new Map<string, Partial<Seen>>();
-  // After a cancel of everything on a host, what was last seen at work there no longer is.
+  // A `cancel` without targets ends everything on the hosts that it reached, so nothing there is still running.
   if (targets.length === 0) {
     const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
     const { entries } = new Journal(`${pipeline.state}/journal`);

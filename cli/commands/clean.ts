@@ -1,3 +1,4 @@
+// The `clean` command: lists what lies on each host, and deletes what is unused.
 import * as Effect from "effect/Effect";
 import { Mistake } from "../../graph/errors.ts";
 import { parseSize } from "../../graph/tidy/size.ts";

@@ -1,3 +1,5 @@
+// The `completion` command: prints the script that sets up a shell's completion.
+
 // Each script hands the line up to the cursor to `complete`, and offers file names if that has nothing.
 const scripts = {
   // Bash breaks words at : and =, and replaces only the last piece, which is $2.

@@ -1,3 +1,4 @@
+// The hidden `complete` command: offers words for an unfinished command line.
 import { homedir } from "node:os";
 import type { Command, Option } from "commander";
 import { split } from "shlex";
@@ -16,7 +17,7 @@ function wordsOf(line: string): string[] {
     try {
       return split(line + closing);
     } catch {
-      // Another quote is open.
+      // The open quote is of another kind, so try the next closing.
     }
   }
   return [""];

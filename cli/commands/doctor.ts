@@ -1,3 +1,4 @@
+// The `doctor` command: checks the settings, this computer and each host.
 import { existsSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { creating } from "../../graph/disk.ts";
@@ -92,7 +93,7 @@ const examine = (invocation: Invocation, parts: readonly DoctorPart[]) =>
   Effect.gen(function* () {
     const { pipeline, options } = invocation;
     const settings = parts.length > 0 || options.writeSettings ? [yield* checkSettings(invocation)] : [];
-    // Every other check would only repeat it.
+    // With bad settings, every other check would only fail for the same reason.
     if (settings[0]?.state === "problem") return [{ host: null, findings: settings }];
     const others = Effect.forEach(
       Object.keys(pipeline.hosts ?? {}),

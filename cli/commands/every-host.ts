@@ -1,3 +1,4 @@
+// Runs one action on this computer and on all reachable hosts, for `cancel` and `clean`.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import type { Mistake } from "../../graph/errors.ts";
@@ -43,7 +44,9 @@ export const onEveryHost = <A, R>(
     );
   });
 
-/** The exit status, given what the visits themselves came to. A host that could not be visited counts too. */
+/**
+ * The exit status of a command that visited hosts: its `own` result, made worse by any host that it could not visit.
+ */
 export function statusOfVisits(
   visits: readonly Visit<unknown>[],
   own: { failed?: boolean; waiting?: boolean },

@@ -1,3 +1,4 @@
+// The `graph` command: draws the targets as a tree, or for Mermaid or Graphviz.
 import { splitSelector } from "../../graph/language/pipeline.ts";
 import type { State } from "../../graph/outcome.ts";
 import type { Invocation } from "../boot/invocation.ts";
@@ -7,8 +8,8 @@ import { colourOf, painterFor } from "../display/style.ts";
 type Drawing = Map<string, { readonly state: State; readonly links: readonly string[] }>;
 
 /**
- * Where a pending target hides what lies behind it, the links are those between the targets as written. Which instances
- * those mean is not known yet, so they are drawn as `name:…`, as by `list`.
+ * The graph to draw. What a target needs may be unknown until an earlier target has run. Its needs are then taken from
+ * the pipeline file, and one with `for` is drawn as `name:…`, as `list` shows it.
  */
 function draw({ pipeline }: Invocation, { outcomes, goals }: Foresight): Drawing {
   const nameOf = (label: string) => splitSelector(label)[0];

@@ -1,3 +1,4 @@
+// The `list` command: prints the targets and their instances.
 import { expandStatic } from "../../graph/expand.ts";
 import { located } from "../../graph/language/load.ts";
 import { splitSelector } from "../../graph/language/pipeline.ts";
@@ -10,7 +11,7 @@ import type { Invocation } from "../boot/invocation.ts";
 interface Listed {
   readonly target: string;
   readonly description: string | null;
-  /** Null without `for`. Those that only running can tell are the ones seen so far. */
+  /** Null for a target without `for`. If `for` depends on a result, these are the instances that earlier runs saw. */
   readonly instances: readonly string[] | null;
   readonly isOpen: boolean;
 }

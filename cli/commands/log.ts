@@ -1,3 +1,4 @@
+// The `log` command: prints or follows a target's log.
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import { Mistake } from "../../graph/errors.ts";

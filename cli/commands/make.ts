@@ -1,3 +1,4 @@
+// The `make` command: builds targets, shows progress, and prints the summary and the next command.
 import { fstatSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
@@ -85,7 +86,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
       ? (await import("../detach/detach.ts")).makeDetached(pipeline, request)
       : Effect.as(make(pipeline, taskKinds, request), []);
 
-  // Parameters are kept from the start, so that a command that is killed loses none; a wrong call keeps none.
+  // Save the parameters before building, so that a killed command loses none. `forget` undoes that after a wrong call.
   const forget = request.dryRun ? () => {} : params.remember();
   const finished = await perform(invocation, building)
     .catch((error) => {
@@ -98,7 +99,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort(inOrder);
   const status = finished ? statusOf(outcomes) : 130;
   if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
-  // A goal that tells of a failure is met, and what it proposes comes before trying again.
+  // A report of a failure still meets its goal. Then the next command is the one that it proposes, and not a retry.
   const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
   const proposed = suggested(invocation, suggestions);
   const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);

@@ -1,3 +1,4 @@
+// The `sandbox` command: runs a command or a shell in a small offline world.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
@@ -20,7 +21,7 @@ async function enter(world: string): Promise<void> {
     PWD: world,
     PATH: `${join(world, "bin")}:${process.env.PATH}`,
     GH_TOKEN: token,
-    // The fork is a directory, so only a busy computer could make it seem out of reach.
+    // The sandbox's fork is a local directory, so git could time out only because the computer is busy. Give it long.
     OMEGA_PIPELINE_GIT_TIMEOUT: process.env.OMEGA_PIPELINE_GIT_TIMEOUT ?? "60",
     GITHUB_API_URL: await serveGitHub(join(world, "github")),
   });

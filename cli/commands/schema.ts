@@ -1,32 +1,33 @@
+// The `schema` command: prints a JSON Schema of the pipeline file.
 import * as JSONSchema from "effect/JSONSchema";
 import { PipelineFile } from "../../graph/language/schema.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 
-/** As much of JSON Schema as is walked here. */
-interface Shape {
+/** The part of a JSON Schema node that this file reads. */
+interface SchemaNode {
   description?: string | undefined;
-  $defs?: Shapes | undefined;
+  $defs?: SchemaNodes | undefined;
   required?: readonly string[];
-  properties?: Shapes | undefined;
-  additionalProperties?: Shape | boolean | undefined;
-  items?: Shape | undefined;
-  anyOf?: readonly Shape[] | undefined;
+  properties?: SchemaNodes | undefined;
+  additionalProperties?: SchemaNode | boolean | undefined;
+  items?: SchemaNode | undefined;
+  anyOf?: readonly SchemaNode[] | undefined;
   allOf?: readonly object[];
 }
-type Shapes = Record<string, Shape>;
+type SchemaNodes = Record<string, SchemaNode>;
 
-const mapped = (shapes: Shapes | undefined, change: (shape: Shape) => Shape): Shapes | undefined =>
-  shapes && Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, change(shape)]));
+const mapped = (nodes: SchemaNodes | undefined, change: (node: SchemaNode) => SchemaNode): SchemaNodes | undefined =>
+  nodes && Object.fromEntries(Object.entries(nodes).map(([name, node]) => [name, change(node)]));
 
 /** The same shape, in which any member may also be written as an expression. */
-function withExpressions(shape: Shape): Shape {
-  const loose = ({ description, ...member }: Shape): Shape => ({
+function withExpressions(node: SchemaNode): SchemaNode {
+  const loose = ({ description, ...member }: SchemaNode): SchemaNode => ({
     description,
-    anyOf: [withExpressions(member), { $ref: "#/$defs/Expression" } as Shape],
+    anyOf: [withExpressions(member), { $ref: "#/$defs/Expression" } as SchemaNode],
   });
-  const { properties, additionalProperties: rest, items, anyOf } = shape;
+  const { properties, additionalProperties: rest, items, anyOf } = node;
   return {
-    ...shape,
+    ...node,
     properties: mapped(properties, loose),
     additionalProperties: typeof rest === "object" ? loose(rest) : rest,
     items: items && loose(items),
@@ -34,17 +35,17 @@ function withExpressions(shape: Shape): Shape {
   };
 }
 
-/** Prints the language's own Schema as JSON Schema, with what it cannot know: the task kinds, which lie above it. */
+/** Prints the pipeline file's Schema as JSON Schema, adding the task kinds, which the engine does not know. */
 export async function printSchema(): Promise<void> {
   const kinds = await Promise.all(Object.values(taskKinds).map((load) => load()));
-  const schema = JSONSchema.make(PipelineFile) as Shape;
+  const schema = JSONSchema.make(PipelineFile) as SchemaNode;
   const definitions = { ...schema.$defs } as Record<string, JSONSchema.JsonSchema7>;
   const calls = kinds.map(({ name, args }) => {
-    const shape = withExpressions(JSONSchema.fromAST(args.ast, { definitions }) as Shape);
+    const node = withExpressions(JSONSchema.fromAST(args.ast, { definitions }) as SchemaNode);
     return {
       if: { required: ["uses"], properties: { uses: { const: name } } },
       // biome-ignore lint/suspicious/noThenProperty: JSON Schema's keyword
-      then: { required: shape.required?.length ? ["with"] : [], properties: { with: shape } },
+      then: { required: node.required?.length ? ["with"] : [], properties: { with: node } },
     };
   });
   const $defs = {
@@ -52,8 +53,8 @@ export async function printSchema(): Promise<void> {
     Expression: { type: "string", pattern: "\\$\\{\\{" },
     TaskCall: { type: "object", properties: { uses: { enum: kinds.map(({ name }) => name).sort() } }, allOf: calls },
   };
-  const target = schema.properties?.targets?.additionalProperties as Shape;
-  for (const call of [target, target.properties?.adopt as Shape]) call.allOf = [{ $ref: "#/$defs/TaskCall" }];
+  const target = schema.properties?.targets?.additionalProperties as SchemaNode;
+  for (const call of [target, target.properties?.adopt as SchemaNode]) call.allOf = [{ $ref: "#/$defs/TaskCall" }];
   // Effect gives every `unknown` the same $id, which validators refuse.
   const withoutIds = (key: string, value: unknown) => (key === "$id" ? undefined : value);
   const whole = { ...schema, title: "A pipeline for omega-pipeline", $defs };

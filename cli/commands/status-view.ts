@@ -1,8 +1,9 @@
+// Works out how targets stand, from a dry run and from what earlier commands saw.
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../../graph/errors.ts";
 import { lastSeen } from "../../graph/local/seen.ts";
 import { type Outcome, rootOf, type State } from "../../graph/outcome.ts";
-import type { Local, View } from "../../tasks/target-status.ts";
+import type { StatusView, TargetStatus } from "../../tasks/target-status.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
 import { foresee } from "../boot/perform.ts";
@@ -17,10 +18,13 @@ function stateOf(outcome: Outcome): State {
   return isUpToDate(outcome) ? "cached" : outcome.state;
 }
 
-export const lookAround = (invocation: Invocation, goals: readonly string[]): Effect.Effect<View, Mistake, Services> =>
+export const viewStatus = (
+  invocation: Invocation,
+  goals: readonly string[],
+): Effect.Effect<StatusView, Mistake, Services> =>
   Effect.map(foresee(invocation, goals), ({ outcomes }) => {
     const before = lastSeen(invocation.pipeline.state, invocation.params.subject);
-    const local = (target: string): Local | undefined => {
+    const targetStatus = (target: string): TargetStatus | undefined => {
       const [now, seen] = [outcomes.get(target), before[target]];
       if (seen && (!now || rootOf(now).unreachable)) {
         const { state, reason, job, progress, live, value, at } = seen;
@@ -32,11 +36,15 @@ export const lookAround = (invocation: Invocation, goals: readonly string[]): Ef
       const progress = live && seen?.job === job ? seen?.progress : undefined;
       return { target, state, reason: failedBefore ?? now.reason, job, progress, live, value: record?.value };
     };
-    return { outcomes, before, local };
+    return { outcomes, before, targetStatus };
   });
 
 /** The `make` that takes these targets further, or null if they need none. */
-export function nextFor(invocation: Invocation, targets: readonly string[], outcomes: View["outcomes"]): string | null {
+export function nextFor(
+  invocation: Invocation,
+  targets: readonly string[],
+  outcomes: StatusView["outcomes"],
+): string | null {
   const wanted = new Set(
     [...outcomes.keys()].filter((label) => targets.some((it) => `${label}:`.startsWith(`${it}:`))),
   );

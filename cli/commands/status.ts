@@ -1,32 +1,33 @@
+// The `status` command: shows how the work stands, by target or in a family's own view.
 import * as Effect from "effect/Effect";
 import { Mistake } from "../../graph/errors.ts";
 import { subjectsSeen } from "../../graph/local/seen.ts";
 import { settleParams } from "../../graph/params.ts";
 import type { Status, StatusCall } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
-import { describeLocal } from "../../tasks/target-status.ts";
+import { describeStatus } from "../../tasks/target-status.ts";
 import { table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
 import { perform } from "../boot/perform.ts";
 import { suggested } from "../display/summary.ts";
-import { lookAround, nextFor } from "./status-view.ts";
+import { nextFor, viewStatus } from "./status-view.ts";
 
 const statusCallOf = (invocation: Invocation): StatusCall => ({
   pipeline: invocation.pipeline,
   params: invocation.params,
-  view: (goals) => lookAround(invocation, goals),
+  view: (goals) => viewStatus(invocation, goals),
   nextFor: (goals, outcomes) => nextFor(invocation, goals, outcomes),
   commandFor: (targets, gate) => suggested(invocation, [{ type: "suggestion", targets, gate }]),
 });
 
 const targetsStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
-  Effect.map(lookAround(invocation, Object.keys(invocation.pipeline.targets)), ({ outcomes, local }) => {
+  Effect.map(viewStatus(invocation, Object.keys(invocation.pipeline.targets)), ({ outcomes, targetStatus }) => {
     const { subject } = invocation.params;
-    const targets = [...outcomes.keys()].sort().flatMap((label) => local(label) ?? []);
+    const targets = [...outcomes.keys()].sort().flatMap((label) => targetStatus(label) ?? []);
     return {
       json: { subject: subject || null, targets },
-      text: `${subject && `${subject}:\n`}${table(targets.map((each) => [each.target, describeLocal(each)]))}`,
+      text: `${subject && `${subject}:\n`}${table(targets.map((each) => [each.target, describeStatus(each)]))}`,
       next: nextFor(invocation, Object.keys(invocation.pipeline.targets).slice(0, 1), outcomes),
     };
   });

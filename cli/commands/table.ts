@@ -1,3 +1,4 @@
+// The commands that work on a pipeline, with their arguments and flags.
 import { Command, Option } from "commander";
 import type { Query } from "../../tasks/family.ts";
 import { families } from "../../tasks/kinds.ts";
@@ -8,7 +9,7 @@ interface PipelineCommand {
   readonly name: string;
   readonly description: string;
   readonly argument?: { readonly usage: string; readonly description: string; readonly idsOf?: string };
-  /** It takes the gates' flags. */
+  /** The command takes the gates' flags, such as `--submit`. */
   readonly gated?: boolean;
   options(): readonly Option[];
   load(): Promise<(invocation: Invocation) => Promise<number>>;

@@ -1,3 +1,4 @@
+// The `why` command: says why a target would run, and what changed in its key.
 import { isList, isObject, type Json } from "../../graph/json.ts";
 import { type Change, isOpaque } from "../../graph/key.ts";
 import { type Outcome, rootOf } from "../../graph/outcome.ts";
@@ -47,7 +48,7 @@ export function diff({ name, before, after }: Change, paint: Paint): string {
   const [, old, now] = differingPart(linesOf(name, before), linesOf(name, after));
   const [inOld, inNow] = [new Set(old), new Set(now)];
   const [removed, added] = [old.filter((line) => !inNow.has(line)), now.filter((line) => !inOld.has(line))];
-  // Lines that only moved, or were only repeated, are the whole change.
+  // If no line was added or removed, lines were moved or repeated, so show the whole part that differs.
   const [minus, plus] = removed.length + added.length > 0 ? [removed, added] : [old, now];
   const marked = (side: string[], other: string[], sign: string, colour: "red" | "green") =>
     atMost(shownLines, side, (line, index) => oneLine(excerpt(line, other[index]))).map((line) =>

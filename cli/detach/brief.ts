@@ -1,3 +1,4 @@
+// The brief: the file in which `make --detach` hands a host's work to a deputy, which is a copy of this program.
 import type { JsonObject } from "../../graph/json.ts";
 import type { Pipeline } from "../../graph/language/pipeline.ts";
 import type { Outcome } from "../../graph/outcome.ts";
@@ -7,7 +8,7 @@ import type { SettingsFile } from "../../resources/settings-file.ts";
 export interface Brief {
   readonly format: 1;
   readonly host: string;
-  /** With that host made local. */
+  /** The pipeline, changed so that the deputy's own host is local. */
   readonly pipeline: Pipeline;
   readonly settings: SettingsFile | null;
   readonly goals: readonly string[];
@@ -19,11 +20,11 @@ export interface Brief {
   readonly variables: readonly string[];
   /** What the globs in `for` matched. */
   readonly globs: Readonly<Record<string, readonly string[]>>;
-  /** The results made elsewhere. */
+  /** The results of targets that were built elsewhere. */
   readonly known: Readonly<Record<string, Outcome>>;
 }
 
-/** Each deputy is a detached step in a directory of its own here, with its brief beside it. */
+/** Where deputies keep their state. Each is a detached step with a directory of its own, which holds its brief. */
 export const deputiesIn = (state: string): string => `${state}/deputies`;
 
 export const callerPrefix: string = "OMEGA_PIPELINE_CALLER_";

@@ -1,3 +1,4 @@
+// The hidden `deputy` command: finishes one host's targets after `make --detach` has returned.
 import { readFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { Mistake } from "../../graph/errors.ts";

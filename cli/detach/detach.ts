@@ -1,3 +1,4 @@
+// `make --detach`: builds until the rest can be left to hosts, and then starts their deputies.
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../../graph/errors.ts";
 import type { HostError } from "../../graph/host.ts";
@@ -8,7 +9,7 @@ import type { Request } from "../../graph/run.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import type { Services } from "../boot/layers.ts";
 import { Handover } from "./handover.ts";
-import { stayingNotice } from "./stay-open-notice.ts";
+import { stayOpenNotice } from "./stay-open-notice.ts";
 
 /** `make --detach`. Returns a line for each host that goes on by itself. */
 export function makeDetached(
@@ -17,7 +18,7 @@ export function makeDetached(
 ): Effect.Effect<readonly string[], Mistake | HostError, Services> {
   const handover = new Handover(pipeline);
   const outcomes: Outcome[] = [];
-  const notice = stayingNotice(pipeline, (text) => asked.emit({ type: "note", target: "--detach", text }));
+  const notice = stayOpenNotice(pipeline, (text) => asked.emit({ type: "note", target: "--detach", text }));
   const request: Request = {
     ...asked,
     detach: { takesOver: (host) => Effect.map(handover.nodeOn(host), Boolean) },

@@ -1,3 +1,4 @@
+// Installs this program on hosts and starts a deputy on each.
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -46,14 +47,14 @@ export class Handover {
       const names = [
         "omega-pipeline.js",
         "package.json",
-        // The bytecode, in a directory of its own, is for this computer.
+        // Leave out the directory of bytecode, which serves only this computer.
         ...readdirSync(join(bundleDir, "chunks"), { withFileTypes: true }).flatMap((entry) =>
           entry.isFile() ? `chunks/${entry.name}` : [],
         ),
       ];
       const files = names.map((name) => [name, readFileSync(join(bundleDir, name), "utf8")] as const);
       const dir = `${state}/bundles/${sha256(JSON.stringify(files)).slice(0, 16)}`;
-      // Scratch is purged file by file, so each is looked for.
+      // Scratch file systems are purged file by file, so check for every file of the bundle.
       const copy = ([name, text]: readonly [string, string]) =>
         Effect.flatMap(host.stat(`${dir}/${name}`), (stat) =>
           stat ? Effect.void : host.write(`${dir}/${name}`, text),
@@ -123,7 +124,7 @@ export class Handover {
       ]);
       yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
       const hosted = Object.values(pipeline.targets).filter(({ on = "" }) => on === name || hasExpression(on));
-      // Under another name, the caller's PATH or HOME does not replace the host's.
+      // Pass the caller's variables under a prefix, so that its PATH or HOME cannot replace the host's.
       const read = Object.entries(exportable(pipeline)).map(([variable, value]) => [callerPrefix + variable, value]);
       const passed = {
         ...variablesNamed(hosted.flatMap((target) => many(target["pass-env"]))),

@@ -1,10 +1,11 @@
+// Tells the user why and for how long `make --detach` cannot return yet.
 import { formatDuration } from "../../graph/language/duration.ts";
 import { type Pipeline, splitSelector } from "../../graph/language/pipeline.ts";
 import { Journal } from "../../graph/local/journal.ts";
 import type { Event } from "../../graph/outcome.ts";
 
 /** Under `--detach`, tells how long this computer is still needed, whenever the number of jobs to submit changes. */
-export function stayingNotice(pipeline: Pipeline, tell: (text: string) => void): (event: Event) => void {
+export function stayOpenNotice(pipeline: Pipeline, tell: (text: string) => void): (event: Event) => void {
   const unfinished = new Set<string>();
   const { entries } = new Journal(`${pipeline.state}/journal`);
   const definitionOf = (label: string) => pipeline.targets[splitSelector(label)[0]];

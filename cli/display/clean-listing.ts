@@ -1,3 +1,4 @@
+// Formats what `clean` found, as text and as JSON.
 import * as Arr from "effect/Array";
 import * as Either from "effect/Either";
 import { reasonOf } from "../../graph/errors.ts";
@@ -9,7 +10,7 @@ import type { Visit } from "../commands/every-host.ts";
 
 interface Cleaned {
   readonly visits: readonly Visit<Tidied>[];
-  /** Why more was kept than might have been. */
+  /** An error that made `clean` keep things which it might otherwise have deleted. */
   readonly trouble: string | undefined;
 }
 
@@ -23,7 +24,7 @@ export const itemsOf = (result: Visit<Tidied>["result"]): readonly Item[] =>
 const freedBy = ({ visits }: Cleaned): number =>
   bytesIn(visits.flatMap(({ result }) => outermost(itemsOf(result).filter(({ keep }) => !keep))));
 
-/** A line for each directory, and one for all the small things of a kind that share a fate. */
+/** A line for each directory, and one for each group of small files with the same kind and the same reason. */
 function linesOf({ root, directories, files }: Tidied): string {
   const short = (text: string) => text.replaceAll(`${root}/`, "");
   const groups = Object.values(Arr.groupBy(files, (item) => `${item.kind} ${reasonFor(item)}`));

@@ -1,3 +1,4 @@
+// Formats the outcomes of `make` as JSON.
 import { type Outcome, valueIn } from "../../graph/outcome.ts";
 
 function asJson(outcome: Outcome): object {

@@ -1,3 +1,4 @@
+// Shows progress as plain lines, for logs and pipes.
 import { formatDuration } from "../../graph/language/duration.ts";
 import { splitSelector } from "../../graph/language/pipeline.ts";
 import type { Event, Outcome } from "../../graph/outcome.ts";
@@ -14,7 +15,7 @@ const noticeable = 500;
 const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
   `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
 
-/** Nothing for a target that was cached, or that was only held back by another or by Ctrl-C. */
+/** The line for a target that has ended. There is none if it was cached, or only held back by another or by Ctrl-C. */
 export function endLine({ target, state, reason, seconds, cause, gate }: Outcome, paint: Paint): string {
   if (state === "cached" || state === "blocked" || (cause && state !== "pending")) return "";
   const time = seconds !== undefined && seconds >= 1 ? ` (${formatDuration(seconds)})` : "";

@@ -1,3 +1,4 @@
+// Turns the engine's events into the lines of the live view.
 import truncate from "cli-truncate";
 import { formatDuration } from "../../graph/language/duration.ts";
 import { splitSelector } from "../../graph/language/pipeline.ts";
@@ -59,7 +60,9 @@ const nameOf = ({ target }: Step) => splitSelector(target)[0];
 const isWorking = ({ state }: Step) => state === "working";
 const widest = (texts: readonly string[]) => texts.reduce((most, { length }) => Math.max(most, length), 0);
 
-/** Instances whose ids begin with the same two values make a row, if they are of more than one target. */
+/**
+ * Groups instances of different targets into one row when their ids begin with the same two values, as `aurora/intel`.
+ */
 function rowsOf(steps: readonly Step[]): [id: string, steps: Step[]][] {
   const rows = new Map<string, Step[]>();
   for (const step of steps) {

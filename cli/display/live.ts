@@ -1,3 +1,4 @@
+// Shows progress on a terminal, redrawing it in place.
 import { createLogUpdate } from "log-update";
 import { oneLine } from "../../tasks/text/plain.ts";
 import { byTargetOrder, type Display, endLine, noteLine, writeProduct } from "./lines.ts";

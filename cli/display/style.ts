@@ -1,3 +1,4 @@
+// Colours for a terminal.
 import { styleText } from "node:util";
 import type { State } from "../../graph/outcome.ts";
 

@@ -1,3 +1,4 @@
+// The end of `make`'s output: failures, withheld actions, counts, the exit status and the next command.
 import { withoutCredentials } from "../../graph/credentials.ts";
 import { asText, isList, isObject, type Json } from "../../graph/json.ts";
 import type { Event, Outcome, State } from "../../graph/outcome.ts";
@@ -7,7 +8,7 @@ import { indented } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { colourOf, type Paint } from "./style.ts";
 
-/** 2 for a mistake, else the first that applies of 1 (failed), 3 (withheld) and 4 (waiting). */
+/** The exit status: 2 for a mistake, else the first that applies of 1 (failed), 3 (withheld) and 4 (waiting). */
 export function statusOf(outcomes: readonly Outcome[]): number {
   if (outcomes.some(({ mistake }) => mistake)) return 2;
   const any = (state: State) => outcomes.some((outcome) => outcome.state === state);

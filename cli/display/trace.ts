@@ -1,3 +1,4 @@
+// `make --trace`: writes a Chrome trace and describes the critical path.
 import { appendFileSync, writeFileSync } from "node:fs";
 import { Mistake, messageOf } from "../../graph/errors.ts";
 import { formatDuration } from "../../graph/language/duration.ts";
@@ -14,7 +15,10 @@ const startOf = ({ outcome, end }: Timed) => end - (outcome.seconds ?? 0);
 const hasWorked = ({ outcome }: Timed) => outcome.seconds !== undefined;
 const microseconds = (seconds: number) => Math.round(seconds * 1e6);
 
-/** The target that ended last, preceded by the last to end of those it named, and so on. Only those that worked. */
+/**
+ * The critical path: the target that ended last, before it the last of its needs to end, and so on. Only those that
+ * ran.
+ */
 function criticalPath(timeline: readonly Timed[]): Timed[] {
   const path: Timed[] = [];
   let follower: Timed | undefined;
@@ -72,7 +76,7 @@ export function traceWriter(file: string): (timeline: readonly Timed[]) => strin
       writeFileSync(file, `${JSON.stringify(chromeTrace(timeline))}\n`);
       return describeCriticalPath(timeline);
     } catch (error) {
-      // The work's own ending must still be told.
+      // Report the error and do not throw, so that the summary of the build is still printed.
       return `${describeCriticalPath(timeline)}${trouble(error)}\n`;
     }
   };

@@ -1,3 +1,4 @@
+// Saves a directory as the baseline in use.
 import { availableParallelism, cpus } from "node:os";
 import * as Effect from "effect/Effect";
 import { attempting, Failed, type Stop } from "../../graph/errors.ts";
@@ -37,7 +38,7 @@ export const bless = (caller: Caller, args: Blessing): Effect.Effect<Blessed, St
       const place = inUse[at] ? `in place of ${inUse[at].id}` : "its first version";
       return `save ${tree.path} as ${name} in ${url}, ${place}`;
     });
-    // The date names a bless in every store, as an id does not.
+    // Name the replaced version by its date, which is the same in every store. Its id is not.
     const replaces = inUse.find(Boolean)?.notes.date;
     yield* caller.permit([...plan, `record commit ${commit}${image ? ` and image ${image}` : ""}`].join("\n"));
     const contents = yield* attempting(() => tree.contents());

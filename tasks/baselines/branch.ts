@@ -1,3 +1,4 @@
+// Decides whether a run is on the default branch, and so may change shared baselines.
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed } from "../../graph/errors.ts";
@@ -20,7 +21,7 @@ const ask = (dir: string, { source }: Origin, args: readonly string[]) =>
   );
 
 /** Why this run may not write what everyone reads, or null if it may. */
-export const objection = (dir: string, origin: Origin): Effect.Effect<string | null, Failed, Git> =>
+export const whyNotDefaultBranch = (dir: string, origin: Origin): Effect.Effect<string | null, Failed, Git> =>
   Effect.gen(function* () {
     const { GITHUB_EVENT_NAME: event = "", GITHUB_REF, GITHUB_SHA } = process.env;
     const allowed = origin.branch ? [origin.branch] : ["master", "main"];
@@ -41,7 +42,7 @@ const cure =
   "Use a checkout of that branch. --source and --branch (in a pipeline, source and branch) name another checkout or default branch";
 
 export const insistOnDefaultBranch = (dir: string, origin: Origin, verb: string): Effect.Effect<void, Failed, Git> =>
-  Effect.flatMap(objection(dir, origin), (why) =>
+  Effect.flatMap(whyNotDefaultBranch(dir, origin), (why) =>
     why ? Effect.fail(new Failed({ reason: `refusing to ${verb}: ${why}. ${cure}`, needsUser: true })) : Effect.void,
   );
 

@@ -1,3 +1,4 @@
+// Declares the `baseline` command and its flags.
 import { Command, InvalidArgumentError } from "commander";
 import { wholeNumber } from "../text/whole-number.ts";
 import type { Caller } from "./messages.ts";

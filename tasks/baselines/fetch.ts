@@ -1,3 +1,4 @@
+// Makes a directory a copy of the baseline in use.
 import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -8,7 +9,7 @@ import { attempting, type Failed, Mistake } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import { contains } from "../../resources/stores/beside.ts";
 import { type Caller, warn } from "./messages.ts";
-import { type Entry, fetchBeside, firstHeld, identityOf, openAll } from "./stores.ts";
+import { type Entry, fetchBeside, firstInUse, identityOf, openAll } from "./stores.ts";
 import { Tree } from "./tree.ts";
 
 export interface Fetching extends Entry {
@@ -85,9 +86,9 @@ export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fet
     const urls = stores.map(({ url }) => url);
     const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
     yield* attempting(() => insistReplaceable(tree, caller, urls));
-    const held = yield* firstHeld(stores, name);
+    const held = yield* firstInUse(stores, name);
     if (!held) {
-      // If the entry has expired, these files may be the last copy of it.
+      // Keep the old files, since they may be the last copy of a baseline that has expired from the store.
       yield* attempting(() => clear(caller, tree, "files that no store offers under this name"));
       const summary = `not compared: there is no baseline ${name} in ${urls.join(" or ")}`;
       warn(caller, `${summary}. Bless one on the default branch`);

@@ -1,3 +1,4 @@
+// Lists, rolls back and prunes a baseline's versions.
 import * as Effect from "effect/Effect";
 import { Failed, Mistake, type Stop } from "../../graph/errors.ts";
 import type { Store, Stores, Version } from "../../graph/store.ts";
@@ -5,7 +6,7 @@ import type { Git } from "../../resources/git.ts";
 import { oneLine } from "../text/plain.ts";
 import { insistOnDefaultBranch, type Origin } from "./branch.ts";
 import type { Caller } from "./messages.ts";
-import { type Entry, type Held, type Listed, listed, openAll } from "./stores.ts";
+import { type Entry, type Listed, listed, openAll, type StoredVersion } from "./stores.ts";
 
 interface History {
   readonly store: Store;
@@ -69,12 +70,12 @@ function predecessorIn({ current, versions }: History): Version | undefined {
   return at < 0 ? undefined : versions[at + 1];
 }
 
-/** Asks for leave to make these changes, and makes them. */
+/** Makes these changes, once the gate allows them. */
 const carryOut = (
   caller: Caller,
-  changes: readonly Held[],
-  words: (change: Held) => string,
-  make: (change: Held) => Effect.Effect<void, Failed>,
+  changes: readonly StoredVersion[],
+  words: (change: StoredVersion) => string,
+  make: (change: StoredVersion) => Effect.Effect<void, Failed>,
 ): Effect.Effect<Changed, Stop> =>
   Effect.gen(function* () {
     yield* caller.permit(changes.map(words).join("\n"));
@@ -108,7 +109,7 @@ export const rollback = (
     }
     const rival = others.find((other) => other && !isSameBless(other, wanted));
     if (rival) return yield* new Mistake({ message: `${to} could be ${wanted.id} or ${rival.id}. Give all of it` });
-    const changes: Held[] = [];
+    const changes: StoredVersion[] = [];
     for (const { store, current, versions } of histories) {
       if (current && isSameBless(current, wanted)) continue;
       const version = versions.find((each) => isSameBless(each, wanted));

@@ -1,3 +1,4 @@
+// Restores and saves a directory of input data that only grows.
 import { lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -5,17 +6,17 @@ import { creating, ifThere } from "../../graph/disk.ts";
 import { attempting, type Failed, type Stop } from "../../graph/errors.ts";
 import type { Stores } from "../../graph/store.ts";
 import type { Git } from "../../resources/git.ts";
-import { commitOf, type Origin, objection } from "./branch.ts";
+import { commitOf, type Origin, whyNotDefaultBranch } from "./branch.ts";
 import { type Caller, warn } from "./messages.ts";
 import {
   type Entry,
   fetchBeside,
-  firstHeld,
-  type Held,
+  firstInUse,
   identityOf,
   type Listed,
   listed,
   openAll,
+  type StoredVersion,
   saveToAll,
 } from "./stores.ts";
 import { filesIn, Tree } from "./tree.ts";
@@ -39,7 +40,7 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
     const value = { dir: tree.path };
     yield* attempting(() => mkdirSync(tree.path, { recursive: true }));
     if (args.stores.length === 0) return value;
-    const held = yield* firstHeld(yield* openAll(args), name);
+    const held = yield* firstInUse(yield* openAll(args), name);
     if (!held) {
       caller.note(`no store has ${name} yet`);
       return value;
@@ -61,8 +62,8 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
     return value;
   });
 
-/** An entry that another run saved later is not ours to remove. */
-const removeOlder = (caller: Caller, name: string, { store, version }: Held): Effect.Effect<void, Failed> =>
+/** Removes the entries older than ours. One that another run saved later stays. */
+const removeOlder = (caller: Caller, name: string, { store, version }: StoredVersion): Effect.Effect<void, Failed> =>
   Effect.gen(function* () {
     const versions = yield* store.versions(name);
     const at = versions.findIndex(({ id }) => id === version.id);
@@ -81,7 +82,7 @@ export const save = (
     const unsaved = (why: string) => ({ saved: [], summary: `${name} is not saved: ${why}` });
     if (args.stores.length === 0) return unsaved("no store is named");
     if (failed) return unsaved(`${failed} did not end well, and may have left a file half downloaded`);
-    const why = yield* objection(caller.dir, args);
+    const why = yield* whyNotDefaultBranch(caller.dir, args);
     if (why) return unsaved(why);
     const tree = yield* attempting(() => new Tree(caller.dir, args.dir));
     if (yield* attempting(() => tree.isEmpty())) return unsaved(`${tree.path} holds no files`);

@@ -1,3 +1,4 @@
+// The `baseline.*` and `inputdata.*` task kinds.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../graph/errors.ts";
@@ -46,7 +47,7 @@ function kind<Args extends object, Encoded, Value extends object>(
     version: 1,
     always: true,
     run: (args, context) => {
-      // `--store` may name a mere cache of targets, which must not displace the stores that hold a baseline.
+      // Prefer the target's own stores: `--store` may name a mere cache of targets, which holds no baselines.
       const stores = args.stores?.length ? args.stores : context.stores;
       return Effect.map(act(context, { ...args, stores }), (value) => ({ value }));
     },

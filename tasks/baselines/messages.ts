@@ -1,9 +1,10 @@
+// How work on baselines talks to the user: notes, warnings, progress and GitHub annotations.
 import type * as Effect from "effect/Effect";
 import type { Withheld } from "../../graph/errors.ts";
 import type { Progress } from "../../graph/store.ts";
 import { oneLine } from "../text/plain.ts";
 
-/** What a command and a task kind do differently. */
+/** The `baseline` command or a task kind, each of which shows notes and asks for permission in its own way. */
 export interface Caller {
   /** What relative paths start from. */
   readonly dir: string;
@@ -25,7 +26,7 @@ export function warn({ note }: Caller, text: string): void {
 const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
 
 /** Says that a transfer begins, and then every few seconds how far it is. */
-export function transfer({ note }: Caller, what: string): Progress {
+export function reportTransfer({ note }: Caller, what: string): Progress {
   note(what);
   let last = Date.now();
   return (done, total) => {

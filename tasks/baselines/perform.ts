@@ -1,3 +1,4 @@
+// Runs one action of the `baseline` command and prints its result.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import { reasonOf, type Stop, Withheld } from "../../graph/errors.ts";

@@ -1,9 +1,10 @@
+// Reads and writes one named entry across several stores.
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
 import { type Saving, type Store, Stores, type Version } from "../../graph/store.ts";
 import { beside } from "../../resources/stores/beside.ts";
-import { type Caller, transfer } from "./messages.ts";
+import { type Caller, reportTransfer } from "./messages.ts";
 import type { Tree } from "./tree.ts";
 
 export interface Entry {
@@ -11,7 +12,7 @@ export interface Entry {
   readonly stores: readonly string[];
 }
 
-export interface Held {
+export interface StoredVersion {
   readonly store: Store;
   readonly version: Version;
 }
@@ -21,14 +22,16 @@ export interface Listed {
   readonly version: string;
 }
 
-export const listed = ({ store, version }: Held): Listed => ({ store: store.url, version: version.id });
+export const listed = ({ store, version }: StoredVersion): Listed => ({ store: store.url, version: version.id });
 
-/** The same for the same files, whichever store they come from, if their digest was saved with them. */
-export const identityOf = (name: string, { store, version }: Held): string =>
+/**
+ * Identifies a version's files: by their saved digest, which is the same in every store, or else by store and version.
+ */
+export const identityOf = (name: string, { store, version }: StoredVersion): string =>
   version.notes.contents ?? JSON.stringify([store.url, name, version]);
 
 export const openAll = ({ name, stores }: Entry): Effect.Effect<readonly Store[], Mistake, Stores> => {
-  // An unset variable must not pass for a baseline that has yet to be blessed.
+  // Refuse an empty name, as from an unset variable, which would look like a baseline that was never blessed.
   if (name.trim() === "") return new Mistake({ message: "the baseline's name is empty. Give it one" });
   if (stores.length === 0) {
     return new Mistake({ message: "no store is named. Add --store URL, as in --store file:///DIRECTORY" });
@@ -36,8 +39,8 @@ export const openAll = ({ name, stores }: Entry): Effect.Effect<readonly Store[]
   return Effect.flatMap(Stores, ({ open }) => Effect.forEach(new Set(stores), open));
 };
 
-/** The version in use in the first store that has one. A store that cannot say is not passed over. */
-export const firstHeld = (stores: readonly Store[], name: string): Effect.Effect<Held | null, Failed> =>
+/** The version in use in the first store that has one. A store that cannot be read is an error, and is not skipped. */
+export const firstInUse = (stores: readonly Store[], name: string): Effect.Effect<StoredVersion | null, Failed> =>
   Effect.gen(function* () {
     for (const store of stores) {
       const version = yield* store.current(name);
@@ -50,7 +53,7 @@ export const firstHeld = (stores: readonly Store[], name: string): Effect.Effect
 export const fetchBeside = (
   caller: Caller,
   name: string,
-  { store, version }: Held,
+  { store, version }: StoredVersion,
   { path }: Tree,
   take: (fetched: string) => void,
 ): Effect.Effect<void, Failed | Mistake> =>
@@ -58,7 +61,7 @@ export const fetchBeside = (
     try: (signal) =>
       beside(path, (scratch) => {
         const fetched = join(scratch, "fetched");
-        const progress = transfer(caller, `fetching ${name} ${version.id} from ${store.url}`);
+        const progress = reportTransfer(caller, `fetching ${name} ${version.id} from ${store.url}`);
         const fetching = Effect.zipRight(
           store.fetch(name, version, fetched, progress),
           attempting(() => take(fetched)),
@@ -75,10 +78,10 @@ export const saveToAll = (
   name: string,
   tree: Tree,
   saving: Saving,
-): Effect.Effect<readonly Held[], Failed> =>
+): Effect.Effect<readonly StoredVersion[], Failed> =>
   Effect.gen(function* () {
     const [failures, saved] = yield* Effect.partition(stores, (store) =>
-      Effect.mapBoth(store.save(name, tree.path, saving, transfer(caller, `saving ${name} to ${store.url}`)), {
+      Effect.mapBoth(store.save(name, tree.path, saving, reportTransfer(caller, `saving ${name} to ${store.url}`)), {
         onSuccess: (version) => ({ store, version }),
         onFailure: ({ reason }) => `${name} was not saved to ${store.url}: ${reason}`,
       }),

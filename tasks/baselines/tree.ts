@@ -1,3 +1,4 @@
+// A local directory that is fetched or saved, and what is remembered about it.
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -9,9 +10,9 @@ import { Hashes } from "../../graph/local/hashes.ts";
 /** What was last fetched to a directory. */
 interface Placed {
   readonly version: string;
-  /** Only if the directory held that version and nothing else. */
+  /** The directory's signature, present only if it held that version and nothing else. */
   readonly signature?: string;
-  /** Only if the version's files were added to others. */
+  /** The version's files, present only if they were added to a directory that held others. */
   readonly paths?: readonly string[];
 }
 
@@ -36,7 +37,9 @@ export function* filesIn(dir: string, below = ""): Generator<[string, Stats]> {
 /** A directory that is fetched or saved. What is known about it lies in the user's cache, and never in it. */
 export class Tree {
   readonly path: string;
-  /** Without them a later command is only slower, so a home that cannot be written is no failure. */
+  /**
+   * Where the notes on this directory are kept. They only save time, so a home that cannot be written is no failure.
+   */
   readonly #records: string;
 
   constructor(from: string, path: string) {
@@ -56,7 +59,7 @@ export class Tree {
     return filesIn(this.path).next().done === true;
   }
 
-  /** Changes whenever a file is touched, and costs no reading. */
+  /** A cheap fingerprint that changes whenever a file is touched. It reads no contents. */
   signature(): string {
     const marks = Array.from(filesIn(this.path), ([path, stats]) => [
       path,

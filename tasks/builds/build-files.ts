@@ -1,3 +1,5 @@
+// Reads the files that say what an Omega build was made from.
+
 /** The names of what Polaris leaves in a build directory. */
 export const SOURCE_RECORD = "omega_source.txt";
 export const CMAKE_CACHE = "CMakeCache.txt";

@@ -1,3 +1,4 @@
+// Finds errors and progress in build and job logs.
 import { stripVTControlCharacters } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
@@ -52,7 +53,10 @@ export const blamesMachine = (errors: string): boolean =>
 export const machineFault = ({ name }: Host): string =>
   `${name} ran out of space or memory, or its disk failed. Free some, and make it again.`;
 
-/** What the end of a build log says against the build, if anything. `omega.exe` is there before make has finished. */
+/**
+ * Why the end of a build log shows a failed or unfinished build, if it does. `omega.exe` exists before make has
+ * finished.
+ */
 export function makeTrouble(tail: string): string | null {
   const text = stripVTControlCharacters(tail);
   if (makeFailed.test(text)) return "its log shows that make failed";

@@ -1,3 +1,4 @@
+// Checks the names of CIME tests.
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../graph/errors.ts";
 

@@ -1,3 +1,4 @@
+// Reads CIME's `TestStatus` file, and gives a test's overall status as CIME would.
 import { Failed } from "../../graph/errors.ts";
 
 export const TEST_STATUS = "TestStatus";
@@ -42,7 +43,7 @@ export function parseTestStatus(text: string, file: string = TEST_STATUS): TestS
 export const statusOf = ({ phases }: TestStatus, name: string): Phase["status"] | undefined =>
   phases.find((phase) => phase.name === name)?.status;
 
-/** As the flags of `create_test`. */
+/** Which phases count towards the overall status. The fields mirror flags of `create_test`. */
 export interface Strictness {
   readonly waitForRun?: boolean;
   readonly checkThroughput?: boolean;

@@ -1,3 +1,4 @@
+// The `cime.conclude` task kind, which tells a CI run why it failed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// Writes to the job summary of a GitHub Actions run.
 import { appendFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import { Failed, messageOf } from "../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// The `cime.source` task kind, which identifies the checkout under test.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../graph/errors.ts";

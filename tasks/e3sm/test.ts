@@ -1,3 +1,4 @@
+// The `cime.test` task kind, which runs one CIME test with `create_test`.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -11,7 +12,7 @@ import { parseTestStatus, TEST_STATUS } from "../cime/test-status.ts";
 import { oneLine } from "../text/plain.ts";
 import { appendToSummary } from "./job-summary.ts";
 import { Source, sourceIn } from "./source.ts";
-import { judge, summaryOf, Tested } from "./tested.ts";
+import { judge, summaryOf, Tested } from "./test-result.ts";
 
 const Args = Schema.Struct({
   test: Schema.String.pipe(
@@ -84,7 +85,7 @@ export const test: TaskKind<Args, Tested> = {
       }
       const { flags, mark, phase, said } = planOf(args);
       const scratch = posix.resolve(context.dir, args.scratch);
-      // Kept by the step, so that a command that attaches to it later finds the same root.
+      // A step chooses the test root, so that a later command which attaches to this attempt gets the same one.
       const made = yield* context.step("test-root", {
         script: sh`mkdir -p ${inside.scratch} && mktemp -d ${`${inside.scratch}/run.XXXXXX`}`,
       });
@@ -97,7 +98,7 @@ export const test: TaskKind<Args, Tested> = {
       const options = ["--machine", machine, "--compiler", compiler, "--wait", "--test-id", TEST_ID];
       const places = ["--parallel-jobs", String(runner.cores), "--test-root", root, "--output-root", root];
       const login = sh`. ${inside.setup} && cd ${inside.source}/cime/scripts && ./create_test ${[test, ...flags, ...options, ...places]}`;
-      // The user need not be one that the image knows.
+      // Set HOME and USER, since the container's image may not know this user.
       const user = exportsOf({ HOME: inside.home, USER: posix.basename(inside.home) });
       const { status, log } = yield* context.step("create_test", { script: user + sh`bash -lc ${login}` });
 

@@ -1,3 +1,4 @@
+// The `files.find` task kind, which finds a directory to adopt.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

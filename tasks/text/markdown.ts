@@ -1,6 +1,7 @@
+// Escapes and assembles Markdown for comments on GitHub.
 import { oneLine } from "./plain.ts";
 
-/** Markers are looked for in a comment's source, so even a code block must not hold one. */
+/** Breaks up `<!--`. Programs look for markers in a comment's source, so even a code block must not hold one. */
 const unmarked = (text: string): string => text.replaceAll("<!--", "<! --");
 
 /** A run of backticks longer than any in the text. */

@@ -1,3 +1,4 @@
+// Declares the `warnings` command.
 import { Command } from "commander";
 import type { Request } from "./listing.ts";
 

@@ -1,3 +1,4 @@
+// Finds the warnings that a build has and its baseline lacks.
 import { byText } from "../../graph/json.ts";
 import type { Warning } from "./forms.ts";
 import { type Roots, TREE } from "./roots.ts";
@@ -56,8 +57,8 @@ export function newWarnings(baseline: Build, build: Build, changes: Changes): Ne
 }
 
 /**
- * For when the changes are unknown: the tally's copies of what the baseline lacks, or has on fewer lines of the file.
- * A header that is merely included more often repeats the same lines.
+ * The new warnings when the changed files are unknown: those that the baseline lacks, or has on fewer lines of the
+ * file. Lines are counted, and not occurrences, since a header that is included more often repeats the same warning.
  */
 export function newOccurrences(baseline: Build, build: Build): ReadonlySet<Warning> {
   const known = identities(baseline);

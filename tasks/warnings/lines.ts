@@ -1,3 +1,5 @@
+// Cuts a log's bytes into lines quickly, skipping those that cannot matter.
+
 /** A longer line is cut to this many bytes. */
 export const LONGEST_LINE = 1 << 20;
 

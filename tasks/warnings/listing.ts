@@ -1,3 +1,4 @@
+// Produces the output of the `warnings` command.
 import { SOURCE_RECORD } from "../builds/build-files.ts";
 import { type Build, newOccurrences } from "./compare.ts";
 import type { Warning } from "./forms.ts";

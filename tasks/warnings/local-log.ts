@@ -1,3 +1,4 @@
+// Reads a build log on this computer for the `warnings` command.
 import { createReadStream, existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";

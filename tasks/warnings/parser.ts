@@ -1,3 +1,4 @@
+// Finds the warnings in a build log, including those that span several lines.
 import { CUE, lonePlace, type Place, usesLonePlace, type Warning, warningIn } from "./forms.ts";
 import { type LineReader, LineScanner } from "./lines.ts";
 

@@ -1,3 +1,4 @@
+// Makes paths and messages comparable between builds in different directories.
 import { posix } from "node:path";
 import type { Warning } from "./forms.ts";
 

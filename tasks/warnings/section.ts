@@ -1,3 +1,4 @@
+// Writes the section on build warnings for a report.
 import { blocks, code, fenced, plain, singleSpaced } from "../text/markdown.ts";
 import type { NewWarning, WarningsValue } from "./value.ts";
 

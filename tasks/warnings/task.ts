@@ -1,3 +1,4 @@
+// The `warnings.compare` task kind, which compares two builds' warnings on their host.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

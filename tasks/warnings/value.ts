@@ -1,3 +1,4 @@
+// The Schema of the value of `warnings.compare`.
 import * as Schema from "effect/Schema";
 
 const NewWarning = Schema.Struct({

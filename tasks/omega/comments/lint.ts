@@ -1,3 +1,4 @@
+// The `omega.lint` task kind, which takes lint results from Omega's CI or runs the checks here.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed, Mistake, type Stop } from "../../../graph/errors.ts";
@@ -12,9 +13,9 @@ import { omegaClone, settingsHere } from "../pins/clones.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { omegaProject, short } from "../pins/names.ts";
 import { runHome } from "../plan/commits.ts";
-import { closing, fitted } from "../report/closing.ts";
+import { closing, firstThatFits } from "../report/closing.ts";
+import { printComment, Written } from "../report/comment-file.ts";
 import { markerLine, markerOf } from "../report/marker.ts";
-import { printComment, Written } from "../report/written.ts";
 import { passedInCi } from "./pull.ts";
 
 const Args = Schema.Struct({
@@ -53,7 +54,7 @@ done`,
     name: "docs",
     title: "Documentation build (`make html-strict`)",
     fails: 2,
-    // pre-commit may have mended files, and it is the test commit that is judged.
+    // Undo any fixes that pre-commit made, so that the next check sees the test commit itself.
     script: "git reset --quiet --hard\ncd components/omega/doc\nmake html-strict",
   },
 ] as const;
@@ -138,7 +139,7 @@ export const lint: TaskKind<Args, typeof Lint.Type, Git | GitHub | Settings> = {
         describe(manifest, findings, ci),
         closing({ ...manifest, reportNotes, agent }),
       );
-      const text = yield* attempting(() => fitted([`${whole}\n`]));
+      const text = yield* attempting(() => firstThatFits([`${whole}\n`]));
       const path = `${home}/report_lint.md`;
       yield* context.host.write(path, text);
       return { value: { path, marker, sha256: sha256(text), agent, ci }, files: [path] };

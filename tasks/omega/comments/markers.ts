@@ -1,3 +1,4 @@
+// Reads the hidden markers in a pull request's comments.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { singleSpaced } from "../../text/markdown.ts";

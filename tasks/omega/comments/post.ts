@@ -1,3 +1,4 @@
+// The `omega.post` task kind, which posts a report on the pull request once.
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
@@ -8,10 +9,10 @@ import type { TaskContext, TaskKind } from "../../../graph/task.ts";
 import type { GitHub } from "../../../resources/github.ts";
 import { omegaProject } from "../pins/names.ts";
 import { commentLimit } from "../report/closing.ts";
-import { AnyWritten } from "../report/written.ts";
+import { AnyWritten } from "../report/comment-file.ts";
 import { claimsIn } from "./markers.ts";
+import { commentSaying } from "./posted-verdicts.ts";
 import { addComment, authorOf, type Comment, commentsOn, passedInCi, pullNow } from "./pull.ts";
-import { commentSaying } from "./shown.ts";
 import { manifestIn, staleness } from "./staleness.ts";
 
 const Args = Schema.Struct({
@@ -85,7 +86,10 @@ const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext
 const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
   Effect.map(commentsOn(pr), (comments) => commentSaying(text, comments));
 
-/** Never sends twice. GitHub ends a request after ten seconds, so a comment whose reply was lost shows within them. */
+/**
+ * Posts a comment, and never twice. If the reply is lost it looks for the comment, since GitHub ends a request within
+ * ten seconds.
+ */
 const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
   Effect.catchAll(addComment(pr, text), ({ code, reason }) => {
     const page = `https://github.com/${omegaProject}/pull/${pr}`;

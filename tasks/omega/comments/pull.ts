@@ -1,3 +1,4 @@
+// Asks GitHub for a pull request's head, comments and checks, and adds comments.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// Tells whether a report is of other commits than the present ones.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { Manifest } from "../pins/manifest.ts";

@@ -1,3 +1,4 @@
+// The `control.attribute` task kind, which finds out whether the pull request or its base branch causes a difference.
 import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -16,8 +17,9 @@ const Args = Schema.Struct({
 });
 
 /**
- * The base was compared with the pull request's run, so a task in which those two agree owes nothing to the pull request.
- * Norms do not depend on which side is the baseline: where both comparisons give the same, the base adds nothing.
+ * The cause of each difference or failure. `alone` is the base branch's run, compared with the pull request's. If those
+ * two agree, the base branch is the cause. If they differ by the same norms as the pull request differs from the
+ * baseline, the pull request alone is the cause. Otherwise both are.
  */
 function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
   const { failed, differing } = suite.tasks;

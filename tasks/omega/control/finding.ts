@@ -1,3 +1,4 @@
+// The causes that a control run found, and their wording in a report.
 import * as Schema from "effect/Schema";
 import { blocks, code } from "../../text/markdown.ts";
 import { Commit } from "../pins/manifest.ts";
@@ -31,7 +32,7 @@ export const runOf = ({ dir, job, omega, baseline }: Suite): Control["suite"] =>
   baseline: baseline?.omega ?? null,
 });
 
-export const speaksFor = (control: Control, suite: Suite): boolean =>
+export const isControlOf = (control: Control, suite: Suite): boolean =>
   Object.entries(runOf(suite)).every(([field, value]) => control.suite[field as keyof Control["suite"]] === value);
 
 /** Each cause in words, to follow a task's name or a count. */
@@ -49,7 +50,7 @@ export function wordsFor(branch: string, merged: readonly number[]): Readonly<Re
 
 /** A clause for the suite's cell, which may be empty, and a section. Null if the control is of another run of the suite. */
 export function attribution(control: Control, suite: Suite): { clause: string; section: string } | null {
-  if (!speaksFor(control, suite)) return null;
+  if (!isControlOf(control, suite)) return null;
   const { branch, base, merged, dir, tasks } = control;
   const words = wordsFor(code(branch), merged);
   const counts = Cause.literals.flatMap((cause) => {

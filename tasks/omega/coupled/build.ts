@@ -1,3 +1,4 @@
+// The `cime.build` task kind, which builds the coupled test cases.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../../graph/errors.ts";
@@ -66,7 +67,7 @@ export const build: TaskKind<Args, typeof Cases.Type, Settings> = {
       const create = ["./create_test", ...tests, "--machine", machine, "--compiler", compiler, "--test-id", id];
       const guard = `[ "$(${sh`git -C ${tree.dir} rev-parse HEAD`})$(${changesIn(tree.dir)})" = ${tree.commit} ] || exit ${CHANGED}`;
       const flags = ["--no-run", "--test-root", dir, "--output-root", dir];
-      // Its exit status does not tell a case that failed from one that has yet to run.
+      // Ignore the exit status of `create_test`, which is the same for a case that failed and one that has yet to run.
       const script = `${guard}\n${withCime(loadScript, `${tree.dir}/cime/scripts`, [...create, ...flags])} || true\n${guard}`;
       const { status, log } = yield* context.step("create_test", { script });
       if (status === CHANGED) {

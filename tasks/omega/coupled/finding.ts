@@ -1,3 +1,4 @@
+// The results of a row's coupled tests, and their wording in a report.
 import * as Schema from "effect/Schema";
 import { blocks, code, fenced, plain } from "../../text/markdown.ts";
 import { Commit } from "../pins/manifest.ts";

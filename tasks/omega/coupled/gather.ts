@@ -1,3 +1,4 @@
+// The `cime.gather` task kind, which collects a row's coupled tests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// The `cime.run` task kind, which runs one coupled test case as a job.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed } from "../../../graph/errors.ts";
@@ -59,7 +60,7 @@ export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
       });
       const asBuilt = yield* parse(built.status);
       if (statusOf(asBuilt, "MODEL_BUILD") !== "PASS") return verdict(built.status, asBuilt, null);
-      // An earlier job's phases must not pass for this one's.
+      // Put `TestStatus` back as the build left it, so that an earlier job's phases are not taken for this one's.
       const script = `cp "$file" "$file.before"; printf %s "$built" >"$file"`;
       const reset = yield* context.step("reset", { script, env: { file, built: built.status } });
       if (reset.status !== 0) return yield* new Failed({ reason: `Cannot write ${file}.`, log: reset.log });
@@ -68,7 +69,8 @@ export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
         const status = (yield* context.host.read(file)) ?? "";
         const parsed = yield* parse(status);
         const overall = overallStatus(parsed, { waitForRun: true }).status;
-        // A job that was killed after its run may have had more to compare.
+        // A pass does not count if the job was killed, since comparisons after the run may be missing from
+        // `TestStatus`.
         if (overall !== "PEND" && !(job.killed && overall === "PASS")) return verdict(status, parsed, job.id);
         const reason = `${howItEnded(job)} before the test had finished.`;
         return yield* new Failed({ code: testFailure, reason, detail: status, log });

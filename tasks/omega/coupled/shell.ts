@@ -1,3 +1,4 @@
+// Runs programs in CIME's environment.
 import { quote, sh } from "../../../graph/shell.ts";
 import { cleanLogin } from "../polaris/invoke.ts";
 

@@ -1,9 +1,10 @@
+// The `diffs` command: gathers how rows' suites differ from their baselines.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../../graph/errors.ts";
 import { type Outcome, rootOf, valueIn } from "../../../graph/outcome.ts";
 import type { Answer, CommandServices, QueryCall } from "../../family.ts";
-import { Control, speaksFor } from "../control/finding.ts";
+import { Control, isControlOf } from "../control/finding.ts";
 import { omegaClone, settingsHere } from "../pins/clones.ts";
 import { Pin } from "../pins/pin.ts";
 import { Suite } from "../polaris/suite.ts";
@@ -41,7 +42,7 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
     const next = rootOf(outcome).state === "skipped" ? null : command("suite");
     return { row, finished: false, reason: whyUnfinished(outcome), next };
   }
-  const control = latest && speaksFor(latest, suite) ? latest : null;
+  const control = latest && isControlOf(latest, suite) ? latest : null;
   const causes = new Map(control?.tasks.map(({ path, cause }) => [path, cause]));
   const { differing, missing, failedInBaseline, notInBaseline } = suite.tasks;
   const failed = new Set(suite.tasks.failed);
@@ -89,7 +90,7 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
     if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
     const asked = args.map((row) => row.replace(/^suite:/, ""));
     const outcomes = yield* dryRun(["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
-      // The user named rows, and no targets.
+      // The user named rows, so reword the engine's error, which speaks of targets.
       Effect.mapError(
         ({ message }) =>
           new Mistake({ message: message.replaceAll("control:", "").replace("not a target", "not a row") }),

@@ -1,3 +1,4 @@
+// Formats the output of `diffs`.
 import { singleSpaced } from "../../text/markdown.ts";
 import { indented, table } from "../../text/plain.ts";
 import { type Cause, wordsFor } from "../control/finding.ts";

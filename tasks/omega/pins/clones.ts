@@ -1,3 +1,4 @@
+// This computer's clones of Omega and Polaris, and fetching commits into them.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -17,10 +18,12 @@ export const briefWait: Effect.Effect<number, Mistake> = Effect.suspend(() => {
   return new Mistake({ message: `OMEGA_PIPELINE_GIT_TIMEOUT is "${text}". Give seconds, from 0.1 to 3600.` });
 });
 
-/** Holds only what can be fetched again. */
+/** The cache below `work_base`. It holds only what can be fetched again. */
 export const cacheDir = ({ workBase }: SettingsFile): string => join(workBase, ".omega-pipeline", "pins");
 
-/** The user's clone. Git would otherwise settle for any repository above that directory. */
+/**
+ * The user's Omega clone. It is checked to be one, since git would otherwise use any repository above that directory.
+ */
 export const omegaClone = ({ omegaRepo, file }: SettingsFile): Effect.Effect<Repository, Mistake> =>
   [".git", "objects"].some((name) => existsSync(join(omegaRepo, name)))
     ? Effect.succeed(new Repository(omegaRepo))

@@ -1,3 +1,4 @@
+// Compares two manifests, and describes how they differ.
 import * as Schema from "effect/Schema";
 import { Commit, type Manifest } from "./manifest.ts";
 
@@ -58,7 +59,7 @@ export type Wording = Pick<Manifest["baseline"], "source" | "reason"> & Pick<Man
 
 export const wordingOf = ({ baseline: { source, reason }, notes }: Manifest): Wording => ({ source, reason, notes });
 
-/** Manifests that differ only in these are equivalent. */
+/** Differences in free text alone. Manifests that have no others are equivalent. */
 export const wordingDifferences: (theirs: Wording, ours: Wording) => Difference[] = differences((wording) => ({
   "baseline.source": quoted(wording.source),
   reason: quoted(wording.reason),

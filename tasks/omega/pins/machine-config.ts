@@ -1,3 +1,4 @@
+// Reads which compilers and MPI libraries a Polaris commit supports on a machine.
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";

@@ -1,3 +1,4 @@
+// Writes and parses a manifest as YAML.
 import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import * as Schema from "effect/Schema";

@@ -1,3 +1,4 @@
+// The Schema of the manifest, which names the commits and rows that a pull request is tested with.
 import * as Schema from "effect/Schema";
 
 export const manifestFile = "omega_pr_test.yaml";

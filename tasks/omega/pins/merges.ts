@@ -1,3 +1,4 @@
+// Makes the test and baseline commits by merging pull requests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Mistake } from "../../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// What `publish` tells the requester: the push to allow, and the prompt for other testers.
 import { withoutCredentials } from "../../../graph/credentials.ts";
 import { commandLine } from "../../../graph/shell.ts";
 import type { RefUpdate } from "../../../resources/git-repository.ts";

@@ -1,3 +1,4 @@
+// The addresses of Omega and Polaris, and the names of test branches.
 import { withoutCredentials } from "../../../graph/credentials.ts";
 import type { Manifest } from "./manifest.ts";
 
@@ -31,5 +32,5 @@ export function publicUrl(url: string): string {
 /** Where Polaris commits are looked for, in order. */
 export const polarisUrls = (fork: string | null): string[] => [polarisUrl, ...(fork ? [publicUrl(fork)] : [])];
 
-/** The segment before the repository's name. */
+/** The owner of a repository: the part of its address before the repository's name. */
 export const ownerOf = (url: string): string => publicUrl(url).split(/[:/]+/).filter(Boolean).at(-2) ?? "unknown";

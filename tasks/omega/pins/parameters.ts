@@ -1,3 +1,4 @@
+// Checks the parameters that choose commits, forks and branches.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { withoutCredentials } from "../../../graph/credentials.ts";
@@ -19,7 +20,9 @@ const address = /^(\/|\w[\w.@+-]*:(?!:))\P{Cc}+$/u;
 
 export const refuse = (message: string): Effect.Effect<never, Mistake> => Effect.fail(new Mistake({ message }));
 
-/** The branch named by --fork and --branch, if any. It settles the commits, so no parameter in `choices` may. */
+/**
+ * The test branch named by --fork and --branch, if any. It fixes the commits, so any parameter in `choices` is refused.
+ */
 export function handedOff<Args extends ForkParameters>(
   args: Args,
   choices: readonly (keyof Args & string)[],

@@ -1,3 +1,4 @@
+// The `omega.pin` task kind, which fixes the Omega commits to test.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Mistake } from "../../../graph/errors.ts";
@@ -113,7 +114,7 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
       const settings = yield* settingsHere;
       return { value: yield* where ? fromFork(settings, where, args.polaris, context) : fromGitHub(settings, args) };
     }),
-  // Asks git and not the API, which would cost the loading of octokit and one of 60 requests an hour.
+  // Says if the pull request has moved. It asks git, since the API needs octokit loaded and allows 60 requests an hour.
   announce: ({ pull_request: pr, pr_head, manifest }, _, context) =>
     Effect.all([Effect.flatMap(settingsHere, omegaClone), briefWait]).pipe(
       Effect.flatMap(([clone, seconds]) => clone.tips(omegaUrl, [pullRef(pr)], seconds)),

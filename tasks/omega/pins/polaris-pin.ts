@@ -1,3 +1,4 @@
+// The `omega.polaris-pin` task kind, which fixes the Polaris commits to test with.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/errors.ts";
@@ -12,7 +13,7 @@ import { handedOff, Text } from "./parameters.ts";
 import { readHandedOff } from "./test-branch.ts";
 
 const Args = Schema.Struct({
-  /** Only enters the key, so that each pull request gets the `main` of its day. */
+  /** The pull request is here only to enter the key, so that each one pins Polaris's `main` afresh. */
   pr: Schema.NullOr(PullNumber),
   "polaris-ref": Text,
   "baseline-polaris-ref": Text,

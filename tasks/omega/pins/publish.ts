@@ -1,3 +1,4 @@
+// The `omega.publish` task kind, which pushes the manifest and test branches to a fork.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
@@ -24,7 +25,7 @@ import { describePush, handoffNote, wordingNote } from "./messages.ts";
 import { branchOf, ownerOf, publicUrl, refsOf } from "./names.ts";
 import { checkReason, refuse, Text } from "./parameters.ts";
 import { Pin } from "./pin.ts";
-import { type Found, fallbackNote, readTestBranch, remember, type TestBranch } from "./test-branch.ts";
+import { type BranchReading, fallbackNote, readTestBranch, remember, type TestBranch } from "./test-branch.ts";
 
 const Args = Schema.Struct({
   pin: Pin,
@@ -49,7 +50,7 @@ function manifestOf({ pin, rows, reason, notes }: Args, fork: string): Manifest 
   return { schema_version: 1, requester: ownerOf(fork), ...commits, baseline, rows, notes: notes?.trim() || null };
 }
 
-/** Our rows and wording with the fork's merges, which machines may have built already. */
+/** Our manifest with the commits of the one on the fork, which machines may have built already. */
 const withCommitsOf = ({ test_commit, baseline }: Manifest, ours: Manifest): Manifest => ({
   ...ours,
   test_commit,
@@ -65,7 +66,7 @@ function compared(theirs: Pinned, ours: Pinned): Record<"inCommits" | "inSubstan
   };
 }
 
-function occupied({ fork, branch }: TestBranch, { content }: Found, found: readonly Difference[]): Failed {
+function occupied({ fork, branch }: TestBranch, { content }: BranchReading, found: readonly Difference[]): Failed {
   if (Either.isLeft(content)) {
     return new Failed({
       reason: `${branch} on ${fork} is not a sound test branch: ${content.left}. Replace it with --force --push.`,
@@ -82,7 +83,7 @@ function occupied({ fork, branch }: TestBranch, { content }: Found, found: reado
 /** Pushes both branches in place of what was `found`, once that is allowed. */
 const push = (
   settings: SettingsFile,
-  { url, where, found }: { url: string; where: TestBranch; found: Found },
+  { url, where, found }: { url: string; where: TestBranch; found: BranchReading },
   pinned: Pinned,
   replaced: readonly Difference[],
   context: TaskContext,

@@ -1,3 +1,4 @@
+// Reads and verifies a test branch on a fork.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -20,7 +21,7 @@ export interface TestBranch {
   readonly branch: string;
 }
 
-export interface Found {
+export interface BranchReading {
   /** The two branches' tips; null for one that is not there. */
   readonly tips: { readonly test: string | null; readonly baseline: string | null };
   /** What they pin, or why they cannot be believed. */
@@ -31,7 +32,7 @@ export interface Found {
 
 const largestManifest = 2 ** 20;
 
-/** Tips that passed every check. The checks depend on the tips alone, so the same tips need not be read again. */
+/** The last pair of tips that passed every check. The checks depend only on the tips, so they need not be repeated. */
 const Verified = Schema.parseJson(
   Schema.Struct({
     version: Schema.Literal(1),
@@ -43,7 +44,7 @@ const Verified = Schema.parseJson(
 const verifiedPath = (settings: SettingsFile, { fork, branch }: TestBranch): string =>
   join(cacheDir(settings), `${sha256(`${fork}\n${branch}`).slice(0, 32)}.json`);
 
-const recall = (settings: SettingsFile, where: TestBranch): Effect.Effect<Found | null> =>
+const recall = (settings: SettingsFile, where: TestBranch): Effect.Effect<BranchReading | null> =>
   Effect.try(() => Schema.decodeSync(Verified)(readFileSync(verifiedPath(settings, where), "utf8"))).pipe(
     Effect.match({
       onSuccess: ({ tips, pinned }) => ({ tips, content: Either.right(pinned) }),
@@ -52,7 +53,11 @@ const recall = (settings: SettingsFile, where: TestBranch): Effect.Effect<Found 
   );
 
 /** Notes what the fork holds now. Anything but a sound pair of branches erases the last reading. */
-export const remember = (settings: SettingsFile, where: TestBranch, { tips, content }: Found): Effect.Effect<void> =>
+export const remember = (
+  settings: SettingsFile,
+  where: TestBranch,
+  { tips, content }: BranchReading,
+): Effect.Effect<void> =>
   Effect.ignore(
     Effect.try(() => {
       const reading = { version: 1, tips, pinned: Either.getOrNull(content) };
@@ -67,7 +72,11 @@ export const treesOf = (clone: Repository, test: string, baseline: string): InGi
       : new Failed({ reason: `${clone.dir} has lost a commit that it fetched. Run git fsck there.` }),
   );
 
-const verify = (clone: Repository, { fork, branch }: TestBranch, tips: Found["tips"]): InGit<Found["content"]> =>
+const verify = (
+  clone: Repository,
+  { fork, branch }: TestBranch,
+  tips: BranchReading["tips"],
+): InGit<BranchReading["content"]> =>
   Effect.gen(function* () {
     if (!tips.test) return Either.left("there is no such branch");
     if (!tips.baseline) return Either.left(`there is no ${branch}-baseline beside it`);
@@ -94,14 +103,14 @@ const verify = (clone: Repository, { fork, branch }: TestBranch, tips: Found["ti
   });
 
 /**
- * Asks the fork for both branches, and checks them. If nothing has changed, that is one `git ls-remote`. The fork is
- * not waited for long if its last reading `wouldServe`, which then stands in for its answer.
+ * Reads both branches from the fork and checks them, with one `git ls-remote` if nothing has changed. If the last
+ * reading `wouldServe`, a slow fork is waited for only briefly, and that reading is used.
  */
 export const readTestBranch = (
   settings: SettingsFile,
   where: TestBranch,
   wouldServe: (last: Pinned) => boolean,
-): Effect.Effect<Found, Failed | Mistake, Git> =>
+): Effect.Effect<BranchReading, Failed | Mistake, Git> =>
   Effect.gen(function* () {
     const clone = yield* omegaClone(settings);
     const last = yield* recall(settings, where);
@@ -129,7 +138,7 @@ export const unusable = ({ fork, branch }: TestBranch, problem: string): Failed 
 export const readHandedOff = (
   settings: SettingsFile,
   where: TestBranch,
-): Effect.Effect<Pinned & Pick<Found, "unreachable">, Failed | Mistake, Git> =>
+): Effect.Effect<Pinned & Pick<BranchReading, "unreachable">, Failed | Mistake, Git> =>
   Effect.flatMap(
     readTestBranch(settings, where, () => true),
     ({ content, unreachable }) =>

@@ -1,3 +1,4 @@
+// The `omega.commits` task kind, which gives the commits to build and the run's directory.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { TaskKind } from "../../../graph/task.ts";
@@ -21,7 +22,7 @@ const Commits = Schema.Struct({
   baseline: Schema.Struct({ omega: Commit, polaris: Commit, pinned: Schema.NullOr(Commit) }),
 });
 
-/** The test commit is in the name, so that no earlier pin's build can appear under it. */
+/** A run's directory. Its name has the test commit, so that a build of an earlier pin can never be found in it. */
 export const runHome = ({ pull_request, pr_head, test_commit }: Manifest): string =>
   `pr${pull_request}-${pr_head.slice(0, 7)}.${test_commit.slice(0, 7)}`;
 

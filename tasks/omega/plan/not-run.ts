@@ -1,3 +1,4 @@
+// Refuses `--not-run` for a row whose jobs may still be running.
 import * as Effect from "effect/Effect";
 import { Mistake, type Stop } from "../../../graph/errors.ts";
 import { sha256 } from "../../../graph/json.ts";
@@ -6,10 +7,10 @@ import type { Settings } from "../../../resources/settings.ts";
 import { settingsHere } from "../pins/clones.ts";
 
 /**
- * A row is never called "not run" while it may yet give results, unless `force` gives its jobs up for lost. That is
- * noted, since nothing looks at them again and later commands should not need the flag.
+ * Fails if a row had jobs running when last seen, since they may yet give results. With `force` it records those jobs
+ * as given up, so that later commands do not need the flag.
  */
-export const insistIdle = (
+export const requireNoLiveJobs = (
   row: string,
   force: boolean,
   { host, lastSeenLive }: Surroundings,

@@ -1,24 +1,25 @@
+// Parameters given as WHERE=VALUE, which apply to a row, a machine or a host.
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../../graph/errors.ts";
 import { suggest } from "../../../graph/suggest.ts";
 
 /** A parameter given as WHERE=VALUE, where WHERE is a row, a machine or a host. */
-export const ByPlace: Schema.Schema<Readonly<Record<string, string>>> = Schema.Record({
+export const ScopedValues: Schema.Schema<Readonly<Record<string, string>>> = Schema.Record({
   key: Schema.String,
   value: Schema.String,
 });
 
 /** The names that a row goes by, the most particular first. */
-export type Places = readonly [row: string, machine: string, site: string];
+export type RowScopes = readonly [row: string, machine: string, site: string];
 
 /** The value for the first of these places that has one. */
-export function valueAt(given: typeof ByPlace.Type | undefined, places: readonly string[]): string | undefined {
+export function valueAt(given: typeof ScopedValues.Type | undefined, places: readonly string[]): string | undefined {
   const entries = new Map(Object.entries(given ?? {}).map(([where, value]) => [where.toLowerCase(), value]));
   return places.map((place) => entries.get(place)).find((value) => value !== undefined);
 }
 
 /** Throws a mistake if a parameter names a place that no row goes by. */
-export function checkPlaces(flag: string, given: typeof ByPlace.Type | undefined, known: readonly string[]): void {
+export function checkScopes(flag: string, given: typeof ScopedValues.Type | undefined, known: readonly string[]): void {
   const unknown = Object.keys(given ?? {}).find((where) => !known.includes(where.toLowerCase()));
   if (unknown === undefined) return;
   throw new Mistake({

@@ -1,3 +1,4 @@
+// The `omega.plan` task kind, which decides which rows run where, and with which options.
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -10,8 +11,8 @@ import type { Settings } from "../../../resources/settings.ts";
 import { checkCoupled } from "../../cime/test-name.ts";
 import { supportedRow } from "../pins/machine-config.ts";
 import { Commit, ManifestRow } from "../pins/manifest.ts";
-import { insistIdle } from "./not-run.ts";
-import { type Places, valueAt } from "./option-scope.ts";
+import { requireNoLiveJobs } from "./not-run.ts";
+import { type RowScopes, valueAt } from "./option-scope.ts";
 import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
 
 const Names = Schema.Array(Schema.String);
@@ -23,7 +24,7 @@ export const Table = Schema.Array(
 );
 
 const Args = Schema.Struct({
-  /** Only enters the key, so that a dry run finds the plan that was made with this pull request's options. */
+  /** The pull request is here only to enter the key, so that a dry run finds the plan made with its options. */
   pr: Schema.NullOr(Schema.Number),
   table: Table,
   /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
@@ -47,31 +48,31 @@ const Row = Schema.Struct({
   compiler: Schema.String,
   mpi: Schema.String,
   former: Schema.NullOr(Schema.String),
-  /** Its directory in a run's. */
+  /** The name of the row's directory within a run's directory. */
   folder: Schema.String,
   queue: Queue,
   "coupled-queue": Queue,
   ...rowOptionFields,
   site: Schema.String,
-  /** It is to be run, on a host that there is a way to. */
+  /** The row is to be run, and its host can be reached. */
   active: Schema.Boolean,
 });
 
 /** A row as its report needs it. */
-export const Member = Schema.Struct({
+export const ReportRow = Schema.Struct({
   row: Schema.typeSchema(ManifestRow),
   notRun: Schema.NullOr(Schema.String),
   noBaseline: Schema.NullOr(Schema.String),
 });
-export type Member = typeof Member.Type;
+export type ReportRow = typeof ReportRow.Type;
 
 /** The machines that share login nodes, and so a comment. */
 const Site = Schema.Struct({
   id: Schema.String,
   aliases: Names,
-  members: Schema.Array(Member),
+  members: Schema.Array(ReportRow),
   site: Schema.String,
-  /** It is this computer or in the settings, or none of its rows is to be run. */
+  /** The site gets a report from here: it is this computer or in the settings, or none of its rows is to be run. */
   reportable: Schema.Boolean,
   /** The files with the tester's notes. */
   "notes-files": Names,
@@ -112,7 +113,7 @@ const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
 function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): typeof Row.Type {
   const { machine, compiler, mpi } = row;
   const id = rowId(row);
-  const places: Places = [id, machine, site];
+  const places: RowScopes = [id, machine, site];
   const options = rowOptions(args.options, places);
   return {
     id,
@@ -157,7 +158,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
   version: 2,
   args: Args,
   value: Plan,
-  // It always runs, so its key only has to find its last result.
+  // The plan is made anew in every run, so its key need not cover these. It serves only to find the last result.
   unkeyed: ["options", "force", "coupled"],
   run: (args, context) =>
     Effect.gen(function* () {
@@ -177,7 +178,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
         sites.push(planned.described);
       }
       for (const row of rows) {
-        if (row["not-run"]) yield* insistIdle(row.id, Boolean(args.force), context);
+        if (row["not-run"]) yield* requireNoLiveJobs(row.id, Boolean(args.force), context);
       }
       for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
         context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);

@@ -1,7 +1,8 @@
+// Resolves and checks the options that can differ from row to row.
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../../graph/errors.ts";
 import { durationHint, parseDuration } from "../../../graph/language/duration.ts";
-import { ByPlace, checkPlaces, type Places, valueAt } from "./option-scope.ts";
+import { checkScopes, type RowScopes, ScopedValues, valueAt } from "./option-scope.ts";
 
 const plainOptions = ["not-run", "no-baseline", "baseline-dir", "baseline-load-script", "polaris-dir"] as const;
 const allOptions = [...plainOptions, "queue", "walltime", "account", "report-notes"] as const;
@@ -9,21 +10,21 @@ const allOptions = [...plainOptions, "queue", "walltime", "account", "report-not
 const each = <Name extends string, Field>(names: readonly Name[], field: (name: Name) => Field) =>
   Object.fromEntries(names.map((name) => [name, field(name)])) as Record<Name, Field>;
 
-/** The WHERE=VALUE parameters. The others among them may be passed too, and are ignored. */
-export type Options = { readonly [Name in (typeof allOptions)[number]]?: typeof ByPlace.Type | undefined };
+/** The WHERE=VALUE parameters. The pipeline's other parameters may be passed with them, and are ignored. */
+export type Options = { readonly [Name in (typeof allOptions)[number]]?: typeof ScopedValues.Type | undefined };
 export const Options: Schema.Schema<Options> = Schema.Struct(
-  each(allOptions, () => Schema.optional(ByPlace)),
+  each(allOptions, () => Schema.optional(ScopedValues)),
   Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 ) as never;
 
-/** What they come to for one row. Paths are still to be expanded on the row's machine. */
+/** The values of those parameters for one row. Paths are still to be expanded on the row's machine. */
 export const rowOptionFields: Record<(typeof plainOptions)[number], Schema.NullOr<typeof Schema.String>> = each(
   plainOptions,
   () => Schema.NullOr(Schema.String),
 );
 
 /** Throws a mistake if the options of a row contradict each other. */
-export function rowOptions(options: Options, places: Places): Record<(typeof plainOptions)[number], string | null> {
+export function rowOptions(options: Options, places: RowScopes): Record<(typeof plainOptions)[number], string | null> {
   const own = each(plainOptions, (name) => valueAt(options[name], places) ?? null);
   const rival = (["baseline-dir", "baseline-load-script"] as const).find((name) => own[name]);
   if (own["no-baseline"] && rival) {
@@ -40,7 +41,11 @@ type Queue = Readonly<Record<string, unknown>>;
  * A row's `job` options. Polaris's jobs take the machine's own, under the user's; CIME, which knows the machine, takes
  * only the user's. Among the machine's, `by` says what `--queue` sets.
  */
-export function queuesOf(standard: Queue, options: Options, places: Places): Record<"queue" | "coupled-queue", Queue> {
+export function queuesOf(
+  standard: Queue,
+  options: Options,
+  places: RowScopes,
+): Record<"queue" | "coupled-queue", Queue> {
   const { by = "queue", chain, ...own } = standard;
   const asked = Object.entries({
     [String(by)]: valueAt(options.queue, places),
@@ -54,7 +59,7 @@ export function queuesOf(standard: Queue, options: Options, places: Places): Rec
 
 /** Throws a mistake if an option names an unknown place or has a value that cannot be right. */
 export function checkOptions(options: Options, known: readonly string[]): void {
-  for (const name of allOptions) checkPlaces(name, options[name], name === "report-notes" ? [...known, "lint"] : known);
+  for (const name of allOptions) checkScopes(name, options[name], name === "report-notes" ? [...known, "lint"] : known);
   const time = Object.values(options.walltime ?? {}).find((text) => /^[\d.]+$/.test(text) || !parseDuration(text));
   if (time !== undefined) throw new Mistake({ message: `--walltime cannot be "${time}". ${durationHint}` });
   for (const name of ["not-run", "no-baseline"] as const) {

@@ -1,3 +1,4 @@
+// The `polaris.build` task kind, which builds Omega.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../../graph/errors.ts";
@@ -10,7 +11,7 @@ import { short } from "../pins/names.ts";
 import { crashed, invoke, Polaris, testFailure } from "./invoke.ts";
 import { Tree } from "./worktree.ts";
 
-/** Without these, Polaris builds again in a directory that it was only asked to use. */
+/** The files of a complete build. If one is missing, Polaris builds again even when asked only to use the directory. */
 export const buildProducts: readonly string[] = ["src/omega.exe", "configs/Default.yml"];
 
 const Args = Schema.Struct({
@@ -48,7 +49,7 @@ export const build: TaskKind<typeof Args.Type, Build> = {
     Effect.gen(function* () {
       const { host, dir } = context;
       context.progress(buildProgress(host, `${dir}/${BUILD_LOG}`));
-      // Polaris builds only on the way to setting up a suite.
+      // Polaris has no command that only builds, so set up a suite in a directory that is then thrown away.
       const throwaway = `${dir}/.setup`;
       const end = yield* invoke(context, "build", {
         polaris,

@@ -1,3 +1,4 @@
+// The `polaris.checkout` task kind, which chooses the Polaris checkouts for a row.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../../graph/errors.ts";
@@ -7,8 +8,8 @@ import { Settings } from "../../../resources/settings.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { Text } from "../pins/parameters.ts";
-import { type Chosen, ownCheckout } from "./deploy.ts";
-import { type Demands, exportedBy, inspect, pathOn, refuse, unfit } from "./inspect.ts";
+import { ownCheckout, type UsableCheckout } from "./deploy.ts";
+import { type CheckoutRequirements, exportedBy, inspect, pathOn, refuse, unsuitableCheckout } from "./inspect.ts";
 import { Polaris } from "./invoke.ts";
 
 const Baseline = Schema.Struct({
@@ -24,11 +25,11 @@ const Args = Schema.Struct({
   mpi: Schema.String,
   /** What older checkouts call the compiler. */
   former: Schema.NullOr(Schema.String),
-  /** Each pull request holds on to the checkout as it found it. */
+  /** The pull request enters the key, so that each one keeps the checkout's commit as it first found it. */
   pr: Schema.NullOr(Schema.Number),
   /** The commit that the checkout must contain. */
   polaris: Commit,
-  /** Null for a row that runs without one. */
+  /** What the baseline's checkout must be. Null for a row that runs without a baseline. */
   baseline: Schema.NullOr(Baseline),
   /** A checkout to use instead of the configured one. */
   dir: Text,
@@ -64,13 +65,13 @@ export const configured = (machine: string, { host, hosts }: Pick<Surroundings, 
     );
   });
 
-const asIs = (polaris: Polaris): Chosen => ({ polaris, files: [] });
+const asIs = (polaris: Polaris): UsableCheckout => ({ polaris, files: [] });
 
 /** The user's checkout if it can serve, and else our own. */
-const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: TaskContext): Choosing<Chosen> =>
+const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: TaskContext): Choosing<UsableCheckout> =>
   Effect.catchTag(Effect.map(theirs, asIs), "Failed", (failure) =>
     Effect.gen(function* () {
-      if (failure.code !== unfit) return yield* failure;
+      if (failure.code !== unsuitableCheckout) return yield* failure;
       const own = yield* ownCheckout(context, args, commit, args.deploy);
       if (own) {
         context.note(`Using ${own.polaris.dir}. ${failure.reason.split(/(?<=\.) /)[0]}`);
@@ -82,7 +83,7 @@ const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: T
   );
 
 /** A checkout that was named on the command line is never passed over for our own. */
-function testSide(args: Args, pins: Demands["pins"], context: TaskContext): Choosing<Chosen> {
+function testSide(args: Args, pins: CheckoutRequirements["pins"], context: TaskContext): Choosing<UsableCheckout> {
   const { host } = context;
   const check = (otherwise: string) => (dir: string) =>
     inspect(host, dir, args, { contains: args.polaris, pins, otherwise });
@@ -96,7 +97,7 @@ function testSide(args: Args, pins: Demands["pins"], context: TaskContext): Choo
   return orOwn(Effect.flatMap(configured(args.machine, context), check(otherwise)), args.polaris, args, context);
 }
 
-const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<Demands, "otherwise">) =>
+const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<CheckoutRequirements, "otherwise">) =>
   Effect.gen(function* () {
     const script = yield* pathOn(host, "--baseline-load-script", given);
     const isFile = (yield* host.stat(script))?.type === "file";
@@ -110,7 +111,11 @@ const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<Deman
   });
 
 /** The checkout from which a baseline runs without the Polaris changes that the pull request needs. */
-function baselineSide(args: Args, { polaris, pinned }: typeof Baseline.Type, context: TaskContext): Choosing<Chosen> {
+function baselineSide(
+  args: Args,
+  { polaris, pinned }: typeof Baseline.Type,
+  context: TaskContext,
+): Choosing<UsableCheckout> {
   const { host } = context;
   const demands = { contains: polaris, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
   if (args["baseline-script"]) return Effect.map(ofLoadScript(host, args["baseline-script"], args, demands), asIs);

@@ -1,3 +1,4 @@
+// Sorts a suite's tasks by how they ended and how they compared with the baseline.
 import * as Schema from "effect/Schema";
 import type { TaskResult } from "./suite-files.ts";
 

@@ -1,3 +1,4 @@
+// Reads the counts and failures from CTest's output.
 import { stripVTControlCharacters } from "node:util";
 import * as Schema from "effect/Schema";
 

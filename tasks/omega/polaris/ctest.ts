@@ -1,3 +1,4 @@
+// The `polaris.ctest` task kind, which runs a build's CTests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { stampName } from "../../../graph/adoption.ts";
@@ -33,7 +34,8 @@ export const ctest: TaskKind<typeof Args.Type, CTests> = {
     Effect.gen(function* () {
       const { host } = context;
       const files = [`${build.dir}/ctests.log`, `${build.dir}/ctest_output_for_pr.md`] as const;
-      // Setup links meshes into the build, so it is due again if that was made anew before the job was submitted.
+      // Setup links meshes into the build. Name the step after the build's stamp, so that it runs again after a
+      // rebuild.
       const stamp = yield* host.hash(`${build.dir}/${stampName}`);
       const end = yield* invoke(context, `setup-${stamp?.slice(0, 8)}`, {
         polaris,
@@ -49,7 +51,8 @@ export const ctest: TaskKind<typeof Args.Type, CTests> = {
           [tailOf(host, files[0], SUMMARY_BYTES), host.read(files[1]), sourceRecordIn(context, build.dir)],
           { concurrency: "unbounded" },
         );
-        // The job writes its summary after the tests, and that line last.
+        // The job writes its summary after the tests, and the `Result` line last, so without that line it did not
+        // finish.
         if (!summary?.includes("- Log:")) {
           return yield* unfinished(context, job, { got: "before the CTests had finished", cutShort: log !== "" });
         }

@@ -1,3 +1,4 @@
+// Makes and deploys a Polaris checkout of our own, for `--deploy-polaris`.
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../../../graph/errors.ts";
 import type { Host, HostError } from "../../../graph/host.ts";
@@ -12,7 +13,7 @@ import { inspect, type Row } from "./inspect.ts";
 import { cleanLogin, type Polaris } from "./invoke.ts";
 
 /** A checkout that can serve, and the files without which it has to be chosen again. */
-export interface Chosen {
+export interface UsableCheckout {
   readonly polaris: Polaris;
   readonly files: readonly string[];
 }
@@ -36,7 +37,7 @@ export const ownCheckout = (
   row: Row,
   commit: string,
   mayDeploy: boolean,
-): Effect.Effect<Chosen | null, Stop, Settings> =>
+): Effect.Effect<UsableCheckout | null, Stop, Settings> =>
   Effect.gen(function* () {
     const { machine, compiler, former } = row;
     const tree = `${host.root}/polaris/${commit.slice(0, 12)}`;
@@ -48,7 +49,7 @@ export const ownCheckout = (
       ),
       Effect.map((polaris) => ({ polaris, files: [ready, `${tree}/.git`, polaris.script] })),
     );
-    // A deployment that an earlier command began is seen to its end without the flag.
+    // Finish a deployment that an earlier command began, even without `--deploy-polaris`.
     const underWay = (yield* host.stat(begun)) !== null;
     if (!underWay && (yield* host.stat(ready))) {
       const whole = yield* Effect.catchTag(checked, "Failed", () => Effect.succeed(null));
@@ -57,7 +58,7 @@ export const ownCheckout = (
     if (!underWay && !mayDeploy) return null;
 
     note(`Deploying Polaris ${short(commit)} in ${tree}.`);
-    // If another command's deployment ends just now, a new mark would redo it under that command's builds.
+    // Do not mark a deployment that is under way: if it ends just now, the mark would start it again during its builds.
     if (!underWay) yield* host.write(begun, "");
     const urls = polarisUrls((yield* (yield* Settings).here).polarisFork).join("\n");
     const { status, log } = yield* step(`deploy-${commit.slice(0, 12)}`, {

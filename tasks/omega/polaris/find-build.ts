@@ -1,3 +1,4 @@
+// The `polaris.find-build` task kind, which finds a baseline's build to adopt.
 import * as Effect from "effect/Effect";
 import { Found, type Match } from "../../../graph/adoption.ts";
 import { type Host, together } from "../../../graph/host.ts";
@@ -30,7 +31,7 @@ const builds = (host: Host, wanted: Criteria, preferred: string | null) =>
         if (record === null) return [];
         const reasons = recordReasons(parseSourceRecord(record), wanted);
         if (flagged.has(dir)) reasons.push("it was built with --cmake_flags");
-        // A cache is large, so it is read only for a build of the right commit.
+        // `CMakeCache.txt` is large, so it is read only for a build of the right commit.
         if (reasons.length > 0) return [{ dir, reasons }];
         return [{ dir, reasons: rowReasons(parseCMakeCache((yield* read(`${dir}/${CMAKE_CACHE}`)) ?? ""), wanted) }];
       });

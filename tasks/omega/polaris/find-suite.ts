@@ -1,3 +1,4 @@
+// The `polaris.find-suite` task kind, which finds a baseline's suite run to adopt.
 import * as Effect from "effect/Effect";
 import { Found, type Match, stampName } from "../../../graph/adoption.ts";
 import { Failed, type Stop, Waiting } from "../../../graph/errors.ts";
@@ -62,7 +63,7 @@ export const chosenRun = (
   });
 
 /** Fails, before anything is built, if someone else's run lies where ours would be made. */
-const insistVacant = (wanted: Criteria, { host, dir }: TaskContext) =>
+const requireVacant = (wanted: Criteria, { host, dir }: TaskContext) =>
   Effect.gen(function* () {
     const script = `job_script.${wanted.suite}.sh`;
     const [stamp, provenance, header, id, results] = yield* Effect.forEach(
@@ -97,7 +98,7 @@ export const findSuite: TaskKind<Search, Match | null, Settings> = {
   run: (wanted, context) =>
     Effect.gen(function* () {
       const run = wanted.only ? yield* chosenRun(wanted, wanted.only, context) : (yield* bestRun(wanted, context)).best;
-      if (!run) yield* insistVacant(wanted, context);
+      if (!run) yield* requireVacant(wanted, context);
       return { value: run ? { dir: run.dir, job: run.job } : null };
     }),
 };

@@ -1,3 +1,4 @@
+// Checks that a Polaris checkout is clean, deployed and at a fitting commit.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, messageOf } from "../../../graph/errors.ts";
@@ -17,7 +18,7 @@ export interface Row {
 }
 
 /** What is asked of a checkout, besides being clean and deployed for the row. */
-export interface Demands {
+export interface CheckoutRequirements {
   readonly contains: string;
   readonly lacks?: string | undefined;
   /** The Omega commit that its submodule must name. */
@@ -29,9 +30,10 @@ export interface Demands {
 }
 
 /** The `code` of a failure that another checkout would cure. */
-export const unfit = "checkout";
+export const unsuitableCheckout = "checkout";
 
-export const refuse = (reason: string, detail?: string): Failed => new Failed({ code: unfit, reason, detail });
+export const refuse = (reason: string, detail?: string): Failed =>
+  new Failed({ code: unsuitableCheckout, reason, detail });
 
 /** A path that the user gave for a host. `source` says where they gave it. */
 export const pathOn = (host: Host, source: string, path: string): Effect.Effect<string, Failed> =>
@@ -45,7 +47,12 @@ export const exportedBy = (script: string, name: string): string | undefined =>
   new RegExp(`^export POLARIS_${name}="(.*)"`, "m").exec(script)?.[1];
 
 /** Checks a checkout in one round trip, and writes nothing in it. */
-export const inspect = (host: Host, dir: string, row: Row, demands: Demands): Effect.Effect<Polaris, HostError> =>
+export const inspect = (
+  host: Host,
+  dir: string,
+  row: Row,
+  demands: CheckoutRequirements,
+): Effect.Effect<Polaris, HostError> =>
   Effect.gen(function* () {
     const { machine, compiler, former, mpi } = row;
     const { contains, lacks, pins, otherwise } = demands;

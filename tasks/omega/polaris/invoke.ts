@@ -1,3 +1,4 @@
+// Runs Polaris's commands and submits its jobs, refusing a checkout that has changed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../../graph/errors.ts";
@@ -15,7 +16,7 @@ export const Polaris = Schema.Struct({
   /** The row's load script. */
   script: Schema.String,
   machine: Schema.String,
-  /** As this checkout calls it. */
+  /** The compiler, as this checkout calls it. */
   compiler: Schema.String,
 });
 export type Polaris = typeof Polaris.Type;
@@ -120,8 +121,8 @@ export const unfinished = (
     });
   });
 
-/** A job runs the checkout as it finds it. Fails if git's log has it at another commit between two times, in seconds. */
-export const stayedPut = (
+/** Fails if the reflog shows the checkout at another commit while a job ran, between two times in seconds. */
+export const checkCheckoutUnmoved = (
   { host }: TaskContext,
   polaris: Polaris,
   from: number,

@@ -1,3 +1,4 @@
+// The tests that a run or a build must pass to serve as a baseline.
 import * as Schema from "effect/Schema";
 import type { CMakeCache, SourceRecord } from "../../builds/build-files.ts";
 import { Commit } from "../pins/manifest.ts";
@@ -7,7 +8,7 @@ import { optionIn, type Provenance, type RecordedCommit, type Results, suiteName
 /** What makes a run a row's baseline. Each function below gives a reason for every test that a candidate fails. */
 export const Criteria = Schema.Struct({
   machine: Schema.String,
-  /** As the baseline's checkout calls it. */
+  /** The compiler, as the baseline's checkout calls it. */
   compiler: Schema.String,
   suite: Schema.String,
   omega: Commit,
@@ -40,7 +41,7 @@ function commitReasons(of: string, { hash, dirty, atSetup }: RecordedCommit, wan
   );
 }
 
-/** Such flags are in the build too, which therefore is no baseline's, whatever run uses it. */
+/** Whether a run was set up with `--cmake_flags`. Its build then has them too, and cannot be a baseline's build. */
 export const hasCMakeFlags = (command: string | null): boolean => /(^| )--cmake_flags[= ]/.test(command ?? "");
 
 function commandReasons(command: string | null, suite: string): string[] {

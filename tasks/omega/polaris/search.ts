@@ -1,3 +1,4 @@
+// Searches a host for suite runs and builds, and explains the near misses.
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

@@ -1,3 +1,4 @@
+// Reads the provenance and results that Polaris leaves in a suite's work directory.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { split } from "shlex";
@@ -13,7 +14,7 @@ export const isJobId = (text: string): boolean => /^\d[\w.-]*$/.test(text);
 export interface RecordedCommit {
   readonly hash: string | null;
   readonly dirty: boolean;
-  /** It is where the tree stood when the suite was set up, which need not be what was built. */
+  /** The commit is where the tree stood when the suite was set up, which need not be what was built. */
   readonly atSetup: boolean;
 }
 

@@ -1,3 +1,4 @@
+// The `polaris.suite` task kind, which sets up, runs and resumes a suite.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Stop } from "../../../graph/errors.ts";
@@ -7,7 +8,7 @@ import type { Result, Surroundings, TaskContext, TaskKind } from "../../../graph
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
-import { crashed, invoke, Polaris, stayedPut, submit, testFailure, unfinished } from "./invoke.ts";
+import { checkCheckoutUnmoved, crashed, invoke, Polaris, submit, testFailure, unfinished } from "./invoke.ts";
 import resumeScript from "./resume.sh";
 import {
   JOB_ID,
@@ -72,7 +73,7 @@ const finishedRun = (host: Host, dir: string) =>
     return { name, provenance, tasks: results.tasks, run: { dir, omega: provenance.omega.hash } };
   });
 
-/** An output of each task, by which a purge of a baseline is noticed before anything is compared with it. */
+/** One output file of each task. If any disappears, the baseline has been purged and must not be compared with. */
 const witnessesIn = (host: Host, dir: string, tasks: Results["tasks"]) =>
   Effect.map(
     Effect.forEach(tasks, ({ path }) => host.list(`${dir}/${path}`, 2), { concurrency: "unbounded" }),
@@ -84,7 +85,7 @@ const witnessesIn = (host: Host, dir: string, tasks: Results["tasks"]) =>
       }),
   );
 
-/** `compared` is false for a baseline, which may once have been compared with a run that is of no concern now. */
+/** Reads a finished run. `compared` is false for a baseline, so that any comparison in its own past is ignored. */
 const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<Result<Suite>, Stop> =>
   Effect.gen(function* () {
     const { name, provenance, tasks, run } = yield* finishedRun(host, dir);
@@ -161,7 +162,7 @@ export const suite: TaskKind<Args, Suite> = {
       });
       const result = yield* context.patiently(ended);
       const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
-      yield* stayedPut(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
+      yield* checkCheckoutUnmoved(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
       return result;
     }),
 };

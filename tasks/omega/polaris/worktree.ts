@@ -1,3 +1,4 @@
+// The `polaris.worktree` task kind, which checks out an Omega commit on a host.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/errors.ts";
@@ -10,11 +11,11 @@ import script from "./worktree.sh";
 
 const Args = Schema.Struct({
   commit: Commit,
-  /** The repository that has it. */
+  /** The address of a repository that has the commit. */
   from: Schema.String,
   /** The submodules at or below these paths are checked out, as far as the commit has them. */
   submodules: Schema.NonEmptyArray(Schema.String),
-  /** Then all the others too, as a coupled build needs. */
+  /** Check out all other submodules too, as a coupled build needs. */
   all: Schema.optional(Schema.Boolean),
 });
 

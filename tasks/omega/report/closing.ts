@@ -1,11 +1,12 @@
+// The end of a comment (notes and signature), and fitting a comment into GitHub's limit.
 import { Failed } from "../../../graph/errors.ts";
 import { blocks, paragraphs, plain } from "../../text/markdown.ts";
 
 export interface Closing {
   readonly requester: string;
-  /** The requester's, from the manifest. */
+  /** The requester's notes, from the manifest. */
   readonly notes: string | null;
-  /** The tester's, as Markdown. */
+  /** The tester's notes, as Markdown. */
   readonly reportNotes: string | null;
   readonly agent: string | null;
 }
@@ -34,7 +35,7 @@ export function closing({ requester, notes, reportNotes, agent }: Closing): stri
 export const commentLimit: number = 65_536;
 
 /** The first of some ever shorter forms of a comment that GitHub will take. Throws a failure if none is short enough. */
-export function fitted(forms: Iterable<string>): string {
+export function firstThatFits(forms: Iterable<string>): string {
   for (const form of forms) if (form.length <= commentLimit) return form;
   throw new Failed({
     reason: `The comment cannot be cut to GitHub's ${commentLimit} characters. Shorten the notes or the reason.`,

@@ -1,3 +1,4 @@
+// Writes the Testing comment for a site's rows.
 import { blocks, code, fenced, html, plain } from "../../text/markdown.ts";
 import { warningsSection } from "../../warnings/section.ts";
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
@@ -40,13 +41,13 @@ function label(row: ManifestRow, escaped: (text: string) => string): string {
 export const machinesOf = (rows: readonly ManifestRow[]): string[] => [...new Set(rows.map(({ machine }) => machine))];
 
 /** How many lines a comment has room for in each list of warnings, and in each of the other parts of a row. */
-interface Room {
+interface LineLimits {
   readonly warnings: number;
   readonly lines: number;
 }
 
 const all = Number.POSITIVE_INFINITY;
-const shorterRooms: readonly Room[] = [
+const shorterRooms: readonly LineLimits[] = [
   { warnings: 100, lines: all },
   { warnings: 10, lines: all },
   { warnings: 10, lines: 100 },
@@ -54,7 +55,7 @@ const shorterRooms: readonly Room[] = [
   { warnings: 0, lines: 0 },
 ];
 
-/** A part that is cut goes in a fence, since it may end inside one of its own. */
+/** Shortens a text to `room` lines. It then goes in a code fence, since the cut may fall inside a fence of its own. */
 function cut(text: string, room: number): string {
   const lines = text.split("\n");
   if (room === all || text === "" || (lines.length <= room && text.length <= 200 * room)) return text;
@@ -62,7 +63,11 @@ function cut(text: string, room: number): string {
   return room === 0 ? "" : fenced([...kept, `… cut short, from ${lines.length} lines`].join("\n"));
 }
 
-function describeRow(outcomes: RowOutcomes): { marker: MarkerRow; cells: string[]; details?: (room: Room) => string } {
+function describeRow(outcomes: RowOutcomes): {
+  marker: MarkerRow;
+  cells: string[];
+  details?: (room: LineLimits) => string;
+} {
   const { row } = outcomes;
   if (outcomes.notRun !== null) {
     return {
@@ -94,7 +99,7 @@ function describeRow(outcomes: RowOutcomes): { marker: MarkerRow; cells: string[
 const columns = ["CTests", "`omega_pr`", "Coupled", "New build warnings"];
 
 /** The Testing comment for the rows of one site: whole, and in ever shorter forms that say where the whole is. */
-export function formsOf(
+export function commentForms(
   manifest: Manifest,
   outcomes: readonly RowOutcomes[],
   tester: Pick<Closing, "reportNotes" | "agent">,
@@ -109,7 +114,7 @@ export function formsOf(
     ({ row, cells }) => `| ${[label(row, plain), ...columns.map((_, index) => cells[index] ?? "")].join(" | ")} |`,
   );
   const form = (
-    room: Room,
+    room: LineLimits,
     notice: string | null,
     said: Pick<Closing, "notes" | "reportNotes"> = { ...manifest, ...tester },
   ) =>

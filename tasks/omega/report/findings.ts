@@ -1,3 +1,4 @@
+// Turns a row's results into verdicts and text for the comment.
 import * as Arr from "effect/Array";
 import { blocks, code, fenced, plain } from "../../text/markdown.ts";
 import { attribution } from "../control/finding.ts";
@@ -6,7 +7,7 @@ import type { CTests } from "../polaris/ctest.ts";
 import type { Suite } from "../polaris/suite.ts";
 import type { Failure, Outcome, RowResults } from "./outcomes.ts";
 
-/** What one part of a row comes to. */
+/** The verdict and the text for one part of a row, such as its CTests or its suite. */
 export interface Finding {
   readonly passed: boolean;
   /** For the table. */

@@ -1,3 +1,4 @@
+// The hidden marker by which a comment tells programs its verdicts.
 import * as Schema from "effect/Schema";
 import type { Manifest } from "../pins/manifest.ts";
 

@@ -1,3 +1,4 @@
+// Collects how a row's targets ended, and checks that they are of the manifest's commits.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/errors.ts";
@@ -6,7 +7,7 @@ import { WarningsValue } from "../../warnings/value.ts";
 import { Control } from "../control/finding.ts";
 import { Coupled } from "../coupled/finding.ts";
 import type { Manifest, ManifestRow } from "../pins/manifest.ts";
-import { type Member, rowId } from "../plan/plan.ts";
+import { type ReportRow, rowId } from "../plan/plan.ts";
 import { Build } from "../polaris/build.ts";
 import { CTests } from "../polaris/ctest.ts";
 import { testFailure } from "../polaris/invoke.ts";
@@ -43,7 +44,7 @@ export type RowOutcomes = { readonly row: ManifestRow } & (
  * stood in the way, or a result is of another commit than the manifest names.
  */
 export function outcomesOf(
-  { row, notRun, noBaseline }: Member,
+  { row, notRun, noBaseline }: ReportRow,
   wants: readonly Wanted[],
   recalled: readonly Recalled[],
   manifest: Manifest,

@@ -1,3 +1,4 @@
+// The `omega.report` task kind, which writes a site's comment to a file.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake } from "../../../graph/errors.ts";
@@ -6,15 +7,15 @@ import type { TaskKind } from "../../../graph/task.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";
-import { Member, rowId } from "../plan/plan.ts";
-import { fitted } from "./closing.ts";
-import { formsOf, machinesOf } from "./comment.ts";
+import { ReportRow, rowId } from "../plan/plan.ts";
+import { firstThatFits } from "./closing.ts";
+import { commentForms, machinesOf } from "./comment.ts";
+import { printComment, Written } from "./comment-file.ts";
 import { verdictOf } from "./marker.ts";
 import { outcomesOf, type RowOutcomes } from "./outcomes.ts";
-import { printComment, Written } from "./written.ts";
 
 const Args = Schema.Struct({
-  rows: Schema.Array(Member).annotations({ description: "The rows of one site, whose targets it `wants`" }),
+  rows: Schema.Array(ReportRow).annotations({ description: "The rows of one site, whose targets it `wants`" }),
   manifest: Schema.NullOr(Manifest),
   notes: Schema.Array(Schema.String).annotations({ description: "Files with the tester's notes" }),
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
@@ -43,8 +44,8 @@ export const report: TaskKind<typeof Args.Type, typeof Report.Type, Settings> = 
       const { workBase } = yield* (yield* Settings).here;
       const stem = `${workBase}/${runHome(manifest)}/report_${machinesOf(rows.map(({ row }) => row)).join("_")}`;
       const [path, wholePath] = [`${stem}.md`, `${stem}.whole.md`];
-      const { marker, whole, forms } = formsOf(manifest, outcomes, { reportNotes, agent }, wholePath);
-      const text = yield* attempting(() => fitted(forms));
+      const { marker, whole, forms } = commentForms(manifest, outcomes, { reportNotes, agent }, wholePath);
+      const text = yield* attempting(() => firstThatFits(forms));
       yield* host.write(path, text);
       if (text !== whole) yield* host.write(wholePath, whole);
       const differing = outcomes.filter(differs).map(({ row }) => rowId(row));

@@ -1,3 +1,4 @@
+// Omega's part of `status`: each row here, beside what the pull request shows.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
@@ -9,16 +10,16 @@ import { movedOn } from "../../../graph/local/seen.ts";
 import { rootOf } from "../../../graph/outcome.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { CommandServices, Status, StatusCall, StatusPart } from "../../family.ts";
-import { isDone, type View } from "../../target-status.ts";
+import { isDone, type StatusView } from "../../target-status.ts";
+import { commentSaying, postedVerdicts } from "../comments/posted-verdicts.ts";
 import { commentsOn, passedInCi, pullNow } from "../comments/pull.ts";
-import { commentSaying, shownBy } from "../comments/shown.ts";
 import { manifestIn, staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { omegaProject, ownerOf, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
-import { AnyWritten } from "../report/written.ts";
+import { AnyWritten } from "../report/comment-file.ts";
 import { type RowStatus, rowsTable } from "./rows-table.ts";
 
 type Report = typeof AnyWritten.Type & { readonly target: string };
@@ -31,29 +32,31 @@ const askGitHub = (pr: number) =>
   });
 
 /** What is known of a pull request, here and on GitHub. */
-interface Knowledge {
-  readonly view: View;
+interface PullFacts {
+  readonly view: StatusView;
   readonly manifest: Manifest | undefined;
   readonly reports: readonly Report[];
   /** Undefined if GitHub could not be read. */
   readonly pull: Effect.Effect.Success<ReturnType<typeof askGitHub>> | undefined;
 }
 
-/** `--agent` is for one run, so a later look finds what it signed out of date, although all that it needs is ready. */
-function isOnlySigned({ outcomes, before }: View, target: string): boolean {
+/** Whether a report looks out of date only because it was signed with `--agent`, which is not remembered. */
+function isOnlySigned({ outcomes, before }: StatusView, target: string): boolean {
   const [outcome, last] = [outcomes.get(target), before[target]?.value];
   return outcome?.state === "pending" && !outcome.cause && Schema.is(AnyWritten)(last) && last.agent !== null;
 }
 
-const labelsIn = ({ outcomes, before }: View): string[] => [...new Set([...outcomes.keys(), ...Object.keys(before)])];
+const labelsIn = ({ outcomes, before }: StatusView): string[] => [
+  ...new Set([...outcomes.keys(), ...Object.keys(before)]),
+];
 
 /**
- * The value of a report that is up to date. The last one printed also stands, until its rows move on, if it is signed,
- * tells of a failure that `make` would retry, or is of a host that is out of reach.
+ * The value of a report that is up to date. The last one printed also counts while its rows are unchanged, in three
+ * cases: it was signed with `--agent`, it tells of a failure that `make` would retry, or its host is out of reach.
  */
-function standingValue(view: View, target: string): unknown {
-  const { outcomes, before, local } = view;
-  const [now, outcome, last] = [local(target), outcomes.get(target), before[target]];
+function standingValue(view: StatusView, target: string): unknown {
+  const { outcomes, before, targetStatus } = view;
+  const [now, outcome, last] = [targetStatus(target), outcomes.get(target), before[target]];
   const isBuilt = now !== undefined && isDone(now);
   if (isBuilt && !now.asOf) return now.value;
   const mayStand = isBuilt || isOnlySigned(view, target) || outcome?.cause?.failedBefore;
@@ -61,7 +64,7 @@ function standingValue(view: View, target: string): unknown {
 }
 
 /** The reports here that speak for the published commits. */
-const reportsIn = (view: View, manifest: Manifest | undefined): Report[] =>
+const reportsIn = (view: StatusView, manifest: Manifest | undefined): Report[] =>
   labelsIn(view)
     .filter((label) => /^(report:|lint$)/.test(label))
     .flatMap((target) => {
@@ -79,7 +82,7 @@ function reportOn(row: string, reports: readonly Report[]): RowStatus["report"] 
 }
 
 /** The tasks done out of all, for each suite that is going on. */
-const progressOf = ({ pipeline }: StatusCall, { outcomes }: View) =>
+const progressOf = ({ pipeline }: StatusCall, { outcomes }: StatusView) =>
   Effect.forEach(
     [...outcomes.values()].filter(({ job, detached }) => job && detached),
     ({ target, host = "", dir = "" }) =>
@@ -92,24 +95,24 @@ const progressOf = ({ pipeline }: StatusCall, { outcomes }: View) =>
     { concurrency: "unbounded" },
   ).pipe(Effect.map((found) => new Map(found.flat())));
 
-const workOn = (row: string, view: View, progress: ReadonlyMap<string, string>): RowStatus["targets"] =>
+const workOn = (row: string, view: StatusView, progress: ReadonlyMap<string, string>): RowStatus["targets"] =>
   labelsIn(view)
     .filter((label) => label === row || label.endsWith(`:${row}`) || label.includes(`:${row}/`))
-    .flatMap((label) => view.local(label) ?? [])
+    .flatMap((label) => view.targetStatus(label) ?? [])
     .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress }));
 
 const isSettled = ({ posted, ci }: RowStatus): boolean => Boolean(ci) || posted?.stale === false;
 
-const hasMoved = ({ pull, manifest }: Knowledge): boolean =>
+const hasMoved = ({ pull, manifest }: PullFacts): boolean =>
   Boolean(pull && manifest && manifest.pr_head !== pull.head);
 
-function isToBePosted({ target, ci, path }: Report, { pull }: Knowledge): boolean {
+function isToBePosted({ target, ci, path }: Report, { pull }: PullFacts): boolean {
   if (!pull || (target === "lint" && (ci || pull.ci))) return false;
   const text = readIfThere(path);
   return text === null || !commentSaying(text, pull.comments);
 }
 
-function nextOf(call: StatusCall, known: Knowledge, rows: readonly RowStatus[]): string | null {
+function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]): string | null {
   if (known.pull?.isOpen === false) return null;
   if (hasMoved(known) && !call.params.values.branch) return `${call.commandFor(["report"])} --rerun pin`;
   const posts = known.reports
@@ -123,7 +126,7 @@ function nextOf(call: StatusCall, known: Knowledge, rows: readonly RowStatus[]):
 }
 
 /** What is left to do when no command takes the work further. */
-function adviceOn(known: Knowledge, expected: readonly RowStatus[]): string | null {
+function adviceOn(known: PullFacts, expected: readonly RowStatus[]): string | null {
   if (!known.pull) return null;
   if (!known.pull.isOpen) return "The pull request is closed. `omega-pipeline clean` shows what can go.";
   if (hasMoved(known)) return "Ask the requester for a branch of the new head.";
@@ -140,13 +143,13 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
       concurrency: "unbounded",
     });
     const progress = yield* progressOf(call, view);
-    const manifest = manifestIn(view.local("publish")?.value ?? view.before.publish?.value);
+    const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
     const pull = Either.getOrUndefined(answer);
     const known = { view, manifest, reports: reportsIn(view, manifest), pull };
 
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
-    const shown = shownBy(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
+    const shown = postedVerdicts(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
     const tested = manifest?.rows.length ? manifest.rows : rowsIn(call.pipeline);
     const expected = new Set([...tested.map(rowId), "lint"]);
     const rows = [...new Set([...expected, ...shown.keys()])].map((row): RowStatus => {

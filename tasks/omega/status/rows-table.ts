@@ -1,36 +1,37 @@
-import { ageOf, describeLocal, isDone, type Local } from "../../target-status.ts";
+// Formats the table of rows that `status` shows for a pull request.
+import { describeStatus, isDone, lastSeenNote, type TargetStatus } from "../../target-status.ts";
 import { singleSpaced } from "../../text/markdown.ts";
 import { table } from "../../text/plain.ts";
-import type { Shown } from "../comments/shown.ts";
+import type { PostedVerdict } from "../comments/posted-verdicts.ts";
 import { type MarkerRow, verdictOf } from "../report/marker.ts";
 
 /** A row or `lint`, as `status --json` gives it. */
 export interface RowStatus {
   readonly row: string;
   readonly report: ({ readonly path: string } & Pick<MarkerRow, "status" | "result">) | null;
-  readonly targets: readonly Local[];
+  readonly targets: readonly TargetStatus[];
   /** The comment that counts. */
-  readonly posted: Shown | null;
-  readonly others: readonly Shown[];
+  readonly posted: PostedVerdict | null;
+  readonly others: readonly PostedVerdict[];
   /** For `lint`: the job that passed in Omega's CI. */
   readonly ci?: string | null;
 }
 
-/** The report; without one, the work that is going on or has failed; else how far the row has come. */
+/** A row's "Here" cell: its report, else the work that is running or has failed, else how many targets are built. */
 function linesHere({ report, targets }: RowStatus): string[] {
   if (report) return [`report: ${verdictOf(report)}`];
   const notable = targets.filter(({ live, state }) => live || state === "failed");
-  if (notable.length > 0) return notable.map((each) => `${each.target.split(":")[0]} ${describeLocal(each)}`);
+  if (notable.length > 0) return notable.map((each) => `${each.target.split(":")[0]} ${describeStatus(each)}`);
   const own = targets.filter(({ state }) => state !== "skipped");
   if (targets.length > 0 && own.length === 0) return ["not tested from here"];
   const done = own.filter(isDone);
   if (done.length === 0) return ["not begun"];
   const ended = own.filter((each) => each.job && !isDone(each)).length;
   const toRead = ended > 0 ? `, ${ended} more to be judged` : "";
-  return [`${done.length} of ${own.length} targets built${toRead}${ageOf(done.find(({ asOf }) => asOf) ?? {})}`];
+  return [`${done.length} of ${own.length} targets built${toRead}${lastSeenNote(done.find(({ asOf }) => asOf) ?? {})}`];
 }
 
-function describeShown(shown: Shown): string {
+function describeShown(shown: PostedVerdict): string {
   const { reason, author, stale, new_warnings, no_baseline } = shown;
   const notes = [
     `${verdictOf(shown)}${reason ? `: ${reason.slice(0, 200)}` : ""}`,

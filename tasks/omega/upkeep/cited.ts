@@ -1,3 +1,4 @@
+// Finds the paths that open pull requests cite, which `clean` must keep.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

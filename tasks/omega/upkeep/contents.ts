@@ -1,3 +1,4 @@
+// Finds what a run's directory uses and whether its jobs are still running, for `clean`.
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
@@ -52,7 +53,7 @@ const readableIn = (host: Host, dirs: readonly string[]): Effect.Effect<string[]
     done`,
   );
 
-/** What the runs and builds that these files describe use, and whether a job may still be at work, whoever submitted it. */
+/** Reads these files for the paths that their runs and builds use, and for jobs that may be running, ours or not. */
 const contentsOf = (
   host: Host,
   files: readonly string[],

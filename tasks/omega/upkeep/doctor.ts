@@ -1,3 +1,4 @@
+// Omega's part of `doctor`: clones, checkouts, the fork and GitHub.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Mistake, type Stop, type Waiting } from "../../../graph/errors.ts";
@@ -13,7 +14,7 @@ import { Settings } from "../../../resources/settings.ts";
 import type { DoctorPart } from "../../family.ts";
 import { omegaClone } from "../pins/clones.ts";
 import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
-import { type Places, valueAt } from "../plan/option-scope.ts";
+import { type RowScopes, valueAt } from "../plan/option-scope.ts";
 import { rowId } from "../plan/plan.ts";
 import { Options } from "../plan/row-options.ts";
 import { planOf, rowsOn } from "../plan/table-rows.ts";
@@ -50,7 +51,7 @@ const checkoutOf = (host: Host, row: Row, given: string | undefined, { hosts = {
     const dir = yield* given ? pathOn(host, "--polaris-dir", given) : configured(row.machine, { host, hosts });
     const otherwise =
       "name another in the settings or with --polaris-dir, or leave it as it is and test with --deploy-polaris";
-    // Which commit it must contain is for each pull request to say.
+    // Accept any commit here, since only a pull request says which one the checkout must contain.
     const { script, commit } = yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
     return `${script}, at ${short(commit)}`;
   });
@@ -75,7 +76,7 @@ function machineFindings(
   const options = Schema.decodeUnknownSync(Options)(params);
   const chosen = Array.isArray(params.rows) ? params.rows.map((row) => String(row).toLowerCase()) : [];
   const rows = rowsOn(pipeline, host.name).flatMap((row) => {
-    const places: Places = [rowId(row), row.machine, host.name];
+    const places: RowScopes = [rowId(row), row.machine, host.name];
     const isChosen = chosen.length === 0 || chosen.includes(places[0]);
     if (!isChosen || valueAt(options["not-run"], places)) return [];
     return rowFinding(host, row, valueAt(options["polaris-dir"], places), pipeline);

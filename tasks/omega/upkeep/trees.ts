@@ -1,3 +1,4 @@
+// Judges and removes the Omega and Polaris worktrees in a work_base, for `clean`.
 import * as Effect from "effect/Effect";
 import { type Host, type HostError, together } from "../../../graph/host.ts";
 import { sh } from "../../../graph/shell.ts";
@@ -15,7 +16,7 @@ export const unrecognised = (path: string): Candidate => ({
   foreign: true,
 });
 
-/** Whoever holds the lock makes or removes the tree. The marks go first, so that nobody takes half a tree for ready. */
+/** Bash that removes a worktree under its lock. Its `.ready` files go first, so that half a tree never looks ready. */
 const removal = (tree: string): string => `${sh`tree=${tree}`}
   mkdir "$tree.lock" || exit
   trap 'rmdir "$tree.lock"' EXIT

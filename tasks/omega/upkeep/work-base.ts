@@ -1,3 +1,4 @@
+// Lists the runs, baselines and worktrees in a work_base, for `clean`.
 import * as Effect from "effect/Effect";
 import type { Mistake } from "../../../graph/errors.ts";
 import { type Host, type HostError, Hosts, together } from "../../../graph/host.ts";
@@ -17,7 +18,10 @@ const runName = /^pr(\d+)-([0-9a-f]{7})(\.[\w.-]+)?$/;
 const siblingName = /^polaris-pr\d+-[0-9a-f]{7}/;
 const baselineName = /^.+_polaris-([0-9a-f]{7})_omega-[0-9a-f]{7}(\.[\w.-]+)?$/;
 
-/** The clones that the settings name, and why to keep the baselines of a Polaris commit: one is at it, or may be. */
+/**
+ * The clones that the settings name, which must stay. `keptFor` keeps a Polaris commit's baselines if a checkout may be
+ * at it.
+ */
 const checkoutsOn = (host: Host, site: string | undefined, { hosts = {} }: Pipeline) =>
   Effect.gen(function* () {
     const machines = hosts[site ?? ""]?.machines ?? [];
@@ -126,7 +130,7 @@ export const workBaseOn = (
     if (root === undefined) return { root: pipeline.state, candidates: [] };
     const layout = yield* layoutOf(host, root, site, pipeline, pulls);
     if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/attempts`)).length === 0) return layout;
-    // A machine that we cannot see shares this disk, and only its own ledger and scheduler know what is at work.
+    // A machine that is not among our hosts works on this disk. Only it can tell what is running, so keep everything.
     const keep = "a machine works here; run clean on it";
     return { ...layout, candidates: layout.candidates.map((candidate) => ({ ...candidate, keep })) };
   });

@@ -1,10 +1,11 @@
+// Reads a dataset's values without its ghost cells, a window at a time.
 import { type Dataset, product, windowSize } from "./hdf5.ts";
 
 /** A dataset's values in storage order, less its ghost cells. */
 export interface Cells {
   readonly shape: readonly number[];
   readonly count: number;
-  /** Up to `windowSize` of them, which last until the next read. */
+  /** Reads up to `windowSize` values. The array is valid only until the next read. */
   read(start: number, length: number): Float64Array;
 }
 

@@ -1,6 +1,7 @@
+// The names of PRISM's checkpoints and datasets, and the ghost width in its INIs.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { byCodePoint, linesOf, reaching, type Source } from "./source.ts";
+import { accessFile, byCodePoint, linesOf, type Source } from "./source.ts";
 
 export interface Checkpoint {
   readonly path: string;
@@ -13,7 +14,7 @@ export const stepOf = (path: string): string | undefined => /-(\d+)-proc\d+\.h5$
 /** All that follows the second dash of a dataset's name. */
 export const variableOf = (dataset: string): string | undefined => /^[^-]*-[^-]*-(.*)$/s.exec(dataset)?.[1];
 
-const namesIn = (dir: string): string[] => reaching(dir, (at) => readdirSync(at)).sort(byCodePoint);
+const namesIn = (dir: string): string[] => accessFile(dir, (at) => readdirSync(at)).sort(byCodePoint);
 
 /** The files `BASENAME-*STEP-procRANK.h5` in name order; without `basenames`, of any basename. There may be none. */
 export function checkpointsIn(dir: string, basenames?: readonly string[]): Checkpoint[] {

@@ -1,3 +1,4 @@
+// Declares the `digest` command, and prints its results.
 import { writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
 import { wholeNumber } from "../../text/whole-number.ts";
@@ -63,12 +64,12 @@ digestCommand
   .option("--finite", "fail on NaN or an infinity anywhere in the files")
   .option("--json", "print JSON")
   .action((out: string, files: string[], flags: Output & { ngc?: number; caseDir?: string; finite?: boolean }) =>
-    report(flags, async ({ AbsentFile, digestFiles, ghostWidthIn, reaching }) => {
+    report(flags, async ({ AbsentFile, digestFiles, ghostWidthIn, accessFile }) => {
       // With OUT forgotten, a shell pattern would put the first checkpoint in its place.
       if (/\.h5$/i.test(out)) throw new AbsentFile(out, "the first argument is the digest to write, not a checkpoint");
       const ngc = flags.ngc || (flags.caseDir === undefined ? 0 : ghostWidthIn(flags.caseDir));
       const { text, ...digest } = await digestFiles(files, { ngc, scan: flags.finite });
-      reaching(out, () => writeFileSync(out, text));
+      accessFile(out, () => writeFileSync(out, text));
       return {
         passed: digest.nonFinite.length === 0,
         json: { out, ngc, ...digest },

@@ -1,3 +1,4 @@
+// Compares a digest with a golden one.
 import {
   asText,
   type Comparison,
@@ -17,7 +18,9 @@ export interface DigestRules extends Tolerances {
 
 const metadata = ["dxdydz", "origin", "time_iteration"];
 
-/** The components of a vector share a scale: one that holds only rounding noise has none of its own. */
+/**
+ * The group whose scale a row uses. A vector's components share one, since one of them may hold only rounding noise.
+ */
 const familyOf = (row: Row): string => keyOf(row).replace(/([xyz]|_\d+)$/, "");
 
 function* extremesOf(rows: Iterable<Row>): Generator<[family: string, value: number]> {

@@ -1,3 +1,4 @@
+// Tolerances, and the differences that a comparison reports.
 export interface Tolerances {
   /** 1e-6 by default. */
   readonly rtol?: number | undefined;

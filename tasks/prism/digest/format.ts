@@ -1,3 +1,4 @@
+// Writes and parses the text of a digest.
 import { parseReal, scientific } from "./numbers.ts";
 import { BadFile, byCodePoint, linesOf, type Source } from "./source.ts";
 

@@ -1,3 +1,4 @@
+// Reads HDF5 files through h5wasm, in bounded memory.
 import { resolve } from "node:path";
 import type { ready } from "h5wasm/node";
 import { BadFile, byCodePoint } from "./source.ts";
@@ -12,7 +13,9 @@ export interface Dataset {
   readonly shape: readonly number[];
   readonly size: number;
   readonly isNumeric: boolean;
-  /** Up to `windowSize` values, of a box or of the whole. They last until the next call on any file. */
+  /**
+   * Reads up to `windowSize` values, of a box or of the whole. The array is valid only until the next call on any file.
+   */
   read(box?: { readonly offset: readonly number[]; readonly count: readonly number[] }): Float64Array;
 }
 

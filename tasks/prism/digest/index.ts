@@ -4,5 +4,5 @@ export { ghostWidthIn } from "./checkpoints.ts";
 export { compareDigests, type DigestRules } from "./compare.ts";
 export type { Comparison, Tolerances } from "./findings.ts";
 export { compareResiduals } from "./residuals.ts";
-export { AbsentFile, BadFile, reaching } from "./source.ts";
+export { AbsentFile, accessFile, BadFile } from "./source.ts";
 export { digestFiles } from "./write.ts";

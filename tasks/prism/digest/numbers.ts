@@ -1,3 +1,5 @@
+// Prints and parses real numbers as C, Python and Fortran do.
+
 /** C's `%.16e`. Unlike `toExponential`, it signs -0, pads the exponent and rounds a tie to even. */
 export function scientific(value: number): string {
   if (Number.isNaN(value)) return "nan";

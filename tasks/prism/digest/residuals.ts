@@ -1,3 +1,4 @@
+// Compares a table of residuals with a golden one.
 import {
   asText,
   type Comparison,

@@ -1,3 +1,4 @@
+// Reads the files that digests are made from, and the errors for bad ones.
 import { readFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 
@@ -17,7 +18,7 @@ export class AbsentFile extends BadFile {}
 export type Source = string | { readonly name: string; readonly text: string };
 
 /** Runs a file-system call, and turns its failure into an AbsentFile. */
-export function reaching<A>(path: string, call: (path: string) => A): A {
+export function accessFile<A>(path: string, call: (path: string) => A): A {
   try {
     return call(path);
   } catch (error) {
@@ -28,7 +29,7 @@ export function reaching<A>(path: string, call: (path: string) => A): A {
 
 export function linesOf(source: Source): { readonly name: string; readonly lines: readonly string[] } {
   const { name, text } =
-    typeof source === "string" ? { name: source, text: reaching(source, (at) => readFileSync(at, "utf8")) } : source;
+    typeof source === "string" ? { name: source, text: accessFile(source, (at) => readFileSync(at, "utf8")) } : source;
   return { name, lines: text.replace(/^\uFEFF/, "").split(/\r\n?|\n/) };
 }
 

@@ -1,3 +1,4 @@
+// Summarises checkpoints one file at a time, on any thread.
 import { setImmediate } from "node:timers/promises";
 import { cellsOf, windowsOf } from "./cells.ts";
 import { variableOf } from "./checkpoints.ts";
@@ -14,7 +15,7 @@ export interface NonFinite {
   readonly line: string;
 }
 
-export interface Work {
+export interface DigestJob {
   readonly paths: readonly string[];
   readonly ngc: number;
   readonly scan: boolean;
@@ -58,7 +59,7 @@ function nonFiniteIn(file: Hdf5File, path: string): NonFinite[] {
 }
 
 /** Takes files until none is left. A bad file ends the work of all threads. */
-export async function summarise({ paths, ngc, scan, next }: Work): Promise<Summary[]> {
+export async function summarise({ paths, ngc, scan, next }: DigestJob): Promise<Summary[]> {
   const done: Summary[] = [];
   for (;;) {
     const index = Atomics.add(next, 0, 1);

@@ -1,3 +1,4 @@
+// Sums a dataset's statistics in the same order as numpy.
 import type { Cells } from "./cells.ts";
 import type { Statistic } from "./format.ts";
 import { windowSize } from "./hdf5.ts";

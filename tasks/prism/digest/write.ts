@@ -1,11 +1,12 @@
+// Makes the digest of some checkpoints, using several threads for large ones.
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { checkpointsIn, ghostWidthIn, stepOf } from "./checkpoints.ts";
 import { formatDigest } from "./format.ts";
-import { AbsentFile, BadFile, byCodePoint, reaching } from "./source.ts";
-import { type NonFinite, type Summary, summarise, type Work } from "./summary.ts";
+import { AbsentFile, accessFile, BadFile, byCodePoint } from "./source.ts";
+import { type DigestJob, type NonFinite, type Summary, summarise } from "./summary.ts";
 import { addTo, type Totals } from "./totals.ts";
 
 export interface DigestOptions {
@@ -29,14 +30,14 @@ export interface Digest {
 const [mostThreads, bytesPerThread] = [4, 64e6];
 
 function sizeOfCheckpoint(path: string): number {
-  const stats = reaching(path, (at) => statSync(at));
+  const stats = accessFile(path, (at) => statSync(at));
   if (stepOf(path) === undefined) throw new AbsentFile(path, "a checkpoint's name must end in -STEP-procRANK.h5");
   if (!stats.isFile()) throw new AbsentFile(path, "not a file");
   if (stats.size === 0) throw new BadFile(path, "the file is empty: it was truncated, or never written");
   return stats.size;
 }
 
-async function summariseInWorker(workerData: Work): Promise<Summary[]> {
+async function summariseInWorker(workerData: DigestJob): Promise<Summary[]> {
   // build.js puts the worker among the chunks, where this code is too.
   const [done] = await once(new Worker(`${import.meta.dirname}/digest-worker.js`, { workerData }), "message");
   return done;

@@ -1,16 +1,17 @@
+// Pairs the cells of two runs by their centres.
 import { memo } from "../../../graph/memo.ts";
 import type { Field } from "./fields.ts";
 
 /** Numbers the cell centres that it meets, rounded to 12 decimals, so that two runs' cells can be paired. */
 export class Centres {
   count = 0;
-  /** A place for each x, shared by all rows. */
+  /** An index for each x coordinate, shared by all rows. */
   readonly #places = new Map<number, number>();
-  /** For each y and z, the numbers of its centres at their x's place. */
+  /** For each row of cells with one y and z, the numbers of its centres by the index of their x. */
   readonly #rows = new Map<string, number[]>();
   readonly #byBlock = new Map<string, Int32Array>();
 
-  /** In the order of the field's cells. */
+  /** The number of each cell's centre, in the order of the field's cells. */
   of(field: Field): Int32Array {
     return memo(this.#byBlock, `${field.size} ${field.spacing} ${field.corner}`, () => this.#numbered(field));
   }

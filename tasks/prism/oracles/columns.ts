@@ -1,3 +1,4 @@
+// The oracles that test columns of a run's history files.
 import { many } from "../../../graph/language/pipeline.ts";
 import { suggest } from "../../../graph/suggest.ts";
 import { atMost, type Evidence, type Measure, shown, Unmeasurable } from "./evidence.ts";

@@ -1,3 +1,4 @@
+// The oracle that tests whether a field's total is conserved.
 import { many } from "../../../graph/language/pipeline.ts";
 import { suggest } from "../../../graph/suggest.ts";
 import { atMost, type Evidence, finite, type Measure, Unmeasurable } from "./evidence.ts";

@@ -1,3 +1,4 @@
+// Reads the legs that a case declares in its `oracles.yaml`.
 import * as Schema from "effect/Schema";
 import { Mistake } from "../../../graph/errors.ts";
 import { decodeAt } from "../../../graph/language/decode.ts";
@@ -13,15 +14,15 @@ const File = Schema.Struct({
   legs: Schema.Record({ key: Schema.String, value: Leg }),
 });
 
-export interface Setting {
-  /** The case that the file is in, and all that there are. */
+export interface CaseContext {
+  /** `own` is the case that the file is in, and `cases` are all the cases of the suite. */
   readonly own: string;
   readonly cases: readonly string[];
-  /** For legs that name no number of their own. */
+  /** The number of ranks for legs that name none. */
   readonly ranks: number;
 }
 
-function check(name: string, leg: Leg, { own, cases, ranks }: Setting): void {
+function check(name: string, leg: Leg, { own, cases, ranks }: CaseContext): void {
   const mistake = (message: string, ...below: string[]) => new Mistake({ message, at: ["legs", name, ...below] });
   const tests = testNames.filter((test) => leg[test] !== undefined);
   if (tests.length === 0) throw mistake(`${name} tests nothing. Give it one of ${testNames.join(", ")}.`);
@@ -39,7 +40,7 @@ function check(name: string, leg: Leg, { own, cases, ranks }: Setting): void {
 }
 
 /** The legs that a case declares, by name. Throws a mistake with its line and column. */
-export function readLegs(source: Source, setting: Setting): Record<string, Leg> {
+export function readLegs(source: Source, setting: CaseContext): Record<string, Leg> {
   const written = readYaml(source);
   try {
     const { ranks = setting.ranks, legs } = decodeAt(File, written, []);

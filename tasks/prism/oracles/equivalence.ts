@@ -1,3 +1,4 @@
+// The oracle that tests whether two runs give the same fields.
 import { memo } from "../../../graph/memo.ts";
 import { Centres } from "./centres.ts";
 import { atMost, type Evidence, type Measure, Unmeasurable } from "./evidence.ts";

@@ -1,3 +1,4 @@
+// What the oracles can read of a finished run, and the measures that they give.
 import type { Visited } from "../digest/visit.ts";
 
 export interface Checkpoint {
@@ -28,7 +29,9 @@ export interface Measure {
   readonly text: string;
 }
 
-/** There is no number to compare. That fails a leg, and is not the breach that a control must show. */
+/**
+ * Thrown when there is no number to compare. It fails a leg, even a control leg that expects its bound to be broken.
+ */
 export class Unmeasurable extends Error {}
 
 export function finite(value: number, what: string): number {

@@ -1,3 +1,4 @@
+// Reads a checkpoint's three-dimensional fields with their geometry.
 import { type Checkpoint, finite, Unmeasurable } from "./evidence.ts";
 
 type Triple = readonly [z: number, y: number, x: number];

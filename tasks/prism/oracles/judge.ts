@@ -1,3 +1,4 @@
+// The `oracles.judge` task kind, which judges one leg from its runs.
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -6,15 +7,15 @@ import { Failed, messageOf } from "../../../graph/errors.ts";
 import type { TaskKind, Wanted } from "../../../graph/task.ts";
 import { ghostWidthIn, stepOf } from "../digest/checkpoints.ts";
 import { visitDatasets } from "../digest/visit.ts";
-import { Checks, checkOf, mishapOf, Ran } from "../regression/schema.ts";
+import { Checks, checkOf, RunResult, runFailureOf } from "../regression/schema.ts";
 import type { Evidence } from "./evidence.ts";
 import { PlannedLeg } from "./leg.ts";
 import { judgeLeg } from "./verdict.ts";
 
 const Args = Schema.Struct({ leg: PlannedLeg.annotations({ description: "One of the `legs` of `oracles.plan`" }) });
 
-function evidenceOf(ran: Ran): Evidence {
-  const mishap = mishapOf(ran)?.replace(/^the run /, "");
+function evidenceOf(ran: RunResult): Evidence {
+  const mishap = runFailureOf(ran)?.replace(/^the run /, "");
   const ngc = ghostWidthIn(ran.dir);
   return {
     dir: ran.dir,
@@ -34,7 +35,8 @@ function evidenceOf(ran: Ran): Evidence {
 async function problemsOf({ declared, first, second }: PlannedLeg, wants: readonly Wanted[]): Promise<string[]> {
   const unrun = wants.filter(({ state }) => state !== "built");
   if (unrun.length > 0) return unrun.map(({ cause, target, reason }) => `${cause ?? target} did not run: ${reason}`);
-  const evidence = (id: string) => evidenceOf(Schema.decodeUnknownSync(Ran)(wants.find((run) => run.id === id)?.value));
+  const evidence = (id: string) =>
+    evidenceOf(Schema.decodeUnknownSync(RunResult)(wants.find((run) => run.id === id)?.value));
   const measures = await judgeLeg(declared, evidence(first), evidence(second));
   return measures.filter(({ holds }) => !holds).map(({ text }) => text);
 }

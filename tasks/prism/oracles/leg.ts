@@ -1,3 +1,4 @@
+// The Schema of a leg: a run of a case, and one test of that run.
 import * as Schema from "effect/Schema";
 
 const numberThat = (holds: (value: number) => boolean, wanted: string) =>
@@ -63,7 +64,7 @@ export const PlannedLeg = Schema.Struct({
   case: Schema.String,
   name: Schema.String,
   declared: Leg,
-  /** The ids of its runs: the same twice, if it has but one. */
+  /** The ids of the leg's two runs. A leg with one run has the same id twice. */
   first: Schema.String,
   second: Schema.String,
 });

@@ -1,3 +1,4 @@
+// The oracles that read a run's log.
 import { many } from "../../../graph/language/pipeline.ts";
 import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
 import type { Test } from "./leg.ts";

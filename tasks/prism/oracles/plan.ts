@@ -1,3 +1,4 @@
+// The `oracles.plan` task kind, which lists the cases' legs, runs and scripts.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
@@ -6,9 +7,9 @@ import type { Source } from "../../../graph/language/source.ts";
 import type { TaskKind } from "../../../graph/task.ts";
 import { readLegs } from "./declarations.ts";
 import { PlannedLeg, Ranks } from "./leg.ts";
-import { declarationsName, readableBy } from "./readable.ts";
 import { PlannedRun, runsOf } from "./runs.ts";
 import { PlannedScript } from "./script.ts";
+import { declarationsName, readableBy } from "./script-inputs.ts";
 
 const Args = Schema.Struct({
   cases: Schema.Array(Schema.String).annotations({ description: "The cases whose oracles are wanted" }),

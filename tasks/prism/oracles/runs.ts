@@ -1,3 +1,4 @@
+// Turns legs into runs, so that legs with the same settings share one.
 import * as Schema from "effect/Schema";
 import { byText, canonical, sha256 } from "../../../graph/json.ts";
 import { Edit } from "../regression/schema.ts";

@@ -1,3 +1,4 @@
+// The `oracles.script` task kind, which runs a case's own oracle script.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
@@ -8,7 +9,7 @@ import { firstError } from "../../../graph/script.ts";
 import { sh } from "../../../graph/shell.ts";
 import type { TaskKind } from "../../../graph/task.ts";
 import { Checks, checkOf } from "../regression/schema.ts";
-import { noteLeftovers } from "./readable.ts";
+import { noteLeftovers } from "./script-inputs.ts";
 
 export const PlannedScript = Schema.Struct({
   /** The case. */

@@ -1,3 +1,4 @@
+// Chooses and applies the oracle for a leg.
 import { many } from "../../../graph/language/pipeline.ts";
 import { BadFile } from "../digest/source.ts";
 import { bound, convergence, lastStepUnder, pinned, sameHistory } from "./columns.ts";
@@ -7,7 +8,7 @@ import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
 import type { Leg, Test } from "./leg.ts";
 import { insistHealthy, logs, refusal } from "./log.ts";
 
-/** A number that cannot be had is a measure that does not hold. */
+/** Takes a measure. If there is no number to compare, the measure counts as failed. */
 async function tried(measure: () => Measure[] | Promise<Measure[]>, prefix = ""): Promise<Measure[]> {
   try {
     return await measure();

@@ -1,3 +1,4 @@
+// The `regression.bless` task kind, which replaces a case's goldens.
 import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
@@ -8,11 +9,11 @@ import type { TaskKind } from "../../../graph/task.ts";
 import { swapIn } from "../../../resources/stores/beside.ts";
 import { trying } from "../../../resources/stores/transfer.ts";
 import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";
-import { Case, digestName, mishapOf, Ran } from "./schema.ts";
+import { Case, digestName, RunResult, runFailureOf } from "./schema.ts";
 
 const Args = Schema.Struct({
   case: Case,
-  run: Ran,
+  run: RunResult,
   tables: Tables,
   "allow-non-finite": Schema.optional(Schema.Boolean),
   provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
@@ -22,14 +23,14 @@ const Args = Schema.Struct({
 
 const Blessed = Schema.Struct({ dir: Schema.String, files: Schema.Array(Schema.String) });
 
-/** Output that does not match itself, for NaN or a lack of rows, could never be met. */
-const flawsOf = (run: Ran, tables: string): string[] => [
-  ...[mishapOf(run), run.undigested].filter((flaw) => flaw !== null),
+/** Compares a run's output with itself. If even that fails, as with NaN or no rows, no later run could match it. */
+const flawsOf = (run: RunResult, tables: string): string[] => [
+  ...[runFailureOf(run), run.undigested].filter((flaw) => flaw !== null),
   ...digestProblems(run.dir, run.dir, { strictMetadata: true }),
   ...tableProblems(run.dir, run.dir, tables, {}).flatMap(([name, lines]) => lines.map((line) => `${name}: ${line}`)),
 ];
 
-/** Losing every table would lose their check for good, which must be the user's own doing. */
+/** Objects if blessing would remove every residual table, and so end that check. Only the user may do that, by hand. */
 const droppedTables = (golden: string, from: string, tables: string): string[] =>
   tablesIn(from, tables).length > 0 || !existsSync(golden)
     ? []

@@ -1,3 +1,4 @@
+// The `regression.cases` task kind, which finds a suite's cases.
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";

@@ -1,10 +1,11 @@
+// The `regression.compare` task kind, which checks a run against its goldens.
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting } from "../../../graph/errors.ts";
 import type { TaskContext, TaskKind } from "../../../graph/task.ts";
 import { digestProblems, identityProblems, Tables, tableProblems } from "./goldens.ts";
-import { Case, type Check, Checks, checkOf, mishapOf, NotNegative, Ran } from "./schema.ts";
+import { Case, type Check, Checks, checkOf, NotNegative, RunResult, runFailureOf } from "./schema.ts";
 import { goldenCheck, runCheck } from "./verdicts.ts";
 
 const Tolerance = Schema.optional(Schema.NullOr(NotNegative));
@@ -13,7 +14,7 @@ const Args = Schema.Struct({
   case: Case.annotations({
     description: "From `regression.cases`. The run that it is `identicalTo` goes under `wants`",
   }),
-  run: Ran,
+  run: RunResult,
   tables: Tables,
   rtol: Tolerance,
   atol: Tolerance,
@@ -27,7 +28,7 @@ const Args = Schema.Struct({
 function endingOf(args: typeof Args.Type): Check {
   const { run } = args;
   const [problems, notes]: [string[], string[]] = [[], []];
-  const mishap = mishapOf(run);
+  const mishap = runFailureOf(run);
   if (run.ending === "hang") notes.push("the run finished its work but did not exit, and was ended");
   if (mishap) (args["allow-failure"] ? notes : problems).push(`${mishap}; see ${run.log}`);
   if (run.undigested) problems.push(run.undigested);
@@ -54,7 +55,7 @@ function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] 
   }
   if (subject.identicalTo) {
     const twin = wants.find(({ id }) => id === subject.identicalTo);
-    const problems = Schema.is(Ran)(twin?.value)
+    const problems = Schema.is(RunResult)(twin?.value)
       ? identityProblems(run.dir, twin.value.dir)
       : [`there is no run of it: ${twin?.reason ?? "list that under wants"}`];
     checks.push(check(`identical to ${subject.identicalTo}`, problems));

@@ -1,3 +1,4 @@
+// The `regression.executable` task kind, which identifies the program under test.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";

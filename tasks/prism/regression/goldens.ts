@@ -1,3 +1,4 @@
+// Compares a run's digest and residual tables with the goldens, or with another run's.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";

@@ -1,3 +1,4 @@
+// Reads and edits values in PRISM's INI files.
 import { Failed } from "../../../graph/errors.ts";
 import type { Edit } from "./schema.ts";
 

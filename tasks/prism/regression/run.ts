@@ -1,3 +1,4 @@
+// The `regression.run` task kind, which runs one case and digests its checkpoints.
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
@@ -9,10 +10,12 @@ import type { TaskContext, TaskKind } from "../../../graph/task.ts";
 import { checkpointsIn } from "../digest/checkpoints.ts";
 import { BadFile } from "../digest/source.ts";
 import { edited, type Inis, valuesOf } from "./ini.ts";
-import { digestName, mishapOf, Ran, RunArgs } from "./schema.ts";
+import { digestName, RunArgs, RunResult, runFailureOf } from "./schema.ts";
 import supervise from "./supervise.sh";
 
-/** Written only by a run whose verdict may stand. A result lasts as long as its witnesses, so any other is tried again. */
+/**
+ * A file that only a run with a lasting result writes. Without it the result counts as lost, so the run is tried again.
+ */
 const settledName = "run.settled";
 
 const nonFiniteKept = 10;
@@ -59,13 +62,13 @@ const digestIn = ({ host, dir }: TaskContext, basenames: readonly string[]) =>
     ),
   );
 
-export const run: TaskKind<RunArgs, Ran> = {
+export const run: TaskKind<RunArgs, RunResult> = {
   name: "regression.run",
   description:
     "Runs an MPI program on a case's INIs in the target's `dir` on this computer, or in its job, and ends it if it hangs or overruns.",
   version: 1,
   args: RunArgs,
-  value: Ran,
+  value: RunResult,
   unkeyed: ["executable", "timeout", "marker", "grace", "may-fail"],
   run: (args, context) =>
     Effect.gen(function* () {
@@ -89,10 +92,10 @@ export const run: TaskKind<RunArgs, Ran> = {
       );
       const [ending, status, seconds] = (yield* context.patiently(told)).trim().split(" ");
       const checkpoints = yield* attempting(() => checkpointsIn(dir, basenames).map(({ path }) => basename(path)));
-      const value: Ran = {
+      const value: RunResult = {
         dir,
         log,
-        ending: ending as Ran["ending"],
+        ending: ending as RunResult["ending"],
         status: Number(status),
         seconds: Number(seconds),
         at: new Date().toISOString(),
@@ -101,7 +104,7 @@ export const run: TaskKind<RunArgs, Ran> = {
         checkpoints,
         ...(args.digest ? yield* digestIn(context, basenames) : { undigested: null, nonFinite: [] }),
       };
-      const mayStand = mishapOf(value) === null || (ending === "exit" && args["may-fail"]);
+      const mayStand = runFailureOf(value) === null || (ending === "exit" && args["may-fail"]);
       if (mayStand && value.undigested === null) yield* host.write(join(dir, settledName), "");
       const tables = (yield* host.list(dir, 1)).filter((name) => name.endsWith(".dat") || name === digestName);
       return { value, files: tables, witnesses: [settledName, "run.log", ...(args.digest ? [] : checkpoints)] };

@@ -1,3 +1,4 @@
+// The Schemas that the regression kinds share: cases, runs and checks.
 import * as Schema from "effect/Schema";
 
 export const NotNegative: Schema.Schema<number> = Schema.Number.pipe(
@@ -51,7 +52,7 @@ export const RunArgs = Schema.Struct({
 });
 export type RunArgs = typeof RunArgs.Type;
 
-export const Ran = Schema.Struct({
+export const RunResult = Schema.Struct({
   /** Absolute, as is `log`. */
   dir: Schema.String,
   log: Schema.String,
@@ -71,13 +72,13 @@ export const Ran = Schema.Struct({
   /** With a digest: the first few datasets that hold NaN or an infinity, a line for each. */
   nonFinite: Schema.Array(Schema.String),
 });
-export type Ran = typeof Ran.Type;
+export type RunResult = typeof RunResult.Type;
 
 /** What a digest is called, in a run's directory and among goldens. */
 export const digestName = "digest.txt";
 
 /** What went wrong with a run, or null if it did its work. */
-export function mishapOf({ ending, status, seconds }: Ran): string | null {
+export function runFailureOf({ ending, status, seconds }: RunResult): string | null {
   if (ending === "timeout") return `the run hit the hard timeout after ${seconds} s`;
   return ending === "exit" && status !== 0 ? `the run exited with status ${status}` : null;
 }

@@ -1,3 +1,4 @@
+// The `regression.summary` task kind, which gives the verdict on the whole suite.
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";

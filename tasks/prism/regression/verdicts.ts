@@ -1,3 +1,4 @@
+// Gives each case its verdict, and formats the verdicts as text and as JUnit.
 import type { Case, Check } from "./schema.ts";
 
 export interface Verdict {
@@ -24,7 +25,7 @@ export function verdictOn({ id, goldenDir }: Case, checks: readonly Check[]): Ve
 export const casesWith = (verdicts: readonly Verdict[], result: Verdict["result"]): string[] =>
   verdicts.filter((verdict) => verdict.result === result).map((verdict) => verdict.case);
 
-/** For each check. The JUnit file has them all. */
+/** How many problems the summary shows for each check. The JUnit file has them all. */
 const problemsShown = 20;
 
 function problemsOf({ name, passed, problems }: Check, limit = problems.length): string[] {

@@ -2,7 +2,7 @@ import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseTestStatus } from "../../../tasks/cime/test-status.ts";
-import { judge, summaryOf } from "../../../tasks/e3sm/tested.ts";
+import { judge, summaryOf } from "../../../tasks/e3sm/test-result.ts";
 import { scratch } from "../../support/command.ts";
 import { lifeCycle, ROW, workspace } from "../../support/e3sm.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { commentLimit, fitted } from "../../../tasks/omega/report/closing.ts";
-import { formsOf } from "../../../tasks/omega/report/comment.ts";
+import { commentLimit, firstThatFits } from "../../../tasks/omega/report/closing.ts";
+import { commentForms } from "../../../tasks/omega/report/comment.ts";
 import { outcomesOf } from "../../../tasks/omega/report/outcomes.ts";
 
 const [head, base, tested, pinned, polaris] = ["1", "2", "3", "4", "5"].map((digit) => digit.repeat(40));
@@ -54,8 +54,8 @@ function report(changes: Record<string, any> = {}, ofManifest = {}, ofRow = {}) 
   }));
   const whole = { ...manifest, ...ofManifest };
   const outcomes = outcomesOf({ row: { ...row, ...ofRow }, notRun: null, noBaseline: null }, wants, [], whole);
-  const { marker, forms } = formsOf(whole, [outcomes], { reportNotes: null, agent: null }, "/whole.md");
-  const text = fitted(forms);
+  const { marker, forms } = commentForms(whole, [outcomes], { reportNotes: null, agent: null }, "/whole.md");
+  const text = firstThatFits(forms);
   return { text, result: marker.rows[0]!.result, cells: text.split("\n")[7]!.slice(2, -2).split(" | ") };
 }
 

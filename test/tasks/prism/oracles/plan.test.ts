@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { readLegs } from "../../../../tasks/prism/oracles/declarations.ts";
-import { noteLeftovers, readableBy } from "../../../../tasks/prism/oracles/readable.ts";
 import { runsOf } from "../../../../tasks/prism/oracles/runs.ts";
+import { noteLeftovers, readableBy } from "../../../../tasks/prism/oracles/script-inputs.ts";
 import { scratch, writeFiles } from "../../../support/command.ts";
 
 const read = (text: string) =>

@@ -1,3 +1,4 @@
+// Works out which files an oracle script may read, so that they enter its key.
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { globSync } from "tinyglobby";
@@ -9,10 +10,10 @@ import { hashFile } from "../../../graph/local/hashes.ts";
 /** Content hashes, by path from the directory of the cases. */
 export type Readable = Readonly<Record<string, string>>;
 
-/** What a case's script wrote there. A file is an input again once someone else has changed it. */
+/** The files that a case's script wrote in its directory. They are not its inputs, unless someone else changes them. */
 interface Leftovers {
   readonly format: 1;
-  /** `keyed` stands for the contents of a file that was there before the script first changed it. */
+  /** For a file that existed before the script changed it, `keyed` is the hash that represents it in the key. */
   readonly files: Readonly<Record<string, { readonly signature: string; readonly keyed?: string | undefined }>>;
 }
 
@@ -92,7 +93,7 @@ export function noteLeftovers(root: string, name: string, before: Readable): voi
     const was = before[path];
     const now = was && hashOf(root, path);
     if (path.startsWith(`${name}/golden/`) || (was && was === now)) return [];
-    // The change may have been the user's, so it enters the key, but only the first time.
+    // The user may have edited the file while the script ran, so the first change enters the key. Later ones do not.
     const keyed = earlier[path]?.keyed === was ? was : now;
     return [[path, { signature: signatureOf(root, path), keyed }]];
   });

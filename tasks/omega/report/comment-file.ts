@@ -1,3 +1,4 @@
+// A comment that has been written to a file and can be posted.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/errors.ts";

@@ -1,3 +1,4 @@
+// The result of one CIME test, and its summary in Markdown.
 import * as Schema from "effect/Schema";
 import { overallStatus, statusOf, type TestStatus } from "../cime/test-status.ts";
 import { blocks, plain } from "../text/markdown.ts";

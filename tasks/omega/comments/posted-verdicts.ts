@@ -1,10 +1,11 @@
+// Works out what a pull request's comments say of each row.
 import type { Manifest } from "../pins/manifest.ts";
 import { type Claim, claimsIn } from "./markers.ts";
 import { authorOf, type Comment } from "./pull.ts";
 import { staleness } from "./staleness.ts";
 
 /** What a comment on the pull request says of a row. */
-export interface Shown extends Pick<Claim, "status" | "result" | "reason" | "new_warnings" | "no_baseline"> {
+export interface PostedVerdict extends Pick<Claim, "status" | "result" | "reason" | "new_warnings" | "no_baseline"> {
   readonly author: string;
   readonly url: string;
   readonly stale: boolean;
@@ -14,12 +15,12 @@ export interface Shown extends Pick<Claim, "status" | "result" | "reason" | "new
  * For each row, the comment that counts, and then any later ones by other people. Anyone can write a marker, so the
  * requester's latest counts wherever there is one.
  */
-export function shownBy(
+export function postedVerdicts(
   comments: readonly Comment[],
   now: { pr: number; head: string; requester: string | undefined; manifest: Manifest | undefined },
-): ReadonlyMap<string, readonly Shown[]> {
+): ReadonlyMap<string, readonly PostedVerdict[]> {
   const isRequester = (author: string) => author.toLowerCase() === now.requester?.toLowerCase();
-  const rows = new Map<string, readonly Shown[]>();
+  const rows = new Map<string, readonly PostedVerdict[]>();
   for (const comment of comments) {
     const author = authorOf(comment);
     for (const claim of claimsIn(comment.body).filter(({ pr }) => pr === now.pr)) {
@@ -33,8 +34,8 @@ export function shownBy(
   return rows;
 }
 
-/** The same for a file and for the comment made of it, whichever editor or browser it went through, and whoever signed it. */
-const essenceOf = (text: string): string =>
+/** A report's text with plain line ends and no signature, so that a file can be matched with its comment. */
+const comparableText = (text: string): string =>
   text
     .replace(/\r\n?/g, "\n")
     .trim()
@@ -43,8 +44,8 @@ const essenceOf = (text: string): string =>
 
 /** The comment that says the same as a report, unless its author has since said something else about its rows. */
 export function commentSaying(report: string, comments: readonly Comment[]): Comment | undefined {
-  const essence = essenceOf(report);
-  const index = comments.findLastIndex(({ body }) => essenceOf(body) === essence);
+  const essence = comparableText(report);
+  const index = comments.findLastIndex(({ body }) => comparableText(body) === essence);
   const same = comments[index];
   if (!same) return undefined;
   const rows = claimsIn(report).map(({ row }) => row);
