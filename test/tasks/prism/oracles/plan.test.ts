@@ -15,7 +15,7 @@ test("the manual's examples are valid", () => {
 
 test.each([
   ["bund: { of: divB, max: 1 }", /a\/oracles.yaml:4:5: bund .* Did you mean bound\?/],
-  ["bound: { of: divB, max: .nan }", /:4:24: max .*finite/],
+  ["bound: { of: divB, max: .nan }", /:4:29: the number \.nan/],
   ["bound: { of: [], max: 1 }", /:4:14: of /],
   ["ranks: 1", /:3:3: leg tests nothing/],
   ["{ health: {}, control: { set: { a: 1 } } }", /must break a bound/],
