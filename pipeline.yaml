@@ -1,5 +1,6 @@
 # Tests an Omega pull request on every supported machine. docs/omega.md walks through it.
 version: 1
+name: omega
 
 params:
   pr: { type: number, subject: true, description: The Omega pull request }

@@ -16,6 +16,7 @@ export default defineConfig({
     hookTimeout: 120_000,
     maxWorkers: 3,
     isolate: false,
+    chaiConfig: { truncateThreshold: 400 },
     server: { deps: { inline: ["@actions/expressions"] } },
   },
 });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { sh } from "../graph/shell.ts";
+import { sh } from "../graph/index.ts";
 import { startSlurm } from "../test/services/support/slurm.ts";
 import { startSshd } from "../test/services/support/sshd.ts";
 import { until, writeFiles } from "../test/support/command.ts";

@@ -1,5 +1,5 @@
 // Recognises, and retries in bash, a git command that failed because another was writing the same clone.
-import { sh } from "../graph/shell.ts";
+import { sh } from "../graph/index.ts";
 
 /**
  * What git says when another command is writing the same clone: a ref or the configuration is locked, or a worktree is

@@ -3,8 +3,8 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync }
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
-import { withoutCredentials } from "../graph/credentials.ts";
-import { Failed, messageOf } from "../graph/errors.ts";
+import { Failed, messageOf } from "../graph/index.ts";
+import { withoutCredentials } from "./credentials.ts";
 import { Git, type GitOptions } from "./git.ts";
 
 export type InGit<A> = Effect.Effect<A, Failed, Git>;

@@ -4,9 +4,8 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schedule from "effect/Schedule";
-import { withoutCredentials } from "../graph/credentials.ts";
-import { Failed, messageOf } from "../graph/errors.ts";
-import type { Output } from "../graph/host.ts";
+import { Failed, messageOf, type Output } from "../graph/index.ts";
+import { withoutCredentials } from "./credentials.ts";
 import { contention } from "./git-contention.ts";
 
 export interface GitOptions {

@@ -5,9 +5,8 @@ import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
-import { withoutCredentials } from "../graph/credentials.ts";
-import { Failed } from "../graph/errors.ts";
-import { memo } from "../graph/memo.ts";
+import { Failed, memo } from "../graph/index.ts";
+import { withoutCredentials } from "./credentials.ts";
 import type { Response } from "./http.ts";
 
 /** GitHub's REST API, at `GITHUB_API_URL` if that is set. Reading needs no token. */

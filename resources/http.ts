@@ -3,8 +3,7 @@ import { type ClientRequest, type IncomingHttpHeaders, request as plainRequest }
 import { request as secureRequest } from "node:https";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../graph/disk.ts";
-import { messageOf } from "../graph/errors.ts";
+import { codeOf, messageOf } from "../graph/index.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { type Bytes, inBlocks } from "./stores/transfer.ts";
 

@@ -1,9 +1,10 @@
+// Runs foreground scripts in long-lived shells.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Failed } from "../graph/errors.ts";
-import { inheritedVariables, LocalShell, type ShellCommand } from "../graph/local/shell.ts";
+import { bytesOf, Failed, inheritedVariables, LocalShell, type ShellCommand } from "../graph/index.ts";
 
 /**
  * Forking Node is slow, so a few shells stay open and fork a subshell per script. Each leads a process group. Its
@@ -25,8 +26,10 @@ const word = (text: string): string =>
 
 function requestFor({ script, dir, env, log }: ShellCommand): string {
   const variables = Object.entries(env).map(([name, value]) => `export ${name}=${word(value)}; `);
-  // In a subshell $$ is the worker, so a script that speaks of its own process gets a real one.
-  const body = /\$\{?(\$|PPID)/.test(script)
+  // In a subshell $$ is the worker, so a script gets a real process if it speaks of its own or takes in code that might.
+  const body = /\$\{?(\$|PPID)|\b(source|eval|trap)\b|(^|[;&|({!\n]|\b(then|do|else|if|while|until))\s*\.\s/.test(
+    script,
+  )
     ? `exec "$BASH" --norc -e -o pipefail -c ${word(script)}`
     : `set -e -o pipefail; eval ${word(script)}`;
   return `(unset __script; cd ${word(dir)} || exit; ${variables.join("")}${body}) >${word(log)} 2>&1 </dev/null\0`;
@@ -65,7 +68,7 @@ class Worker {
 
   run(command: ShellCommand, reply: (status: number | Error) => void): void {
     this.#reply = reply;
-    this.#process.stdin?.write(requestFor(command));
+    this.#process.stdin?.write(bytesOf(requestFor(command)));
   }
 
   kill(signal: "SIGTERM" | "SIGKILL"): void {

@@ -12,7 +12,7 @@ import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import { MixedScheduler } from "effect/Scheduler";
 import * as Stream from "effect/Stream";
-import type { Output } from "../graph/host.ts";
+import type { Output } from "../graph/index.ts";
 import type { Request, Response } from "./http.ts";
 
 /**

@@ -1,7 +1,8 @@
 // Parses and checks Polaris's settings file.
+
 import { posix } from "node:path";
-import type { HostSpec } from "../graph/host.ts";
-import { suggest } from "../graph/suggest.ts";
+import { suggest } from "../graph/index.ts";
+import { hostChoices, type SchedulerName, type TransportName } from "./hosts/choices.ts";
 import { type IniEntry, IniError, type IniSection, parseIni } from "./ini.ts";
 
 export interface SettingsOrigin {
@@ -18,7 +19,9 @@ export interface MachineEntry {
 }
 
 /** A `[host NAME]` section, which overrides the pipeline's entry of that name. */
-export interface HostEntry extends Pick<HostSpec, "transport" | "scheduler"> {
+export interface HostEntry {
+  readonly transport?: TransportName | undefined;
+  readonly scheduler?: SchedulerName | undefined;
   /** With the local transport: the directory that stands for the machine's home. */
   readonly home?: string | undefined;
 }
@@ -90,8 +93,8 @@ function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
   const entries = entriesOf(section, ["transport", "scheduler", "home"]);
   const home = entries.get("home");
   return {
-    transport: choiceOf(entries.get("transport"), ["local", "openssh", "ssh2"]),
-    scheduler: choiceOf(entries.get("scheduler"), ["local", "slurm", "pbs"]),
+    transport: choiceOf(entries.get("transport"), hostChoices.transports),
+    scheduler: choiceOf(entries.get("scheduler"), hostChoices.schedulers),
     home: home && pathOf(home, origin),
   };
 }

@@ -5,8 +5,7 @@ import { posix, resolve } from "node:path";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Mistake, messageOf } from "../graph/errors.ts";
-import type { Host, HostError } from "../graph/host.ts";
+import { type Host, type HostError, Mistake, messageOf } from "../graph/index.ts";
 import { parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
 
 const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");

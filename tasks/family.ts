@@ -1,21 +1,25 @@
 // What a family of task kinds offers to the command line, which knows no family by name.
 import type { Command } from "commander";
 import type * as Effect from "effect/Effect";
-import type { Containers } from "../graph/container.ts";
-import type { Mistake } from "../graph/errors.ts";
-import type { Host, HostError, Hosts } from "../graph/host.ts";
-import type { JsonObject } from "../graph/json.ts";
-import type { Pipeline } from "../graph/language/pipeline.ts";
-import type { LocalShell } from "../graph/local/shell.ts";
-import type { Outcome } from "../graph/outcome.ts";
-import type { Settled } from "../graph/params.ts";
-import type { Stores } from "../graph/store.ts";
-import type { TaskKinds } from "../graph/task.ts";
-import type { Finding } from "../graph/tidy/health.ts";
-import type { Claim } from "../graph/tidy/item.ts";
-import type { Layout } from "../graph/tidy/tidy.ts";
+import type {
+  Claim,
+  Containers,
+  Host,
+  HostError,
+  Hosts,
+  JsonObject,
+  Layout,
+  LocalShell,
+  Mistake,
+  Outcome,
+  Pipeline,
+  Settled,
+  Stores,
+  TaskKinds,
+} from "../graph/index.ts";
 import type { Git } from "../resources/git.ts";
 import type { GitHub } from "../resources/github.ts";
+import type { Finding } from "../resources/hosts/health.ts";
 import type { Settings } from "../resources/settings.ts";
 import type { StatusView } from "./target-status.ts";
 

@@ -1,6 +1,5 @@
 // The list of families, all their task kinds, and the way to their parts of a command.
-import type { Pipeline } from "../graph/language/pipeline.ts";
-import type { TaskKinds } from "../graph/task.ts";
+import type { Pipeline, TaskKinds } from "../graph/index.ts";
 import { baselines } from "./baselines/index.ts";
 import { e3sm } from "./e3sm/index.ts";
 import type { Family, Parts, TaskServices } from "./family.ts";

@@ -1,9 +1,8 @@
 // How one target stands, as `status` tells it, for the command itself and for the families' own views.
-import type { Seen } from "../graph/local/seen.ts";
-import { hasResult, type Outcome } from "../graph/outcome.ts";
+import { hasResult, type LastState, type Outcome } from "../graph/index.ts";
 
 /** How a target stands. Its `progress` is as the last command that watched it saw it. */
-export interface TargetStatus extends Omit<Seen, "at" | "result" | "from"> {
+export interface TargetStatus extends Omit<LastState, "at" | "result" | "from"> {
   readonly target: string;
   /** Present if its host is out of reach: when all this was last known to be so. */
   readonly asOf?: string | undefined;
@@ -12,7 +11,7 @@ export interface TargetStatus extends Omit<Seen, "at" | "result" | "from"> {
 export interface StatusView {
   readonly outcomes: ReadonlyMap<string, Outcome>;
   /** What earlier commands saw, by target. */
-  readonly before: Readonly<Record<string, Seen>>;
+  readonly before: Readonly<Record<string, LastState>>;
   targetStatus(target: string): TargetStatus | undefined;
 }
 

@@ -1,18 +1,23 @@
 // Parses a command line together with the flags that its pipeline declares.
 import { availableParallelism } from "node:os";
 import { Command, Option } from "commander";
-import { withoutCredentials } from "../../graph/credentials.ts";
-import { Mistake, messageOf } from "../../graph/errors.ts";
-import { asText } from "../../graph/json.ts";
-import { loadPipeline } from "../../graph/language/load.ts";
-import type { Pipeline } from "../../graph/language/pipeline.ts";
-import { memo } from "../../graph/memo.ts";
-import { type Settled, settleParams } from "../../graph/params.ts";
-import type { Request } from "../../graph/run.ts";
+import {
+  asText,
+  type LastBuild,
+  loadPipeline,
+  Mistake,
+  memo,
+  messageOf,
+  type Pipeline,
+  type Request,
+  type Settled,
+  settleParams,
+} from "../../graph/index.ts";
+import { withoutCredentials } from "../../resources/credentials.ts";
+import { hostChoices } from "../../resources/hosts/choices.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { programStamp } from "./package.ts";
 import { type Place, placeOf } from "./place.ts";
-import type { Repetition } from "./repetition.ts";
 
 /** The long flags of `make`, which no parameter may be named after. Other commands drop a parameter that clashes. */
 const flags = "help pipeline directory config store jobs dry-run rerun json wait detach trace".split(" ");
@@ -29,7 +34,7 @@ export interface Invocation {
   /** The flags that chose the directory, the pipeline and the settings, as another command would repeat them. */
   readonly place: readonly string[];
   /** What an earlier `make` saw, and where this one may leave what it sees. */
-  readonly repetition: Repetition;
+  readonly lastBuild: LastBuild;
   /** The values of the command's own flags. */
   // biome-ignore lint/suspicious/noExplicitAny: commander's options are untyped
   readonly options: Readonly<Record<string, any>>;
@@ -96,7 +101,14 @@ export async function addPipelineFlags(
   } catch (error) {
     throw new Mistake({ message: `Cannot enter ${directory}, which -C names: ${messageOf(error)}` });
   }
-  const pipeline = await loadPipeline({ file, state, kinds: taskKinds, flags, program: programStamp() });
+  const pipeline = await loadPipeline({
+    file,
+    state,
+    kinds: taskKinds,
+    hosts: hostChoices,
+    flags,
+    program: programStamp(),
+  });
   const given = new Map<string, string[]>();
   const gates = new Set<string>();
   declareParams(command, pipeline, given);
@@ -120,10 +132,10 @@ export async function invoke(
   command: Command,
   args: readonly string[],
   gated: boolean,
-  repetition: Repetition,
+  start: { readonly place: Place; readonly lastBuild: LastBuild },
 ): Promise<Invocation> {
-  const { directory, named } = repetition.place;
-  const { pipeline, given, gates } = await addPipelineFlags(command, repetition.place, gated);
+  const { directory, named } = start.place;
+  const { pipeline, given, gates } = await addPipelineFlags(command, start.place, gated);
   const isSwitch = (name = "") => pipeline.params?.[name]?.type === "boolean";
   const rest = args.filter((arg) => {
     const [, name = "", word = ""] = /^--([\w-]+)=(.*)$/.exec(arg) ?? [];
@@ -139,12 +151,22 @@ export async function invoke(
   );
   place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
   const params = settleParams(pipeline, given);
-  return { pipeline, params, given, gates, targets: command.args, config: options.config, place, options, repetition };
+  return {
+    pipeline,
+    params,
+    given,
+    gates,
+    targets: command.args,
+    config: options.config,
+    place,
+    options,
+    lastBuild: start.lastBuild,
+  };
 }
 
 /** A request that decides about these targets and changes nothing. */
 export const lookingAt = (
-  { pipeline, params, options, repetition }: Invocation,
+  { params, options, lastBuild }: Invocation,
   goals: readonly string[],
   emit: Request["emit"],
 ): Request => ({
@@ -158,6 +180,6 @@ export const lookingAt = (
   dryRun: true,
   env: { ...process.env },
   globs: new Map(),
-  undisturbed: (workspace, targets) => repetition.undisturbed(pipeline.text, params.values, workspace, targets),
+  lastBuild,
   emit,
 });

@@ -1,7 +1,7 @@
 // Puts together the real services that commands run with.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { Pipeline } from "../../graph/language/pipeline.ts";
+import type { Pipeline } from "../../graph/index.ts";
 import { containersLayer } from "../../resources/containers/layer.ts";
 import type { Git } from "../../resources/git.ts";
 import type { GitHub } from "../../resources/github.ts";

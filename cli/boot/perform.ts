@@ -2,10 +2,7 @@
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import type { Mistake } from "../../graph/errors.ts";
-import { make } from "../../graph/make.ts";
-import type { Outcome } from "../../graph/outcome.ts";
-import type { Request } from "../../graph/run.ts";
+import { type Mistake, make, type Outcome, type Request } from "../../graph/index.ts";
 import { settingsLayer } from "../../resources/settings.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "./invocation.ts";
@@ -39,7 +36,7 @@ export async function perform<A, E>(
 export const foresee = (
   invocation: Invocation,
   goals: readonly string[],
-  more?: Pick<Request, "runTasks">,
+  more?: Pick<Request, "runTasks" | "accept" | "takesOverState">,
 ): Effect.Effect<Foresight, Mistake, Services> =>
   Effect.suspend(() => {
     const outcomes = new Map<string, Outcome>();

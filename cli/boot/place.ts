@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { stateDirName } from "../../graph/language/pipeline.ts";
+import { stateDirName } from "../../graph/index.ts";
 import { packagedPipeline } from "./package.ts";
 
 /** The value of an option that must be known before the pipeline's own flags are. */

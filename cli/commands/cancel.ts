@@ -1,16 +1,29 @@
 // The `cancel` command: ends detached scripts, jobs and deputies.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import { Mistake, reasonOf } from "../../graph/errors.ts";
-import type { HostError } from "../../graph/host.ts";
-import { type Cancellation, cancelOn } from "../../graph/hosted/cancel.ts";
-import type { Attempt, Ledger } from "../../graph/hosted/ledger.ts";
-import { probe, requestStop } from "../../graph/hosted/runtime.ts";
-import { canonical, type JsonObject, parseStored } from "../../graph/json.ts";
-import { isDetached, type Pipeline, splitSelector } from "../../graph/language/pipeline.ts";
-import { Journal } from "../../graph/local/journal.ts";
-import { lastSeen, noteSeen, type Seen } from "../../graph/local/seen.ts";
-import { type Outcome, rootOf } from "../../graph/outcome.ts";
+import {
+  type AttemptStore,
+  type Cancellation,
+  cancelOn,
+  canonical,
+  type HostError,
+  isDetached,
+  Journal,
+  type JsonObject,
+  type LastState,
+  lastStates,
+  Mistake,
+  noteStates,
+  type Outcome,
+  type Pipeline,
+  parseStored,
+  probe,
+  reasonOf,
+  requestStop,
+  rootOf,
+  type StoredAttempt,
+  splitSelector,
+} from "../../graph/index.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { type Foresight, foresee, perform } from "../boot/perform.ts";
 import { type Brief, deputiesIn } from "../detach/brief.ts";
@@ -41,7 +54,10 @@ function deputyInstructions({ targets }: Pipeline, params: JsonObject): string {
 }
 
 /** Ends the chosen deputies, which would otherwise start again what was cancelled. Returns how many were ended. */
-const endDeputies = ({ host, state }: Ledger, isChosen: (brief: Brief) => boolean): Effect.Effect<number, HostError> =>
+const endDeputies = (
+  { host, state }: AttemptStore,
+  isChosen: (brief: Brief) => boolean,
+): Effect.Effect<number, HostError> =>
   Effect.gen(function* () {
     const owners = (yield* host.list(deputiesIn(state), 2)).filter((file) => file.endsWith("/owner"));
     const endOne = (step: string) =>
@@ -66,6 +82,11 @@ const cancelEverywhere = (invocation: Invocation) =>
   Effect.gen(function* () {
     const { pipeline, params, targets, options } = invocation;
     const detached = Object.keys(pipeline.targets).filter((name) => isDetached(pipeline, name));
+    // Work that the first release began is ours only once a key of ours has matched it.
+    const isNameless = (store: AttemptStore) =>
+      Effect.map(store.openAttempts(), (open) => open.some((each) => !each.pipeline));
+    const hasNameless = (yield* onEveryHost(pipeline, isNameless)).some(({ result }) => Either.getOrNull(result));
+    if (hasNameless) yield* foresee(invocation, detached, { takesOverState: true });
     const meant = targets.length > 0 ? yield* foresee(invocation, targets) : undefined;
     const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
     const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
@@ -73,24 +94,28 @@ const cancelEverywhere = (invocation: Invocation) =>
     const isMeant = meant
       ? labelsMeant(invocation, meant)
       : (label: string) => detached.includes(splitSelector(label)[0]);
-    const isChosen = ({ target, key }: Attempt) => isMeant(target) && (!now || isSuperseded(now.get(target), key));
+    const isChosen = ({ target, key }: StoredAttempt) =>
+      isMeant(target) && (!now || isSuperseded(now.get(target), key));
     const isOutdated = (brief: Brief) =>
       deputyInstructions(brief.pipeline, brief.params) !== deputyInstructions(pipeline, params.values) ||
       Object.values(brief.known).some(({ target, record }) => {
         const present = now?.get(target)?.record;
         return present && present.result !== record?.result;
       });
-    return yield* onEveryHost(pipeline, (ledger, host) => {
+    return yield* onEveryHost(pipeline, (store, host) => {
       const isConcerned = !meant || [...meant.outcomes.values()].some((outcome) => outcome.host === host);
+      const isOurs = ({ pipeline: { identity, dir } }: Brief) =>
+        identity ? store.isOurs({ pipeline: identity.name }) : dir === pipeline.dir;
       const deputies = endDeputies(
-        ledger,
+        store,
         (brief) =>
           isConcerned &&
+          isOurs(brief) &&
           brief.subject === params.subject &&
           brief.goals.every((goal) => pipeline.targets[splitSelector(goal)[0]]) &&
           (!now || isOutdated(brief)),
       );
-      return Effect.all({ deputies, cancellations: cancelOn(ledger, params.subject, isChosen) });
+      return Effect.all({ deputies, cancellations: cancelOn(store, params.subject, isChosen) });
     });
   });
 
@@ -114,19 +139,19 @@ const cancellationsIn = (visits: readonly Visit<Ended>[]) =>
 
 /** Records the cancellations on this computer, so that `status` shows them even when the host is out of reach. */
 function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Visit<Ended>[]): void {
-  const changes = new Map<string, Partial<Seen>>();
+  const changes = new Map<string, Partial<LastState>>();
   // A `cancel` without targets ends everything on the hosts that it reached, so nothing there is still running.
   if (targets.length === 0) {
     const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
-    const { entries } = new Journal(`${pipeline.state}/journal`);
-    for (const [label, { live }] of Object.entries(lastSeen(pipeline.state, params.subject))) {
+    const { entries } = new Journal(pipeline.state);
+    for (const [label, { live }] of Object.entries(lastStates(pipeline.state, params.subject))) {
       if (live && looked.has(entries.get(label)?.host)) changes.set(label, { live: false });
     }
   }
   for (const { target } of cancellationsIn(visits)) {
     changes.set(target, { state: "failed", reason: "it was cancelled", live: false });
   }
-  if (changes.size > 0) noteSeen(pipeline.state, params.subject, changes);
+  if (changes.size > 0) noteStates(pipeline.state, params.subject, changes);
 }
 
 export async function cancelCommand(invocation: Invocation): Promise<number> {

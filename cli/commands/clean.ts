@@ -1,8 +1,7 @@
 // The `clean` command: lists what lies on each host, and deletes what is unused.
+import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import { Mistake } from "../../graph/errors.ts";
-import { parseSize } from "../../graph/tidy/size.ts";
-import { type Tidying, tidy } from "../../graph/tidy/tidy.ts";
+import { type Cleaning, cleanHost, Mistake, parseSize, tidy } from "../../graph/index.ts";
 import { partsOf } from "../../tasks/kinds.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { foresee, perform } from "../boot/perform.ts";
@@ -10,7 +9,7 @@ import { cleanJson, cleanText, itemsOf } from "../display/clean-listing.ts";
 import { describeParams } from "../display/summary.ts";
 import { onEveryHost, statusOfVisits } from "./every-host.ts";
 
-function limitsOf({ keepDays, storeSize }: Invocation["options"]): Pick<Tidying, "days" | "storeSize"> {
+function limitsOf({ keepDays, storeSize }: Invocation["options"]): Pick<Cleaning, "days" | "storeSize"> {
   if (!/^\d{1,5}(\.\d+)?$/.test(keepDays))
     throw new Mistake({ message: `--keep-days cannot be "${keepDays}". Give a number of days, as in 7.` });
   const bytes = parseSize(storeSize);
@@ -26,19 +25,20 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
   const limits = limitsOf(options);
   const parts = await partsOf("clean", pipeline);
   const cleaning = Effect.gen(function* () {
-    const dryRun = foresee(invocation, Object.keys(pipeline.targets));
+    const dryRun = foresee(invocation, Object.keys(pipeline.targets), { takesOverState: options.delete });
     const [{ outcomes }, known] = yield* Effect.all([dryRun, Effect.all(parts)], { concurrency: "unbounded" });
     const failure = known.find((files) => files.failure)?.failure;
-    const tidying: Tidying = {
+    const rules: Cleaning = {
       ...limits,
       pipeline,
       outcomes,
+      named: invocation.targets,
       delete: Boolean(options.delete),
       claims: known.flatMap(({ claims }) => claims),
       doubt: failure?.keep,
     };
-    const visits = yield* onEveryHost(pipeline, (ledger, name) => {
-      const { host } = ledger;
+    const visits = yield* onEveryHost(pipeline, (store, name) => {
+      const { host } = store;
       const layout = Effect.map(
         Effect.forEach(known, (files) => files.layoutOn(host, name)),
         (layouts) => ({
@@ -47,15 +47,25 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
           claims: layouts.flatMap(({ claims = [] }) => claims),
         }),
       );
-      return tidy(ledger, tidying, layout);
+      return cleanHost(store, rules, layout);
     });
     return { visits, trouble: failure?.error };
   });
   process.stderr.write(describeParams(invocation.params));
   const cleaned = (await perform(invocation, cleaning))?.value;
   if (!cleaned) return 130;
+  const listed = cleaned.visits.flatMap(({ result }) => itemsOf(result));
+  const unknown = invocation.targets.filter(
+    (path) => !listed.some((item) => item.path === resolve(path) || item.path.endsWith(`/${tidy(path)}`)),
+  );
   (options.json ? process.stderr : process.stdout).write(cleanText(cleaned, Boolean(options.delete)));
   if (options.json) process.stdout.write(`${JSON.stringify(cleanJson(cleaned))}\n`);
-  const hasFailure = cleaned.visits.some(({ result }) => itemsOf(result).some(({ failed }) => failed));
+  if (unknown.length > 0)
+    throw new Mistake({
+      message: `clean lists no ${unknown.join(", ")}. Run it without a path to see what it does list.`,
+    });
+  const hasFailure = listed.some(
+    ({ failed, keep }) => failed || (keep && options.delete && invocation.targets.length > 0),
+  );
   return statusOfVisits(cleaned.visits, { failed: hasFailure || Boolean(cleaned.trouble) });
 }

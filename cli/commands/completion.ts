@@ -2,8 +2,7 @@
 import { homedir } from "node:os";
 import type { Command, Option } from "commander";
 import { split } from "shlex";
-import { splitSelector } from "../../graph/language/pipeline.ts";
-import { settleParams } from "../../graph/params.ts";
+import { settleParams, splitSelector } from "../../graph/index.ts";
 import { addPipelineFlags } from "../boot/invocation.ts";
 import { commandFirst, placeOf } from "../boot/place.ts";
 import { parserFor, pipelineCommands } from "./table.ts";

@@ -1,11 +1,18 @@
 // The `doctor` command: checks the settings, this computer and each host.
 import { existsSync, writeFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
-import { creating } from "../../graph/disk.ts";
-import { attempting, Mistake, reasonOf } from "../../graph/errors.ts";
-import { type Host, type HostError, Hosts, together } from "../../graph/host.ts";
-import { commandLine } from "../../graph/shell.ts";
-import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../../graph/tidy/health.ts";
+import {
+  attempting,
+  commandLine,
+  creating,
+  type Host,
+  type HostError,
+  Hosts,
+  Mistake,
+  reasonOf,
+  together,
+} from "../../graph/index.ts";
+import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../../resources/hosts/health.ts";
 import { Settings } from "../../resources/settings.ts";
 import { settingsTemplate } from "../../resources/settings-template.ts";
 import type { DoctorPart } from "../../tasks/family.ts";

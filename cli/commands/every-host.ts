@@ -1,11 +1,15 @@
 // Runs one action on this computer and on all reachable hosts, for `cancel` and `clean`.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import type { Mistake } from "../../graph/errors.ts";
-import { type HostError, Hosts, isHere } from "../../graph/host.ts";
-import { type Ledger, ledgerOn } from "../../graph/hosted/ledger.ts";
-import type { Pipeline } from "../../graph/language/pipeline.ts";
-import { Journal } from "../../graph/local/journal.ts";
+import {
+  type AttemptStore,
+  type HostError,
+  Hosts,
+  isHere,
+  type Mistake,
+  openStore,
+  type Pipeline,
+} from "../../graph/index.ts";
 
 export interface Visit<A> {
   /** Absent for this computer. */
@@ -16,30 +20,30 @@ export interface Visit<A> {
 /** Does something on this computer and on every host that there is a way to, all at once. No failure stops the others. */
 export const onEveryHost = <A, R>(
   pipeline: Pipeline,
-  act: (ledger: Ledger, host: string | undefined) => Effect.Effect<A, HostError | Mistake, R>,
+  act: (store: AttemptStore, host: string | undefined) => Effect.Effect<A, HostError | Mistake, R>,
 ): Effect.Effect<readonly Visit<A>[], Mistake, Hosts | R> =>
   Effect.gen(function* () {
     const hosts = yield* Hosts;
     const isKnown = (name: string) =>
       Effect.map(hosts.locate(name, pipeline.hosts?.[name] ?? {}), (where) => where !== "unknown");
     const names = yield* Effect.filter(Object.keys(pipeline.hosts ?? {}), isKnown);
-    const run = { pipeline, hosts, ledgers: new Map(), journal: new Journal(`${pipeline.state}/journal`) };
     const opened = yield* Effect.forEach(
       [...names, undefined],
-      (host) => Effect.map(Effect.either(ledgerOn(run, host)), (ledger) => ({ host, ledger })),
+      (host) =>
+        Effect.map(Effect.either(openStore({ pipeline, hosts, dryRun: true }, host)), (store) => ({ host, store })),
       {
         concurrency: "unbounded",
       },
     );
     // Several names may stand for one directory on this computer.
-    const places = opened.map(({ host, ledger }) =>
-      Either.isRight(ledger) && isHere(ledger.right.host) ? ledger.right.state : host,
+    const places = opened.map(({ host, store }) =>
+      Either.isRight(store) && isHere(store.right.host) ? store.right.state : host,
     );
     const distinct = opened.filter((_, index) => places.indexOf(places[index]) === index);
     return yield* Effect.forEach(
       distinct,
-      ({ host, ledger }) =>
-        Effect.map(Effect.either(Effect.flatMap(ledger, (each) => act(each, host))), (result) => ({ host, result })),
+      ({ host, store }) =>
+        Effect.map(Effect.either(Effect.flatMap(store, (each) => act(each, host))), (result) => ({ host, result })),
       { concurrency: "unbounded" },
     );
   });

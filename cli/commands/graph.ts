@@ -1,6 +1,5 @@
 // The `graph` command: draws the targets as a tree, or for Mermaid or Graphviz.
-import { splitSelector } from "../../graph/language/pipeline.ts";
-import type { State } from "../../graph/outcome.ts";
+import { type State, splitSelector } from "../../graph/index.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { type Foresight, foresee, perform } from "../boot/perform.ts";
 import { colourOf, painterFor } from "../display/style.ts";

@@ -1,10 +1,5 @@
 // The `list` command: prints the targets and their instances.
-import { expandStatic } from "../../graph/expand.ts";
-import { located } from "../../graph/language/load.ts";
-import { splitSelector } from "../../graph/language/pipeline.ts";
-import { Journal } from "../../graph/local/journal.ts";
-import { Workspace } from "../../graph/local/workspace.ts";
-import { Owners } from "../../graph/owners.ts";
+import { expandStatic, Journal, located, Owners, splitSelector } from "../../graph/index.ts";
 import { oneLine, table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 
@@ -18,20 +13,20 @@ interface Listed {
 
 /** The targets, without running or connecting to anything. */
 export async function targetsOf({ pipeline, params }: Pick<Invocation, "pipeline" | "params">): Promise<Listed[]> {
-  const ground = {
+  const context = {
     pipeline,
     params: params.values,
     env: process.env,
     globs: new Map(),
-    workspace: new Workspace(pipeline.dir, pipeline.state),
+    listings: new Map(),
     owners: new Owners(),
   };
-  const families = await Promise.resolve(ground)
+  const families = await Promise.resolve(context)
     .then(expandStatic)
     .catch(async (mistake) => Promise.reject(await located(pipeline, mistake)));
   let seen: string[] | undefined;
   const seenOf = (name: string) => {
-    seen ??= [...new Journal(`${pipeline.state}/journal`).entries.keys()].sort();
+    seen ??= [...new Journal(pipeline.state).entries.keys()].sort();
     return seen.filter((label) => splitSelector(label)[0] === name);
   };
   return Object.entries(pipeline.targets).map(([name, definition]) => ({

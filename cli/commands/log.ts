@@ -1,11 +1,7 @@
 // The `log` command: prints or follows a target's log.
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { Mistake } from "../../graph/errors.ts";
-import { Hosts, openHost } from "../../graph/host.ts";
-import { Journal } from "../../graph/local/journal.ts";
-import type { Outcome } from "../../graph/outcome.ts";
-import { commandLine } from "../../graph/shell.ts";
+import { commandLine, Hosts, Journal, Mistake, type Outcome, openHost } from "../../graph/index.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { foresee, perform } from "../boot/perform.ts";
 import { logOf } from "../display/summary.ts";
@@ -18,7 +14,7 @@ const tailInterval = 500;
 /** Prints each target's log: that of its present key if there is one, else the last that this computer saw. */
 export async function logCommand(invocation: Invocation): Promise<number> {
   const { pipeline, targets, options, place } = invocation;
-  const journal = new Journal(`${pipeline.state}/journal`);
+  const journal = new Journal(pipeline.state);
   const printed = new Map<string, number>();
   const print = (target: string, name: string | undefined, log: string) =>
     Effect.gen(function* () {

@@ -2,17 +2,20 @@
 import { fstatSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
-import { Mistake } from "../../graph/errors.ts";
-import { durationHint, parseDuration } from "../../graph/language/duration.ts";
-import { make } from "../../graph/make.ts";
-import { isSettled, type Outcome } from "../../graph/outcome.ts";
-import type { Request } from "../../graph/run.ts";
+import {
+  durationHint,
+  isSettled,
+  Mistake,
+  make,
+  type Outcome,
+  parseDuration,
+  type Request,
+} from "../../graph/index.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "../boot/invocation.ts";
-import { leaveLooks } from "../boot/looks.ts";
 import { perform } from "../boot/perform.ts";
 import { jsonOf } from "../display/json.ts";
-import { byTargetOrder, type Display, lineDisplay } from "../display/lines.ts";
+import { byTargetOrder, type Display, endLine, lineDisplay } from "../display/lines.ts";
 import { painterFor } from "../display/style.ts";
 import {
   describeEnding,
@@ -44,7 +47,6 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   return {
     ...lookingAt(invocation, targets.length > 0 ? targets : Object.keys(pipeline.targets).slice(0, 1), emit),
     gates,
-    workspace: invocation.repetition.workspace,
     rerun: options.rerun ?? [],
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),
@@ -105,11 +107,18 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
   products.write(describeWithheld(outcomes));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
-  const ending = describeEnding(outcomes, painterFor(process.stderr), invocation.place);
+  const paint = painterFor(process.stderr);
+  const ending = describeEnding(outcomes, paint, invocation.place);
   process.stderr.write(
     `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
   );
   if (options.json) process.stdout.write(jsonOf(outcomes, next));
-  if (status === 0 && !request.dryRun) leaveLooks(invocation, request, outcomes);
+  if (status === 0 && !request.dryRun && !options.trace && request.rerun.length === 0 && gates.size === 0) {
+    invocation.lastBuild.keep(pipeline, request, outcomes, (again) => ({
+      stdout: options.json ? jsonOf(again, null) : "",
+      stderr:
+        describeParams(params) + again.map((each) => endLine(each, paint)).join("") + describeEnding(again, paint),
+    }));
+  }
   return status;
 }

@@ -7,7 +7,7 @@ import { write } from "../../fixtures/sandbox/files.ts";
 import { serveGitHub, token } from "../../fixtures/sandbox/github.ts";
 import { launcher, Unusable } from "../../fixtures/sandbox/programs.ts";
 import { openWorld } from "../../fixtures/sandbox/world.ts";
-import { commandLine } from "../../graph/shell.ts";
+import { commandLine } from "../../graph/index.ts";
 import { bundleDir, entryFile } from "../boot/package.ts";
 
 /** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */

@@ -1,6 +1,8 @@
 // The `schema` command: prints a JSON Schema of the pipeline file.
+
 import * as JSONSchema from "effect/JSONSchema";
-import { PipelineFile } from "../../graph/language/schema.ts";
+import { pipelineSchema } from "../../graph/index.ts";
+import { hostChoices } from "../../resources/hosts/choices.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 
 /** The part of a JSON Schema node that this file reads. */
@@ -38,7 +40,7 @@ function withExpressions(node: SchemaNode): SchemaNode {
 /** Prints the pipeline file's Schema as JSON Schema, adding the task kinds, which the engine does not know. */
 export async function printSchema(): Promise<void> {
   const kinds = await Promise.all(Object.values(taskKinds).map((load) => load()));
-  const schema = JSONSchema.make(PipelineFile) as SchemaNode;
+  const schema = JSONSchema.make(pipelineSchema(hostChoices)) as SchemaNode;
   const definitions = { ...schema.$defs } as Record<string, JSONSchema.JsonSchema7>;
   const calls = kinds.map(({ name, args }) => {
     const node = withExpressions(JSONSchema.fromAST(args.ast, { definitions }) as SchemaNode);

@@ -1,8 +1,6 @@
 // Works out how targets stand, from a dry run and from what earlier commands saw.
 import * as Effect from "effect/Effect";
-import type { Mistake } from "../../graph/errors.ts";
-import { lastSeen } from "../../graph/local/seen.ts";
-import { type Outcome, rootOf, type State } from "../../graph/outcome.ts";
+import { lastStates, type Mistake, type Outcome, rootOf, type State } from "../../graph/index.ts";
 import type { StatusView, TargetStatus } from "../../tasks/target-status.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
@@ -23,7 +21,7 @@ export const viewStatus = (
   goals: readonly string[],
 ): Effect.Effect<StatusView, Mistake, Services> =>
   Effect.map(foresee(invocation, goals), ({ outcomes }) => {
-    const before = lastSeen(invocation.pipeline.state, invocation.params.subject);
+    const before = lastStates(invocation.pipeline.state, invocation.params.subject);
     const targetStatus = (target: string): TargetStatus | undefined => {
       const [now, seen] = [outcomes.get(target), before[target]];
       if (seen && (!now || rootOf(now).unreachable)) {

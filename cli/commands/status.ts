@@ -1,8 +1,6 @@
 // The `status` command: shows how the work stands, by target or in a family's own view.
 import * as Effect from "effect/Effect";
-import { Mistake } from "../../graph/errors.ts";
-import { subjectsSeen } from "../../graph/local/seen.ts";
-import { settleParams } from "../../graph/params.ts";
+import { knownSubjects, Mistake, settleParams } from "../../graph/index.ts";
 import type { Status, StatusCall } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
 import { describeStatus } from "../../tasks/target-status.ts";
@@ -37,7 +35,7 @@ function forEverySubject(invocation: Invocation): readonly Invocation[] {
   const { pipeline, params } = invocation;
   const name = Object.entries(pipeline.params ?? {}).find(([, { subject }]) => subject)?.[0];
   if (name === undefined) return [invocation];
-  return [...new Set([...subjectsSeen(pipeline.state), params.subject])]
+  return [...new Set([...knownSubjects(pipeline.state), params.subject])]
     .filter(Boolean)
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
     .map((subject) => {

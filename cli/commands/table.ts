@@ -44,6 +44,13 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     load: async () => (await import("./make.ts")).makeCommand,
   },
   {
+    name: "accept",
+    description: "keep a target's present result although its key has changed",
+    argument: targets("<target...>"),
+    options: () => [json()],
+    load: async () => (await import("./accept.ts")).acceptCommand,
+  },
+  {
     name: "list",
     description: "list the targets",
     options: () => [json()],
@@ -92,6 +99,10 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "clean",
     description: "list what lies on each host, with its size and why it is kept or not",
+    argument: {
+      usage: "[path...]",
+      description: "with --delete, delete only these, even if nothing can make them again",
+    },
     options: () => [
       new Option("--delete", "delete what is unused"),
       new Option("--keep-days <n>", "keep what changed or was used this recently").default("3"),

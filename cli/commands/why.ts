@@ -1,7 +1,5 @@
 // The `why` command: says why a target would run, and what changed in its key.
-import { isList, isObject, type Json } from "../../graph/json.ts";
-import { type Change, isOpaque } from "../../graph/key.ts";
-import { type Outcome, rootOf } from "../../graph/outcome.ts";
+import { type Change, isList, isObject, isOpaque, type Json, type Outcome, rootOf } from "../../graph/index.ts";
 import { indented, oneLine } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { foresee, perform } from "../boot/perform.ts";
@@ -62,8 +60,13 @@ function atMost<A>(count: number, items: readonly A[], describe: (item: A, index
   return items.length > count ? [...told, `and ${items.length - count} more`] : told;
 }
 
+/** Each change with the lines that it lost and gained, as far as a screen can show them. */
+export const describeDifferences = (changes: readonly Change[], paint: Paint): string[] =>
+  atMost(shownChanges, changes, (change) => diff(change, paint));
+
 function explain({ target, state, reason, changes = [], record }: Outcome, paint: Paint): string {
-  const details = atMost(shownChanges, changes, (change) => diff(change, paint));
+  const details = describeDifferences(changes, paint);
+  if (record?.accepted) details.push(`its result was accepted, not built, when ${record.accepted}`);
   if (record?.origin) details.push(`adopted from ${record.origin}`);
   return `${target} is ${paint(colourOf[state], state)}: ${reason}\n${details.map((text) => `${indented(text, "  ")}\n`).join("")}`;
 }

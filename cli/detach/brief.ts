@@ -1,7 +1,5 @@
 // The brief: the file in which `make --detach` hands a host's work to a deputy, which is a copy of this program.
-import type { JsonObject } from "../../graph/json.ts";
-import type { Pipeline } from "../../graph/language/pipeline.ts";
-import type { Outcome } from "../../graph/outcome.ts";
+import type { JsonObject, Outcome, Pipeline } from "../../graph/index.ts";
 import type { SettingsFile } from "../../resources/settings-file.ts";
 
 /** All that a copy of this program on a host needs to finish that host's targets. Gates are not in it. */

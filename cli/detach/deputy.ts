@@ -1,9 +1,7 @@
 // The hidden `deputy` command: finishes one host's targets after `make --detach` has returned.
 import { readFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
-import { Mistake } from "../../graph/errors.ts";
-import { parseStored } from "../../graph/json.ts";
-import { make } from "../../graph/make.ts";
+import { Mistake, make, parseStored } from "../../graph/index.ts";
 import { givenSettingsLayer } from "../../resources/settings.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { services } from "../boot/layers.ts";

@@ -1,11 +1,6 @@
 // `make --detach`: builds until the rest can be left to hosts, and then starts their deputies.
 import * as Effect from "effect/Effect";
-import type { Mistake } from "../../graph/errors.ts";
-import type { HostError } from "../../graph/host.ts";
-import type { Pipeline } from "../../graph/language/pipeline.ts";
-import { make } from "../../graph/make.ts";
-import type { Outcome } from "../../graph/outcome.ts";
-import type { Request } from "../../graph/run.ts";
+import { type HostError, type Mistake, make, type Outcome, type Pipeline, type Request } from "../../graph/index.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import type { Services } from "../boot/layers.ts";
 import { Handover } from "./handover.ts";

@@ -3,17 +3,31 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import type { Mistake } from "../../graph/errors.ts";
-import { type Host, type HostError, Hosts, isHere, openHost } from "../../graph/host.ts";
-import { call, hostVariables, writeStep } from "../../graph/hosted/runtime.ts";
-import { sha256 } from "../../graph/json.ts";
-import { many, type Pipeline, stateDirName, variablesRead } from "../../graph/language/pipeline.ts";
-import { hasExpression } from "../../graph/language/template.ts";
-import { memo } from "../../graph/memo.ts";
-import { isSettled, type Outcome } from "../../graph/outcome.ts";
-import type { Request } from "../../graph/run.ts";
-import { commandLine, exportsOf, sh } from "../../graph/shell.ts";
-import { variablesNamed } from "../../graph/work.ts";
+import {
+  call,
+  commandLine,
+  exportsOf,
+  type Host,
+  type HostError,
+  Hosts,
+  hasExpression,
+  isHere,
+  isSettled,
+  Journal,
+  type Mistake,
+  many,
+  memo,
+  type Outcome,
+  openHost,
+  type Pipeline,
+  type Request,
+  sh,
+  sha256,
+  stateDirName,
+  stepProgram,
+  variablesNamed,
+  variablesRead,
+} from "../../graph/index.ts";
 import { Settings } from "../../resources/settings.ts";
 import { bundleDir, entryFile } from "../boot/package.ts";
 import { type Brief, callerPrefix, deputiesIn } from "./brief.ts";
@@ -110,7 +124,8 @@ export class Handover {
   ): Effect.Effect<string, HostError | Mistake, Hosts | Settings> {
     return Effect.gen(this, function* () {
       const { pipeline } = this;
-      const host = yield* openHost(yield* Hosts, pipeline, name);
+      const hosts = yield* Hosts;
+      const host = yield* openHost(hosts, pipeline, name);
       const state = `${host.root}/${stateDirName}`;
       const step = `${deputiesIn(state)}/${randomBytes(6).toString("hex")}`;
       const entry = isHere(host) ? entryFile : yield* this.#install(host, state);
@@ -122,7 +137,8 @@ export class Handover {
         `${step}/brief.json`,
         ...request.gates,
       ]);
-      yield* writeStep(host, { step, who: "make --detach", script, cwd: host.root, env: {}, locks: [] });
+      yield* host.write(`${step}/state/journal`, new Journal(pipeline.state).text);
+      const program = stepProgram({ step, who: "make --detach", script, cwd: host.root });
       const hosted = Object.values(pipeline.targets).filter(({ on = "" }) => on === name || hasExpression(on));
       // Pass the caller's variables under a prefix, so that its PATH or HOME cannot replace the host's.
       const read = Object.entries(exportable(pipeline)).map(([variable, value]) => [callerPrefix + variable, value]);
@@ -130,7 +146,10 @@ export class Handover {
         ...variablesNamed(hosted.flatMap((target) => many(target["pass-env"]))),
         ...Object.fromEntries(read),
       };
-      yield* call(host, `${exportsOf(passed)}${sh`start ${step} ${Object.keys(passed)}`} ${hostVariables}`);
+      yield* call(
+        host,
+        `${exportsOf(passed)}${sh`start ${step} ${program} ${Object.keys(passed)}`} ${hosts.batchSystems.submitVariables}`,
+      );
       return `${name} goes on by itself; its log is ${step}/log`;
     });
   }

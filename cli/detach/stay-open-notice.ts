@@ -1,13 +1,10 @@
 // Tells the user why and for how long `make --detach` cannot return yet.
-import { formatDuration } from "../../graph/language/duration.ts";
-import { type Pipeline, splitSelector } from "../../graph/language/pipeline.ts";
-import { Journal } from "../../graph/local/journal.ts";
-import type { Event } from "../../graph/outcome.ts";
+import { type Event, formatDuration, Journal, type Pipeline, splitSelector } from "../../graph/index.ts";
 
 /** Under `--detach`, tells how long this computer is still needed, whenever the number of jobs to submit changes. */
 export function stayOpenNotice(pipeline: Pipeline, tell: (text: string) => void): (event: Event) => void {
   const unfinished = new Set<string>();
-  const { entries } = new Journal(`${pipeline.state}/journal`);
+  const { entries } = new Journal(pipeline.state);
   const definitionOf = (label: string) => pipeline.targets[splitSelector(label)[0]];
   let why: string | undefined;
   let told: number | undefined;

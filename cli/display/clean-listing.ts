@@ -1,15 +1,12 @@
 // Formats what `clean` found, as text and as JSON.
 import * as Arr from "effect/Array";
 import * as Either from "effect/Either";
-import { reasonOf } from "../../graph/errors.ts";
-import { type Item, outermost } from "../../graph/tidy/item.ts";
-import { sizeText } from "../../graph/tidy/size.ts";
-import type { Tidied } from "../../graph/tidy/tidy.ts";
+import { type CleanedHost, type Item, outermost, reasonOf, sizeText } from "../../graph/index.ts";
 import { indented, table } from "../../tasks/text/plain.ts";
 import type { Visit } from "../commands/every-host.ts";
 
 interface Cleaned {
-  readonly visits: readonly Visit<Tidied>[];
+  readonly visits: readonly Visit<CleanedHost>[];
   /** An error that made `clean` keep things which it might otherwise have deleted. */
   readonly trouble: string | undefined;
 }
@@ -18,14 +15,14 @@ const stateOf = ({ keep, deleted }: Item): string => (deleted ? "deleted" : keep
 const reasonFor = ({ keep, why }: Item): string => keep ?? why;
 const bytesIn = (items: readonly Item[]): number => items.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0);
 
-export const itemsOf = (result: Visit<Tidied>["result"]): readonly Item[] =>
+export const itemsOf = (result: Visit<CleanedHost>["result"]): readonly Item[] =>
   Either.isRight(result) ? [...result.right.directories, ...result.right.files] : [];
 
 const freedBy = ({ visits }: Cleaned): number =>
   bytesIn(visits.flatMap(({ result }) => outermost(itemsOf(result).filter(({ keep }) => !keep))));
 
 /** A line for each directory, and one for each group of small files with the same kind and the same reason. */
-function linesOf({ root, directories, files }: Tidied): string {
+function linesOf({ root, directories, files }: CleanedHost): string {
   const short = (text: string) => text.replaceAll(`${root}/`, "");
   const groups = Object.values(Arr.groupBy(files, (item) => `${item.kind} ${reasonFor(item)}`));
   return table([

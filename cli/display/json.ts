@@ -1,5 +1,5 @@
 // Formats the outcomes of `make` as JSON.
-import { type Outcome, valueIn } from "../../graph/outcome.ts";
+import { type Outcome, valueIn } from "../../graph/index.ts";
 
 function asJson(outcome: Outcome): object {
   const { target, state, key = null, reason, action, gate, detail, host, dir, log, job, cause } = outcome;

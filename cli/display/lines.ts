@@ -1,7 +1,5 @@
 // Shows progress as plain lines, for logs and pipes.
-import { formatDuration } from "../../graph/language/duration.ts";
-import { splitSelector } from "../../graph/language/pipeline.ts";
-import type { Event, Outcome } from "../../graph/outcome.ts";
+import { type Event, formatDuration, type Outcome, splitSelector } from "../../graph/index.ts";
 import { colourOf, type Paint, painterFor } from "./style.ts";
 
 export interface Display {

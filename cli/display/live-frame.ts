@@ -1,9 +1,6 @@
 // Turns the engine's events into the lines of the live view.
 import truncate from "cli-truncate";
-import { formatDuration } from "../../graph/language/duration.ts";
-import { splitSelector } from "../../graph/language/pipeline.ts";
-import { memo } from "../../graph/memo.ts";
-import type { Event, State } from "../../graph/outcome.ts";
+import { type Event, formatDuration, memo, type State, splitSelector } from "../../graph/index.ts";
 import { oneLine } from "../../tasks/text/plain.ts";
 import { colourOf, type Paint } from "./style.ts";
 

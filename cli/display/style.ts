@@ -1,6 +1,6 @@
 // Colours for a terminal.
 import { styleText } from "node:util";
-import type { State } from "../../graph/outcome.ts";
+import type { State } from "../../graph/index.ts";
 
 type Format = Parameters<typeof styleText>[0];
 

@@ -1,9 +1,17 @@
 // The end of `make`'s output: failures, withheld actions, counts, the exit status and the next command.
-import { withoutCredentials } from "../../graph/credentials.ts";
-import { asText, isList, isObject, type Json } from "../../graph/json.ts";
-import type { Event, Outcome, State } from "../../graph/outcome.ts";
-import type { Settled } from "../../graph/params.ts";
-import { commandLine } from "../../graph/shell.ts";
+
+import {
+  asText,
+  commandLine,
+  type Event,
+  isList,
+  isObject,
+  type Json,
+  type Outcome,
+  type Settled,
+  type State,
+} from "../../graph/index.ts";
+import { withoutCredentials } from "../../resources/credentials.ts";
 import { indented } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { colourOf, type Paint } from "./style.ts";

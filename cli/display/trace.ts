@@ -1,8 +1,6 @@
 // `make --trace`: writes a Chrome trace and describes the critical path.
 import { appendFileSync, writeFileSync } from "node:fs";
-import { Mistake, messageOf } from "../../graph/errors.ts";
-import { formatDuration } from "../../graph/language/duration.ts";
-import type { Outcome } from "../../graph/outcome.ts";
+import { formatDuration, Mistake, messageOf, type Outcome } from "../../graph/index.ts";
 import { indented, oneLine, table } from "../../tasks/text/plain.ts";
 
 /** An outcome, and when it came in seconds since the command began. Lists of these are in order of ending. */
@@ -21,10 +19,10 @@ const microseconds = (seconds: number) => Math.round(seconds * 1e6);
  */
 function criticalPath(timeline: readonly Timed[]): Timed[] {
   const path: Timed[] = [];
-  let follower: Timed | undefined;
+  let needs: ReadonlySet<string> | undefined;
   for (const each of timeline.slice(0, timeline.findLastIndex(hasWorked) + 1).reverse()) {
-    if (follower && !follower.outcome.links?.has(each.outcome.target)) continue;
-    follower = each;
+    if (needs && !needs.has(each.outcome.target)) continue;
+    needs = new Set(each.outcome.links);
     if (hasWorked(each)) path.push(each);
   }
   return path.reverse();

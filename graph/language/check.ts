@@ -1,27 +1,31 @@
-import { describeCycle, findCycle } from "../cycle.ts";
-import { Mistake, type Place } from "../errors.ts";
-import { asText, isObject, type Json } from "../json.ts";
-import { defaultOf } from "../params.ts";
-import { suggest } from "../suggest.ts";
-import type { AnyTaskKind, TaskKinds } from "../task.ts";
-import { decodeAt, fieldNames } from "./decode.ts";
-import { ambiguousWalltime, isBareNumber } from "./duration.ts";
-import { checkNames, type Known } from "./names.ts";
+// Finds every mistake in a pipeline that can be found without parameters or files.
+
+import { describeCycle, findCycle } from "../model/cycle.ts";
+import { ambiguousWalltime, isBareNumber } from "../model/duration.ts";
+import { Mistake, type Place } from "../model/errors.ts";
+import { asText, isObject, type Json } from "../model/json.ts";
 import {
   type Checked,
   type Definitions,
+  type HostChoices,
   many,
   splitSelector,
   type TargetDefinition,
   type TaskCall,
-} from "./pipeline.ts";
-import { PipelineFile } from "./schema.ts";
+} from "../model/pipeline.ts";
+import { suggest } from "../model/suggest.ts";
+import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
+import { decodeAt, fieldNames } from "./decode.ts";
+import { checkNames, type Known } from "./names.ts";
+import { defaultOf } from "./params.ts";
+import { pipelineSchema } from "./schema.ts";
 import { readYaml, type Source } from "./source.ts";
 import { hasExpression } from "./template.ts";
 
 /** What a pipeline is checked against. */
 export interface Vocabulary {
   readonly kinds: TaskKinds<unknown>;
+  readonly hosts: HostChoices;
   /** The command's own flags, which no parameter or gate may take. */
   readonly flags: readonly string[];
 }
@@ -141,7 +145,7 @@ async function loadKinds({ targets }: Definitions, { kinds }: Vocabulary): Promi
 export async function checkPipeline(source: Source, vocabulary: Vocabulary): Promise<Checked> {
   const data: Json = readYaml(source);
   insist(isObject(data), [], "a pipeline is a mapping that starts with version: 1 and has targets.");
-  const { params, hosts, targets } = decodeAt(PipelineFile, data, []);
+  const { name, params, hosts, targets } = decodeAt(pipelineSchema(vocabulary.hosts), data, []);
   const names = Object.keys(targets);
   insist(names.length > 0, ["targets"], "there are no targets. Add one.");
   const known: Known = {
@@ -169,5 +173,5 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
-  return { params, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
+  return { name, params, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
 }

@@ -1,9 +1,12 @@
+// Decodes what a user wrote with a Schema, and explains what is wrong with it.
+
 import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import type * as Schema from "effect/Schema";
 import * as AST from "effect/SchemaAST";
-import { Mistake, type Place } from "../errors.ts";
-import { suggest } from "../suggest.ts";
+import { Mistake, type Place } from "../model/errors.ts";
+import { suggest } from "../model/suggest.ts";
+import type { AnyTaskKind } from "../services/task.ts";
 
 /** The alternatives that a schema allows, less null, with refinements and transformations peeled off. */
 function alternatives(ast: AST.AST): readonly AST.AST[] {
@@ -66,4 +69,14 @@ export function decodeAt<A, I>(
   const issue = issues.find(({ _tag }) => _tag === "Unexpected") ?? issues[0];
   if (!issue) return written as A;
   throw new Mistake({ message: explain(schema.ast, issue), at: [...at, ...(issue.path as Place)] });
+}
+
+/** Throws a defect unless a task kind's value is what its Schema promises to the targets that read it. */
+export function checkValue({ name, value: schema }: AnyTaskKind, value: unknown): void {
+  const checked = ParseResult.validateEither(schema)(value);
+  if (Either.isRight(checked)) return;
+  const [issue] = ParseResult.ArrayFormatter.formatIssueSync(checked.left);
+  throw new TypeError(
+    `${name} gave a value that its own Schema refuses, at "${issue?.path.join(".")}": ${issue?.message}`,
+  );
 }

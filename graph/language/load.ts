@@ -1,10 +1,13 @@
+// Reads and checks a pipeline file, keeping the outcome for the next command.
+
 import { readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { quietly, readIfThere, writeAtomically } from "../disk.ts";
-import { Mistake, messageOf } from "../errors.ts";
-import { parseStored, sha256 } from "../json.ts";
+import { Mistake, messageOf } from "../model/errors.ts";
+import { parseStored, sha256 } from "../model/json.ts";
+import { type Checked, limits, type Pipeline, textOf } from "../model/pipeline.ts";
+import { quietly, readIfThere, writeAtomically } from "../services/fs.ts";
 import type { Vocabulary } from "./check.ts";
-import { type Checked, limits, type Pipeline, textOf } from "./pipeline.ts";
+import { identityOf } from "./identity.ts";
 import type { Source } from "./source.ts";
 
 export interface LoadOptions extends Vocabulary {
@@ -40,8 +43,15 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
   const digest = sha256(`${options.program}\n${source.text}`);
   const keptPath = join(state, "checked", `${sha256(resolve(file)).slice(0, 16)}.json`);
   const kept = parseStored<Kept>(readIfThere(keptPath), 1);
-  const place = { ...source, dir: dirname(resolve(file)), state };
-  if (kept?.digest === digest) return { ...kept.checked, ...place };
+  const dir = dirname(resolve(file));
+  const placed = (checked: Checked) => ({
+    ...checked,
+    ...source,
+    dir,
+    state,
+    identity: identityOf(dir, state, checked.name),
+  });
+  if (kept?.digest === digest) return placed(kept.checked);
   const { checkPipeline } = await import("./check.ts");
   const checked = await checkPipeline(source, options).catch(async (error) => {
     throw error instanceof Mistake ? await located(source, error) : error;
@@ -51,5 +61,5 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
     writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));
     writeAtomically(join(state, ".gitignore"), "*\n");
   });
-  return { ...checked, ...place };
+  return placed(checked);
 }

@@ -1,10 +1,12 @@
+// Checks the names in a target's expressions and selectors.
+
 import type * as AST from "effect/SchemaAST";
-import { Mistake, messageOf, type Place } from "../errors.ts";
-import { isList, isObject, type Json } from "../json.ts";
-import { suggest } from "../suggest.ts";
-import type { AnyTaskKind } from "../task.ts";
+import { Mistake, messageOf, type Place } from "../model/errors.ts";
+import { isList, isObject, type Json } from "../model/json.ts";
+import { type Definitions, many, splitSelector, type TargetDefinition } from "../model/pipeline.ts";
+import { suggest } from "../model/suggest.ts";
+import type { AnyTaskKind } from "../services/task.ts";
 import { fieldNames, isListShape, stepInto } from "./decode.ts";
-import { type Definitions, many, splitSelector, type TargetDefinition } from "./pipeline.ts";
 import { asCondition, eachString, hasExpression, parseTemplate, pathOf, referencesIn } from "./template.ts";
 
 export interface Known extends Definitions {

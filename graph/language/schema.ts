@@ -1,7 +1,9 @@
+// The Schema of a pipeline file.
+
 import * as Schema from "effect/Schema";
-import type { Json, JsonObject } from "../json.ts";
-import { durationHint, parseDuration } from "./duration.ts";
-import type { Definitions } from "./pipeline.ts";
+import { durationHint, parseDuration } from "../model/duration.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import type { Definitions, HostChoices } from "../model/pipeline.ts";
 import { hasExpression } from "./template.ts";
 
 const described = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
@@ -54,17 +56,18 @@ const Param = Schema.Struct({
   "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
 });
 
-const Host = Schema.Struct({
-  ssh: described(Text, "An ssh destination or alias; without it the host is this computer"),
-  transport: described(Schema.Literal("local", "openssh", "ssh2"), "How the host is reached"),
-  scheduler: described(Schema.Literal("local", "slurm", "pbs"), "What runs its jobs"),
-  root: described(Text, "Where records and relative directories lie"),
-  machines: described(Schema.Array(Text), "Take ssh and root from the user's settings for these machines"),
-  detect: described(
-    Schema.Record({ key: Schema.String, value: Pattern }),
-    "Regular expressions for the hostname or for variables; if one matches, the host is this computer",
-  ),
-});
+const hostSchema = ({ transports, schedulers }: HostChoices) =>
+  Schema.Struct({
+    ssh: described(Text, "An ssh destination or alias; without it the host is this computer"),
+    transport: described(Schema.Literal(...transports), "How the host is reached"),
+    scheduler: described(Schema.Literal(...schedulers), "What runs its jobs"),
+    root: described(Text, "Where records and relative directories lie"),
+    machines: described(Schema.Array(Text), "Take ssh and root from the user's settings for these machines"),
+    detect: described(
+      Schema.Record({ key: Schema.String, value: Pattern }),
+      "Regular expressions for the hostname or for variables; if one matches, the host is this computer",
+    ),
+  });
 
 const Job = Schema.Struct({
   queue: described(Text, "The queue or partition"),
@@ -106,6 +109,7 @@ const Target = Schema.Struct({
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
   outputs: described(Texts, "Files, directories and globs that it writes"),
+  tools: described(Texts, "Programs whose contents enter the key; without this they are guessed"),
   env: described(Schema.Record({ key: Schema.String, value: Scalar }), "Variables; they enter the key"),
   "pass-env": described(Texts, "The caller's secret variables; neither keyed nor stored"),
   always: described(Condition, "Run every time; dependents rebuild only if the result changes"),
@@ -132,9 +136,14 @@ const Target = Schema.Struct({
   ),
 });
 
-export const PipelineFile: Schema.Schema<Definitions & { readonly version: 1 }> = Schema.Struct({
-  version: Schema.Literal(1).annotations({ message: () => "This program reads version: 1." }),
-  params: Schema.optional(Schema.Record({ key: Schema.String, value: Param })),
-  hosts: Schema.optional(Schema.Record({ key: Schema.String, value: Host })),
-  targets: Schema.Record({ key: Schema.String, value: Target }),
-}) as never;
+export const pipelineSchema = (choices: HostChoices): Schema.Schema<Definitions & { readonly version: 1 }> =>
+  Schema.Struct({
+    version: Schema.Literal(1).annotations({ message: () => "This program reads version: 1." }),
+    name: described(
+      matching(/^\w[\w.-]{0,63}$/, "Use up to 64 letters, digits, _ . and -."),
+      "Tells this pipeline's work from that of others on the same root; the folder's name unless given",
+    ),
+    params: Schema.optional(Schema.Record({ key: Schema.String, value: Param })),
+    hosts: Schema.optional(Schema.Record({ key: Schema.String, value: hostSchema(choices) })),
+    targets: Schema.Record({ key: Schema.String, value: Target }),
+  }) as never;

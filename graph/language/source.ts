@@ -11,10 +11,10 @@ import {
   parseDocument,
   type YAMLError,
 } from "yaml";
-import { Mistake, type Place } from "../errors.ts";
-import type { Json } from "../json.ts";
+import { Mistake, type Place } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
 import { inexact, isExact } from "../model/numbers.ts";
-import { limits } from "./pipeline.ts";
+import { limits } from "../model/pipeline.ts";
 
 export interface Source {
   readonly file: string;

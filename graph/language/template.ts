@@ -1,9 +1,9 @@
 // Parses and evaluates the `${{ }}` expressions in a pipeline's text.
 import { posix } from "node:path";
 import { data, Evaluator, type Expr, Lexer, Parser, wellKnownFunctions } from "@actions/expressions";
-import { asText, isList, isObject, type Json } from "../json.ts";
+import { asText, isList, isObject, type Json } from "../model/json.ts";
 import { inexact, isExact, parseExactly } from "../model/numbers.ts";
-import { suggest } from "../suggest.ts";
+import { suggest } from "../model/suggest.ts";
 
 interface Expression {
   readonly tree: Expr;

@@ -1,5 +1,5 @@
 // Tells which written numbers a double keeps, and reads JSON without rounding any.
-import type { Json } from "../json.ts";
+import type { Json } from "./json.ts";
 
 /** Much deeper JSON would overflow the stack of the code that hashes and copies it. */
 const deepestJson = 200;

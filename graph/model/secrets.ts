@@ -3,7 +3,7 @@
 // One rule covers the quoting of shells, JSON, Python, CSV, SQL, URLs and XML. A character is written as itself or as
 // an escape that gives its number, and quoting signs (\ ' " $) may stand beside any that is not a letter or digit.
 // So a/b' is found in a\/b\', a%2Fb%27 and 'a/b'\'''. The rule is written twice, since a host may have only bash.
-import { quote } from "../shell.ts";
+import { quote } from "./shell.ts";
 
 /** Values by the names of their variables. */
 export type Secrets = Readonly<Record<string, string>>;

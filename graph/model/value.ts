@@ -1,6 +1,6 @@
 // Checks what a script wrote to `$VALUE`, and turns it into the target's value.
-import { Failed, messageOf } from "../errors.ts";
-import type { Json } from "../json.ts";
+import { Failed, messageOf } from "./errors.ts";
+import type { Json } from "./json.ts";
 import { parseExactly } from "./numbers.ts";
 import { removedValue, type Secrets, secretFinder } from "./secrets.ts";
 

@@ -1,7 +1,6 @@
 // Writes the bash that runs a script under Docker, Podman, Apptainer or bubblewrap.
 import { posix } from "node:path";
-import type { Contained, ContainerSpec } from "../../graph/container.ts";
-import { commandLine, sh } from "../../graph/shell.ts";
+import { type Contained, type ContainerSpec, commandLine, sh } from "../../graph/index.ts";
 
 export type Engine = "docker" | "podman" | "apptainer" | "bwrap";
 

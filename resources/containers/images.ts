@@ -1,13 +1,18 @@
 // Finds or pulls a container image on a host, and gives its digest.
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import type { ContainerSpec } from "../../graph/container.ts";
-import { fileNameFor } from "../../graph/disk.ts";
-import { Failed, Mistake } from "../../graph/errors.ts";
-import type { Host, HostError, Output } from "../../graph/host.ts";
-import { stateDirName } from "../../graph/language/pipeline.ts";
-import { sh } from "../../graph/shell.ts";
-import { suggest } from "../../graph/suggest.ts";
+import {
+  type ContainerSpec,
+  Failed,
+  fileNameFor,
+  type Host,
+  type HostError,
+  Mistake,
+  type Output,
+  sh,
+  stateDirName,
+  suggest,
+} from "../../graph/index.ts";
 import { expandPath } from "../settings-file.ts";
 import type { Engine } from "./commands.ts";
 

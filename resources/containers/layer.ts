@@ -1,10 +1,7 @@
 // The Containers service: finds each image once, and wraps scripts to run in it.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { Containers } from "../../graph/container.ts";
-import type { Mistake } from "../../graph/errors.ts";
-import type { HostError } from "../../graph/host.ts";
-import { memo } from "../../graph/memo.ts";
+import { Containers, type HostError, type Mistake, memo } from "../../graph/index.ts";
 import type { Image } from "./images.ts";
 
 export const containersLayer: Layer.Layer<Containers> = Layer.sync(Containers, () => {
@@ -21,6 +18,7 @@ export const containersLayer: Layer.Layer<Containers> = Layer.sync(Containers, (
         return (
           image && {
             digest: image.digest,
+            tree: image.engine === "bwrap" ? image.reference : undefined,
             wrap: (contained) => commandFor(image.engine, image.reference, spec, contained),
           }
         );

@@ -1,10 +1,12 @@
+// Connects to a host, and finds its root.
+
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Mistake, messageOf } from "../../graph/errors.ts";
-import type { Host, HostError, HostSpec } from "../../graph/host.ts";
+import { attempting, type Host, type HostError, type HostSpec, Mistake, messageOf } from "../../graph/index.ts";
 import { schedulerOn } from "../schedulers/choose.ts";
 import type { Settings } from "../settings.ts";
 import { expandPath } from "../settings-file.ts";
+import type { SchedulerName } from "./choices.ts";
 import { localTransport } from "./local.ts";
 import type { Route } from "./route.ts";
 import type { Transport } from "./transport.ts";
@@ -41,5 +43,5 @@ export function rootOf(
 export const hostOf = (transport: Transport, root: string, scheduler: HostSpec["scheduler"] = "local"): Host => ({
   ...transport,
   root,
-  scheduler: schedulerOn(transport, root, scheduler),
+  scheduler: schedulerOn(transport, root, scheduler as SchedulerName),
 });

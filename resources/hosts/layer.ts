@@ -1,9 +1,18 @@
+// The `Hosts` service, which opens each host once.
+
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { attempting, Mistake } from "../../graph/errors.ts";
-import { type Host, type HostError, type HostSpec, Hosts } from "../../graph/host.ts";
-import { memo } from "../../graph/memo.ts";
-import { Slots } from "../../graph/slots.ts";
+import {
+  attempting,
+  type Host,
+  type HostError,
+  type HostSpec,
+  Hosts,
+  Mistake,
+  memo,
+  Slots,
+} from "../../graph/index.ts";
+import { batchSystems } from "../schedulers/environment.ts";
 import { Settings } from "../settings.ts";
 import { type Route, routeTo } from "./route.ts";
 import type { Transport } from "./transport.ts";
@@ -49,6 +58,7 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
       );
 
     return {
+      batchSystems,
       here: (root) => Effect.orDie(connect("", "this computer", { by: "local" }, {}, root)),
       open: (name, spec, base) =>
         Effect.suspend(() => {

@@ -1,10 +1,18 @@
+// This computer as a host.
+
 import { createReadStream, readdirSync, realpathSync, statSync } from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { ifThere, readIfThere, writeAtomically } from "../../graph/disk.ts";
-import { Failed, messageOf } from "../../graph/errors.ts";
-import type { FileStat } from "../../graph/host.ts";
-import { hashFile } from "../../graph/local/hashes.ts";
+import {
+  bytesOf,
+  Failed,
+  type FileStat,
+  ifThere,
+  localDisk,
+  messageOf,
+  readIfThere,
+  writeAtomically,
+} from "../../graph/index.ts";
 import { processChannel } from "./process-channel.ts";
 import { Session } from "./session.ts";
 import type { Transport } from "./transport.ts";
@@ -46,12 +54,13 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
   return {
     name,
     env,
-    exec: (script) =>
+    disk: localDisk,
+    exec: (script, functions) =>
       Effect.tryPromise({
         try: async () => {
           if (!session || session.isLost)
             session = new Session(processChannel("bash", ["--norc", "--noprofile", "-s"], env));
-          const reply = await session.run(script);
+          const reply = await session.run(script, undefined, functions);
           return { ...reply, stdout: reply.stdout.toString() };
         },
         catch: (error) => new Failed({ reason: `the shell on this computer ended: ${messageOf(error)}` }),
@@ -62,8 +71,14 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
       Stream.suspend(() =>
         Stream.fromAsyncIterable(createReadStream(path, { start, highWaterMark: 1 << 20 }), failure),
       ),
-    write: (path, text) => onDisk(() => writeAtomically(path, text)),
-    hash: (path) => onDisk(() => ifThere(() => hashFile(path))),
+    write: (path, text) => onDisk(() => writeAtomically(path, bytesOf(text))),
+    hash: (path) =>
+      Effect.flatMap(localDisk.list([{ path, depth: 0, follow: true }]), ([listing]) => {
+        const entry = listing?.get("");
+        return entry
+          ? Effect.map(localDisk.hash([[path, entry]]), ([hashed]) => hashed?.hash ?? null)
+          : Effect.succeed(null);
+      }),
     list: (dir, depth = Number.POSITIVE_INFINITY) => onDisk(() => list(dir, depth).sort()),
     close: () => session?.close(),
   };

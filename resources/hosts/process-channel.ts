@@ -1,3 +1,5 @@
+// A child process as the channel of a session.
+
 import { spawn } from "node:child_process";
 import type { Channel } from "./session.ts";
 

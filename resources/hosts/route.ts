@@ -1,7 +1,9 @@
+// Decides how a host is reached from this computer.
+
 import { hostname } from "node:os";
-import { Mistake } from "../../graph/errors.ts";
-import type { HostSpec } from "../../graph/host.ts";
+import { type HostSpec, Mistake } from "../../graph/index.ts";
 import type { SettingsFile } from "../settings-file.ts";
+import type { TransportName } from "./choices.ts";
 
 /** How a host is reached from this computer. */
 export type Route =
@@ -30,7 +32,7 @@ function destinationOf(spec: HostSpec, settings: SettingsFile | null): string | 
 /** Null for a machine that is neither this computer nor in the user's settings. Throws a mistake. */
 export function routeTo(name: string, spec: HostSpec, settings: SettingsFile | null): Route | null {
   const own = settings?.hosts[name];
-  const transport = own?.transport ?? spec.transport;
+  const transport = own?.transport ?? (spec.transport as TransportName | undefined);
   if (transport === "local") return { by: "local", home: own?.home };
   if (isThisComputer(spec, process.env)) return { by: "local" };
   const destination = destinationOf(spec, settings);

@@ -1,6 +1,8 @@
+// Runs many short scripts in one bash.
+
 import { randomBytes } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
-import { quote } from "../../graph/shell.ts";
+import { bytesOf, memo, quote } from "../../graph/index.ts";
 
 /** A running bash that reads commands from its input. */
 export interface Channel {
@@ -63,6 +65,8 @@ export class Session {
   readonly #waiting: { resolve(reply: Reply): void; reject(error: SessionLost): void }[] = [];
   #lost: SessionLost | undefined;
   readonly #unsent: Buffer[] = [];
+  /** For each text of functions that has been sent, the function that defines them. */
+  readonly #libraries = new Map<string, string>();
 
   constructor(private readonly channel: Channel) {
     const marker = randomBytes(16).toString("hex");
@@ -104,18 +108,26 @@ export class Session {
 
   #send(data: string | Buffer): void {
     if (this.#unsent.length === 0) setImmediate(() => this.channel.input.write(Buffer.concat(this.#unsent.splice(0))));
-    this.#unsent.push(Buffer.from(data));
+    this.#unsent.push(typeof data === "string" ? Buffer.from(bytesOf(data)) : data);
+  }
+
+  #library(functions: string): string {
+    return memo(this.#libraries, functions, () => {
+      const name = `__library${this.#libraries.size}`;
+      this.#send(`${name}() {\n${functions}\n}\n`);
+      return name;
+    });
   }
 
   /**
    * Runs a script in a subshell. Bash reads a script byte by byte, so bulk belongs in `input`, which ends early if the
-   * connection does. Rejects only with `SessionLost`.
+   * connection does, and definitions in `functions`, which are sent once. Rejects only with `SessionLost`.
    */
-  run(script: string, input?: Buffer): Promise<Reply> {
+  run(script: string, input?: Buffer, functions?: string): Promise<Reply> {
     return new Promise((resolve, reject) => {
       if (this.#lost) return reject(this.#lost);
       this.#waiting.push({ resolve, reject });
-      const subshell = `(eval ${quote(script.replaceAll("\0", ""))})`;
+      const subshell = `(${functions ? `${this.#library(functions)}; ` : ""}eval ${quote(script.replaceAll("\0", ""))})`;
       if (!input) return this.#send(`${subshell} </dev/null; __done\n`);
       // What the script leaves unread must not be taken for commands.
       this.#send(`__take ${input.length} | (${subshell}; status=$?; cat >/dev/null; exit $status); __done\n`);

@@ -1,11 +1,7 @@
 // What Slurm and PBS share: time limits on their clients, one query for many jobs, and the words for a job's end.
 import * as Effect from "effect/Effect";
 import type * as Either from "effect/Either";
-import { Failed } from "../../graph/errors.ts";
-import type { HostError, Output } from "../../graph/host.ts";
-import type { JobState, Scheduler } from "../../graph/scheduler.ts";
-import { sh } from "../../graph/shell.ts";
-import { Slots } from "../../graph/slots.ts";
+import { Failed, type HostError, type JobState, type Output, type Scheduler, Slots, sh } from "../../graph/index.ts";
 import type { Transport } from "../hosts/transport.ts";
 
 /** Runs bash that calls the scheduler's clients, and ends it if they hang. */
@@ -35,11 +31,8 @@ export const deaths = {
   signal: (signal: number): string => `it got signal ${signal}`,
 } as const;
 
-/** The state of our job when the scheduler lists another job under its id. */
-export const idReused: JobState = {
-  phase: "ended",
-  killed: "the scheduler no longer knows it, and has given its id to another job",
-};
+/** The state of our job when the scheduler lists another job under its id. As with any forgotten job, its files tell the rest. */
+export const idReused: JobState = { phase: "ended" };
 
 /** Whether a token is anywhere in a text, to which a site may have added. Token `x-1` is not in `x-12`. */
 export const hasToken = (text: string, token: string): boolean =>

@@ -1,7 +1,6 @@
 // Gives a host the Scheduler that its `scheduler` key names.
-import type { HostSpec } from "../../graph/host.ts";
-import { stateDirName } from "../../graph/language/pipeline.ts";
-import type { Scheduler } from "../../graph/scheduler.ts";
+import { type Scheduler, stateDirName } from "../../graph/index.ts";
+import type { SchedulerName } from "../hosts/choices.ts";
 import type { Transport } from "../hosts/transport.ts";
 import { batchScheduler } from "./batch.ts";
 import { localScheduler } from "./local.ts";
@@ -12,7 +11,7 @@ import { slurm } from "./slurm.ts";
 export const schedulerOn = (
   host: Transport,
   root: string,
-  name: NonNullable<HostSpec["scheduler"]>,
+  name: SchedulerName,
   env: NodeJS.ProcessEnv = process.env,
 ): Scheduler => {
   if (name === "local") return localScheduler(host, root);

@@ -1,5 +1,7 @@
 // What the engine needs to know of Slurm and PBS on any host: their programs, variables and options.
 
+import type { BatchSystems } from "../../graph/index.ts";
+
 const words = (text: string): readonly string[] => text.trim().split(/\s+/);
 
 const commands = words(`
@@ -8,6 +10,7 @@ const commands = words(`
   pbs_attach pbs_release_nodes pbs_rstat pbs_tmrsh pbsdsh pbsnodes qalter qdel qhold qmgr qmove qmsg qorder qrerun qrls
   qselect qsig qstat qsub tracejob`);
 
+/** All but GitHub's tokens and the variables of an allocation that we were started in, less those that locate the scheduler. */
 const submitVariables = `$(compgen -e | while read -r name; do case $name in
   (SLURM_CONF | SLURM_CONF_SERVER | SLURM_CLUSTERS | SLURM_JWT | PBS_CONF_FILE | PBS_DEFAULT | PBS_SERVER | PBS_EXEC) echo "$name" ;;
   (SLURM_* | SLURMD_* | PBS_* | OMEGA_PIPELINE_* | POLARIS_* | GH_TOKEN | GITHUB_TOKEN) ;;
@@ -65,27 +68,13 @@ function shapingOptions(options: readonly string[]): readonly string[] {
   });
 }
 
-export const batchSystems: {
-  /** The schedulers' own programs, which never count as a target's tools. */
-  readonly commands: readonly string[];
-  /**
-   * Bash for the names of the variables that a submit command gets. It leaves out GitHub's tokens and the variables of
-   * an allocation in which we were started, except for those that say where the scheduler is.
-   */
-  readonly submitVariables: string;
-  /** Bash for the names of the variables that describe a job's allocation, which srun and mpirun need. */
-  readonly jobVariables: string;
-  /** Bash that runs first in our batch script, so that srun passes on all variables, whatever sbatch exported. */
-  readonly jobPrelude: string;
-  /** The words of a job's `options` that ask for nodes, tasks, threads, GPUs or a constraint, and so enter its key. */
-  shapingOptions(options: readonly string[]): readonly string[];
-  /** Whether a job's `options` ask for a job array. */
-  isArray(options: readonly string[]): boolean;
-} = {
+export const batchSystems: BatchSystems = {
   commands,
   submitVariables,
   jobVariables,
+  // Then srun passes all variables on, whatever sbatch exported.
   jobPrelude: '[ -z "${SLURM_JOB_ID-}" ] || export SLURM_EXPORT_ENV=ALL',
   shapingOptions,
+  isOutputOf: (id, file) => file.endsWith(`.o${Number.parseInt(id, 10)}`) || file === `slurm-${id}.out`,
   isArray: (options) => options.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word)),
 };

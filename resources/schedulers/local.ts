@@ -1,9 +1,19 @@
+// The local queue.
+
 import * as Effect from "effect/Effect";
-import { probe, requestStop, runtime, type StepState, shell } from "../../graph/hosted/runtime.ts";
-import { stateDirName } from "../../graph/language/pipeline.ts";
-import type { JobState, Scheduler } from "../../graph/scheduler.ts";
-import { sh } from "../../graph/shell.ts";
+import {
+  type JobState,
+  probe,
+  requestStop,
+  runtime,
+  type Scheduler,
+  type StepState,
+  sh,
+  shell,
+  stateDirName,
+} from "../../graph/index.ts";
 import type { Transport } from "../hosts/transport.ts";
+import { idReused } from "./batch.ts";
 import submitProgram from "./local-submit.sh";
 
 function stateOf(step: StepState): JobState {
@@ -23,8 +33,15 @@ const probeInterval = 1000;
 export function localScheduler(host: Transport, root: string): Scheduler {
   const queue = `${root}/${stateDirName}/queue`;
   const lastSeen = new Map<string, { state: JobState; at: number }>();
+  let isPrepared = false;
   return {
-    prepare: Effect.suspend(() => host.write(`${queue}/submit.sh`, `${runtime}\n${submitProgram}`)),
+    prepare: Effect.suspend(() =>
+      isPrepared
+        ? Effect.void
+        : Effect.tap(host.write(`${queue}/submit.sh`, `${runtime}\n${submitProgram}`), () => {
+            isPrepared = true;
+          }),
+    ),
     submitCommand: ({ script, token, behind, walltime, log }) => [
       ...["bash", `${queue}/submit.sh`, "--token", token],
       ...behind.flatMap((id) => ["--after", id]),
@@ -45,8 +62,10 @@ export function localScheduler(host: Transport, root: string): Scheduler {
         (id) => id || null,
       ),
     listedFor: () => 240,
-    state: (id) =>
+    state: (id, token) =>
       Effect.gen(function* () {
+        // A purge of the queue makes its ids start again.
+        if (token && !lastSeen.has(id) && (yield* host.read(`${queue}/${id}/token`))?.trim() !== token) return idReused;
         const last = lastSeen.get(id);
         if (last && Date.now() - last.at < probeInterval && !(yield* host.stat(`${queue}/${id}/exit`)))
           return last.state;
@@ -55,6 +74,7 @@ export function localScheduler(host: Transport, root: string): Scheduler {
         return state;
       }),
     cancel: (id) => requestStop(host, `${queue}/${id}`, "cancelled"),
+    forget: (id) => sh`rm -rf ${queue}/${id}`,
     pace: { first: 25, settled: 250 },
     grace: 0,
   };

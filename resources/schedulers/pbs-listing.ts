@@ -1,6 +1,5 @@
 // Reads the output of PBS's qstat into jobs and their states.
-import type { Output } from "../../graph/host.ts";
-import type { JobState } from "../../graph/scheduler.ts";
+import type { JobState, Output } from "../../graph/index.ts";
 import { deaths, hasToken } from "./batch.ts";
 
 export const tokenVariable = "OMEGA_PIPELINE_TOKEN";

@@ -1,8 +1,6 @@
 // The PBS dialect: submits with qsub, follows with qstat, and cancels with qdel.
 import * as Effect from "effect/Effect";
-import type { HostError, Output } from "../../graph/host.ts";
-import type { JobState, Scheduler, Submission } from "../../graph/scheduler.ts";
-import { sh } from "../../graph/shell.ts";
+import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
 import { type Ask, asOperand, clockTime, complaint, type Dialect, idReused } from "./batch.ts";
 import {
   carriesToken,

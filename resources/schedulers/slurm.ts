@@ -1,8 +1,6 @@
 // The Slurm dialect: submits with sbatch, follows with squeue and sacct, and cancels with scancel.
 import * as Effect from "effect/Effect";
-import type { Output } from "../../graph/host.ts";
-import type { JobState, Scheduler, Submission } from "../../graph/scheduler.ts";
-import { sh } from "../../graph/shell.ts";
+import { type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
 import { type Ask, asOperand, clockTime, complaint, type Dialect, deaths, hasToken, idReused } from "./batch.ts";
 
 /** A path as `--output` takes it. Slurm expands `%`, except in a path with a backslash, where it unescapes instead. */

@@ -1,7 +1,7 @@
 // Lists and deletes entries of the Actions cache through GitHub's REST API.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../graph/errors.ts";
+import { Failed } from "../../graph/index.ts";
 import { GitHub, githubLayer } from "../github.ts";
 
 const Entry = Schema.Struct({ id: Schema.Number, key: Schema.String, created_at: Schema.Date });

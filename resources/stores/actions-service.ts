@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { sha256 } from "../../graph/json.ts";
+import { sha256 } from "../../graph/index.ts";
 import {
   addressIn,
   type Request,

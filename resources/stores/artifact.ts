@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { basename, dirname, join, posix, resolve } from "node:path";
 import { Readable } from "node:stream";
 import * as Schema from "effect/Schema";
-import type { Progress, Saving, Version } from "../../graph/store.ts";
+import type { Progress, Saving, Version } from "../../graph/index.ts";
 import { idOf } from "./ids.ts";
 import { contentOf, type Entry, entriesOf, pack, sizeOf } from "./pack.ts";
 import { digestOf, manifestType, type Registry } from "./registry.ts";

@@ -3,8 +3,7 @@ import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSyn
 import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { codeOf, ifThere } from "../../graph/disk.ts";
-import { sha256 } from "../../graph/json.ts";
+import { codeOf, ifThere, sha256 } from "../../graph/index.ts";
 
 const host = sha256(hostname()).slice(0, 8);
 const day = 86_400_000;

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../graph/disk.ts";
+import { readIfThere } from "../../graph/index.ts";
 
 const byHost = <A, I>(value: Schema.Schema<A, I>) => Schema.optional(Schema.Record({ key: Schema.String, value }));
 

@@ -1,9 +1,8 @@
 // The Stores service: opens a store by its URL.
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { withoutCredentials } from "../../graph/credentials.ts";
-import { Mistake } from "../../graph/errors.ts";
-import { type Store, Stores } from "../../graph/store.ts";
+import { Mistake, type Store, Stores } from "../../graph/index.ts";
+import { withoutCredentials } from "../credentials.ts";
 
 /** The stores by URL scheme. Each is loaded when it is first named, and throws on an address that it cannot use. */
 const openers: Readonly<Record<string, () => Promise<(url: string) => Store>>> = {

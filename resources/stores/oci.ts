@@ -1,6 +1,5 @@
 // The oci:// store: versions of directories as tags in a container registry.
-import { sha256 } from "../../graph/json.ts";
-import type { Store } from "../../graph/store.ts";
+import { type Store, sha256 } from "../../graph/index.ts";
 import type { RetryPolicy } from "../http.ts";
 import { isLoopback } from "../proxy.ts";
 import { type Artifact, artifactOf, makeArtifact, pull, push } from "./artifact.ts";

@@ -5,7 +5,7 @@ import { join, posix } from "node:path";
 import { promisify } from "node:util";
 import { deflateRawSync, gzip } from "node:zlib";
 import { Header, Pax } from "tar";
-import { ifThere } from "../../graph/disk.ts";
+import { ifThere } from "../../graph/index.ts";
 import { type Bytes, chunkSize, inBlocks } from "./transfer.ts";
 
 export interface Entry {

@@ -1,6 +1,6 @@
 // The calls of the OCI distribution protocol: manifests, tags and blobs.
 import * as Schema from "effect/Schema";
-import { sha256 } from "../../graph/json.ts";
+import { sha256 } from "../../graph/index.ts";
 import { addressIn, type Request, type Response, resumable, retrying } from "../http.ts";
 import type { RegistrySession } from "./registry-session.ts";
 import { type Bytes, type Content, Digester, verified } from "./transfer.ts";

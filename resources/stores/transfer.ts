@@ -1,8 +1,7 @@
 // What the stores' transfers share: byte streams, digests, progress and parallel work.
 import { createHash } from "node:crypto";
 import * as Effect from "effect/Effect";
-import { Failed, messageOf } from "../../graph/errors.ts";
-import type { Progress } from "../../graph/store.ts";
+import { Failed, messageOf, type Progress } from "../../graph/index.ts";
 
 export type Bytes = AsyncIterable<Buffer>;
 

@@ -4,7 +4,7 @@ import { dirname, join, posix } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { Parser, type ReadEntry } from "tar";
-import { creating } from "../../graph/disk.ts";
+import { creating } from "../../graph/index.ts";
 import { linkStaysInside } from "./pack.ts";
 import { type Bytes, chunkSize, inBlocks } from "./transfer.ts";
 

@@ -1,8 +1,7 @@
 // Saves a directory as the baseline in use.
 import { availableParallelism, cpus } from "node:os";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, type Stop } from "../../graph/errors.ts";
-import type { Stores, Version } from "../../graph/store.ts";
+import { attempting, Failed, type Stop, type Stores, type Version } from "../../graph/index.ts";
 import type { Git } from "../../resources/git.ts";
 import { commitOf, insistOnDefaultBranch, type Origin } from "./branch.ts";
 import type { Fetching } from "./fetch.ts";

@@ -1,7 +1,7 @@
 // Decides whether a run is on the default branch, and so may change shared baselines.
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import { Failed } from "../../graph/errors.ts";
+import { Failed } from "../../graph/index.ts";
 import { Git } from "../../resources/git.ts";
 
 export interface Origin {

@@ -1,7 +1,6 @@
 // Lists, rolls back and prunes a baseline's versions.
 import * as Effect from "effect/Effect";
-import { Failed, Mistake, type Stop } from "../../graph/errors.ts";
-import type { Store, Stores, Version } from "../../graph/store.ts";
+import { Failed, Mistake, type Stop, type Store, type Stores, type Version } from "../../graph/index.ts";
 import type { Git } from "../../resources/git.ts";
 import { oneLine } from "../text/plain.ts";
 import { insistOnDefaultBranch, type Origin } from "./branch.ts";

@@ -2,9 +2,7 @@
 import { lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import { creating, ifThere } from "../../graph/disk.ts";
-import { attempting, type Failed, type Stop } from "../../graph/errors.ts";
-import type { Stores } from "../../graph/store.ts";
+import { attempting, creating, type Failed, ifThere, type Stop, type Stores } from "../../graph/index.ts";
 import type { Git } from "../../resources/git.ts";
 import { commitOf, type Origin, whyNotDefaultBranch } from "./branch.ts";
 import { type Caller, warn } from "./messages.ts";

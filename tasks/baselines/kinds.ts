@@ -1,9 +1,7 @@
 // The `baseline.*` and `inputdata.*` task kinds.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../graph/errors.ts";
-import type { Stores } from "../../graph/store.ts";
-import type { AnyTaskKind, TaskContext } from "../../graph/task.ts";
+import { type AnyTaskKind, Failed, type Stop, type Stores, type TaskContext } from "../../graph/index.ts";
 import type { Git } from "../../resources/git.ts";
 import { bless } from "./bless.ts";
 import { commitOf, insistOnDefaultBranch } from "./branch.ts";

@@ -1,7 +1,6 @@
 // How work on baselines talks to the user: notes, warnings, progress and GitHub annotations.
 import type * as Effect from "effect/Effect";
-import type { Withheld } from "../../graph/errors.ts";
-import type { Progress } from "../../graph/store.ts";
+import type { Progress, Withheld } from "../../graph/index.ts";
 import { oneLine } from "../text/plain.ts";
 
 /** The `baseline` command or a task kind, each of which shows notes and asks for permission in its own way. */

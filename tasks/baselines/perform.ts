@@ -1,8 +1,7 @@
 // Runs one action of the `baseline` command and prints its result.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import { reasonOf, type Stop, Withheld } from "../../graph/errors.ts";
-import type { Stores } from "../../graph/store.ts";
+import { reasonOf, type Stop, type Stores, Withheld } from "../../graph/index.ts";
 import { type Git, gitLayer } from "../../resources/git.ts";
 import { storesLayer } from "../../resources/stores/layer.ts";
 import { annotate, type Caller } from "./messages.ts";

@@ -1,8 +1,16 @@
 // Reads and writes one named entry across several stores.
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, Mistake, messageOf } from "../../graph/errors.ts";
-import { type Saving, type Store, Stores, type Version } from "../../graph/store.ts";
+import {
+  attempting,
+  Failed,
+  Mistake,
+  messageOf,
+  type Saving,
+  type Store,
+  Stores,
+  type Version,
+} from "../../graph/index.ts";
 import { beside } from "../../resources/stores/beside.ts";
 import { type Caller, reportTransfer } from "./messages.ts";
 import type { Tree } from "./tree.ts";

@@ -2,10 +2,18 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { ifThere, quietly, readIfThere, writeAtomically } from "../../graph/disk.ts";
-import { Mistake } from "../../graph/errors.ts";
-import { parseStored, sha256 } from "../../graph/json.ts";
-import { Hashes } from "../../graph/local/hashes.ts";
+import {
+  entryOf,
+  HashCache,
+  hashOnce,
+  ifThere,
+  Mistake,
+  parseStored,
+  quietly,
+  readIfThere,
+  sha256,
+  writeAtomically,
+} from "../../graph/index.ts";
 
 /** What was last fetched to a directory. */
 interface Placed {
@@ -73,12 +81,12 @@ export class Tree {
 
   /** A digest of the files' names, contents and execute bits, the same on every computer. */
   contents(): string {
-    const hashes = new Hashes(`${this.#records}.hashes.json`);
+    const hashes = new HashCache(`${this.#records}.hashes.json`);
     const files = Array.from(filesIn(this.path), ([name, stats]) => {
       const path = `${this.path}/${name}`;
       if (stats.isSymbolicLink()) return [name, "link", readlinkSync(path)];
       if (!stats.isFile()) return [name, "special"];
-      return [name, stats.mode & 0o100 ? "program" : "file", hashes.of(path, stats)];
+      return [name, stats.mode & 0o100 ? "program" : "file", hashOnce(path, entryOf(stats), hashes)];
     });
     quietly(() => hashes.save());
     return `sha256:${sha256(JSON.stringify(files))}`;

@@ -2,8 +2,7 @@
 import { stripVTControlCharacters } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import type { Host, HostError } from "../../graph/host.ts";
-import { sh } from "../../graph/shell.ts";
+import { type Host, type HostError, sh } from "../../graph/index.ts";
 
 const EVIDENCE_LINES = 12;
 const LINE_LENGTH = 400;

@@ -1,6 +1,6 @@
 // Checks the names of CIME tests.
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../graph/errors.ts";
+import { Mistake } from "../../graph/index.ts";
 
 const form = "TYPE.GRID.COMPSET, as in ERS_D.T62_oQU240.COMEGA-IAF";
 

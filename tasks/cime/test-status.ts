@@ -1,5 +1,5 @@
 // Reads CIME's `TestStatus` file, and gives a test's overall status as CIME would.
-import { Failed } from "../../graph/errors.ts";
+import { Failed } from "../../graph/index.ts";
 
 export const TEST_STATUS = "TestStatus";
 

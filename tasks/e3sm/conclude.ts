@@ -1,8 +1,7 @@
 // The `cime.conclude` task kind, which tells a CI run why it failed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../graph/errors.ts";
-import type { TaskKind } from "../../graph/task.ts";
+import { Failed, type TaskKind } from "../../graph/index.ts";
 import { annotate } from "../baselines/messages.ts";
 import { plain } from "../text/markdown.ts";
 import { appendToSummary } from "./job-summary.ts";

@@ -1,7 +1,7 @@
 // Writes to the job summary of a GitHub Actions run.
 import { appendFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
-import { Failed, messageOf } from "../../graph/errors.ts";
+import { Failed, messageOf } from "../../graph/index.ts";
 
 /** Adds to the page of the run, on GitHub. */
 export const appendToSummary = (markdown: string): Effect.Effect<void, Failed> =>

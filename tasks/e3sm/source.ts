@@ -1,12 +1,7 @@
 // The `cime.source` task kind, which identifies the checkout under test.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../graph/errors.ts";
-import type { Host } from "../../graph/host.ts";
-import { sha256 } from "../../graph/json.ts";
-import { stateDirName } from "../../graph/language/pipeline.ts";
-import { sh } from "../../graph/shell.ts";
-import type { TaskKind } from "../../graph/task.ts";
+import { Failed, type Host, type Stop, sh, sha256, stateDirName, type TaskKind } from "../../graph/index.ts";
 
 /** `edits` and `untracked` are hashes that cover the submodules too, and are null if there are none. */
 export const Source = Schema.Struct({

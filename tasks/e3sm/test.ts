@@ -2,10 +2,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { isSameImage } from "../../graph/container.ts";
-import { attempting, Failed } from "../../graph/errors.ts";
-import { exportsOf, sh } from "../../graph/shell.ts";
-import type { Surroundings, TaskKind } from "../../graph/task.ts";
+import { attempting, exportsOf, Failed, isSameImage, type Surroundings, sh, type TaskKind } from "../../graph/index.ts";
 import { annotate } from "../baselines/messages.ts";
 import { lastLines } from "../builds/logs.ts";
 import { parseTestStatus, TEST_STATUS } from "../cime/test-status.ts";

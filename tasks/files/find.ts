@@ -2,8 +2,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Found, type Match, stampIsBuilt, stampName } from "../../graph/adoption.ts";
-import type { TaskKind } from "../../graph/task.ts";
+import { Found, type Match, stampIsBuilt, stampName, type TaskKind } from "../../graph/index.ts";
 
 const Args = Schema.Struct({
   in: Schema.Array(Schema.NonEmptyString).annotations({ description: "Directories to try, in order" }),

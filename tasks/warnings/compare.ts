@@ -1,5 +1,5 @@
 // Finds the warnings that a build has and its baseline lacks.
-import { byText } from "../../graph/json.ts";
+import { byText } from "../../graph/index.ts";
 import type { Warning } from "./forms.ts";
 import { type Roots, TREE } from "./roots.ts";
 import type { NewWarning } from "./value.ts";

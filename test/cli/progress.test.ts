@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { frame, observe, type Steps } from "../../cli/display/live-frame.ts";
-import type { Event } from "../../graph/outcome.ts";
+import type { Event } from "../../graph/index.ts";
 import { until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 import { hasTerminal, onTerminal } from "../support/terminal.ts";

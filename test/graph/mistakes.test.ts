@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { checkPipeline } from "../../graph/language/check.ts";
-import { located } from "../../graph/language/load.ts";
+import { checkPipeline, located } from "../../graph/index.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { project } from "../support/project.ts";
 

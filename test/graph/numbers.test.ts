@@ -1,7 +1,6 @@
 // Numbers are kept exactly or refused, wherever they come from.
 import { describe, expect, test } from "vitest";
-import { fill, parseTemplate, pathOf, referencesIn } from "../../graph/language/template.ts";
-import { checkValueSize, parseValue } from "../../graph/model/value.ts";
+import { checkValueSize, fill, parseTemplate, parseValue, pathOf, referencesIn } from "../../graph/index.ts";
 import { project } from "../support/project.ts";
 
 const big = "9007199254740993";

@@ -3,7 +3,7 @@ import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { masking, removedValue, secretFinder } from "../../graph/model/secrets.ts";
+import { masking, removedValue, secretFinder } from "../../graph/index.ts";
 import { scratch, until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 

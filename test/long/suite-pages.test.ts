@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, cpSync, existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { commandLine, quote } from "../../graph/shell.ts";
+import { commandLine, quote } from "../../graph/index.ts";
 import { command, made, run, scratch, writeFiles } from "../support/command.ts";
 import { ARCH, workspace } from "../support/e3sm.ts";
 import { prism } from "../support/prism.ts";

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
-import { withoutCredentials } from "../../graph/credentials.ts";
+import { withoutCredentials } from "../../resources/credentials.ts";
 import { type Git, gitLayer } from "../../resources/git.ts";
 import { Repository } from "../../resources/git-repository.ts";
 import { scratch, writeFiles } from "../support/command.ts";

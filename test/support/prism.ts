@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { commandLine, quote } from "../../graph/shell.ts";
+import { commandLine, quote } from "../../graph/index.ts";
 import { command, made, type Options, run, scratch, writeFiles } from "./command.ts";
 
 const root = join(command, "../..");

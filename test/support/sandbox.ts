@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { quote } from "../../graph/shell.ts";
+import { quote } from "../../graph/index.ts";
 import { type Ended, made, type Options, scratch, start, writeFiles } from "./command.ts";
 
 export type Repository = "Omega" | "polaris" | "fork" | "externals";

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { expect, test } from "vitest";
-import type { Store } from "../../graph/store.ts";
+import type { Store } from "../../graph/index.ts";
 import { scratch } from "./command.ts";
 
 export const done = Effect.runPromise;

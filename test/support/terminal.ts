@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { commandLine } from "../../graph/shell.ts";
+import { commandLine } from "../../graph/index.ts";
 import { command, until } from "./command.ts";
 
 export const hasTerminal = spawnSync("script", ["--version"], { encoding: "utf8" }).stdout?.includes("util-linux");

@@ -1,7 +1,8 @@
+// Reads the user's ssh configuration.
+
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { codeOf } from "../../../graph/disk.ts";
-import { Mistake, messageOf } from "../../../graph/errors.ts";
+import { codeOf, Mistake, messageOf } from "../../../graph/index.ts";
 
 /** What the user's ssh configuration says of one destination. */
 export interface SshConfig {

@@ -1,16 +1,13 @@
+// A host's operations, made of bash and coreutils.
+
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { processTag } from "../../../graph/disk.ts";
-import { Failed, type Waiting } from "../../../graph/errors.ts";
-import type { FileStat, HostError } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Reply } from "../session.ts";
+import { bytesOf, Failed, type FileStat, type HostError, processTag, sh, type Waiting } from "../../../graph/index.ts";
 import type { Transport } from "../transport.ts";
 import { lastLine } from "./config.ts";
-
-/** Runs a script on a host, as `Session.run` does. Rejects only with `Waiting`. */
-export type Run = (script: string, input?: Buffer) => Promise<Reply>;
+import { diskOver } from "./disk.ts";
+import { batched, type Run } from "./session-calls.ts";
 
 const piece = 2 << 20;
 const piecesInFlight = 4;
@@ -62,28 +59,11 @@ walk '' ${String(Math.min(depth, 4096))} ${dir}`;
 
 /** `fill` prints the contents. The name of the temporary file differs between a lost try and its repetition. */
 const replaceFile = (path: string, fill: string, check = "true"): string =>
-  `${sh`path=${path} dir=${posix.dirname(path)} temporary=${path}.${processTag}-$$.tmp`}
+  `${sh`path=${path} dir=${posix.dirname(path)} temporary=${posix.dirname(path)}/.${processTag}-$$.tmp`}
 [ ! -d "$path" ] || { echo "$path: Is a directory" >&2; exit 1; }
 [ -d "$dir" ] || mkdir -p "$dir" || exit
 ${fill} >"$temporary" && ${check} && exec mv -f "$temporary" "$path"
 rm -f "$temporary"; exit 1`;
-
-/** Gathers the calls made at one time into few. */
-function batched<A>(limit: number, all: (keys: string[]) => Promise<A[]>): (key: string) => Promise<A | undefined> {
-  let open: { keys: string[]; results: Promise<A[]> } | undefined;
-  return (key) => {
-    if (!open || open.keys.length === limit) {
-      const keys: string[] = [];
-      const results = new Promise(setImmediate).then(() => {
-        if (open?.keys === keys) open = undefined;
-        return all(keys);
-      });
-      open = { keys, results };
-    }
-    const index = open.keys.push(key) - 1;
-    return open.results.then((results) => results[index]);
-  };
-}
 
 /** A host's operations, made of bash and coreutils. Each gives what the local transport gives. */
 export function operationsOver(name: string, run: Run): Omit<Transport, "name" | "env" | "close"> {
@@ -133,9 +113,10 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
     );
 
   return {
-    exec: (script) =>
+    disk: diskOver(name, run),
+    exec: (script, functions) =>
       Effect.map(
-        reach(() => run(script)),
+        reach(() => run(script, undefined, functions)),
         (reply) => ({ ...reply, stdout: reply.stdout.toString() }),
       ),
     stat,
@@ -150,7 +131,7 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
           if (text.length <= longestInline && !text.includes("\0")) {
             return runPlainly(replaceFile(path, sh`printf %s ${text}`));
           }
-          const bytes = Buffer.from(text);
+          const bytes = Buffer.from(bytesOf(text));
           return runPlainly(replaceFile(path, "cat", `[ $(wc -c <"$temporary") -eq ${bytes.length} ]`), bytes);
         }),
         ({ status, stderr }) => (status === 0 ? Effect.void : Effect.fail(failure("write", path, stderr))),

@@ -1,6 +1,8 @@
+// The keys that the ssh2 transport offers.
+
 import { userInfo } from "node:os";
 import ssh2, { type AnyAuthMethod, type ParsedKey } from "ssh2";
-import { readIfThere } from "../../../graph/disk.ts";
+import { readIfThere } from "../../../graph/index.ts";
 import type { SshConfig } from "./config.ts";
 
 /** A path from the configuration, with the `~`, tokens and variables that `ssh -G` leaves in it. */

@@ -1,6 +1,8 @@
+// Checks a host's key against known_hosts.
+
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { commandLine } from "../../../graph/shell.ts";
+import { commandLine } from "../../../graph/index.ts";
 import { ask } from "./config.ts";
 
 export interface KnownKey {

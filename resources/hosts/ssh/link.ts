@@ -1,4 +1,6 @@
-import { Mistake, Waiting } from "../../../graph/errors.ts";
+// Keeps the one session with a host open.
+
+import { Mistake, Waiting } from "../../../graph/index.ts";
 import { type Channel, type Reply, Session } from "../session.ts";
 import login from "./login.sh";
 
@@ -68,12 +70,12 @@ export class Link {
   }
 
   /** As `Session.run`, but rejects with `Waiting`. */
-  async run(script: string, input?: Buffer): Promise<Reply> {
+  async run(script: string, input?: Buffer, functions?: string): Promise<Reply> {
     for (let tries = 1; ; tries++) {
       const { session, env } = this.#connect();
       await env;
       try {
-        const reply = await session.run(script, input);
+        const reply = await session.run(script, input, functions);
         this.#failuresInARow = 0;
         return reply;
       } catch {

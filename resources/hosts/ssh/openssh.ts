@@ -1,4 +1,6 @@
-import { commandLine } from "../../../graph/shell.ts";
+// Reaches a host through the system's ssh.
+
+import { commandLine } from "../../../graph/index.ts";
 import { processChannel } from "../process-channel.ts";
 import { ask, lastLine, type SshConfig } from "./config.ts";
 import type { Dialer, Trouble } from "./link.ts";

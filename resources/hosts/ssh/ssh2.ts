@@ -1,6 +1,8 @@
+// Reaches a host through the ssh2 library.
+
 import { PassThrough } from "node:stream";
 import ssh2, { type ServerHostKeyAlgorithm } from "ssh2";
-import { Mistake, messageOf } from "../../../graph/errors.ts";
+import { Mistake, messageOf } from "../../../graph/index.ts";
 import type { SshConfig } from "./config.ts";
 import { expand, identities } from "./identities.ts";
 import { type KnownKey, knownKeys, objectionTo } from "./known-hosts.ts";

@@ -1,6 +1,7 @@
+// Another computer as a host.
+
 import * as Effect from "effect/Effect";
-import { Mistake, messageOf, Waiting } from "../../../graph/errors.ts";
-import { memo } from "../../../graph/memo.ts";
+import { Mistake, memo, messageOf, Waiting } from "../../../graph/index.ts";
 import type { Transport } from "../transport.ts";
 import { readConfig } from "./config.ts";
 import { operationsOver } from "./files.ts";
@@ -37,5 +38,5 @@ export const sshTransport = (
     const link = yield* orStop(() => memo(links, `${name} ${client} ${address}`, () => linkTo(name, client, address)));
     const close = () => link.close();
     const env = yield* orStop(() => link.env()).pipe(Effect.onInterrupt(() => Effect.sync(close)));
-    return { name, env, close, ...operationsOver(name, (script, input) => link.run(script, input)) };
+    return { name, env, close, ...operationsOver(name, (...call) => link.run(...call)) };
   });

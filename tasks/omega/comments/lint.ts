@@ -1,9 +1,15 @@
 // The `omega.lint` task kind, which takes lint results from Omega's CI or runs the checks here.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed, Mistake, type Stop } from "../../../graph/errors.ts";
-import { sha256 } from "../../../graph/json.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import {
+  attempting,
+  Failed,
+  Mistake,
+  type Stop,
+  sha256,
+  type TaskContext,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import { patientGit } from "../../../resources/git-contention.ts";
 import type { GitHub } from "../../../resources/github.ts";

@@ -1,7 +1,7 @@
 // Asks GitHub for a pull request's head, comments and checks, and adds comments.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
+import { Failed } from "../../../graph/index.ts";
 import { GitHub } from "../../../resources/github.ts";
 import { omegaProject } from "../pins/names.ts";
 

@@ -2,8 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { Failed, type TaskKind } from "../../../graph/index.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { Suite } from "../polaris/suite.ts";

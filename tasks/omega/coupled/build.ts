@@ -1,9 +1,7 @@
 // The `cime.build` task kind, which builds the coupled test cases.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed } from "../../../graph/errors.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import { attempting, Failed, sh, type TaskContext, type TaskKind } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { blamesMachine, lastLines, machineFault } from "../../builds/logs.ts";
 import { TestName } from "../../cime/test-name.ts";

@@ -1,8 +1,7 @@
 // The `cime.gather` task kind, which collects a row's coupled tests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed } from "../../../graph/errors.ts";
-import type { TaskKind, Wanted } from "../../../graph/task.ts";
+import { attempting, Failed, type TaskKind, type Wanted } from "../../../graph/index.ts";
 import { parseTestStatus } from "../../cime/test-status.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";

@@ -1,10 +1,15 @@
 // The `cime.run` task kind, which runs one coupled test case as a job.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed } from "../../../graph/errors.ts";
-import type { QueueOptions, Scheduler } from "../../../graph/scheduler.ts";
-import { commandLine } from "../../../graph/shell.ts";
-import type { Submitter, TaskKind } from "../../../graph/task.ts";
+import {
+  attempting,
+  commandLine,
+  Failed,
+  type QueueOptions,
+  type Scheduler,
+  type Submitter,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS, type TestStatus } from "../../cime/test-status.ts";
 import { Commit } from "../pins/manifest.ts";
 import { howItEnded, testFailure } from "../polaris/invoke.ts";

@@ -1,5 +1,5 @@
 // Runs programs in CIME's environment.
-import { quote, sh } from "../../../graph/shell.ts";
+import { quote, sh } from "../../../graph/index.ts";
 import { cleanLogin } from "../polaris/invoke.ts";
 
 /** Bash that runs a program with CIME's environment, and none of Polaris's. */

@@ -1,8 +1,7 @@
 // The `diffs` command: gathers how rows' suites differ from their baselines.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/errors.ts";
-import { type Outcome, rootOf, valueIn } from "../../../graph/outcome.ts";
+import { Mistake, type Outcome, rootOf, valueIn } from "../../../graph/index.ts";
 import type { Answer, CommandServices, QueryCall } from "../../family.ts";
 import { Control, isControlOf } from "../control/finding.ts";
 import { omegaClone, settingsHere } from "../pins/clones.ts";

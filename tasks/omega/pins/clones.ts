@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
-import { withoutCredentials } from "../../../graph/credentials.ts";
-import { Failed, Mistake } from "../../../graph/errors.ts";
+import { Failed, Mistake } from "../../../graph/index.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import type { Git } from "../../../resources/git.ts";
 import { type InGit, Repository } from "../../../resources/git-repository.ts";
 import { Settings } from "../../../resources/settings.ts";

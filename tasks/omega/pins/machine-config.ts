@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { Failed, type Mistake, messageOf } from "../../../graph/errors.ts";
+import { Failed, type Mistake, messageOf } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import { parseIni } from "../../../resources/ini.ts";
 import type { Settings } from "../../../resources/settings.ts";

@@ -3,7 +3,7 @@ import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import * as Schema from "effect/Schema";
 import { parse, stringify } from "yaml";
-import { messageOf } from "../../../graph/errors.ts";
+import { messageOf } from "../../../graph/index.ts";
 import { type Manifest, ManifestFile, submoduleSource } from "./manifest.ts";
 
 /** Every text is quoted, so that YAML 1.1 and 1.2 read it alike. */

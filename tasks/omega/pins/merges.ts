@@ -1,7 +1,7 @@
 // Makes the test and baseline commits by merging pull requests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Mistake } from "../../../graph/errors.ts";
+import { Failed, type Mistake } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { InGit, Repository } from "../../../resources/git-repository.ts";
 import { GitHub } from "../../../resources/github.ts";

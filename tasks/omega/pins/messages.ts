@@ -1,6 +1,7 @@
 // What `publish` tells the requester: the push to allow, and the prompt for other testers.
-import { withoutCredentials } from "../../../graph/credentials.ts";
-import { commandLine } from "../../../graph/shell.ts";
+
+import { commandLine } from "../../../graph/index.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import type { RefUpdate } from "../../../resources/git-repository.ts";
 import { type Difference, describeDifferences, mergesOf, rowsOf } from "./compare.ts";
 import type { Manifest } from "./manifest.ts";

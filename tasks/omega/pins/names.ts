@@ -1,5 +1,5 @@
 // The addresses of Omega and Polaris, and the names of test branches.
-import { withoutCredentials } from "../../../graph/credentials.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import type { Manifest } from "./manifest.ts";
 
 export const omegaProject = "E3SM-Project/Omega";

@@ -1,8 +1,8 @@
 // Checks the parameters that choose commits, forks and branches.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { withoutCredentials } from "../../../graph/credentials.ts";
-import { Mistake } from "../../../graph/errors.ts";
+import { Mistake } from "../../../graph/index.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import { branchPattern, publicUrl } from "./names.ts";
 import type { TestBranch } from "./test-branch.ts";
 

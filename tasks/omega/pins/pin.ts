@@ -1,8 +1,7 @@
 // The `omega.pin` task kind, which fixes the Omega commits to test.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Mistake } from "../../../graph/errors.ts";
-import type { Surroundings, TaskKind } from "../../../graph/task.ts";
+import { Failed, type Mistake, type Surroundings, type TaskKind } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { InGit, Repository } from "../../../resources/git-repository.ts";
 import type { GitHub } from "../../../resources/github.ts";

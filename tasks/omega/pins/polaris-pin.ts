@@ -1,8 +1,7 @@
 // The `omega.polaris-pin` task kind, which fixes the Polaris commits to test with.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { Failed, type TaskKind } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { InGit, Repository } from "../../../resources/git-repository.ts";
 import type { Settings } from "../../../resources/settings.ts";

@@ -2,10 +2,8 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
-import { withoutCredentials } from "../../../graph/credentials.ts";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import { commandLine } from "../../../graph/shell.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import { commandLine, Failed, type Stop, type TaskContext, type TaskKind } from "../../../graph/index.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import type { SettingsFile } from "../../../resources/settings-file.ts";

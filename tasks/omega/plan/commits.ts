@@ -1,7 +1,7 @@
 // The `omega.commits` task kind, which gives the commits to build and the run's directory.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import type { TaskKind } from "../../../graph/task.ts";
+import type { TaskKind } from "../../../graph/index.ts";
 import { Commit, Manifest, submoduleSource } from "../pins/manifest.ts";
 
 const PolarisPin = Schema.Struct({ commit: Commit, omega: Commit });

@@ -1,8 +1,6 @@
 // Refuses `--not-run` for a row whose jobs may still be running.
 import * as Effect from "effect/Effect";
-import { Mistake, type Stop } from "../../../graph/errors.ts";
-import { sha256 } from "../../../graph/json.ts";
-import type { Surroundings } from "../../../graph/task.ts";
+import { Mistake, type Stop, type Surroundings, sha256 } from "../../../graph/index.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { settingsHere } from "../pins/clones.ts";
 

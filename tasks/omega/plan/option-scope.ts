@@ -1,7 +1,6 @@
 // Parameters given as WHERE=VALUE, which apply to a row, a machine or a host.
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/errors.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { Mistake, suggest } from "../../../graph/index.ts";
 
 /** A parameter given as WHERE=VALUE, where WHERE is a row, a machine or a host. */
 export const ScopedValues: Schema.Schema<Readonly<Record<string, string>>> = Schema.Record({

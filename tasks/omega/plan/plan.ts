@@ -2,10 +2,7 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Mistake } from "../../../graph/errors.ts";
-import { type HostSpec, Hosts } from "../../../graph/host.ts";
-import { suggest } from "../../../graph/suggest.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, type HostSpec, Hosts, Mistake, suggest, type TaskKind } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { checkCoupled } from "../../cime/test-name.ts";

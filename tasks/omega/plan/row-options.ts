@@ -1,7 +1,6 @@
 // Resolves and checks the options that can differ from row to row.
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/errors.ts";
-import { durationHint, parseDuration } from "../../../graph/language/duration.ts";
+import { durationHint, Mistake, parseDuration } from "../../../graph/index.ts";
 import { checkScopes, type RowScopes, ScopedValues, valueAt } from "./option-scope.ts";
 
 const plainOptions = ["not-run", "no-baseline", "baseline-dir", "baseline-load-script", "polaris-dir"] as const;

@@ -1,6 +1,6 @@
 // Reads the table of rows from a pipeline's definition, without running anything.
 import * as Schema from "effect/Schema";
-import type { Pipeline, TargetDefinition } from "../../../graph/language/pipeline.ts";
+import type { Pipeline, TargetDefinition } from "../../../graph/index.ts";
 import type { Row } from "../polaris/inspect.ts";
 import { Table } from "./plan.ts";
 

@@ -1,9 +1,7 @@
 // The `polaris.build` task kind, which builds Omega.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Result, Surroundings, TaskKind } from "../../../graph/task.ts";
+import { Failed, type Result, type Stop, type Surroundings, sh, type TaskKind } from "../../../graph/index.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
 import { blamesMachine, buildProgress, firstErrors, machineFault } from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";

@@ -1,9 +1,14 @@
 // The `polaris.checkout` task kind, which chooses the Polaris checkouts for a row.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import type { Host } from "../../../graph/host.ts";
-import type { Surroundings, TaskContext, TaskKind } from "../../../graph/task.ts";
+import {
+  Failed,
+  type Host,
+  type Stop,
+  type Surroundings,
+  type TaskContext,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";

@@ -1,8 +1,7 @@
 // The `polaris.ctest` task kind, which runs a build's CTests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { stampName } from "../../../graph/adoption.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { stampName, type TaskKind } from "../../../graph/index.ts";
 import { tailOf } from "../../builds/logs.ts";
 import { Build, sourceRecordIn } from "./build.ts";
 import { CTestCounts, parseCTestLog } from "./ctest-log.ts";

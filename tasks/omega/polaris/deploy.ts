@@ -1,9 +1,6 @@
 // Makes and deploys a Polaris checkout of our own, for `--deploy-polaris`.
 import * as Effect from "effect/Effect";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import type { Host, HostError } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskContext } from "../../../graph/task.ts";
+import { Failed, type Host, type HostError, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
 import { patientGit } from "../../../resources/git-contention.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { lastLines } from "../../builds/logs.ts";

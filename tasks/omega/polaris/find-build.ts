@@ -1,8 +1,6 @@
 // The `polaris.find-build` task kind, which finds a baseline's build to adopt.
 import * as Effect from "effect/Effect";
-import { Found, type Match } from "../../../graph/adoption.ts";
-import { type Host, together } from "../../../graph/host.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { Found, type Host, type Match, type TaskKind, together } from "../../../graph/index.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { BUILD_LOG, CMAKE_CACHE, parseCMakeCache, parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
 import { makeTrouble, tailOf } from "../../builds/logs.ts";

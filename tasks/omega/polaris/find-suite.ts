@@ -1,10 +1,17 @@
 // The `polaris.find-suite` task kind, which finds a baseline's suite run to adopt.
 import * as Effect from "effect/Effect";
-import { Found, type Match, stampName } from "../../../graph/adoption.ts";
-import { Failed, type Stop, Waiting } from "../../../graph/errors.ts";
-import type { Host } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import {
+  Failed,
+  Found,
+  type Host,
+  type Match,
+  type Stop,
+  sh,
+  stampName,
+  type TaskContext,
+  type TaskKind,
+  Waiting,
+} from "../../../graph/index.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { pathOn } from "./inspect.ts";
 import { type Criteria, provenanceReasons, resultsReasons } from "./matching.ts";

@@ -1,9 +1,7 @@
 // Checks that a Polaris checkout is clean, deployed and at a fitting commit.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, messageOf } from "../../../graph/errors.ts";
-import type { Host, HostError } from "../../../graph/host.ts";
-import { quote, sh } from "../../../graph/shell.ts";
+import { Failed, type Host, type HostError, messageOf, quote, sh } from "../../../graph/index.ts";
 import { expandPath } from "../../../resources/settings-file.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";

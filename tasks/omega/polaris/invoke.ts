@@ -1,9 +1,7 @@
 // Runs Polaris's commands and submits its jobs, refusing a checkout that has changed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { JobEnd, StepEnd, TaskContext } from "../../../graph/task.ts";
+import { Failed, type JobEnd, type StepEnd, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
 import { lastLines } from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";

@@ -2,11 +2,15 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { stampIsBuilt, stampName } from "../../../graph/adoption.ts";
-import type { Stop } from "../../../graph/errors.ts";
-import type { Host, HostError } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskContext } from "../../../graph/task.ts";
+import {
+  type Host,
+  type HostError,
+  type Stop,
+  sh,
+  stampIsBuilt,
+  stampName,
+  type TaskContext,
+} from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { Text } from "../pins/parameters.ts";
 import { Criteria, provenanceReasons } from "./matching.ts";

@@ -1,10 +1,16 @@
 // The `polaris.suite` task kind, which sets up, runs and resumes a suite.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Stop } from "../../../graph/errors.ts";
-import type { Host } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Result, Surroundings, TaskContext, TaskKind } from "../../../graph/task.ts";
+import {
+  Failed,
+  type Host,
+  type Result,
+  type Stop,
+  type Surroundings,
+  sh,
+  type TaskContext,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";

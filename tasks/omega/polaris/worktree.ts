@@ -1,8 +1,7 @@
 // The `polaris.worktree` task kind, which checks out an Omega commit on a host.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { Failed, type TaskKind } from "../../../graph/index.ts";
 import { patientGit } from "../../../resources/git-contention.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { lastLines } from "../../builds/logs.ts";

@@ -1,5 +1,5 @@
 // The end of a comment (notes and signature), and fitting a comment into GitHub's limit.
-import { Failed } from "../../../graph/errors.ts";
+import { Failed } from "../../../graph/index.ts";
 import { blocks, paragraphs, plain } from "../../text/markdown.ts";
 
 export interface Closing {

@@ -1,8 +1,7 @@
 // A comment that has been written to a file and can be posted.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { Surroundings } from "../../../graph/task.ts";
+import { Failed, type Surroundings } from "../../../graph/index.ts";
 import { Marker } from "./marker.ts";
 
 /** A comment that lies in a file, ready to be posted. `agent` is who signed it. */

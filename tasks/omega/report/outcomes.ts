@@ -1,8 +1,7 @@
 // Collects how a row's targets ended, and checks that they are of the manifest's commits.
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { Recalled, Wanted } from "../../../graph/task.ts";
+import { Failed, type Recalled, type Wanted } from "../../../graph/index.ts";
 import { WarningsValue } from "../../warnings/value.ts";
 import { Control } from "../control/finding.ts";
 import { Coupled } from "../coupled/finding.ts";

@@ -1,9 +1,7 @@
 // The `omega.report` task kind, which writes a site's comment to a file.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Mistake } from "../../../graph/errors.ts";
-import { sha256 } from "../../../graph/json.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, Mistake, sha256, type TaskKind } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";

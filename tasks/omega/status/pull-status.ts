@@ -2,12 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../../graph/disk.ts";
-import type { Mistake } from "../../../graph/errors.ts";
-import { Hosts, openHost } from "../../../graph/host.ts";
-import type { Pipeline } from "../../../graph/language/pipeline.ts";
-import { movedOn } from "../../../graph/local/seen.ts";
-import { rootOf } from "../../../graph/outcome.ts";
+import { Hosts, type Mistake, movedOn, openHost, type Pipeline, readIfThere, rootOf } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { CommandServices, Status, StatusCall, StatusPart } from "../../family.ts";
 import { isDone, type StatusView } from "../../target-status.ts";

@@ -2,8 +2,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import type { Claim } from "../../../graph/tidy/item.ts";
+import { type Claim, Failed } from "../../../graph/index.ts";
 import { GitHub } from "../../../resources/github.ts";
 import { omegaProject } from "../pins/names.ts";
 

@@ -1,6 +1,6 @@
 // Omega's part of `clean`: the directories in each work_base, and those of them that open pull requests need.
 import * as Effect from "effect/Effect";
-import type { Pipeline } from "../../../graph/language/pipeline.ts";
+import type { Pipeline } from "../../../graph/index.ts";
 import type { CleanPart, FamilyFiles } from "../../family.ts";
 import { planOf } from "../plan/table-rows.ts";
 import { noOpenPulls, type OpenPulls, openPulls } from "./cited.ts";

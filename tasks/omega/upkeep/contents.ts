@@ -3,11 +3,16 @@ import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
-import { type Host, type HostError, together } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Candidate } from "../../../graph/tidy/item.ts";
-import { fieldsFrom } from "../../../graph/tidy/measure.ts";
-import { indexBy, lineage } from "../../../graph/tidy/paths.ts";
+import {
+  type Candidate,
+  fieldsFrom,
+  type Host,
+  type HostError,
+  indexBy,
+  lineage,
+  sh,
+  together,
+} from "../../../graph/index.ts";
 import { parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
 import { isJobId, JOB_ID, PROVENANCE, parseProvenance } from "../polaris/suite-files.ts";
 

@@ -1,15 +1,21 @@
 // Omega's part of `doctor`: clones, checkouts, the fork and GitHub.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Mistake, type Stop, type Waiting } from "../../../graph/errors.ts";
-import { type Host, together } from "../../../graph/host.ts";
-import type { JsonObject } from "../../../graph/json.ts";
-import type { Pipeline } from "../../../graph/language/pipeline.ts";
-import { sh } from "../../../graph/shell.ts";
-import { checkSpace, type Finding, nearestTo } from "../../../graph/tidy/health.ts";
+import {
+  Failed,
+  type Host,
+  type JsonObject,
+  type Mistake,
+  type Pipeline,
+  type Stop,
+  sh,
+  together,
+  type Waiting,
+} from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import { Repository } from "../../../resources/git-repository.ts";
 import { GitHub } from "../../../resources/github.ts";
+import { checkSpace, type Finding, nearestTo } from "../../../resources/hosts/health.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { DoctorPart } from "../../family.ts";
 import { omegaClone } from "../pins/clones.ts";

@@ -1,8 +1,6 @@
 // Judges and removes the Omega and Polaris worktrees in a work_base, for `clean`.
 import * as Effect from "effect/Effect";
-import { type Host, type HostError, together } from "../../../graph/host.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Candidate } from "../../../graph/tidy/item.ts";
+import { type Candidate, type Host, type HostError, sh, together } from "../../../graph/index.ts";
 
 /** Bash that has git remove a worktree, if there is one, so that its clone forgets it and drops its submodules. */
 export const removingWorktree = (tree: string): string =>

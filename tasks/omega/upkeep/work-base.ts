@@ -1,13 +1,19 @@
 // Lists the runs, baselines and worktrees in a work_base, for `clean`.
 import * as Effect from "effect/Effect";
-import type { Mistake } from "../../../graph/errors.ts";
-import { type Host, type HostError, Hosts, together } from "../../../graph/host.ts";
-import type { Pipeline } from "../../../graph/language/pipeline.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { Candidate, Claim } from "../../../graph/tidy/item.ts";
-import { namesIn } from "../../../graph/tidy/measure.ts";
-import { indexBy } from "../../../graph/tidy/paths.ts";
-import type { Layout } from "../../../graph/tidy/tidy.ts";
+import {
+  type Candidate,
+  type Claim,
+  type Host,
+  type HostError,
+  Hosts,
+  indexBy,
+  type Layout,
+  type Mistake,
+  namesIn,
+  type Pipeline,
+  sh,
+  together,
+} from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { configured } from "../polaris/checkout.ts";
 import type { OpenPulls } from "./cited.ts";
@@ -129,7 +135,7 @@ export const workBaseOn = (
     const root = site === undefined ? yield* ownWorkBase(pipeline) : host.root;
     if (root === undefined) return { root: pipeline.state, candidates: [] };
     const layout = yield* layoutOf(host, root, site, pipeline, pulls);
-    if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/attempts`)).length === 0) return layout;
+    if (site !== undefined || (yield* namesIn(host, `${root}/.omega-pipeline/records`)).length === 0) return layout;
     // A machine that is not among our hosts works on this disk. Only it can tell what is running, so keep everything.
     const keep = "a machine works here; run clean on it";
     return { ...layout, candidates: layout.candidates.map((candidate) => ({ ...candidate, keep })) };

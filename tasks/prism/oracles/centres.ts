@@ -1,5 +1,5 @@
 // Pairs the cells of two runs by their centres.
-import { memo } from "../../../graph/memo.ts";
+import { memo } from "../../../graph/index.ts";
 import type { Field } from "./fields.ts";
 
 /** Numbers the cell centres that it meets, rounded to 12 decimals, so that two runs' cells can be paired. */

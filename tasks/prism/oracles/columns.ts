@@ -1,6 +1,5 @@
 // The oracles that test columns of a run's history files.
-import { many } from "../../../graph/language/pipeline.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { many, suggest } from "../../../graph/index.ts";
 import { atMost, type Evidence, type Measure, shown, Unmeasurable } from "./evidence.ts";
 import type { Test } from "./leg.ts";
 

@@ -1,6 +1,5 @@
 // The oracle that tests whether a field's total is conserved.
-import { many } from "../../../graph/language/pipeline.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { many, suggest } from "../../../graph/index.ts";
 import { atMost, type Evidence, finite, type Measure, Unmeasurable } from "./evidence.ts";
 import { eachField, type Field } from "./fields.ts";
 import type { Test } from "./leg.ts";

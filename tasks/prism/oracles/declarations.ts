@@ -1,10 +1,6 @@
 // Reads the legs that a case declares in its `oracles.yaml`.
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/errors.ts";
-import { decodeAt } from "../../../graph/language/decode.ts";
-import { many } from "../../../graph/language/pipeline.ts";
-import { locate, readYaml, type Source } from "../../../graph/language/source.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { decodeAt, locate, Mistake, many, readYaml, type Source, suggest } from "../../../graph/index.ts";
 import { Leg, Ranks, testNames } from "./leg.ts";
 import { runsOf } from "./runs.ts";
 

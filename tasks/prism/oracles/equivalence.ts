@@ -1,5 +1,5 @@
 // The oracle that tests whether two runs give the same fields.
-import { memo } from "../../../graph/memo.ts";
+import { memo } from "../../../graph/index.ts";
 import { Centres } from "./centres.ts";
 import { atMost, type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
 import { eachField } from "./fields.ts";

@@ -2,9 +2,7 @@
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../../graph/disk.ts";
-import { Failed, messageOf } from "../../../graph/errors.ts";
-import type { TaskKind, Wanted } from "../../../graph/task.ts";
+import { Failed, messageOf, readIfThere, type TaskKind, type Wanted } from "../../../graph/index.ts";
 import { ghostWidthIn, stepOf } from "../digest/checkpoints.ts";
 import { visitDatasets } from "../digest/visit.ts";
 import { Checks, checkOf, RunResult, runFailureOf } from "../regression/schema.ts";

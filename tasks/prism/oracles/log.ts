@@ -1,5 +1,5 @@
 // The oracles that read a run's log.
-import { many } from "../../../graph/language/pipeline.ts";
+import { many } from "../../../graph/index.ts";
 import { type Evidence, type Measure, Unmeasurable } from "./evidence.ts";
 import type { Test } from "./leg.ts";
 

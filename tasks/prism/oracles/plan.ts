@@ -2,9 +2,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
-import { attempting, Mistake } from "../../../graph/errors.ts";
-import type { Source } from "../../../graph/language/source.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, Mistake, type Source, type TaskKind } from "../../../graph/index.ts";
 import { readLegs } from "./declarations.ts";
 import { PlannedLeg, Ranks } from "./leg.ts";
 import { PlannedRun, runsOf } from "./runs.ts";

@@ -1,6 +1,6 @@
 // Turns legs into runs, so that legs with the same settings share one.
 import * as Schema from "effect/Schema";
-import { byText, canonical, sha256 } from "../../../graph/json.ts";
+import { byText, canonical, sha256 } from "../../../graph/index.ts";
 import { Edit } from "../regression/schema.ts";
 import type { Leg } from "./leg.ts";
 

@@ -2,10 +2,15 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { globSync } from "tinyglobby";
-import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../../../graph/disk.ts";
-import { parseStored } from "../../../graph/json.ts";
-import { stateDirName } from "../../../graph/language/pipeline.ts";
-import { hashFile } from "../../../graph/local/hashes.ts";
+import {
+  fileNameFor,
+  hashFile,
+  ifThere,
+  parseStored,
+  readIfThere,
+  stateDirName,
+  writeAtomically,
+} from "../../../graph/index.ts";
 
 /** Content hashes, by path from the directory of the cases. */
 export type Readable = Readonly<Record<string, string>>;

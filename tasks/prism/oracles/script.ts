@@ -3,11 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed } from "../../../graph/errors.ts";
-import { tailOf } from "../../../graph/local/foreground.ts";
-import { firstError } from "../../../graph/script.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, Failed, firstError, sh, type TaskKind, tailOf } from "../../../graph/index.ts";
 import { Checks, checkOf } from "../regression/schema.ts";
 import { noteLeftovers } from "./script-inputs.ts";
 

@@ -1,5 +1,5 @@
 // Chooses and applies the oracle for a leg.
-import { many } from "../../../graph/language/pipeline.ts";
+import { many } from "../../../graph/index.ts";
 import { BadFile } from "../digest/source.ts";
 import { bound, convergence, lastStepUnder, pinned, sameHistory } from "./columns.ts";
 import { conservation } from "./conservation.ts";

@@ -3,9 +3,7 @@ import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs
 import { join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../../graph/disk.ts";
-import { attempting, Failed } from "../../../graph/errors.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, Failed, readIfThere, type TaskKind } from "../../../graph/index.ts";
 import { swapIn } from "../../../resources/stores/beside.ts";
 import { trying } from "../../../resources/stores/transfer.ts";
 import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";

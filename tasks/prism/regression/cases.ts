@@ -3,10 +3,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { readIfThere } from "../../../graph/disk.ts";
-import { attempting, Mistake } from "../../../graph/errors.ts";
-import { suggest } from "../../../graph/suggest.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { attempting, Mistake, readIfThere, suggest, type TaskKind } from "../../../graph/index.ts";
 import { Case } from "./schema.ts";
 
 const Args = Schema.Struct({

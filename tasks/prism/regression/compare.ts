@@ -2,8 +2,7 @@
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting } from "../../../graph/errors.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import { attempting, type TaskContext, type TaskKind } from "../../../graph/index.ts";
 import { digestProblems, identityProblems, Tables, tableProblems } from "./goldens.ts";
 import { Case, type Check, Checks, checkOf, NotNegative, RunResult, runFailureOf } from "./schema.ts";
 import { goldenCheck, runCheck } from "./verdicts.ts";

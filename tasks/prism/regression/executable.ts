@@ -3,9 +3,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/errors.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskKind } from "../../../graph/task.ts";
+import { Mistake, sh, type TaskKind } from "../../../graph/index.ts";
 
 const Args = Schema.Struct({
   path: Schema.NonEmptyString,

@@ -2,8 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
-import { ifThere } from "../../../graph/disk.ts";
-import { globOf } from "../../../graph/patterns.ts";
+import { globOf, ifThere } from "../../../graph/index.ts";
 import { compareDigests, compareRows, type DigestRules } from "../digest/compare.ts";
 import type { Comparison, Tolerances } from "../digest/findings.ts";
 import { keyOf, parseDigest, type Row } from "../digest/format.ts";

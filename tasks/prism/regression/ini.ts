@@ -1,5 +1,5 @@
 // Reads and edits values in PRISM's INI files.
-import { Failed } from "../../../graph/errors.ts";
+import { Failed } from "../../../graph/index.ts";
 import type { Edit } from "./schema.ts";
 
 /** INI texts by file name. */

@@ -2,11 +2,16 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, Failed, messageOf } from "../../../graph/errors.ts";
-import { asideName } from "../../../graph/hosted/claim.ts";
-import { scriptFailure } from "../../../graph/script.ts";
-import { sh } from "../../../graph/shell.ts";
-import type { TaskContext, TaskKind } from "../../../graph/task.ts";
+import {
+  asideName,
+  attempting,
+  Failed,
+  messageOf,
+  scriptFailure,
+  sh,
+  type TaskContext,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import { checkpointsIn } from "../digest/checkpoints.ts";
 import { BadFile } from "../digest/source.ts";
 import { edited, type Inis, valuesOf } from "./ini.ts";

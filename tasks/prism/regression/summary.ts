@@ -2,9 +2,7 @@
 import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/errors.ts";
-import { memo } from "../../../graph/memo.ts";
-import type { TaskKind, Wanted } from "../../../graph/task.ts";
+import { Failed, memo, type TaskKind, type Wanted } from "../../../graph/index.ts";
 import { Case, type Check, Checks, checkOf } from "./schema.ts";
 import { casesWith, junitOf, summaryOf, type Verdict, verdictOn } from "./verdicts.ts";
 

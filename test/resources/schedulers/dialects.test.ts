@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect";
 import { describe, expect, test } from "vitest";
-import type { Output } from "../../../graph/host.ts";
-import type { Submission } from "../../../graph/scheduler.ts";
+import type { Output, Submission } from "../../../graph/index.ts";
 import type { Transport } from "../../../resources/hosts/transport.ts";
 import { schedulerOn } from "../../../resources/schedulers/choose.ts";
 import { parseQstat, stateOf } from "../../../resources/schedulers/pbs-listing.ts";

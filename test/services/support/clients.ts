@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { exportsOf, quote } from "../../../graph/shell.ts";
+import { exportsOf, quote } from "../../../graph/index.ts";
 import { scratch } from "../../support/command.ts";
 
 export type Role = "submit" | "query" | "cancel";

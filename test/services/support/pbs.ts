@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { quote } from "../../../graph/shell.ts";
+import { quote } from "../../../graph/index.ts";
 import { scratch, until } from "../../support/command.ts";
 import { clientsOf } from "./clients.ts";
 

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { write } from "../../../fixtures/sandbox/files.ts";
 import { serveGitHub } from "../../../fixtures/sandbox/github.ts";
 import { homeMachine } from "../../../fixtures/sandbox/machines.ts";
-import { exportsOf, sh } from "../../../graph/shell.ts";
+import { exportsOf, sh } from "../../../graph/index.ts";
 import { command, type Made, made } from "../../support/command.ts";
 import { type Sandbox, sandbox } from "../../support/sandbox.ts";
 import type { Clients } from "./clients.ts";

@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { serveGitHub } from "../../../../fixtures/sandbox/github.ts";
-import type { AnyTaskKind, TaskContext } from "../../../../graph/task.ts";
+import type { AnyTaskKind, TaskContext } from "../../../../graph/index.ts";
 import { gitLayer } from "../../../../resources/git.ts";
 import { githubLayer } from "../../../../resources/github.ts";
 import { settingsLayer } from "../../../../resources/settings.ts";

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
 import { expect, test } from "vitest";
-import type { Mistake } from "../../../../graph/errors.ts";
+import type { Mistake } from "../../../../graph/index.ts";
 import { ownerOf, publicUrl } from "../../../../tasks/omega/pins/names.ts";
 import { checkReason, handedOff, pullNumbers } from "../../../../tasks/omega/pins/parameters.ts";
 

@@ -1,0 +1,76 @@
+// `accept`: keeps a target's present result under its new key, on the user's word that the change does not matter.
+
+import * as Effect from "effect/Effect";
+import { Mistake, type Stop } from "../model/errors.ts";
+import { find } from "../model/files.ts";
+import { changesBetween } from "../model/key.ts";
+import type { Ending } from "../model/outcome.ts";
+import { takesIn } from "../model/patterns.ts";
+import type { ResultRecord } from "../model/record.ts";
+import type { ResolvedTarget } from "../services/target.ts";
+import { explainChanges, keepListings, unfold } from "./explain.ts";
+import { guessTools, type KeyedTarget } from "./key.ts";
+import { observeAndDecide } from "./plan.ts";
+import { present, publishPlace } from "./record.ts";
+
+const refuse = ({ label }: ResolvedTarget, why: string): Mistake =>
+  new Mistake({ message: `${label} cannot be accepted: ${why}.` });
+
+export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
+  Effect.gen(function* () {
+    const { build, node, target, runner, key } = keyed;
+    const { journal, pipeline } = build.command;
+    const { run: script, uses, outward } = target.definition;
+    if (script === undefined)
+      return yield* refuse(
+        target,
+        uses ? "only a run script's result can be. Use make" : "it runs nothing. Name the targets that do",
+      );
+    if (outward) return yield* refuse(target, `it is outward, and only --${outward} can say that it has acted`);
+    const plan = yield* observeAndDecide(keyed);
+    const { decision, observed } = plan;
+    if (decision.do === "cached") return yield* present(keyed, "cached", decision.reason, decision.record);
+    if (observed.underWay === "started")
+      return yield* refuse(target, "it is being built. Let make finish it, or cancel it first");
+
+    const latest = observed.previous ?? observed.record;
+    if (!latest) return yield* refuse(target, "this computer knows no earlier result of it. Use make");
+    const released = Effect.succeed({ hash: latest.key, isEquivalent: true, blindSince: 0 });
+    const { record: before, damage } = yield* runner.observe({
+      hash: latest.key,
+      ingredients: latest.ingredients,
+      released,
+    });
+    if (!before || damage) return yield* refuse(target, `${damage ?? "its record is gone"}. Use make`);
+    const isDeclared = takesIn(target.outputs);
+    const { unmatched } = yield* runner.files.look(find(runner.cwd, target.outputs, "outputs"));
+    const other = unmatched[0] ?? Object.keys(before.outputs).find((path) => !isDeclared(path));
+    if (other) return yield* refuse(target, `its outputs are no longer those that it made, as with ${other}. Use make`);
+
+    const tools = yield* guessTools(keyed, yield* target.recipe);
+    const changedTools = changesBetween(before.tools ?? {}, tools).filter(({ before, after }) => before && after);
+    const changes = [
+      ...unfold(keyed, changesBetween(before.ingredients, key.ingredients)),
+      ...changedTools.map((change) => ({ ...change, name: `tool ${change.name}` })),
+    ];
+    if (changes.length === 0)
+      return yield* refuse(target, `nothing in its key has changed, but ${plan.reason}. Use make`);
+    const accepted = explainChanges(target, changes);
+    const after = Object.fromEntries(target.after.map(({ label, attempt }) => [label, attempt]));
+    const record: ResultRecord = {
+      ...before,
+      format: 2,
+      pipeline: before.pipeline ?? pipeline.identity.name,
+      key: key.hash,
+      ingredients: key.ingredients,
+      tools,
+      accepted,
+      after,
+    };
+    yield* runner.save(record);
+    keepListings(keyed);
+    journal.update(target.label, { key: key.hash, tried: key.hash, failure: undefined });
+    publishPlace(keyed, record);
+    node.evaluation = { ...node.evaluation, changes, restsOnAccepted: true };
+    return { state: "cached", reason: `accepted, although ${accepted}`, record };
+  });

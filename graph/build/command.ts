@@ -1,0 +1,80 @@
+// What the user asked for, and what all targets of that command share.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import type { Journal } from "../history/journal.ts";
+import type { LastBuild } from "../history/last-build.ts";
+import type { StateRecorder } from "../history/last-states.ts";
+import { type HostError, Waiting, Withheld } from "../model/errors.ts";
+import type { Event, Outcome } from "../model/outcome.ts";
+import type { PlanContext } from "../plan/producers.ts";
+import type { Caller } from "../plan/scope.ts";
+import type { TargetGraph } from "../plan/target-graph.ts";
+import type { Containers } from "../services/container.ts";
+import type { HashCache } from "../services/hash-cache.ts";
+import type { Host, Hosts } from "../services/host.ts";
+import type { AnyTaskKind } from "../services/task.ts";
+
+export interface Request extends Caller {
+  /** Selectors such as `suite:aurora`. */
+  readonly goals: readonly string[];
+  readonly subject: string;
+  readonly gates: ReadonlySet<string>;
+  readonly rerun: readonly string[];
+  readonly jobs: number;
+  /** The addresses of the shared stores, in the order in which they are read. */
+  readonly stores: readonly string[];
+  /** Decide, and change nothing. */
+  readonly dryRun: boolean;
+  /** In a dry run, keep the goals' present results under their new keys. */
+  readonly accept?: boolean | undefined;
+  /** In a dry run, give this pipeline's name to the nameless state that matches its keys, as a real run does. */
+  readonly takesOverState?: boolean | undefined;
+  /** In a dry run, task kinds that work on this computer do run, so that the keys behind them are known. */
+  readonly runTasks?: boolean | undefined;
+  /** When to stop waiting, in milliseconds since 1970. */
+  readonly deadline?: number | undefined;
+  /** Stop waiting for whatever no longer needs this computer. The caller starts a deputy where one takes over. */
+  readonly detach?: { takesOver(host: Host): Effect.Effect<boolean, HostError> } | undefined;
+  /** Build only this host's targets, on top of results from elsewhere. */
+  readonly deputy?: { readonly host: string; readonly known: Readonly<Record<string, Outcome>> } | undefined;
+  readonly lastBuild?: LastBuild | undefined;
+  /** What the globs in `for` match. The engine adds those that it lacks. */
+  readonly globs: Map<string, readonly string[]>;
+  emit(event: Event): void;
+}
+
+export interface Command extends Request, PlanContext {
+  readonly graph: TargetGraph;
+  readonly journal: Journal;
+  readonly states: StateRecorder;
+  readonly hashes: HashCache;
+  readonly hosts: Hosts["Type"];
+  readonly containers: Containers["Type"];
+  /** A task kind, with its services provided. */
+  kind(name: string): Effect.Effect<AnyTaskKind>;
+}
+
+export const isOverdue = ({ deadline }: Pick<Request, "deadline">): Effect.Effect<boolean> =>
+  deadline === undefined ? Effect.succeed(false) : Effect.map(Clock.currentTimeMillis, (now) => now >= deadline);
+
+/** Waits for something, unless the deadline of `--wait` comes first. */
+export function pause<A, E>(
+  { deadline }: Pick<Request, "deadline">,
+  until: Effect.Effect<A, E>,
+  reason: string,
+): Effect.Effect<A, E | Waiting> {
+  if (deadline === undefined) return until;
+  const giveUp = Effect.fail(new Waiting({ reason }));
+  return Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    now >= deadline ? giveUp : Effect.raceFirst(until, Effect.delay(giveUp, deadline - now)),
+  );
+}
+
+/** Holds an action back unless its gate's flag was given. */
+export const permit = (
+  { gates }: Request,
+  gate: string | undefined,
+  action: () => string,
+): Effect.Effect<void, Withheld> =>
+  gate === undefined || gates.has(gate) ? Effect.void : Effect.fail(new Withheld({ gate, action: action() }));

@@ -1,0 +1,65 @@
+// Says in the user's terms how a key differs from the last.
+
+import { existsSync } from "node:fs";
+import { eachString, parseTemplate, referencesIn } from "../language/template.ts";
+import type { Contents } from "../model/files.ts";
+import { type Json, parseStored } from "../model/json.ts";
+import { type Change, changesBetween, describeChanges } from "../model/key.ts";
+import type { TargetDefinition } from "../model/pipeline.ts";
+import { quietly, readIfThere, writeAtomically } from "../services/fs.ts";
+import type { ResolvedTarget } from "../services/target.ts";
+import type { KeyedTarget } from "./key.ts";
+
+const listingPath = (state: string, content: string): string =>
+  `${state}/listings/${content.slice("files:".length)}.json`;
+
+/** Keeps the files behind each large input, once for all its readers, so that a later change can be named. */
+export function keepListings({ build, inputs }: KeyedTarget): void {
+  for (const [name, contents] of Object.entries(inputs.folded ?? {})) {
+    const path = listingPath(build.command.pipeline.state, inputs.contents[name] as string);
+    if (!existsSync(path)) quietly(() => writeAtomically(path, JSON.stringify({ format: 1, contents })));
+  }
+}
+
+/** The latest comparison for each listing, which all readers of a large input share. */
+const compared = new WeakMap<Contents, { readonly before: string; readonly changes: readonly Change[] }>();
+
+/** Changes with each large input replaced by the files in it that differ, as far as its listing was kept. */
+export const unfold = ({ build, inputs }: KeyedTarget, changes: readonly Change[]): readonly Change[] =>
+  changes.flatMap((change) => {
+    const { name, before } = change;
+    const now = inputs.folded?.[name.replace(/^input /, "")];
+    if (!now || !before?.startsWith("files:")) return change;
+    if (compared.get(now)?.before !== before) {
+      const then = parseStored<{ format: 1; contents: Contents }>(
+        readIfThere(listingPath(build.command.pipeline.state, before)),
+        1,
+      );
+      const files = then && changesBetween(then.contents, now).map((file) => ({ ...file, name: `input ${file.name}` }));
+      compared.set(now, { before, changes: files ?? [change] });
+    }
+    return compared.get(now)?.changes ?? change;
+  });
+
+/** The parameters that an ingredient such as `env OPT` reads. */
+function paramsBehind(
+  { env, with: args, adopt, dir, outputs }: TargetDefinition,
+  ingredient: string,
+): readonly string[] {
+  const [key = "", name = ""] = ingredient.split(" ");
+  const written: Record<string, Json | undefined> = {
+    env: env?.[name],
+    with: args?.[name],
+    adopt: adopt?.with?.[name],
+    dir,
+    outputs,
+  };
+  const params = new Set<string>();
+  eachString(written[key], (text) => {
+    for (const [first, param] of referencesIn(parseTemplate(text))) if (first === "params" && param) params.add(param);
+  });
+  return [...params];
+}
+
+export const explainChanges = ({ definition }: ResolvedTarget, changes: readonly Change[]): string =>
+  describeChanges(changes, (name) => paramsBehind(definition, name));

@@ -1,0 +1,128 @@
+// The step `key`: adds to a target's ingredients what only files can tell.
+
+import * as Effect from "effect/Effect";
+import { Failed, type Stop } from "../model/errors.ts";
+import type { Snapshot } from "../model/files.ts";
+import { keyOf } from "../model/key.ts";
+import type { Evaluation } from "../model/outcome.ts";
+import { quoteName, relativeTo, takesIn } from "../model/patterns.ts";
+import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
+import type { Runner } from "../services/runner.ts";
+import { isPlain, type Recipe, type ResolvedTarget, type TargetKey } from "../services/target.ts";
+import type { Build, Node } from "./node.ts";
+import { releasedKeyOf } from "./released-key.ts";
+
+/** A target with the runner at its place. */
+export interface PlacedTarget {
+  readonly build: Build;
+  readonly node: Node;
+  readonly target: ResolvedTarget;
+  readonly runner: Runner;
+}
+
+export interface KeyedTarget extends PlacedTarget {
+  readonly key: TargetKey;
+  /** Its `inputs`, and the project's files that its script runs. */
+  readonly patterns: readonly string[];
+  readonly inputs: Snapshot;
+  /** The files that its script may run by path and that are not there. */
+  readonly absent: readonly string[];
+}
+
+const pathOf = ({ target, runner }: PlacedTarget, env = target.env): string => env?.PATH ?? runner.path;
+
+/** What these tools are now. */
+export const toolsNow = (placed: PlacedTarget, names: readonly string[]): Effect.Effect<Tools, Stop> =>
+  placed.runner.files.tools(placed.runner.cwd, pathOf(placed), names, true);
+
+/** The programs that a script and its variables name, unless the target lists its own or has them from an image. */
+export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Effect.Effect<Tools, Stop> {
+  const { build, target, runner } = placed;
+  const { run: script } = target.definition;
+  if (script === undefined || !recipe || target.tools || target.container) return Effect.succeed({});
+  const { commands } = build.command.hosts.batchSystems;
+  const named = new Set([...mentionsIn(script).programs, ...Object.values(recipe.env).flatMap(programsIn)]);
+  const isOwn = (name: string) => name[0] === "/" && takesIn(target.outputs)(relativeTo(runner.cwd, name));
+  const names = [...named].filter((name) => !commands.includes(name) && !isOwn(name));
+  return runner.files.tools(runner.cwd, pathOf(placed, recipe.env), names, false);
+}
+
+/** The project's files that a script runs by path, and those that it would run if they were there. */
+function programsOf({
+  build,
+  target,
+  runner,
+}: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[] }, Stop> {
+  const { run: script } = target.definition;
+  const { run = [], passed = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
+  if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [] });
+  const generated = build.command.journal.entries.get(target.label)?.generated ?? [];
+  const isOutput = takesIn(target.outputs);
+  const isOwn = (path: string) =>
+    (target.dir !== undefined && !path.startsWith("../")) || isOutput(path) || generated.includes(path);
+  const paths = [...new Set([...run, ...passed])].filter((path) => !isOwn(path));
+  return Effect.map(runner.files.entries(runner.cwd, paths), (entries) => {
+    const isProgram = (path: string, index: number) =>
+      entries[index]?.kind === "file" && (run.includes(path) || (entries[index].mode & 0o100) !== 0);
+    return { present: paths.filter(isProgram), absent: paths.filter((_, index) => !entries[index]) };
+  });
+}
+
+function declaredTools(placed: PlacedTarget): Effect.Effect<Tools, Stop> {
+  const { tools = [], container, on } = placed.target;
+  // The image's digest stands for the programs in it.
+  const names = container ? tools.filter((name) => name.includes("/")) : tools;
+  if (names.length === 0) return Effect.succeed({});
+  return Effect.flatMap(toolsNow(placed, names), (found) => {
+    const missing = names.find((name) => found[name] === undefined);
+    const where = `${missing?.includes("/") ? "no executable file" : "not on PATH"}${on ? ` on ${on}` : ""}`;
+    return missing
+      ? new Failed({ reason: `its tool ${missing} is ${where}. Install it, or correct tools` })
+      : Effect.succeed(found);
+  });
+}
+
+export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =>
+  Effect.gen(function* () {
+    const { target, runner } = placed;
+    const { present, absent } = yield* programsOf(placed);
+    const patterns = [...target.inputs, ...present.map((path) => `?${quoteName(path)}`)];
+    const inputs = yield* runner.files.inputs(runner.cwd, patterns, "current");
+    if (inputs.unmatched.length > 0) {
+      const reason = `no file matches the input ${inputs.unmatched.join(", ")}. Create it, correct the pattern, or need the target that makes it`;
+      return yield* new Failed({ reason });
+    }
+    const ingredients = { ...target.ingredients };
+    if (!target.adopt) {
+      for (const path in inputs.contents) ingredients[`input ${path}`] = inputs.contents[path] as string;
+      if (target.tools)
+        for (const [name, hash] of Object.entries(yield* declaredTools(placed))) ingredients[`tool ${name}`] = hash;
+    }
+    const key = keyOf(ingredients);
+    return {
+      ...placed,
+      patterns,
+      inputs,
+      absent,
+      key: { ...key, released: releasedKeyOf(target, runner, key, inputs, present) },
+    };
+  });
+
+/** The same target for a subject that the shared result does not serve. */
+export const forSubject = (target: ResolvedTarget, subject: string): ResolvedTarget => ({
+  ...target,
+  dir: `${target.dir}.${subject.replace(/[^\w.-]/g, "_") || "own"}`,
+  ingredients: { ...target.ingredients, subject },
+});
+
+export function evaluationOf({ target, key, patterns, inputs, absent }: KeyedTarget): Evaluation {
+  const { definition, container, tools, outputs, used, env } = target;
+  const isAllInFiles = isPlain(target) && !definition.uses && !container && !tools?.length;
+  const watched = [...patterns, ...absent.map((path) => `?${quoteName(path)}`)];
+  return {
+    key: key.hash,
+    always: target.always || undefined,
+    files: isAllInFiles ? { inputs: watched, outputs, read: inputs.contents, path: env?.PATH } : undefined,
+    used: used.map(({ target }) => target),
+  };
+}

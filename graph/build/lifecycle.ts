@@ -1,0 +1,136 @@
+// The life of a target, wherever it runs:
+//
+//     resolve → key → observe → decide → permit → claim → run → verify → record
+//
+// A step that finds the world changed under it fails with `Restart`, and the scheduler begins again from the top.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { type Failed, Restart, type Stop, Waiting } from "../model/errors.ts";
+import type { Ending } from "../model/outcome.ts";
+import { isSelected } from "../plan/instances.ts";
+import type { Match } from "../services/adoption.ts";
+import type { Attempt } from "../services/runner.ts";
+import { describeWork, isPlain, type Recipe, type ResolvedTarget } from "../services/target.ts";
+import { accept } from "./accept.ts";
+import { permit } from "./command.ts";
+import { evaluationOf, forSubject, guessTools, type KeyedTarget, keyFor } from "./key.ts";
+import type { Build, Node } from "./node.ts";
+import { noteActing, noteGenerated, noteLeftovers, noteStart } from "./notes.ts";
+import { retireOrphanedInputs, retireOrphans } from "./orphans.ts";
+import { askAboutTool, consultStores, foresee, observeAndDecide, type Plan, searchForResult } from "./plan.ts";
+import { present, recordFor } from "./record.ts";
+import { resolve } from "./resolve.ts";
+import { run } from "./run.ts";
+import { changedInput, marksBeforeRun, verify } from "./verify.ts";
+
+export const lifecycle = (build: Build, node: Node): Effect.Effect<Ending, Stop | Restart> =>
+  Effect.flatMap(
+    resolve(build, node),
+    (target): Effect.Effect<Ending, Stop | Restart> =>
+      "skip" in target ? Effect.succeed({ state: "skipped", reason: target.skip }) : bringUpToDate(build, node, target),
+  );
+
+const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect.Effect<Ending, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { command } = build;
+    if (command.deputy && target.on !== command.deputy.host)
+      return yield* new Waiting({ reason: "it is not this host's" });
+    node.runner = yield* build.runners.open(target, node.standing);
+    const keyed = yield* keyFor({ build, node, target, runner: node.runner });
+    node.evaluation = evaluationOf(keyed);
+    if (command.accept && isSelected(node.instance, command.goals)) return yield* accept(keyed);
+
+    const first = yield* observeAndDecide(keyed);
+    if (first.observed.isForOthers) return yield* bringUpToDate(build, node, forSubject(target, command.subject));
+    if (yield* retireOrphanedInputs(keyed)) return yield* new Restart();
+    const plan = yield* consultStores(keyed, first);
+    const { decision } = plan;
+    if (decision.do === "cached") return yield* present(keyed, "cached", plan.reason, decision.record, plan.source);
+    node.evaluation = { ...node.evaluation, changes: plan.changes };
+    const match = yield* searchForResult(keyed, plan);
+    if (command.dryRun && !(command.runTasks && isPlain(target) && target.definition.uses))
+      return yield* foresee(keyed, plan, match);
+    if (decision.do === "ask") return yield* askAboutTool(target, decision.reason);
+
+    // With `adopt`, the needs are built only here, once nothing has been found.
+    const recipe = match || decision.do === "restore" || plan.isAdopting ? undefined : yield* target.recipe;
+    if (recipe?.skipped) return { state: "skipped", reason: `${recipe.skipped} is skipped` };
+    if (recipe && !plan.hasBegun)
+      yield* permit(command, target.definition.outward, () => describeWork(target, recipe.env));
+    return yield* Effect.scoped(perform(keyed, plan, recipe, match));
+  });
+
+/** The part of the lifecycle that holds the target's place. */
+const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, match: Match | null) =>
+  Effect.gen(function* () {
+    const { build, node, target, runner, key, inputs } = keyed;
+    const { command } = build;
+    yield* runner.claim(plan.decision, match !== null || plan.isAdopting);
+    // The claim may have taken hours, in which another command may have been here.
+    const { decision, observed } = yield* observeAndDecide(keyed);
+    if (decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent"))) return yield* new Restart();
+    if (yield* retireOrphans(keyed, observed.previous)) return yield* new Restart();
+    const { leftovers } = yield* noteStart(keyed);
+    if (decision.do === "restore") {
+      yield* runner.restore(decision.record, { inputs, leftovers });
+      return yield* present(keyed, "restored", plan.reason, decision.record, plan.source);
+    }
+
+    const { rerun } = node;
+    const marks = yield* marksBeforeRun(keyed, decision);
+    const attempt = yield* runner.begin({
+      key,
+      decision,
+      recipe,
+      match,
+      inputs,
+      marks,
+      tools: yield* guessTools(keyed, recipe),
+      rerun,
+      leftovers,
+    });
+    node.rerun = false;
+    yield* noteActing(keyed);
+    node.began ??= yield* Clock.currentTimeMillis;
+    command.emit({
+      type: "started",
+      target: target.label,
+      reason: plan.reason,
+      expected: command.journal.entries.get(target.label)?.seconds,
+    });
+    const working = Effect.gen(function* () {
+      const result = yield* attempt.supervise(run(keyed, attempt, recipe));
+      if (result.skipped) return result.skipped;
+      const outputs = yield* verify(keyed, attempt, result);
+      return yield* attempt.commit(recordFor(keyed, attempt, result.value, outputs, observed.record), result);
+    });
+    const record = yield* Effect.catchTag(working, "Failed", (failure) => failOrRetry(keyed, attempt, failure));
+    if (typeof record === "string") return { state: "skipped", reason: record } satisfies Ending;
+    yield* noteGenerated(keyed, true);
+
+    if (attempt.adopted) return yield* present(keyed, "adopted", `found in ${attempt.dir}`, record);
+    // A plain task kind that always runs is a check; when it finds everything as it was, nothing has been built.
+    const isSame =
+      target.always && isPlain(target) && recipe?.call && !rerun && observed.record?.result === record.result;
+    return yield* isSame
+      ? present(keyed, "cached", "checked again, and unchanged", record)
+      : present(keyed, "built", plan.reason, record, undefined, rerun);
+  });
+
+/** Ends a failed attempt, and starts over if the target has a retry left. */
+const failOrRetry = (keyed: KeyedTarget, attempt: Attempt, failure: Failed): Effect.Effect<never, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { build, node, target } = keyed;
+    const { isWitnessed } = yield* attempt.fail(failure);
+    yield* noteGenerated(keyed, isWitnessed);
+    if (isWitnessed) yield* noteLeftovers(keyed);
+    const { retries } = target.limits;
+    if (failure.unsettled || node.retried >= retries) return yield* failure;
+    build.command.emit({
+      type: "note",
+      target: target.label,
+      text: `${failure.reason}; trying again (${++node.retried} of ${retries})`,
+    });
+    return yield* new Restart();
+  });

@@ -1,0 +1,64 @@
+// Evaluates how a target is run: its locks, timeout, retries and cores, and the options of its job.
+
+import { ambiguousWalltime, durationHint, isBareNumber, parseDuration } from "../model/duration.ts";
+import { Mistake } from "../model/errors.ts";
+import { asText, isObject, type Json, textsIn } from "../model/json.ts";
+import type { Ingredients } from "../model/key.ts";
+import { suggest } from "../model/suggest.ts";
+import type { Instance } from "../plan/instances.ts";
+import type { BatchSystems } from "../services/scheduler.ts";
+import type { JobOptions, Limits } from "../services/target.ts";
+
+const jobKeys = ["queue", "qos", "account", "walltime", "nodes", "tasks", "options", "chain"];
+
+const text = (value: Json | undefined): string | undefined => asText(value) || undefined;
+
+/** Throws a mistake about a value that an expression gave. */
+export function limitsOf(
+  { name, label }: Instance,
+  values: Readonly<Partial<Record<"lock" | "timeout" | "retries" | "cores" | "job", Json>>>,
+): { limits: Limits; job: JobOptions | undefined } {
+  const refuse = (key: string, message: string) =>
+    new Mistake({ message: `for ${label}, ${message}`, at: ["targets", name, key] });
+  const seconds = (key: string, value: Json | undefined) => {
+    const parsed = text(value) === undefined ? undefined : parseDuration(asText(value));
+    if (parsed === null) throw refuse(key, `"${asText(value)}" is not a duration. ${durationHint}`);
+    return parsed || undefined;
+  };
+  const count = (key: string, value: Json | undefined) => {
+    if (!/^\d*$/.test(asText(value))) throw refuse(key, `"${asText(value)}" is not a whole number.`);
+    return text(value) === undefined ? undefined : Number(value);
+  };
+  const limits = {
+    locks: textsIn(values.lock).map((lock) => `lock-${lock}`),
+    timeout: seconds("timeout", values.timeout),
+    retries: count("retries", values.retries) ?? 0,
+    cores: count("cores", values.cores) ?? 1,
+  };
+  if (!values.job) return { limits, job: undefined };
+  const job = isObject(values.job) ? values.job : typeof values.job === "string" ? { queue: values.job } : {};
+  const unknown = Object.keys(job).find((key) => !jobKeys.includes(key));
+  if (unknown) throw refuse("job", `${unknown} is not a key of job. ${suggest(unknown, jobKeys)}`);
+  if (isBareNumber(asText(job.walltime))) throw refuse("job", ambiguousWalltime(asText(job.walltime)));
+  return {
+    limits,
+    job: {
+      queue: text(job.queue),
+      qos: text(job.qos),
+      account: text(job.account),
+      walltime: seconds("job", job.walltime),
+      nodes: count("job", job.nodes),
+      tasks: count("job", job.tasks ?? (job.nodes ? null : values.cores)),
+      options: textsIn(job.options),
+      chain: text(job.chain),
+    },
+  };
+}
+
+/** What shapes a job's computation enters its key. Where, for whom and for how long it may run does not. */
+export function jobIngredients({ nodes, tasks, options = [] }: JobOptions, batch: BatchSystems): Ingredients {
+  const shape = { nodes, tasks, options: batch.shapingOptions(options).join(" ") };
+  return Object.fromEntries(
+    Object.entries(shape).flatMap(([name, value]) => (value ? [[`job ${name}`, String(value)]] : [])),
+  );
+}

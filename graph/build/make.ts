@@ -1,0 +1,86 @@
+// Sets up one command, builds its goals, and saves what it has learned.
+
+import * as Effect from "effect/Effect";
+import type { Scope as EffectScope } from "effect/Scope";
+import { Journal } from "../history/journal.ts";
+import { StateRecorder } from "../history/last-states.ts";
+import { located } from "../language/load.ts";
+import { attempting, Mistake } from "../model/errors.ts";
+import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
+import { suggest } from "../model/suggest.ts";
+import { expandStatic } from "../plan/expand.ts";
+import { Owners } from "../plan/owners.ts";
+import { TargetGraph } from "../plan/target-graph.ts";
+import { Containers } from "../services/container.ts";
+import { hashCacheIn } from "../services/hash-cache.ts";
+import { Hosts } from "../services/host.ts";
+import type { Runners } from "../services/runner.ts";
+import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
+import type { Command, Request } from "./command.ts";
+import { BuildScheduler } from "./scheduler.ts";
+
+function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
+  for (const [name] of [...goals, ...rerun].map(splitSelector)) {
+    if (Object.hasOwn(pipeline.targets, name)) continue;
+    const cure = name.includes("=")
+      ? `Give a parameter as --${name.replace("=", " ")}.`
+      : suggest(name, Object.keys(pipeline.targets));
+    throw new Mistake({ message: `${name} is not a target of ${pipeline.file}. ${cure}` });
+  }
+}
+
+/** Builds the goals on the given runners, telling `emit` how each target ends. It fails only if it could not begin. */
+export const makeOn = <Services, RunnerServices>(
+  runnersFor: (command: Command) => Effect.Effect<Runners, Mistake, RunnerServices>,
+  pipeline: Pipeline,
+  kinds: TaskKinds<Services>,
+  request: Request,
+): Effect.Effect<void, Mistake, Services | Exclude<RunnerServices, EffectScope> | Hosts | Containers> =>
+  Effect.gen(function* () {
+    const graph = new TargetGraph(pipeline, request.goals);
+    const beside = request.rerun.filter((selector) => !graph.targets.has(splitSelector(selector)[0]));
+    const goals = [...request.goals, ...beside];
+    const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
+    const isRecalled = (label: string) => recalled.size > 0 && recalled.has(splitSelector(label)[0]);
+    const states = new StateRecorder(pipeline.state, request.subject, isRecalled);
+    const command: Command = {
+      ...request,
+      goals,
+      emit(event) {
+        if (!request.dryRun) states.observe(event);
+        request.emit(event);
+      },
+      pipeline,
+      states,
+      graph: beside.length === 0 ? graph : new TargetGraph(pipeline, goals),
+      owners: new Owners(),
+      listings: new Map(),
+      hashes: request.lastBuild?.hashes ?? hashCacheIn(pipeline.state),
+      journal: new Journal(pipeline.state),
+      hosts: yield* Hosts,
+      containers: yield* Containers,
+      kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
+    };
+    const families = yield* attempting(() => {
+      checkSelectors(pipeline, request);
+      return expandStatic(command);
+    });
+    const save = () => {
+      command.journal.close();
+      states.save();
+      if (!request.dryRun) command.hashes.save();
+    };
+    // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
+    const runtime = yield* Effect.runtime<Services>();
+    const scheduler = new BuildScheduler(command, yield* runnersFor(command), families, runtime);
+    yield* Effect.ensuring(scheduler.build, Effect.ignore(attempting(save)));
+  }).pipe(
+    Effect.scoped,
+    Effect.catchAll((error) => {
+      const mistake = error._tag === "Mistake" ? error : new Mistake({ message: error.reason });
+      return Effect.flatMap(
+        Effect.promise(() => located(pipeline, mistake)),
+        Effect.fail,
+      );
+    }),
+  ) as never;

@@ -1,0 +1,84 @@
+// What a target's lifecycle writes down besides its record, for later commands to go by.
+
+import { basename } from "node:path";
+import * as Effect from "effect/Effect";
+import type { JournalEntry } from "../history/journal.ts";
+import { attempting, type Stop } from "../model/errors.ts";
+import { find, signatureOf } from "../model/files.ts";
+import { fileNameFor } from "../services/fs.ts";
+import { isPlain } from "../services/target.ts";
+import { keepListings } from "./explain.ts";
+import type { KeyedTarget } from "./key.ts";
+
+const outwardPath = ({ build, target, runner }: KeyedTarget): string =>
+  `${runner.state}/outward/${fileNameFor(`${build.command.pipeline.identity.name} ${target.label}`)}`;
+
+/** Whether an outward target has acted, or begun to, on another key than its present one. */
+export const hasActedSince = (keyed: KeyedTarget): Effect.Effect<boolean, Stop> =>
+  Effect.gen(function* () {
+    const { build, target, runner, key } = keyed;
+    const last = yield* (yield* runner.host).read(outwardPath(keyed));
+    if (last !== null) return last !== key.hash;
+    const tried = build.command.journal.entries.get(target.label)?.tried;
+    return tried !== undefined && tried !== key.hash && tried !== (yield* key.released).hash;
+  });
+
+export const noteActing = (keyed: KeyedTarget): Effect.Effect<void, Stop> =>
+  keyed.target.definition.outward
+    ? Effect.flatMap(keyed.runner.host, (host) => host.write(outwardPath(keyed), keyed.key.hash))
+    : Effect.void;
+
+/** Adds a target's outputs to those that must go once no instance declares them. */
+export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<JournalEntry>): void {
+  const { journal, pipeline } = build.command;
+  if (!change && target.transient.length === 0) return;
+  const entry = journal.entries.get(target.label);
+  const file = basename(pipeline.file);
+  const isSamePlace =
+    entry?.writes?.file === file && entry.writes.isPlain === isPlain(target) && entry.host === target.on;
+  const known = isSamePlace ? (entry?.writes?.patterns ?? []) : [];
+  const patterns = [...new Set([...known, ...target.transient])];
+  if (!change && patterns.length === known.length) return;
+  const writes = patterns.length > 0 ? { file, isPlain: isPlain(target), patterns } : undefined;
+  journal.update(target.label, { key: entry?.key, ...change, host: target.on, writes });
+}
+
+/** Writes down what a target is about to do, in case the command is killed. Gives its entry as it was. */
+export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntry>, Stop> =>
+  Effect.gen(function* () {
+    const { build, target, key, absent } = keyed;
+    const { journal } = build.command;
+    const before = journal.entries.get(target.label);
+    keepListings(keyed);
+    // A program that is not there yet, and that the script may run, is one that the script makes.
+    const generated = absent.length > 0 ? [...(before?.generated ?? []), ...absent] : before?.generated;
+    // An outward target's entry says what it last acted on, until the note that `noteActing` leaves does.
+    noteOutputs(keyed, {
+      tried: target.definition.outward ? before?.tried : key.hash,
+      failure: before?.tried === key.hash ? before.failure : undefined,
+      generated,
+    });
+    yield* attempting(() => journal.flush());
+    return before ?? {};
+  });
+
+/** Keeps as `generated` only the programs that the script is known to have made. */
+export function noteGenerated({ build, target, runner }: KeyedTarget, isKnown: boolean): Effect.Effect<void, Stop> {
+  const { journal } = build.command;
+  const paths = journal.entries.get(target.label)?.generated;
+  if (!paths) return Effect.void;
+  return Effect.map(runner.files.entries(runner.cwd, isKnown ? paths : []), (entries) => {
+    const made = paths.filter((_, index) => entries[index]);
+    journal.update(target.label, { generated: made.length > 0 ? made : undefined });
+  });
+}
+
+/** Notes what a script that has just failed left among its outputs, which tells those files from a user's. */
+export function noteLeftovers({ build, target, runner }: KeyedTarget): Effect.Effect<void> {
+  if (target.dir !== undefined || target.outputs.length === 0) return Effect.void;
+  const noting = Effect.map(runner.files.look(find(runner.cwd, target.outputs, "outputs")), ({ entries }) => {
+    const leftovers = Object.fromEntries([...entries].map(([path, entry]) => [path, signatureOf(entry)]));
+    build.command.journal.update(target.label, { leftovers });
+  });
+  return Effect.ignore(noting);
+}

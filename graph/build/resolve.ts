@@ -1,0 +1,211 @@
+// The step `resolve`: builds what an instance depends on, and evaluates its expressions.
+
+import * as Effect from "effect/Effect";
+import { asCondition, hasExpression, parseTemplate, referencesIn } from "../language/template.ts";
+import { allOrWorst, attempting, Mistake, type Stop } from "../model/errors.ts";
+import { asText, canonical, type Json, type JsonObject, sha256, textsIn } from "../model/json.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { quoteName, unquote } from "../model/patterns.ts";
+import { many, type TaskCall } from "../model/pipeline.ts";
+import { suggest } from "../model/suggest.ts";
+import { mentionsIn } from "../model/tools.ts";
+import type { Instance } from "../plan/instances.ts";
+import { pathsOwned, producersOf } from "../plan/producers.ts";
+import type { Call, Recipe, ResolvedTarget } from "../services/target.ts";
+import type { Command } from "./command.ts";
+import { Dependencies } from "./dependencies.ts";
+import { jobIngredients, limitsOf } from "./limits.ts";
+import type { Build, Node } from "./node.ts";
+
+export interface Skip {
+  readonly skip: string;
+}
+
+const callOf = (
+  command: Command,
+  links: Dependencies,
+  name: string,
+  written: TaskCall,
+  key: "with" | "adopt",
+): Effect.Effect<Call, Stop> =>
+  Effect.gen(function* () {
+    const given = (yield* links.scope.evaluate(written.with ?? {}, key)) as JsonObject;
+    const kind = yield* command.kind(written.uses);
+    const { decodeAt } = yield* Effect.promise(() => import("../language/decode.ts"));
+    const at = ["targets", name, ...new Set([key, "with"])];
+    const args = yield* attempting(() => decodeAt(kind.args, given, at));
+    const keyed = Object.entries(given).filter(([argument]) => !kind.unkeyed?.includes(argument));
+    const ingredients = Object.fromEntries(keyed.map(([argument, value]) => [`${key} ${argument}`, canonical(value)]));
+    return {
+      kind,
+      args,
+      ingredients: { [key === "with" ? "uses" : "adopt"]: `${kind.name} ${kind.version}`, ...ingredients },
+    };
+  });
+
+/** A script gets its scalar `for` values as variables, with `_` for what a variable's name cannot hold. */
+function variablesOf({ instance }: Node): Record<string, string> {
+  if (instance.definition.run === undefined) return {};
+  const scalars = Object.entries(instance.fields).filter(([, value]) => value === null || typeof value !== "object");
+  return Object.fromEntries(scalars.map(([name, value]) => [name.replace(/\W|^\d/g, "_"), asText(value)]));
+}
+
+function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Effect<Recipe, Stop> {
+  const { name, definition } = node.instance;
+  const { uses, env: declared, needs, wants, run: script } = definition;
+  const ingredients: Record<string, string> = script === undefined ? {} : { run: script };
+  const recipe: { -readonly [Field in keyof Recipe]: Recipe[Field] } = {
+    call: undefined,
+    env: variablesOf(node),
+    wants: [],
+    recalled: [],
+    ingredients,
+    skipped: undefined,
+  };
+  const takeNeeds = (outcomes: readonly Outcome[]) => {
+    for (const { target, record } of outcomes) {
+      if (record) ingredients[`need ${target}`] = record.result;
+      else recipe.skipped ??= target;
+    }
+  };
+  const takeWants = (wanted: Effect.Effect.Success<ReturnType<Dependencies["wants"]>>) => {
+    recipe.wants = wanted;
+    for (const { target, result, state, reason, detail } of wanted) {
+      ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail]))}`;
+    }
+  };
+  const takeRecalled = (recalled: Effect.Effect.Success<ReturnType<Dependencies["recalls"]>>) => {
+    recipe.recalled = recalled;
+    for (const { target, result } of recalled) ingredients[`want ${target}`] ??= result;
+  };
+  const takeEnv = (values: Json) => {
+    const texts = Object.entries(values as JsonObject).map(([variable, value]) => [variable, asText(value)]);
+    recipe.env = { ...recipe.env, ...Object.fromEntries(texts) };
+  };
+  const takeCall = (call: Call) => {
+    recipe.call = call;
+    Object.assign(ingredients, call.ingredients);
+  };
+  const parts = [
+    needs && Effect.map(links.needs(), takeNeeds),
+    wants && Effect.map(links.wants(), takeWants),
+    definition.recalls && Effect.map(links.recalls(), takeRecalled),
+    declared && Effect.map(links.scope.evaluate(declared, "env"), takeEnv),
+    uses && Effect.map(callOf(command, links, name, { uses, with: definition.with }, "with"), takeCall),
+  ].filter((part) => typeof part === "object");
+  const finish = (): Recipe => {
+    for (const [variable, value] of Object.entries(recipe.env)) ingredients[`env ${variable}`] = value;
+    return recipe;
+  };
+  if (parts.length === 0) return Effect.sync(finish);
+  // A skipped need reads as null, which may not suit the arguments; the skip is what counts.
+  const excuse = (stop: Stop) =>
+    stop._tag === "Mistake" && recipe.skipped ? Effect.succeed(recipe) : Effect.fail(stop);
+  return Effect.catchAll(Effect.map(allOrWorst(parts), finish), excuse);
+}
+
+const placeKeys = [
+  "on",
+  "dir",
+  "inputs",
+  "outputs",
+  "tools",
+  "always",
+  "job",
+  "container",
+  "lock",
+  "timeout",
+  "retries",
+  "cores",
+] as const;
+
+type Values = Partial<Record<(typeof placeKeys)[number], Json>>;
+
+const readsParameter = (text: string): boolean =>
+  hasExpression(text) && referencesIn(parseTemplate(text)).some(([first]) => first === "params" || first === "env");
+
+/** Checks where a target runs and what it writes, and gives the targets that write what it reads. Throws a mistake. */
+function claimFiles(command: Command, instance: Instance, values: Values): Instance[] {
+  const { name, label, definition } = instance;
+  for (const key of ["on", "dir"] as const) {
+    if (definition[key] === undefined || (typeof values[key] === "string" && values[key] !== "")) continue;
+    const message = `${key} must be text, but for ${label} it is ${canonical(values[key])}.`;
+    throw new Mistake({ message, at: ["targets", name, key] });
+  }
+  const site = { host: values.on as string | undefined, dir: values.dir as string | undefined };
+  const hosts = Object.keys(command.pipeline.hosts ?? {});
+  if (site.host !== undefined && !hosts.includes(site.host)) {
+    throw new Mistake({
+      message: `${site.host} is not under hosts. ${suggest(site.host, hosts)}`,
+      at: ["targets", name, "on"],
+    });
+  }
+  const paths = pathsOwned(command, name, site, textsIn(values.outputs));
+  command.owners.declare(instance, paths, true);
+  command.owners.insistAlone(instance, paths);
+  const scripts = definition.run === undefined || definition.adopt ? [] : mentionsIn(definition.run).run;
+  const programs = [...scripts, ...textsIn(values.tools).filter((tool) => tool.includes("/"))];
+  return producersOf(command, instance, site, [...textsIn(values.inputs), ...programs.map(quoteName)]);
+}
+
+/** `if` comes first, before any need or connection. */
+export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget | Skip, Stop> =>
+  Effect.gen(function* () {
+    const { command } = build;
+    const { instance } = node;
+    const { name, label, definition } = instance;
+    const links = new Dependencies(build, instance, node);
+    const { scope } = links;
+    if (definition.if !== undefined && !(yield* scope.evaluate(asCondition(definition.if), "if"))) {
+      return { skip: `its condition is false: ${definition.if}` };
+    }
+    if (definition.after) yield* links.start("after");
+    const recipe = definition.adopt ? undefined : yield* recipeOf(command, node, links);
+    if (recipe?.skipped) return { skip: `${recipe.skipped} is skipped` };
+    const adopt = definition.adopt && (yield* callOf(command, links, name, definition.adopt, "adopt"));
+    const after = definition.after ? yield* links.after() : [];
+
+    const values: Values = {};
+    for (const key of placeKeys) {
+      const written = key === "always" && definition.always ? asCondition(definition.always) : definition[key];
+      if (written !== undefined) values[key] = yield* scope.evaluate(written, key);
+    }
+    const { producers, limits, job } = yield* attempting(() => ({
+      producers: claimFiles(command, instance, values),
+      ...limitsOf(instance, values),
+    }));
+    if (producers.length > 0) yield* links.use(links.reach(producers));
+    const [on, dir] = [values.on as string | undefined, values.dir as string | undefined];
+    const image = values.container
+      ? yield* Effect.flatMap(
+          Effect.promise(() => import("./image.ts")),
+          ({ containerOf }) => containerOf(command, name, on, values.container as Json),
+        )
+      : undefined;
+
+    const outputs = textsIn(values.outputs);
+    const isTransient = (written: string) => dir === undefined && !readsParameter(written);
+    const transient = many(definition.outputs).every(isTransient)
+      ? outputs
+      : textsIn(scope.now(many(definition.outputs).filter(isTransient), "outputs"));
+    const ingredients: Record<string, string> = {
+      target: label,
+      ...(adopt ?? recipe)?.ingredients,
+      ...image?.ingredients,
+    };
+    if (on !== undefined || job) ingredients.on = on ?? "";
+    if (job) Object.assign(ingredients, jobIngredients(job, command.hosts.batchSystems));
+    if (dir !== undefined) ingredients.dir = dir;
+    if (outputs.length > 0) ingredients.outputs = outputs.map(unquote).sort().join("\n");
+    for (const predecessor of after) ingredients[`after ${predecessor.label}`] = predecessor.key.hash;
+    return {
+      ...{ label, name, definition, on, dir, outputs, transient, job, limits, adopt, after, ingredients },
+      inputs: textsIn(values.inputs),
+      tools: definition.tools === undefined ? undefined : textsIn(values.tools),
+      always: Boolean(values.always || recipe?.call?.kind.always),
+      container: image?.container,
+      env: recipe?.env,
+      recipe: recipe ? Effect.succeed(recipe) : Effect.suspend(() => recipeOf(command, node, links)),
+      used: links.used,
+    };
+  });

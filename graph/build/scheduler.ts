@@ -1,0 +1,250 @@
+// A suspending scheduler: one fiber for each instance, started when something first asks for it.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Fiber from "effect/Fiber";
+import * as Runtime from "effect/Runtime";
+import type { Journal } from "../history/journal.ts";
+import type { Unchanged } from "../history/last-build.ts";
+import { located } from "../language/load.ts";
+import { upToDate } from "../model/decide.ts";
+import { attempting, type Failed, type Mistake, type Stop } from "../model/errors.ts";
+import { memo } from "../model/memo.ts";
+import type { Ending, Outcome } from "../model/outcome.ts";
+import { under } from "../model/patterns.ts";
+import { splitSelector, type TargetDefinition } from "../model/pipeline.ts";
+import { expandWith } from "../plan/expand.ts";
+import { type Family, type Instance, isSelected, select } from "../plan/instances.ts";
+import type { Waiter } from "../plan/ownership.ts";
+import type { Runners } from "../services/runner.ts";
+import { Signal } from "../services/signal.ts";
+import { type Command, pause } from "./command.ts";
+import { Dependencies } from "./dependencies.ts";
+import { abnormalEnding, endingOf } from "./ending.ts";
+import { lifecycle } from "./lifecycle.ts";
+import { type Build, Node } from "./node.ts";
+import { Waits } from "./waits.ts";
+
+/** How often a target may start over in one command, besides its `retries`, before something must be wrong. */
+const mostRestarts = 100;
+
+export class BuildScheduler implements Build {
+  readonly waits: Waits;
+  readonly #nodes = new Map<string, Node>();
+  readonly #expansions = new Map<string, { waiter: Waiter; result: Signal<Exit.Exit<Family, Stop> | undefined> }>();
+  readonly #fibers = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
+  readonly #unfinished = new Signal(0);
+  readonly #unstarted: Node[] = [];
+  readonly #unchanged: ReadonlyMap<string, Unchanged> | undefined;
+
+  constructor(
+    readonly command: Command,
+    readonly runners: Runners,
+    private readonly families: Map<string, Family>,
+    private readonly runtime: Runtime.Runtime<never>,
+  ) {
+    const { pipeline, params, graph } = command;
+    this.waits = new Waits(pipeline.edges);
+    // A `for` that reads other targets links them to no instance, so there nothing is known to be unchanged.
+    const isStatic = families.size === Object.keys(pipeline.targets).length;
+    const actsOnBuiltTargets = command.rerun.length > 0 || command.gates.has("upload") || command.accept;
+    this.#unchanged =
+      isStatic && !actsOnBuiltTargets ? command.lastBuild?.unchanged(pipeline.text, params, graph.targets) : undefined;
+  }
+
+  #fork<A, E>(effect: Effect.Effect<A, E>, onExit: (exit: Exit.Exit<A, E>, now: number) => void): void {
+    const fiber = Runtime.runFork(this.runtime)(effect);
+    this.#fibers.add(fiber);
+    fiber.addObserver((exit) => {
+      this.#fibers.delete(fiber);
+      onExit(exit, this.#clock.unsafeCurrentTimeMillis());
+    });
+  }
+
+  #clock: Clock.Clock = Clock.make();
+
+  knownFamily(name: string): Family | undefined {
+    return this.families.get(name);
+  }
+
+  family(name: string, waiter?: Waiter): Effect.Effect<Family, Stop> {
+    return Effect.suspend(() => {
+      const known = this.families.get(name);
+      if (known) return Effect.succeed(known);
+      const { waiter: own, result } = this.#expansions.get(name) ?? this.#expand(name);
+      return Effect.flatten(this.waits.until(waiter, own, result, (exit) => exit));
+    });
+  }
+
+  #expand(name: string) {
+    const waiter = { name, label: name, definition: this.command.pipeline.targets[name] as TargetDefinition };
+    const result = new Signal<Exit.Exit<Family, Stop> | undefined>(undefined);
+    this.#expansions.set(name, { waiter, result });
+    this.#fork(expandWith(this.command, name, new Dependencies(this, waiter).scope), (exit) => {
+      if (Exit.isSuccess(exit)) this.families.set(name, exit.value);
+      result.set(exit);
+    });
+    return { waiter, result };
+  }
+
+  #select(selector: string, waiter?: Waiter): Effect.Effect<readonly Instance[], Stop> {
+    const [name, id] = splitSelector(selector);
+    return Effect.flatMap(this.family(name, waiter), (family) => attempting(() => select(family, id, undefined)));
+  }
+
+  goals(names: readonly string[], waiter: Waiter): Effect.Effect<readonly Node[], Stop> {
+    const selectors = this.command.goals.filter((goal) => names.includes(splitSelector(goal)[0]));
+    return Effect.map(
+      Effect.forEach(selectors, (selector) => this.#select(selector, waiter)),
+      (instances) => instances.flat().map((instance) => this.node(instance)),
+    );
+  }
+
+  outcomeOf(label: string): Outcome | undefined {
+    return this.#nodes.get(label)?.standing.value.outcome;
+  }
+
+  node(instance: Instance): Node {
+    return memo(this.#nodes, instance.label, () => {
+      const node = new Node(instance, isSelected(instance, this.command.rerun));
+      this.#unfinished.value++;
+      this.command.emit({ type: "wanted", target: instance.label });
+      // Started from a fresh stack, so that a chain may be of any length.
+      if (this.#unstarted.push(node) === 1) queueMicrotask(() => this.#startAll());
+      return node;
+    });
+  }
+
+  #startAll(): void {
+    const { deputy, detach } = this.command;
+    for (const node of this.#unstarted) {
+      if (this.#endUnchanged(node)) continue;
+      const known = deputy?.known[node.instance.label];
+      const building: Effect.Effect<Ending> = known ? Effect.succeed({ ...known, isLocal: false }) : this.#build(node);
+      this.#fork(detach ? Effect.tap(building, (ending) => this.#provideFor(node, ending)) : building, (exit, now) =>
+        this.#end(node, Exit.isSuccess(exit) ? exit.value : abnormalEnding(node, exit.cause), now),
+      );
+    }
+    this.#unstarted.length = 0;
+  }
+
+  /** Ends a target that the fast path found unchanged, without evaluating it. */
+  #endUnchanged(node: Node): boolean {
+    const found = this.#unchanged?.get(node.instance.label);
+    // Outputs that take another target to tell have yet to be checked against the others'.
+    if (!found?.record || !this.command.owners.isSureOf(node.instance)) return false;
+    const { record, links } = found;
+    for (const link of links) {
+      const [name, id] = splitSelector(link);
+      node.links.add(link);
+      for (const instance of select(this.families.get(name) as Family, id, undefined)) this.node(instance);
+    }
+    node.evaluation = { key: record.key, files: found, used: links };
+    const log = record.log && under(this.command.pipeline.state, record.log);
+    this.#end(node, { state: "cached", reason: upToDate, record, log }, 0);
+    return true;
+  }
+
+  /** Runs the lifecycle to an ending. This is the one place where a target starts over. */
+  #build(node: Node, restarts = 0): Effect.Effect<Ending> {
+    const { command } = this;
+    return Effect.catchAll(lifecycle(this, node), (stop): Effect.Effect<Ending> => {
+      if (stop._tag === "Restart") {
+        node.runner?.files.changed();
+        if (restarts < mostRestarts + node.retried) return this.#build(node, restarts + 1);
+        return Effect.succeed({
+          state: "failed",
+          reason: "its files keep changing before it can start. Run make again",
+        });
+      }
+      if (stop._tag === "Mistake") return Effect.promise(async () => endingOf(await located(command.pipeline, stop)));
+      if (stop._tag !== "Waiting" || !stop.unreachable || command.deadline === undefined)
+        return Effect.succeed(endingOf(stop));
+      // With time to spare, the user may yet log in again.
+      command.emit({ type: "status", target: node.instance.label, text: stop.reason });
+      return Effect.matchEffect(pause(command, Effect.sleep("2 seconds"), stop.reason), {
+        onSuccess: () => this.#build(node, restarts),
+        onFailure: () => Effect.succeed(endingOf(stop)),
+      });
+    });
+  }
+
+  /** A deputy cannot come back to ask, so whatever a target left to one may read on this computer is built now. */
+  #provideFor({ instance, runner }: Node, { cause }: Ending): Effect.Effect<void> {
+    if (!(runner?.whereabouts.handedOver || cause?.handedOver) || instance.definition.on === undefined)
+      return Effect.void;
+    const start = (family: Family) => family.meantBy(instance).map((other) => this.node(other));
+    const sources = this.command.graph.localSources(instance.name);
+    return Effect.forEach(sources, (name) => Effect.ignore(Effect.map(this.family(name), start)), { discard: true });
+  }
+
+  #end(node: Node, ending: Ending, now: number): void {
+    const outcome: Outcome = {
+      target: node.instance.label,
+      ...node.runner?.whereabouts,
+      ...node.evaluation,
+      links: [...node.links],
+      seconds: node.began === undefined ? undefined : (now - node.began) / 1000,
+      rerunOwed: node.rerun && ending.state !== "skipped",
+      ...ending,
+    };
+    node.runner = undefined;
+    if (!this.command.dryRun) noteOutcome(this.command.journal, outcome);
+    this.command.emit({ type: "ended", outcome });
+    node.standing.set({ ...node.standing.value, outcome });
+    this.#unfinished.set(this.#unfinished.value - 1);
+  }
+
+  /** Builds the goals, and whatever was started on their behalf. */
+  readonly build: Effect.Effect<void, Mistake | Failed> = Effect.gen(this, function* () {
+    const { command } = this;
+    this.#clock = yield* Effect.clock;
+    const idle = this.#unfinished.until((count) => count === 0 || undefined);
+    // Every name is checked before any goal starts, as far as the pipeline allows.
+    const choosing = Effect.forEach([...command.goals, ...command.rerun], (selector) =>
+      Effect.catchAll(this.#select(selector), (stop) =>
+        stop._tag === "Mistake" ? Effect.fail(stop) : Effect.succeed(stop),
+      ),
+    );
+    const chosen = yield* Effect.tapError(choosing, () => idle);
+    const targets = command.goals.flatMap((target, index) => {
+      const found = chosen[index] ?? [];
+      if (!("_tag" in found)) return found.map((instance) => this.node(instance).instance.label);
+      command.emit({ type: "ended", outcome: { target, ...endingOf(found) } });
+      return target;
+    });
+    command.emit({ type: "goals", targets: [...new Set(targets)] });
+    yield* idle;
+    // Whether the goals lead to an instance that `--rerun` names by its id shows only now.
+    for (const [index, found] of chosen.slice(command.goals.length).entries()) {
+      if ("_tag" in found || !command.rerun[index]?.includes(":")) continue;
+      if (!found.some(({ label }) => this.#nodes.has(label))) for (const instance of found) this.node(instance);
+    }
+    yield* idle;
+  }).pipe(
+    (building) =>
+      Effect.raceFirst(
+        building,
+        Effect.suspend(() => this.waits.watch),
+      ),
+    Effect.ensuring(Effect.suspend(() => Fiber.interruptAll([...this.#fibers]))),
+  );
+}
+
+/** Enters how a target ended, if this command worked on it or found a result that is new to this computer. */
+function noteOutcome(
+  journal: Journal,
+  { target, state, key, host, log, seconds, record, attached, reason }: Outcome,
+): void {
+  const hasWorked = seconds !== undefined || state === "restored";
+  if (!key || !(hasWorked || (record?.attempt && journal.entries.get(target)?.key !== key))) return;
+  journal.update(target, {
+    ...(record && { key, leftovers: undefined }),
+    ...(state === "built" && !attached && { seconds }),
+    tried: key,
+    failure: state === "failed" ? reason : undefined,
+    host,
+    log,
+  });
+}

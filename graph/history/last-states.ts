@@ -1,0 +1,110 @@
+// What commands on this computer last saw of targets, for `status` without a connection and for `recalls`.
+
+import { readdirSync } from "node:fs";
+import { type Json, parseStored } from "../model/json.ts";
+import { type Event, hasResult, type State } from "../model/outcome.ts";
+import type { ResultRecord } from "../model/record.ts";
+import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
+
+/** What a command on this computer last saw of a target, for one subject. */
+export interface LastState {
+  readonly state: State;
+  readonly reason: string;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  readonly job?: string | undefined;
+  readonly progress?: string | undefined;
+  /** Work of its own was going on. */
+  readonly live?: boolean | undefined;
+  /** Of its latest result, which may be older than the rest. */
+  readonly value?: Json | undefined;
+  readonly result?: string | undefined;
+  /** What that result was made from: by target, its result or how else it had ended. */
+  readonly from?: Readonly<Record<string, string>> | undefined;
+}
+
+const madeFrom = ({ ingredients }: ResultRecord): LastState["from"] =>
+  Object.fromEntries(
+    Object.entries(ingredients).flatMap(([name, result]) =>
+      /^(need|want) /.test(name) ? [[name.slice(5), result]] : [],
+    ),
+  );
+
+/** Whether a target is no longer as a key took it: `then` is its result, or its state followed by a hash. */
+function differs(then: string, now: LastState): boolean {
+  const hadResult = !then.includes(" ");
+  if (hadResult) return now.result !== then || now.live || now.state === "failed";
+  return hasResult(now.state) && !then.startsWith("skipped");
+}
+
+/** A target that has moved on since a result was made from it. */
+export const movedOn = ({ from = {} }: LastState, all: Readonly<Record<string, LastState>>): string | undefined =>
+  Object.entries(from).find(([label, then]) => all[label] && differs(then, all[label]))?.[0];
+
+interface Kept {
+  readonly format: 1;
+  readonly subject: string;
+  readonly targets: Readonly<Record<string, LastState>>;
+}
+
+const pathOf = (state: string, subject: string): string => `${state}/seen/${fileNameFor(subject)}.json`;
+const read = (path: string): Kept | null => parseStored<Kept>(readIfThere(path), 1);
+
+/** By label: the targets on hosts, and those that some target `recalls`. */
+export const lastStates = (state: string, subject: string): Kept["targets"] =>
+  read(pathOf(state, subject))?.targets ?? {};
+
+export const knownSubjects = (state: string): readonly string[] =>
+  (ifThere(() => readdirSync(`${state}/seen`)) ?? []).flatMap((file) => read(`${state}/seen/${file}`)?.subject ?? []);
+
+export function noteStates(state: string, subject: string, changes: ReadonlyMap<string, Partial<LastState>>): void {
+  const targets = { ...lastStates(state, subject) };
+  for (const [label, change] of changes) {
+    targets[label] = { state: "waiting", reason: "", ...targets[label], at: Date.now(), ...change };
+  }
+  writeAtomically(pathOf(state, subject), JSON.stringify({ format: 1, subject, targets } satisfies Kept));
+}
+
+/** Keeps what one command's events tell. A job is written down as soon as it is queued, in case the command is killed. */
+export class StateRecorder {
+  readonly #changes = new Map<string, Partial<LastState>>();
+  #before: Kept["targets"] | undefined;
+
+  constructor(
+    private readonly state: string,
+    private readonly subject: string,
+    private readonly isRecalled: (label: string) => boolean,
+  ) {}
+
+  /** As earlier commands left it. */
+  get before(): Kept["targets"] {
+    this.#before ??= lastStates(this.state, this.subject);
+    return this.#before;
+  }
+
+  #note(label: string, change: Partial<LastState>): void {
+    this.#changes.set(label, { ...this.#changes.get(label), ...change });
+  }
+
+  observe(event: Event): void {
+    if (event.type === "progress") this.#note(event.target, { progress: event.text });
+    if (event.type === "queued") {
+      this.#note(event.target, { state: "waiting", reason: `job ${event.job} is queued`, job: event.job, live: true });
+      ifThere(() => this.save());
+    }
+    if (event.type !== "ended") return;
+    const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
+    // A target that was held back, skipped or out of reach was not looked at.
+    if (unreachable || cause || state === "skipped" || !(host ?? job ?? this.isRecalled(target))) return;
+    const result = record && { value: record.value, result: record.result, from: madeFrom(record) };
+    this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });
+  }
+
+  save(): void {
+    if (this.#changes.size === 0) return;
+    // `before` must go on showing what earlier commands left.
+    this.#before ??= this.before;
+    noteStates(this.state, this.subject, this.#changes);
+    this.#changes.clear();
+  }
+}

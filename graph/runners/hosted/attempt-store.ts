@@ -1,0 +1,315 @@
+// The records and attempts under one root. All coordination between commands goes through these files:
+//
+//     records/KEY.json      a result
+//     work/KEY/N.json       attempt N, while it is open
+//     work/KEY/N/           its steps, and who waits for it; removed after a success
+//     work/KEY/N.STEP.log   a step's output
+//     work/KEY/N.end        the attempt with its verdict
+//     open/TARGET/KEY.N     lists it among those that may be at work
+
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import type { HostError } from "../../model/errors.ts";
+import { sha256 } from "../../model/json.ts";
+import { parseRecord, type ResultRecord, recordPath } from "../../model/record.ts";
+import { sh } from "../../model/shell.ts";
+import { processTag } from "../../services/fs.ts";
+import { type Host, together } from "../../services/host.ts";
+import type { BatchSystems, QueuedJob } from "../../services/scheduler.ts";
+import {
+  type AttemptState,
+  clearingStep,
+  isSubmission,
+  parseAttempt,
+  type StoredAttempt,
+  tokenOf,
+  type Verdict,
+} from "./attempt.ts";
+import { namelessOpenAttempts, releasedHome } from "./released.ts";
+import { call, probe, requestStop, shell } from "./runtime.ts";
+
+/** A subject of a pipeline that waits for an attempt. */
+export interface Subscriber {
+  readonly subject: string;
+  readonly pipeline: string | undefined;
+}
+
+export class AttemptStore {
+  /** Open attempts by their entry under `open`. They never change. */
+  readonly #open = new Map<string, StoredAttempt>();
+  #records: Effect.Effect<readonly ResultRecord[], HostError> | undefined;
+
+  constructor(
+    readonly host: Host,
+    readonly state: string,
+    /** This pipeline's name, and any that it had before. */
+    readonly names: readonly string[],
+    /** The first release has worked under this root. */
+    readonly hasReleased: boolean,
+    private readonly batchSystems: BatchSystems,
+  ) {}
+
+  isOurs({ pipeline }: { readonly pipeline?: string | undefined }): boolean {
+    return pipeline !== undefined && this.names.includes(pipeline);
+  }
+
+  /** Where a stored path leads. */
+  resolve(path: string): string {
+    return posix.resolve(this.host.root, path);
+  }
+
+  /** The directory that an attempt owns or has adopted. */
+  dirOf({ dir }: StoredAttempt): string | null {
+    return dir === null ? null : this.resolve(dir);
+  }
+
+  /** What the names of an attempt's files begin with. */
+  stemOf({ key, number }: Pick<StoredAttempt, "key" | "number">): string {
+    return `${this.state}/work/${key}/${number}`;
+  }
+
+  /** The directory of an attempt's steps. */
+  homeOf(attempt: StoredAttempt): string {
+    return attempt.released ? releasedHome(this.state, attempt.released.key, attempt.number) : this.stemOf(attempt);
+  }
+
+  stepLog(attempt: StoredAttempt, step: string): string {
+    const isKept = !attempt.released && !isSubmission(step) && step !== clearingStep;
+    return isKept ? `${this.stemOf(attempt)}.${step}.log` : `${this.homeOf(attempt)}/${step}/log`;
+  }
+
+  /** The directory that lists a target's open attempts. */
+  openDir(target: string): string {
+    return `${this.state}/open/${sha256(target).slice(0, 16)}`;
+  }
+
+  openPath({ target, key, number }: StoredAttempt): string {
+    return `${this.openDir(target)}/${key}.${number}`;
+  }
+
+  /** The file by which a subject of this pipeline waits for an attempt. */
+  subscriberPath(attempt: StoredAttempt, subject: string): string {
+    return `${this.homeOf(attempt)}/for.${encodeURIComponent(subject)}${this.isOurs(attempt) ? "" : `@${this.names[0]}`}`;
+  }
+
+  record(key: string): Effect.Effect<ResultRecord | null, HostError> {
+    return Effect.map(this.host.read(recordPath(this.state, key)), parseRecord);
+  }
+
+  save(record: ResultRecord): Effect.Effect<void, HostError> {
+    return this.host.write(recordPath(this.state, record.key), JSON.stringify(record));
+  }
+
+  /** Every hosted result under the root, as first seen by this command. */
+  get records(): Effect.Effect<readonly ResultRecord[], HostError> {
+    const all = sh`cd ${this.state}/records 2>/dev/null || exit 0; find . -name '*.json' -exec grep -h '"attempt":' {} +; true`;
+    this.#records ??= Effect.runSync(
+      Effect.cached(
+        Effect.map(shell(this.host, all), (text) => text.split("\n").flatMap((line) => parseRecord(line) ?? [])),
+      ),
+    );
+    return this.#records;
+  }
+
+  verdict(attempt: StoredAttempt): Effect.Effect<Verdict | undefined, HostError> {
+    return Effect.map(this.host.read(`${this.stemOf(attempt)}.end`), (text) => parseAttempt(text).verdict);
+  }
+
+  latest(key: string): Effect.Effect<AttemptState, HostError> {
+    return Effect.gen(this, function* () {
+      const files = yield* this.host.list(`${this.state}/work/${key}`, 1);
+      const number = Math.max(0, ...files.map((file) => Number(/^(\d+)\.(json|end)$/.exec(file)?.[1] ?? 0)));
+      if (number === 0) return { is: "none" };
+      // In this order, since the verdict is written before the other file goes.
+      const [open, ended] = yield* Effect.forEach(
+        ["json", "end"],
+        (end) => this.host.read(`${this.stemOf({ key, number })}.${end}`),
+        together,
+      );
+      return parseAttempt(ended ?? open ?? null);
+    });
+  }
+
+  /** Opens an attempt, and with that gives up the key's record. If another command was first, the attempt is theirs. */
+  open(proposed: StoredAttempt, subject: string): Effect.Effect<AttemptState, HostError> {
+    const places = [this.stemOf(proposed), recordPath(this.state, proposed.key), this.openPath(proposed)];
+    const script = sh`open_attempt ${places} ${this.subscriberPath(proposed, subject)} ${JSON.stringify(proposed)}`;
+    return Effect.map(call(this.host, script), parseAttempt);
+  }
+
+  /** Notes that a subject waits for an attempt that is open already. */
+  join(attempt: StoredAttempt, subject: string): Effect.Effect<unknown, HostError> {
+    return call(
+      this.host,
+      sh`join_attempt ${this.stemOf(attempt)} ${this.openPath(attempt)} ${this.subscriberPath(attempt, subject)}`,
+    );
+  }
+
+  subscribers(attempt: StoredAttempt): Effect.Effect<readonly Subscriber[], HostError> {
+    return Effect.map(this.host.list(this.homeOf(attempt), 1), (files) =>
+      files.flatMap((file) => {
+        const [, subject, pipeline = attempt.pipeline] = /^for\.([^@]*)(?:@(.*))?$/.exec(file) ?? [];
+        return subject === undefined || file.endsWith(".tmp")
+          ? []
+          : [{ subject: decodeURIComponent(subject), pipeline }];
+      }),
+    );
+  }
+
+  #pronouncing(attempt: StoredAttempt, verdict: Verdict): string {
+    return sh`create_once ${this.stemOf(attempt)}.end ${JSON.stringify({ ...attempt, verdict })}`;
+  }
+
+  /** Gives the verdict on an attempt that may still be at work. The first verdict stands. */
+  pronounce(attempt: StoredAttempt, verdict: Verdict): Effect.Effect<unknown, HostError> {
+    return call(this.host, `${this.#pronouncing(attempt, verdict)} || true`);
+  }
+
+  /** When an attempt's scripts were last known to be at work, by the host's clock. */
+  lastSignOfLife(attempt: StoredAttempt): Effect.Effect<number, HostError> {
+    return Effect.gen(this, function* () {
+      const home = this.homeOf(attempt);
+      const signs = (yield* this.steps(attempt)).flatMap((step) => [`${home}/${step}/exit`, `${home}/${step}/beat`]);
+      const stats = yield* Effect.forEach(
+        [...signs, `${home}/prepared`, this.stepLog(attempt, "run")],
+        (path) => this.host.stat(path),
+        together,
+      );
+      return 1000 * Math.max(0, ...stats.map((stat) => stat?.modified ?? 0));
+    });
+  }
+
+  /** Gives the verdict on an attempt that is no longer at work, which then no longer counts as open. */
+  close(attempt: StoredAttempt, verdict: Verdict): Effect.Effect<unknown, HostError> {
+    const timing =
+      attempt.dir && verdict.ended === undefined ? this.lastSignOfLife(attempt) : Effect.succeed(verdict.ended);
+    return Effect.flatMap(timing, (ended) => {
+      const closing = sh`close_attempt ${this.stemOf(attempt)} ${this.openPath(attempt)}`;
+      return call(this.host, `${this.#pronouncing(attempt, { ...verdict, ended })}; ${closing}`);
+    });
+  }
+
+  /**
+   * Closes an attempt with a success, and says whether it was still open. The record comes before the verdict, so that
+   * whoever finds the attempt closed also finds the record. `before` and `after` are more bash.
+   */
+  commit(
+    attempt: StoredAttempt,
+    record: ResultRecord,
+    ended: number | undefined,
+    before: string,
+    after: string,
+  ): Effect.Effect<boolean, HostError> {
+    const stem = this.stemOf(attempt);
+    // A long text is quicker to send as a file than in a script.
+    const [text, draft] = [JSON.stringify(record), `${stem}.${processTag}.tmp`];
+    const isLong = text.length > 16_384;
+    const path = recordPath(this.state, record.key);
+    const script = `${sh`[ ! -e ${stem}.end ] || { rm -f ${draft}; echo closed; exit 0; }`}
+      ${before}
+      ${sh`[ -d ${this.state}/records ] || mkdir -p ${this.state}/records`}
+      ${isLong ? sh`mv -f ${draft} ${path}` : sh`replace ${path} ${text}`} || exit
+      ${this.#pronouncing(attempt, { failure: null, ended })}
+      ${sh`close_attempt ${stem} ${this.openPath(attempt)} ${stem}`}
+      ${after}`;
+    const drafting = isLong ? this.host.write(draft, text) : Effect.void;
+    return Effect.map(Effect.zipRight(drafting, call(this.host, script)), (said) => said !== "closed");
+  }
+
+  /** The attempts that may be at work: all, or those of one target. Any pipeline's count, and so do nameless ones. */
+  openAttempts(target?: string): Effect.Effect<readonly StoredAttempt[], HostError> {
+    return Effect.gen(this, function* () {
+      const dir = target === undefined ? `${this.state}/open` : this.openDir(target);
+      const paths = (yield* this.host.list(dir, 2)).map((file) => `${dir}/${file}`);
+      const read = (path: string) =>
+        Effect.map(this.host.read(path), (text) => {
+          const { attempt } = parseAttempt(text);
+          if (attempt) this.#open.set(path, attempt);
+        });
+      yield* Effect.forEach(
+        paths.filter((path) => !this.#open.has(path)),
+        read,
+        together,
+      );
+      const nameless = this.hasReleased ? yield* namelessOpenAttempts(this.host, this.state) : [];
+      return [
+        ...paths.flatMap((path) => this.#open.get(path) ?? []),
+        ...nameless.filter((each) => target === undefined || each.target === target),
+      ];
+    });
+  }
+
+  /** The names of the steps that an attempt has started. */
+  steps(attempt: StoredAttempt): Effect.Effect<readonly string[], HostError> {
+    return Effect.map(this.host.list(this.homeOf(attempt), 2), (files) =>
+      files.flatMap((file) => /^(.*)\/owner$/.exec(file)?.[1] ?? []),
+    );
+  }
+
+  /** How many times an attempt has called the submit command. Only the last can have left a job. */
+  submissions(attempt: StoredAttempt): Effect.Effect<number, HostError> {
+    return Effect.map(this.steps(attempt), (steps) =>
+      Math.max(0, ...steps.filter(isSubmission).map((step) => Number(step.slice("submit.".length)))),
+    );
+  }
+
+  /** An attempt's job, null if it has none, and undefined if the scheduler would have to say and does not. */
+  jobOf(attempt: StoredAttempt): Effect.Effect<QueuedJob | null | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      if (attempt.adopted) return attempt.adopted.job === null ? null : { id: attempt.adopted.job };
+      const count = yield* this.submissions(attempt);
+      if (count === 0) return null;
+      const { scheduler } = this.host;
+      const read = (file: string) => this.host.read(`${this.homeOf(attempt)}/submit.${count}/${file}`);
+      const [log, known, script] = yield* Effect.forEach(["log", "id", "script"], read, together);
+      const [reply, token] = [log ?? "", tokenOf(attempt, count)];
+      const id =
+        known ?? scheduler.idIn(reply) ?? (scheduler.refusal(reply) === "unsure" ? yield* scheduler.find(token) : null);
+      // A program that submits for a task kind passes no token on.
+      return typeof id === "string" ? { id, token: script?.includes(token) ? token : undefined } : id;
+    });
+  }
+
+  /** Whether any script or job of an attempt may still be at work. */
+  isLive(attempt: StoredAttempt): Effect.Effect<boolean, HostError> {
+    return Effect.gen(this, function* () {
+      const probing = (step: string) => probe(this.host, `${this.homeOf(attempt)}/${step}`);
+      const states = yield* Effect.forEach(yield* this.steps(attempt), probing, together);
+      if (states.some(({ is }) => is === "running")) return true;
+      const job = yield* this.jobOf(attempt);
+      return (
+        job !== null && (job === undefined || (yield* this.host.scheduler.state(job.id, job.token)).phase !== "ended")
+      );
+    });
+  }
+
+  /** Asks an attempt's scripts and job to end. A submission is left to finish, or its job would be unknown. */
+  stop(attempt: StoredAttempt, reason: string): Effect.Effect<void, HostError> {
+    return Effect.gen(this, function* () {
+      const { host } = this;
+      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step));
+      yield* Effect.forEach(steps, (step) => requestStop(host, `${this.homeOf(attempt)}/${step}`, reason), together);
+      const job = attempt.adopted ? null : yield* this.jobOf(attempt);
+      const phase = job && (yield* host.scheduler.state(job.id, job.token)).phase;
+      // While the scheduler does not answer, nothing shows that the id is still that of our job.
+      if (job && (phase === "queued" || phase === "running")) yield* host.scheduler.cancel(job.id);
+    });
+  }
+
+  /** The file that best tells how an attempt is going: its job's output, else that of its latest step. */
+  logOf(attempt: StoredAttempt, job: string | undefined): Effect.Effect<string | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      const { host } = this;
+      const [dir, home] = [this.dirOf(attempt), this.homeOf(attempt)];
+      const output = job && dir && (yield* host.list(dir, 1)).find((file) => this.batchSystems.isOutputOf(job, file));
+      if (output) return `${dir}/${output}`;
+      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step) && step !== clearingStep);
+      const startOf = (step: string) => Effect.map(host.stat(`${home}/${step}/owner`), (stat) => stat?.modified ?? 0);
+      const started = yield* Effect.forEach(steps, startOf, together);
+      const step = steps[started.indexOf(Math.max(...started))];
+      // A script that ends with its command leaves no step, only this note.
+      const shown = yield* host.read(step ? `${home}/${step}/shows` : `${home}/shows`);
+      return shown ?? (step && this.stepLog(attempt, step));
+    });
+  }
+}

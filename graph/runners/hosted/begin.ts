@@ -1,0 +1,169 @@
+// Opens an attempt at a hosted target, or joins the one that is open, and makes its place ready.
+
+import { randomBytes } from "node:crypto";
+import { posix } from "node:path";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { permit } from "../../build/command.ts";
+import { Restart, type Stop } from "../../model/errors.ts";
+import { find, type Snapshot, stampName } from "../../model/files.ts";
+import { canonical } from "../../model/json.ts";
+import { parentsOf, relativeTo, under } from "../../model/patterns.ts";
+import { sh } from "../../model/shell.ts";
+import { parseStamp, stampIsBuilt } from "../../model/stamp.ts";
+import type { Order } from "../../services/runner.ts";
+import { type AttemptState, redone, type StoredAttempt } from "./attempt.ts";
+import { awaitQuiet, belongsTo, claimDir, insistOnDir, resumeIn } from "./directory.ts";
+import { failHosted } from "./end.ts";
+import { type HostedObservation, witnessesKnown } from "./observe.ts";
+import { clearOutputs } from "./outputs.ts";
+import { shell } from "./runtime.ts";
+import type { HostedTarget, OpenAttempt } from "./target.ts";
+
+/** Ends an open attempt that no longer counts, and waits until nothing of it is at work. Another pipeline's is not ended. */
+export const abandon = (hosted: HostedTarget, attempt: StoredAttempt, reason: string): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { store, root } = hosted;
+    root.jobTicks.hurry();
+    if (!store.isOurs(attempt) && !attempt.adopted) yield* awaitQuiet(hosted, [attempt]);
+    while (!attempt.adopted && (yield* store.isLive(attempt))) {
+      yield* store.stop(attempt, reason);
+      yield* hosted.wait("moment", `ending its earlier attempt, since ${reason}`);
+    }
+    hosted.at({ detached: false });
+    yield* store.close(attempt, { failure: reason });
+  });
+
+/** Whether starting in this place would displace another key's result, or its job. */
+const isTaken = (
+  { target, store, root, host, dir, cwd }: HostedTarget,
+  own: StoredAttempt | undefined,
+): Effect.Effect<boolean, Stop> =>
+  Effect.gen(function* () {
+    const others = dir
+      ? (yield* root.openAttempts).filter((other) => store.dirOf(other) === dir)
+      : yield* store.openAttempts(target.label);
+    for (const other of dir || target.outputs.length > 0 ? others : []) {
+      const isRival = other.id !== own?.id && (dir || store.isOurs(other) || !other.pipeline);
+      if (isRival && (yield* store.submissions(other)) > 0) return true;
+    }
+    if (!dir) return !own && (yield* root.files.look(find(cwd, target.outputs, "outputs"))).entries.size > 0;
+    const stamp = yield* host.read(`${dir}/${stampName}`);
+    return stampIsBuilt(stamp ?? "") && parseStamp(stamp)?.attempt !== own?.id;
+  });
+
+/** Fails if a new attempt would give up what is not this command's to give up. */
+const insistOnPlace = (
+  hosted: HostedTarget,
+  { record, latest, underWay, damage }: HostedObservation,
+  rerun: boolean,
+): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { command, target, store, root, dir, cwd } = hosted;
+    if (dir) yield* insistOnDir(hosted, dir, yield* root.stampIn(dir));
+    const [output] = Object.keys(record?.outputs ?? {});
+    if (record && !dir && output && !damage && !store.isOurs(record))
+      return yield* belongsTo(under(cwd, output), record.pipeline);
+    // Without `--submit`, no job and no job's result is given up for one that could not then be submitted.
+    if (!target.job || command.gates.has("submit")) return;
+    const open =
+      latest.is === "open" && underWay !== "held" && !redone(target, latest.attempt.after) ? latest.attempt : undefined;
+    const isAtStake =
+      (record && (rerun || !damage) && !redone(target, record.after) && !target.always) ||
+      (rerun && record) ||
+      (open && (yield* store.isLive(open)));
+    // Without a stamp to tell, the outputs that are there now may be another key's once its own attempt has ended.
+    const own = dir || latest.is === "open" ? latest.attempt : undefined;
+    if (!isAtStake && !(yield* isTaken(hosted, own))) return;
+    yield* permit(command, "submit", () => `give up the earlier job or result in ${cwd}, and submit a new job there`);
+  });
+
+/** The paths that a target reads on its host, which nothing may set aside or clean while it is at work. */
+function readsOf({ target, host, cwd }: HostedTarget, { contents }: Snapshot): string[] {
+  const near = target.used.filter(({ host: name, record }) => name === target.on && record?.attempt);
+  const paths = [
+    ...[...target.after, ...near].flatMap(({ dir }) => dir ?? []),
+    ...near.flatMap(({ record }) => Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)),
+    ...Object.keys(contents).map((name) => posix.resolve(cwd, name)),
+  ];
+  return [...new Set(paths.map((path) => relativeTo(host.root, path)))];
+}
+
+const openAttempt = (
+  hosted: HostedTarget,
+  observed: HostedObservation,
+  order: Order,
+): Effect.Effect<AttemptState, Stop> =>
+  Effect.gen(function* () {
+    const { command, target, store, host, dir } = hosted;
+    const { match, recipe, rerun } = order;
+    const { attempt: earlier, verdict } =
+      observed.latest.is === "none" ? yield* store.latest(order.key.hash) : observed.latest;
+    const after = Object.fromEntries(target.after.map(({ label, attempt }) => [label, attempt]));
+    const resumes =
+      recipe?.call?.kind.resumable && !rerun && verdict?.cutShort && canonical(earlier?.after) === canonical(after);
+    const proposed: StoredAttempt = {
+      ...{ format: 2, pipeline: store.names[0], target: target.label, key: order.key.hash, after },
+      number: (earlier?.number ?? 0) + 1,
+      id: randomBytes(8).toString("hex"),
+      began: yield* Clock.currentTimeMillis,
+      dir: match?.dir ?? (dir && relativeTo(host.root, dir)),
+      outputs: dir ? [] : target.outputs,
+      reads: readsOf(hosted, order.inputs),
+      marks: match ? {} : order.marks,
+      tools: order.tools,
+      witnesses: witnessesKnown(store, observed),
+      adopted: match,
+      resumes: (resumes && earlier?.id) || null,
+    };
+    return yield* store.open(proposed, command.subject);
+  });
+
+/** Makes the place ready for an attempt's first script, once. */
+const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { target, store, root, host, dir, cwd } = hosted;
+    const prepared = `${store.homeOf(attempt)}/prepared`;
+    const stamp = { attempt: attempt.id, pipeline: attempt.pipeline };
+    if (yield* host.stat(prepared)) {
+      if (dir && (yield* root.lostDir(dir, attempt.id))) yield* claimDir(hosted, dir, stamp, true);
+      return;
+    }
+    if (dir) yield* Effect.zipRight(resumeIn(open, dir), claimDir(hosted, dir, stamp, false));
+    else if (target.outputs.length > 0) yield* clearOutputs(open, order, [observed.record, observed.previous]);
+    yield* shell(
+      host,
+      sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done; : >${prepared}`,
+    );
+  });
+
+export const beginHosted = (
+  hosted: HostedTarget,
+  observed: HostedObservation,
+  order: Order,
+): Effect.Effect<OpenAttempt, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { command, target, store, standing } = hosted;
+    const { key, decision, match, recipe } = order;
+    const found = observed.latest.is === "open" && observed.underWay ? observed.latest.attempt : undefined;
+    const isAttaching = found && decision.do === "attach" && !(observed.underWay === "held" && match);
+    hosted.at({ attached: Boolean(isAttaching) && observed.underWay !== "held" });
+    if (!isAttaching && !match) yield* insistOnPlace(hosted, observed, order.rerun);
+    if (isAttaching) yield* store.join(found, command.subject);
+    else if (found) yield* abandon(hosted, found, decision.reason);
+    const opened = isAttaching ? observed.latest : yield* openAttempt(hosted, observed, order);
+    if (opened.is !== "open") return yield* new Restart();
+    const { attempt } = opened;
+    // Another command may have opened it for another purpose.
+    if (!attempt.adopted && (!recipe || redone(target, attempt.after))) return yield* new Restart();
+    const dir = store.dirOf(attempt) ?? hosted.cwd;
+    hosted.at({ dir, log: undefined });
+    standing.set({ placement: { key, dir, attempt: attempt.id } });
+    const open = { hosted, attempt, env: recipe?.env ?? {} };
+    if (!attempt.adopted)
+      yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
+        Effect.zipRight(failHosted(open, failure), failure),
+      );
+    return open;
+  });

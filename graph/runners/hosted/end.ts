@@ -1,0 +1,91 @@
+// Ends an attempt at a hosted target, with a record or with a failure.
+
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import { Failed, Restart, type Stop } from "../../model/errors.ts";
+import { stampName } from "../../model/files.ts";
+import type { Json } from "../../model/json.ts";
+import type { ResultRecord } from "../../model/record.ts";
+import { sh } from "../../model/shell.ts";
+import { stampText } from "../../model/stamp.ts";
+import { runsDetached } from "../../services/target.ts";
+import type { Result } from "../../services/task.ts";
+import { shell } from "./runtime.ts";
+import { valueFileOf } from "./script.ts";
+import { type OpenAttempt, stillOurs } from "./target.ts";
+
+/** When the attempt's work in its directory ended. A script's step tells; a task kind may have written until now. */
+const endOfWork = ({ hosted, attempt }: OpenAttempt): Effect.Effect<number | undefined, Stop> =>
+  Effect.gen(function* () {
+    const { target, store, host, dir } = hosted;
+    if (!dir || attempt.adopted) return undefined;
+    if (target.definition.run !== undefined && runsDetached(target)) return yield* store.lastSignOfLife(attempt);
+    const now = `${store.homeOf(attempt)}/now`;
+    yield* host.write(now, "");
+    return 1000 * ((yield* host.stat(now))?.modified ?? 0);
+  });
+
+export const commitHosted = (
+  open: OpenAttempt,
+  made: ResultRecord,
+  result: Result<Json>,
+): Effect.Effect<ResultRecord, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { target, store, root, host, cwd } = hosted;
+    const { job } = hosted.whereabouts;
+    const log =
+      target.job && target.definition.run === undefined ? yield* store.logOf(attempt, job) : hosted.whereabouts.log;
+    yield* stillOurs(open);
+    const dir = store.dirOf(attempt) ?? cwd;
+    const record: ResultRecord = {
+      ...made,
+      pipeline: attempt.pipeline,
+      log: log && posix.relative(store.state, log),
+      dir: attempt.dir ?? ".",
+      attempt: attempt.id,
+      signatures: root.files.signaturesOf(dir, made.outputs),
+      witnesses: result.witnesses,
+      after: attempt.after,
+      origin: attempt.adopted?.dir,
+      only: result.private ? (yield* store.subscribers(attempt)).map(({ subject }) => subject) : undefined,
+    };
+    const stamp = stampText({ attempt: attempt.id, pipeline: attempt.pipeline }, true);
+    const stamping = attempt.dir && !attempt.adopted ? sh`replace ${dir}/${stampName} ${stamp} || exit` : "";
+    const forgetting = (job && !attempt.adopted && host.scheduler.forget?.(job)) || "";
+    // A command that slept through the end of the attempt has judged files that may be a later one's.
+    if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, forgetting)))
+      return yield* new Restart();
+    hosted.at({ log });
+    return record;
+  });
+
+export const failHosted = (
+  open: OpenAttempt,
+  failure: Failed,
+): Effect.Effect<{ isWitnessed: boolean }, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { command, target, store, host, standing } = hosted;
+    const verdict = yield* store.verdict(attempt);
+    if (verdict?.failure === null) return yield* new Restart();
+    // While work goes on, or may have been done, the attempt stays open for the next command to look at.
+    if (!verdict && (failure.unsettled || (yield* store.isLive(attempt)))) return yield* failure;
+    const { reason, cutShort, log = hosted.whereabouts.log } = failure;
+    if (!verdict) {
+      // A script that was killed has had no chance to take a secret out of its value.
+      yield* shell(host, sh`rm -f ${valueFileOf(open)}`);
+      yield* store.close(attempt, {
+        failure: reason,
+        cutShort,
+        log: log && posix.relative(store.state, log),
+        ended: yield* endOfWork(open),
+      });
+    }
+    standing.set({});
+    if (verdict?.cancelled) return yield* new Failed({ reason: verdict.failure });
+    const isWitnessed = !hosted.whereabouts.attached || hosted.hasSeenLive;
+    if (isWitnessed || !cutShort || (target.job && !command.gates.has("submit"))) return { isWitnessed };
+    hosted.note(`${reason}; doing it again`);
+    return yield* new Restart();
+  });

@@ -1,0 +1,220 @@
+// Submits an attempt's job exactly once, and follows it to its end.
+
+import { posix } from "node:path";
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { permit } from "../../build/command.ts";
+import { Blocked, Failed, type Stop } from "../../model/errors.ts";
+import { memo } from "../../model/memo.ts";
+import { isSettled, worstOf } from "../../model/outcome.ts";
+import { firstError } from "../../model/script.ts";
+import { commandLine, sh } from "../../model/shell.ts";
+import { fileNameFor } from "../../services/fs.ts";
+import { together } from "../../services/host.ts";
+import { describeJob, type JobState, type QueuedJob } from "../../services/scheduler.ts";
+import { Slots } from "../../services/slots.ts";
+import { describeWork, type JobOptions, passedOf, type Standing } from "../../services/target.ts";
+import type { Job, JobEnd, Submitter } from "../../services/task.ts";
+import { tokenOf } from "./attempt.ts";
+import { call } from "./runtime.ts";
+import { awaitStep, startStep } from "./steps.ts";
+import { type HostedTarget, type OpenAttempt, stillOurs } from "./target.ts";
+
+/** A submit command that hangs is ended, and its job looked for by its token. */
+const submitLimit = { seconds: 60, reason: "the submit command did not answer" };
+
+/** A submitter may first have to fetch the job's input. */
+const submitterLimit = { ...submitLimit, seconds: 3600 };
+
+/**
+ * Bash that runs a submitter, and leaves the id in the step's directory, where it is found without knowing the submitter.
+ */
+const keepingId = (command: string, { idAfter }: Submitter, step: string): string =>
+  `{ ${command}\n} 2>&1 | while IFS= read -r line || [ -n "$line" ]; do
+    printf '%s\\n' "$line"
+    ${sh`if [[ $line =~ ${idAfter}([0-9][[:alnum:]._-]*) ]]; then`}
+      ${sh`printf %s "\${BASH_REMATCH[1]}" >${step}/id.new && mv ${step}/id.new ${step}/id`}
+    fi
+  done`;
+
+/** Follows a job until a listing that succeeded says that it has ended. */
+export const awaitJob = (
+  hosted: HostedTarget,
+  job: QueuedJob,
+  justSubmitted = false,
+): Effect.Effect<JobState & { phase: "ended" }, Stop> =>
+  Effect.gen(function* () {
+    const { command, target, root, host, standing } = hosted;
+    const { id, token } = job;
+    hosted.endTurn();
+    hosted.at({ job: id });
+    let state: JobState = justSubmitted ? { phase: "queued" } : yield* host.scheduler.state(id, token);
+    while (state.phase !== "ended") {
+      hosted.at({ detached: true });
+      if (standing.value.job?.id !== id) {
+        command.emit({ type: "queued", target: target.label, job: id });
+        standing.set({ ...standing.value, job, host: target.on });
+      }
+      yield* hosted.wait("job", describeJob(id, state));
+      state = yield* host.scheduler.state(id, token);
+    }
+    hosted.jobEnded(
+      state.killed ? 0 : (yield* Clock.currentTimeMillis) + host.scheduler.grace - 1000 * (state.ago ?? 0),
+    );
+    if (hosted.hasSeenLive) {
+      root.jobTicks.hurry();
+      root.jobsEnded.set(root.jobsEnded.value + 1);
+    }
+    return state;
+  });
+
+/** The jobs to queue behind. One that is itself withheld is named instead, for the command that is only printed. */
+const predecessorJobs = (hosted: HostedTarget): Effect.Effect<readonly QueuedJob[], Stop> =>
+  Effect.gen(function* () {
+    const { command, target } = hosted;
+    const jobs: QueuedJob[] = [];
+    // The jobs ahead may need the turn that this one holds.
+    if (target.after.length > 0) hosted.endTurn();
+    for (const { label, until } of target.after) {
+      const isQueuedHere = ({ job, host }: Standing) => job && host === target.on;
+      const standing = yield* until((now) => (now.outcome || isQueuedHere(now) ? now : undefined));
+      const { job, outcome } = standing;
+      if (outcome?.record) continue;
+      if (job && isQueuedHere(standing)) jobs.push(job);
+      else if (outcome?.gate === "submit" && !command.gates.has("submit")) jobs.push({ id: `<${label}>` });
+      else if (outcome) return yield* new Blocked({ by: outcome });
+    }
+    return jobs;
+  });
+
+/** What came of calling the submit command: a job, or the scheduler's words and advice to try later. */
+type Reply = QueuedJob | { readonly later: string; readonly isUntaken?: boolean };
+
+/** How many submissions may come to nothing, for no reason that we know, before the target fails. */
+const mostUntaken = 4;
+
+/** Reads the reply to one submission. If it was lost, looks for the job by its token. */
+const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Reply, Stop> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { host, store, target, cwd } = hosted;
+    const step = `${store.homeOf(attempt)}/submit.${number}`;
+    const log = `${step}/log`;
+    // `--wait` must not leave before a chain knows of its latest job.
+    const isChained = target.job?.chain && typeof job.script === "string";
+    yield* awaitStep(open, `submit.${number}`, "submitting", "moment", isChained ? {} : undefined);
+    const read = (file: string) => host.read(`${step}/${file}`);
+    const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, together);
+    const token = typeof job.script === "string" ? tokenOf(attempt, number) : undefined;
+    const id = lookedUp ?? (token ? host.scheduler.idIn(words ?? "") : null);
+    if (id) return { id, token };
+    // With no reply at all, another command may have finished the attempt and removed its steps.
+    if (!words) yield* stillOurs(open);
+    const said = firstError(words ?? "")?.replaceAll("\n", " ") ?? "no reply";
+    const refusal = host.scheduler.refusal(words ?? "");
+    if (refusal === "later" || untaken) return { later: said };
+    if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
+    if (!token) {
+      const reason = `its submit command named no job (${said}), but may have submitted one. Look in the queue, then use --rerun ${target.label}`;
+      return yield* new Failed({ reason, log, unsettled: true });
+    }
+    for (;;) {
+      const age = Number(yield* call(host, sh`age_of ${step}/exit || age_of ${step}/beat || echo Infinity`));
+      const found = yield* host.scheduler.find(token);
+      if (found) return yield* Effect.as(host.write(`${step}/id`, found), { id: found, token });
+      const isAbsent = found === null && age * 1000 >= host.scheduler.grace;
+      if (isAbsent && age >= host.scheduler.listedFor()) {
+        const reason = `the reply to its submission was lost, and no job has the token ${token} now, so it may have run. Look in ${cwd}, then use --rerun ${target.label}`;
+        return yield* new Failed({ reason, log, unsettled: true });
+      }
+      if (isAbsent) return yield* Effect.as(host.write(`${step}/untaken`, said), { later: said, isUntaken: true });
+      yield* hosted.wait("turn", `looking for its job, since the reply to the submission was lost (${said})`);
+    }
+  });
+
+const submit = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Reply, Stop> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { command, target, root, store, host, cwd } = hosted;
+    const after = yield* predecessorJobs(hosted);
+    if (job.check) yield* job.check;
+    const { chain, ...options } = target.job as JobOptions;
+    const chainFile = chain && `${store.state}/chains/${fileNameFor(chain)}`;
+    const inTurn = Effect.gen(function* () {
+      const [last, lastToken] = (chainFile ? yield* host.read(chainFile) : null)?.split(" ") ?? [];
+      // Some schedulers delete a job that is told to wait for one that they have forgotten or deleted.
+      const isAhead = ({ id, token }: QueuedJob) =>
+        id.startsWith("<")
+          ? Effect.succeed(true)
+          : Effect.map(host.scheduler.state(id, token), (now) => now.phase !== "ended");
+      const ahead = yield* Effect.filter(last ? [...after, { id: last, token: lastToken }] : after, isAhead, together);
+      const behind = [...new Set(ahead.map(({ id }) => id))];
+      const secrets = Object.keys(passedOf(target));
+      const { script: given, log } = job;
+      const ours = { ...options, log, token: tokenOf(attempt, number), behind, variables: secrets };
+      const line =
+        typeof given === "string"
+          ? commandLine(host.scheduler.submitCommand({ ...ours, script: given }))
+          : given.command(behind, ours);
+      const action = `${target.on === undefined ? "" : `on ${target.on}: `}${sh`cd ${cwd}`} && ${line}`;
+      yield* permit(command, "submit", () =>
+        target.definition.run === undefined ? action : `${action}\nThe job runs:\n${describeWork(target, open.env)}`,
+      );
+      yield* host.scheduler.prepare;
+      const name = `submit.${number}`;
+      const settings =
+        typeof given === "string"
+          ? { script: line, limit: submitLimit }
+          : { script: keepingId(line, given, `${store.homeOf(attempt)}/${name}`), limit: submitterLimit };
+      yield* stillOurs(open);
+      yield* startStep(open, name, settings, `${command.hosts.batchSystems.submitVariables} ${secrets.join(" ")}`);
+      const reply = yield* replyTo(open, job, number);
+      if (chainFile && "id" in reply) yield* host.write(chainFile, `${reply.id} ${reply.token ?? ""}`.trim());
+      root.jobTicks.hurry();
+      return reply;
+    });
+    return yield* chainFile ? memo(root.queues, chainFile, () => new Slots(1)).with(inTurn) : inTurn;
+  });
+
+/**
+ * Submits the attempt's job unless that has been done, and waits for its end and for the verdict on the jobs before it.
+ * Each call of the submit command is a detached step, whose directory records the intent and whose log has the id.
+ */
+export const runJob = (open: OpenAttempt, job: Job): Effect.Effect<JobEnd, Stop> =>
+  Effect.gen(function* () {
+    const { hosted, attempt } = open;
+    const { target, root, store, host, standing, cwd } = hosted;
+    let number = yield* store.submissions(attempt);
+    for (let [isNew, untaken] = [number === 0, 0]; ; isNew = true) {
+      const ended = root.jobsEnded.value;
+      const reply = yield* isNew ? submit(open, job, ++number) : replyTo(open, job, number);
+      hosted.at({ detached: false });
+      if ("later" in reply) {
+        if (reply.isUntaken && ++untaken === mostUntaken) {
+          const log = store.stepLog(attempt, `submit.${number}`);
+          return yield* new Failed({
+            reason: `the scheduler did not take the job: ${reply.later}. Run make again`,
+            log,
+          });
+        }
+        // The user's other jobs count against a limit too, so ours ending is not the only way for it to lift.
+        const anyEnds = root.jobsEnded.until((count) => count > ended || undefined);
+        const { first, settled } = host.scheduler.pace;
+        const room = Effect.raceFirst(anyEnds, Effect.sleep(Math.min(4 * settled, first * 2 ** number)));
+        if (isNew) yield* hosted.wait("turn", `to be submitted when the scheduler takes it (${reply.later})`, room);
+        continue;
+      }
+      if (job.idFile) yield* host.write(posix.resolve(cwd, job.idFile), `${reply.id}\n`);
+      const end = yield* awaitJob(hosted, reply, isNew);
+      if (end.dropped) {
+        hosted.note(
+          `the scheduler deleted job ${reply.id} along with a job ahead of it, so it has to be submitted again`,
+        );
+        standing.set({ ...standing.value, job: undefined });
+        continue;
+      }
+      const before = yield* Effect.forEach(target.after, ({ until }) => until(({ outcome }) => outcome));
+      const by = worstOf(before.filter((outcome) => !isSettled(outcome)));
+      return by ? yield* new Blocked({ by }) : { id: reply.id, killed: end.killed };
+    }
+  });

@@ -1,0 +1,124 @@
+// Observes a hosted target: its record, its files, and its latest attempt.
+
+import * as Effect from "effect/Effect";
+import type { Stop } from "../../model/errors.ts";
+import { type Key, keyOf } from "../../model/key.ts";
+import { under } from "../../model/patterns.ts";
+import type { ResultRecord } from "../../model/record.ts";
+import { setAsideAt } from "../../model/stamp.ts";
+import { together } from "../../services/host.ts";
+import type { Observation } from "../../services/runner.ts";
+import { runsDetached, type TargetKey } from "../../services/target.ts";
+import { type AttemptState, clearingStep, isSubmission, redone, type StoredAttempt } from "./attempt.ts";
+import type { AttemptStore } from "./attempt-store.ts";
+import { sourcesOf } from "./outputs.ts";
+import { writtenSinceRelease } from "./released.ts";
+import type { HostedTarget } from "./target.ts";
+import { upgradeHosted } from "./upgrade.ts";
+
+export interface HostedObservation extends Observation {
+  readonly latest: AttemptState;
+}
+
+/** The files that earlier results of this key needed, by their directories. */
+export const witnessesKnown = (
+  store: AttemptStore,
+  { record, latest }: HostedObservation,
+): StoredAttempt["witnesses"] => ({
+  ...latest.attempt?.witnesses,
+  ...(record?.witnesses && { [store.resolve(record.dir ?? ".")]: record.witnesses }),
+});
+
+/** Why an open attempt no longer counts, if it does not. */
+const outdated = (
+  { target, root, store, host, dir }: HostedTarget,
+  attempt: StoredAttempt,
+): Effect.Effect<string | undefined, Stop> =>
+  Effect.gen(function* () {
+    if (attempt.adopted) return undefined;
+    if (!runsDetached(target)) return "it was interrupted";
+    const [prepared, written] = yield* Effect.all(
+      [host.stat(`${store.homeOf(attempt)}/prepared`), writtenSinceRelease(host, attempt)],
+      together,
+    );
+    const lost = prepared && dir ? yield* root.lostDir(dir, attempt.id) : undefined;
+    const isSetAside = lost && dir && !(yield* root.lostDir(setAsideAt(dir, attempt.id), attempt.id));
+    return (
+      redone(target, attempt.after) ??
+      (isSetAside ? undefined : lost) ??
+      (written && `${written} changed after it had started`)
+    );
+  });
+
+const observeAttempt = (hosted: HostedTarget, attempt: StoredAttempt): Effect.Effect<Observation, Stop> =>
+  Effect.map(Effect.all([hosted.store.steps(attempt), outdated(hosted, attempt)], together), ([steps, why]) => {
+    const isHeld = hosted.target.job && !steps.some(isSubmission);
+    return {
+      record: null,
+      underWay: attempt.adopted ? "adopting" : isHeld ? "held" : "started",
+      hasBegun: steps.some((step) => step !== clearingStep),
+      marks: attempt.adopted ? undefined : attempt.marks,
+      outdated: why,
+    };
+  });
+
+/** Whether a damaged record's files were set aside or kept whole. */
+function isRestorable(hosted: HostedTarget, record: ResultRecord): Effect.Effect<boolean, Stop> {
+  const { root, dir } = hosted;
+  if (record.origin || !hosted.store.isOurs(record)) return Effect.succeed(false);
+  if (dir) return Effect.map(root.damageTo(record, setAsideAt(dir, record.attempt ?? "")), (damage) => !damage);
+  return Effect.map(sourcesOf(hosted, record), (sources) => sources !== undefined);
+}
+
+const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
+  Effect.gen(function* () {
+    const { command, target, store, root, cwd } = hosted;
+    let [record, latest] = yield* Effect.all([store.record(key.hash), store.latest(key.hash)], together);
+    if (record?.format !== 2 && latest.is === "none") {
+      ({ record, latest } = store.hasReleased ? yield* upgradeHosted(hosted, key) : { record: null, latest });
+    }
+    // Another command may have finished it between those two looks.
+    if (!record && latest.is === "succeeded") record = yield* store.record(key.hash);
+    // An open attempt other than the record's own is newer than the record.
+    if (latest.is === "open" && latest.attempt.id !== record?.attempt)
+      return { ...(yield* observeAttempt(hosted, latest.attempt)), latest };
+    const damage = record ? yield* root.damageTo(record, record.origin ?? cwd, target.outputs) : undefined;
+    const last = command.journal.entries.get(target.label)?.key;
+    const previous = last && last !== key.hash && (!record || damage) ? yield* store.record(last) : null;
+    return {
+      ...{ record, latest, damage, previous: previous ?? undefined },
+      restorable: record && damage ? yield* isRestorable(hosted, record) : false,
+      outdated: record ? redone(target, record.after) : undefined,
+      failure: record ? undefined : (latest.verdict?.failure ?? undefined),
+    };
+  });
+
+export const observeHosted = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
+  Effect.gen(function* () {
+    const { command, target, store, root, host } = hosted;
+    const surveyed = yield* root.surveyed(key.hash);
+    const isEnough = surveyed && !redone(target, surveyed.after) && command.rerun.length === 0 && !target.always;
+    const observing = isEnough
+      ? Effect.succeed<HostedObservation>({ record: surveyed, latest: { is: "none" } })
+      : root.looking.with(observeFully(hosted, key));
+    const isShared = target.adopt && key.ingredients.subject === undefined;
+    const own = (of: Key) => keyOf({ ...of.ingredients, subject: command.subject }).hash;
+    const [observed, ownRecord] = yield* Effect.all(
+      [observing, isShared ? store.record(own(key)) : Effect.void],
+      together,
+    );
+    const { record, latest } = observed;
+    const log = record ? record.log : latest.verdict?.log;
+    hosted.at({ dir: record?.origin ?? hosted.cwd, log: log && under(store.state, log) });
+    // A directory that has lost files may still look whole to a search.
+    const isSpoiled = ([dir, witnesses]: [string, readonly string[]]) =>
+      Effect.exists(witnesses, (path) => Effect.map(host.stat(under(dir, path)), (stat) => !stat), together);
+    const spoiled = Effect.suspend(() =>
+      Effect.filter(Object.entries(witnessesKnown(store, observed)), isSpoiled, together),
+    );
+    return {
+      ...observed,
+      isForOthers: Boolean(isShared && (ownRecord || (record?.only && !record.only.includes(command.subject)))),
+      spoiled: Effect.map(spoiled, (found) => found.map(([dir]) => dir)),
+    };
+  });

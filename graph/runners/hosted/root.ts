@@ -1,0 +1,117 @@
+// What one command's targets share on one host.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { damageBetween, filesInPlace } from "../../model/clearing.ts";
+import type { HostError } from "../../model/errors.ts";
+import { recorded, stampName } from "../../model/files.ts";
+import { under } from "../../model/patterns.ts";
+import type { ResultRecord } from "../../model/record.ts";
+import { parseStamp, type Stamp } from "../../model/stamp.ts";
+import type { Files } from "../../services/files.ts";
+import { together } from "../../services/host.ts";
+import { Signal } from "../../services/signal.ts";
+import { Slots } from "../../services/slots.ts";
+import type { StoredAttempt } from "./attempt.ts";
+import type { AttemptStore } from "./attempt-store.ts";
+import { LockQueue } from "./lock-queue.ts";
+import { Ticker } from "./ticker.ts";
+
+/** Milliseconds for which what was seen on connecting may stand for the present. */
+const surveyLife = 20_000;
+
+export class HostedRoot {
+  readonly stepTicks: Ticker = new Ticker({ first: 10, settled: 5000, share: 0.03 });
+  readonly jobTicks: Ticker;
+  /** Counts the jobs seen to end. */
+  readonly jobsEnded: Signal<number> = new Signal(0);
+  readonly lockQueue: LockQueue;
+  /** The `-j` slots, which go on counting a step when the command no longer waits for it. */
+  readonly slots: Slots;
+  /** Bounds the looks in flight, so that the first targets start while thousands of others have yet to be looked at. */
+  readonly looking: Slots = new Slots(64);
+  /** Bounds the attempts that are being set up for a job or for a lock, and gives each chain one submission at a time. */
+  readonly queues: Map<string, Slots> = new Map();
+  /** Every open attempt, from a listing begun after the question. Those who ask together share it. */
+  readonly openAttempts: Effect.Effect<readonly StoredAttempt[], HostError>;
+  #survey: Effect.Effect<ReadonlyMap<string, ResultRecord>> | undefined;
+
+  constructor(
+    readonly store: AttemptStore,
+    readonly files: Files,
+    jobs: number,
+    private readonly connectedAt: number,
+    /** The records that this computer last saw here. */
+    latest: readonly ResultRecord[],
+  ) {
+    this.slots = new Slots(jobs);
+    this.lockQueue = new LockQueue(connectedAt);
+    this.jobTicks = new Ticker({ ...store.host.scheduler.pace, share: 0.5 });
+    const current = latest.filter(({ format }) => format === 2);
+    const isWhole = (record: ResultRecord) => Effect.map(this.damageTo(record), (damage) => !damage);
+    const surveying = Effect.orElseSucceed(Effect.filter(current, isWhole, together), () => []);
+    this.#survey = Effect.runSync(
+      Effect.cached(Effect.map(surveying, (records) => new Map(records.map((record) => [record.key, record])))),
+    );
+    const turn = new Slots(1);
+    let [asked, listed] = [0, { upTo: 0, attempts: [] as readonly StoredAttempt[] }];
+    this.openAttempts = Effect.suspend(() => {
+      const question = ++asked;
+      const listing = Effect.gen(function* () {
+        if (listed.upTo < question) listed = { upTo: asked, attempts: yield* store.openAttempts() };
+        return listed.attempts;
+      });
+      return turn.with(listing);
+    });
+  }
+
+  /** A key's record if its files were all there on connecting. One round trip serves a graph of any depth. */
+  surveyed(key: string): Effect.Effect<ResultRecord | undefined> {
+    return Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      this.#survey && now < this.connectedAt + surveyLife
+        ? Effect.map(this.#survey, (records) => records.get(key))
+        : Effect.succeed(undefined),
+    );
+  }
+
+  /** Call before changing anything on the host. */
+  forgetSurvey(): void {
+    this.#survey = undefined;
+  }
+
+  stampIn(dir: string): Effect.Effect<Stamp | undefined, HostError> {
+    return Effect.map(this.store.host.read(`${dir}/${stampName}`), parseStamp);
+  }
+
+  /** What became of a directory, if it is no longer that attempt's. */
+  lostDir(dir: string, attempt: string | undefined): Effect.Effect<string | undefined, HostError> {
+    return Effect.map(this.stampIn(dir), (stamp) =>
+      stamp && stamp.attempt === attempt ? undefined : `${dir} ${stamp ? "now holds another result" : "is gone"}`,
+    );
+  }
+
+  /**
+   * What is wrong with the files that a record speaks for, if anything. In a target's own directory other files do not
+   * matter. Elsewhere they do if its outputs name them, which `outputs` tells more exactly than the record.
+   */
+  damageTo(
+    record: ResultRecord,
+    dir: string = this.store.resolve(record.dir ?? "."),
+    outputs?: readonly string[],
+  ): Effect.Effect<string | undefined, HostError> {
+    const { files, store } = this;
+    const { ingredients, witnesses = [] } = record;
+    files.learn(dir, record);
+    const looks = [
+      ingredients.dir && !record.origin ? this.lostDir(dir, record.attempt) : Effect.succeed(undefined),
+      ingredients.dir
+        ? Effect.map(files.look(recorded(dir, record.outputs)), ({ contents }) => contents)
+        : files.look(filesInPlace(dir, outputs ?? ingredients.outputs?.split("\n") ?? [], record)),
+      Effect.filter(witnesses, (path) => Effect.map(store.host.stat(under(dir, path)), (stat) => !stat), together),
+    ] as const;
+    return Effect.map(
+      Effect.all(looks, together),
+      ([lost, present, [gone]]) => lost ?? damageBetween(record.outputs, present) ?? (gone && `${gone} is missing`),
+    );
+  }
+}

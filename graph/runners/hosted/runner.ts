@@ -1,0 +1,257 @@
+// Runs a target with `on`, `dir` or `job`. Its result stays where it is made, and so does its record.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import type { Scope as EffectScope } from "effect/Scope";
+import type { Decision } from "../../model/decide.ts";
+import { Failed, Restart, type Stop } from "../../model/errors.ts";
+import { memo } from "../../model/memo.ts";
+import type { Whereabouts } from "../../model/outcome.ts";
+import { parseRecord, type ResultRecord, recordPath } from "../../model/record.ts";
+import type { Match } from "../../services/adoption.ts";
+import type { Files } from "../../services/files.ts";
+import { type Host, openHost, together } from "../../services/host.ts";
+import type { Attempt, Observation, Order, Orphans, Runner } from "../../services/runner.ts";
+import { describeJob } from "../../services/scheduler.ts";
+import type { Signal } from "../../services/signal.ts";
+import { Slots } from "../../services/slots.ts";
+import { type ResolvedTarget, runsDetached, type Standing, type TargetKey } from "../../services/target.ts";
+import type { Workspace } from "../local/workspace.ts";
+import { abandon, beginHosted } from "./begin.ts";
+import { claimDir } from "./directory.ts";
+import { commitHosted, failHosted } from "./end.ts";
+import { awaitJob, runJob } from "./jobs.ts";
+import { openStore, stateOn } from "./names.ts";
+import { type HostedObservation, observeHosted } from "./observe.ts";
+import { restoreOutputs, retireHosted } from "./outputs.ts";
+import { HostedRoot } from "./root.ts";
+import { runAsJob, runScript } from "./script.ts";
+import { runStep } from "./steps.ts";
+import { strayInput } from "./stray-inputs.ts";
+import { HostedTarget, type OpenAttempt } from "./target.ts";
+
+/** How many attempts are set up at once for jobs, and for each lock. */
+const setUpAtOnce = 16;
+
+class HostedRunner implements Runner {
+  readonly host: Effect.Effect<Host>;
+  readonly state: string;
+  readonly cwd: string;
+  readonly files: Files;
+  readonly path: string;
+  #last: { key: TargetKey; observed: HostedObservation } | undefined;
+
+  constructor(private readonly hosted: HostedTarget) {
+    this.host = Effect.succeed(hosted.host);
+    this.state = hosted.store.state;
+    this.cwd = hosted.cwd;
+    this.files = hosted.root.files;
+    this.path = hosted.host.env.PATH ?? "";
+  }
+
+  get whereabouts(): Whereabouts {
+    return this.hosted.whereabouts;
+  }
+
+  get #observed(): HostedObservation {
+    return this.#last?.observed as HostedObservation;
+  }
+
+  observe(key: TargetKey): Effect.Effect<Observation, Stop> {
+    const { command, target, root, standing } = this.hosted;
+    return Effect.tap(observeHosted(this.hosted, key), (observed) => {
+      this.#last = { key, observed };
+      if (target.job || (observed.record && !observed.damage)) return;
+      const hasEnded = () => standing.value.outcome !== undefined;
+      root.lockQueue.enter(target.label, {
+        locks: target.limits.locks,
+        rank: command.graph.rankOf(target.name),
+        hasEnded,
+      });
+    });
+  }
+
+  foresee(decision: Decision, match: Match | null): Effect.Effect<{ reason?: string; failedBefore?: string }, Stop> {
+    return Effect.gen(this, function* () {
+      const { hosted } = this;
+      const { workspace, target, store, host, standing } = hosted;
+      const { latest, underWay, record } = this.#observed;
+      const place = (dir: string | null | undefined, attempt = "to come") => {
+        hosted.at({ dir: dir ?? this.cwd });
+        standing.set({ placement: { key: this.#last?.key as TargetKey, dir: dir ?? this.cwd, attempt } });
+      };
+      if (latest.is === "open" && decision.do === "attach" && !match) {
+        const { attempt } = latest;
+        place(store.dirOf(attempt), attempt.id);
+        const job = yield* store.jobOf(attempt);
+        const looks = [
+          store.isLive(attempt),
+          store.logOf(attempt, job?.id),
+          job ? host.scheduler.state(job.id, job.token) : Effect.void,
+        ] as const;
+        const [detached, log, state] = yield* Effect.all(looks, together);
+        hosted.at({ attached: underWay !== "held", detached, job: job?.id, log });
+        return job && state ? { reason: describeJob(job.id, state) } : {};
+      }
+      if (latest.is === "open" && workspace.locks.isHeldByAnother(`target-${target.label}`)) {
+        hosted.at({ detached: true, log: yield* store.logOf(latest.attempt, undefined) });
+        return { reason: "another command is running it" };
+      }
+      place(match?.dir, decision.do === "restore" ? record?.attempt : undefined);
+      return { failedBefore: latest.verdict?.failure ?? undefined };
+    });
+  }
+
+  claim(decision: Decision, isAdopting: boolean): Effect.Effect<void, Stop, EffectScope> {
+    return Effect.gen(this, function* () {
+      const { hosted } = this;
+      const { workspace, target, root } = hosted;
+      const { locks, cores } = target.limits;
+      if (!runsDetached(target)) yield* workspace.hold(target, [`target-${target.label}`, ...locks], cores);
+      else if (decision.do === "run" && !isAdopting) {
+        // An attempt is opened only once it can go on, so that a thousand targets do not all compete for the host.
+        yield* Effect.addFinalizer(() => Effect.sync(() => hosted.endTurn()));
+        const queue = (name: string) => memo(root.queues, name, () => new Slots(setUpAtOnce));
+        const isScript = target.definition.run !== undefined;
+        if (target.job && isScript) yield* hosted.takeTurn(queue("jobs"), 1, "waiting for its turn to be submitted");
+        else if (isScript && locks.length > 0)
+          yield* hosted.takeTurn(queue(`${target.name} ${locks}`), 1, "waiting for its lock");
+        else if (!target.job && locks.length === 0) yield* hosted.takeSlots();
+      }
+      root.forgetSurvey();
+    });
+  }
+
+  restore(record: ResultRecord, order: Pick<Order, "inputs" | "leftovers">): Effect.Effect<void, Stop | Restart> {
+    return Effect.gen(this, function* () {
+      const { hosted } = this;
+      const { root, target, dir } = hosted;
+      if (dir) yield* claimDir(hosted, dir, { attempt: record.attempt ?? "", pipeline: record.pipeline }, true);
+      else yield* restoreOutputs(hosted, record, order, this.#observed.previous);
+      this.files.changed();
+      if (yield* root.damageTo(record, this.cwd, target.outputs)) return yield* new Restart();
+    });
+  }
+
+  begin(order: Order): Effect.Effect<Attempt, Stop | Restart, EffectScope> {
+    const { hosted } = this;
+    const { target, store } = hosted;
+    const beginning = Effect.zipRight(
+      Effect.addFinalizer(() => Effect.sync(() => hosted.endTurn())),
+      beginHosted(hosted, this.#observed, order),
+    );
+    return Effect.map(beginning, (open): Attempt => {
+      const { attempt } = open;
+      const { adopted } = attempt;
+      return {
+        dir: store.dirOf(attempt) ?? this.cwd,
+        marks: attempt.marks,
+        tools: attempt.tools ?? order.tools,
+        resumed: attempt.resumes !== null,
+        adopted: adopted
+          ? { whenFinished: (read) => (adopted.job === null ? read : afterAdoptedJob(hosted, adopted.job, read)) }
+          : undefined,
+        script: (script) => runScript(open, script),
+        step: (name, step) => (step.inJob && target.job ? runAsJob(open, step) : runStep(open, name, step)),
+        job: target.job && ((job) => runJob(open, job)),
+        patiently: (look) => hosted.patiently(look),
+        progress: (measure) => hosted.showProgress(measure),
+        supervise: (work) => unlessPredecessorLost(open, work),
+        strayInput: () => strayInput(open, order.inputs),
+        commit: (record, result) => commitHosted(open, record, result),
+        fail: (failure) => failHosted(open, failure),
+      };
+    });
+  }
+
+  save(record: ResultRecord): Effect.Effect<void, Stop> {
+    return this.hosted.store.save(record);
+  }
+}
+
+const afterAdoptedJob = <A>(hosted: HostedTarget, id: string, read: Effect.Effect<A, Stop>): Effect.Effect<A, Stop> =>
+  Effect.flatMap(awaitJob(hosted, { id }), ({ killed }) =>
+    Effect.mapError(hosted.patiently(read), (stop) =>
+      stop._tag === "Failed" && killed ? new Failed({ ...stop, reason: `job ${id} was ended: ${killed}` }) : stop,
+    ),
+  );
+
+/** Gives the attempt up, and starts over, when a job that it runs after has failed or is being redone. */
+function unlessPredecessorLost<A>(
+  { hosted, attempt }: OpenAttempt,
+  work: Effect.Effect<A, Stop>,
+): Effect.Effect<A, Stop | Restart> {
+  const { after } = hosted.target;
+  if (after.length === 0) return work;
+  const losses = after.map(({ label, attempt: theirs, until }) =>
+    until(({ placement }) => (placement?.attempt === theirs ? undefined : { lost: label })),
+  );
+  return Effect.flatMap(
+    Effect.raceFirst(
+      Effect.raceAll(losses),
+      Effect.map(work, (done) => ({ done })),
+    ),
+    (ended) => {
+      if ("done" in ended) return Effect.succeed(ended.done);
+      hosted.standing.set({});
+      return Effect.zipRight(
+        abandon(hosted, attempt, `${ended.lost}, which it ran after, did not succeed`),
+        new Restart(),
+      );
+    },
+  );
+}
+
+/** The hosted side of `Runners`. */
+export class HostedRunners {
+  readonly #roots = new Map<string | undefined, { turn: Slots; root?: HostedRoot }>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly commandScope: EffectScope,
+  ) {}
+
+  #root(name: string | undefined): Effect.Effect<HostedRoot, Stop> {
+    const { workspace } = this;
+    const { command } = workspace;
+    const entry = memo(this.#roots, name, (): { turn: Slots; root?: HostedRoot } => ({ turn: new Slots(1) }));
+    const connecting = Effect.gen(function* () {
+      if (entry.root) return entry.root;
+      const host = yield* openHost(command.hosts, command.pipeline, name);
+      const keys = [...command.journal.entries.values()].flatMap(
+        (each) => (name !== undefined && each.host === name && each.key) || [],
+      );
+      const read = (key: string) =>
+        Effect.map(host.read(recordPath(stateOn(command.pipeline, name, host), key)), parseRecord);
+      const [store, latest] = yield* Effect.all(
+        [openStore(command, name), Effect.forEach(keys, read, together)],
+        together,
+      );
+      const records = latest.flatMap((record) => record ?? []);
+      entry.root = new HostedRoot(
+        store,
+        workspace.filesOn(host.disk),
+        command.jobs,
+        yield* Clock.currentTimeMillis,
+        records,
+      );
+      workspace.pools.push(entry.root.slots);
+      return entry.root;
+    });
+    return entry.root ? Effect.succeed(entry.root) : entry.turn.with(connecting);
+  }
+
+  open(target: ResolvedTarget, standing: Signal<Standing>): Effect.Effect<Runner, Stop> {
+    return Effect.map(
+      this.#root(target.on),
+      (root) => new HostedRunner(new HostedTarget(this.workspace, root, target, standing, this.commandScope)),
+    );
+  }
+
+  retire(orphans: Orphans): Effect.Effect<number | null, Stop> {
+    return Effect.flatMap(this.#root(orphans.host), (root) => {
+      root.forgetSurvey();
+      return retireHosted(this.workspace.command, root, orphans);
+    });
+  }
+}

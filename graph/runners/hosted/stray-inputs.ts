@@ -1,0 +1,51 @@
+// Finds an input that came or went while a detached step ran. By the time that a command looks, the directory may be as
+// it was, so at its start and its end a step lists the files of each input directory that has changed.
+
+import { posix } from "node:path";
+import * as Effect from "effect/Effect";
+import type { Stop } from "../../model/errors.ts";
+import { hashIn, type Snapshot, stampName } from "../../model/files.ts";
+import { memo } from "../../model/memo.ts";
+import { hasStrayBytes } from "../../model/names.ts";
+import { covers, globOf, isGlob, quoteName, relativeTo, splitPatterns, under, unquote } from "../../model/patterns.ts";
+import { writtenSinceRelease } from "./released.ts";
+import type { HostedTarget, OpenAttempt } from "./target.ts";
+
+/** For a step to watch: each directory that the inputs look in, followed by the depth that counts. */
+export function watchedDirs({ target, cwd }: HostedTarget): string[] {
+  return splitPatterns(target.inputs).adding.flatMap((pattern) => {
+    const { base, depth } = isGlob(pattern)
+      ? globOf(pattern)
+      : { base: unquote(pattern), depth: Number.POSITIVE_INFINITY };
+    return [under(cwd, base), String(Math.min(depth - 1, 999))];
+  });
+}
+
+export const strayInput = (
+  { hosted, attempt }: OpenAttempt,
+  { contents, folded = {} }: Snapshot,
+): Effect.Effect<string | undefined, Stop> =>
+  Effect.gen(function* () {
+    const { target, host, store, cwd } = hosted;
+    const text = target.inputs.length > 0 ? yield* host.read(`${store.homeOf(attempt)}/listed`) : null;
+    if (!text) return yield* writtenSinceRelease(host, attempt);
+    const { adding, keeps } = splitPatterns(target.inputs, (pattern) => posix.resolve(quoteName(cwd), pattern));
+    const isInput = (path: string) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
+    const expected = new Map<string, Set<string>>();
+    for (const [name, content] of [contents, ...Object.values(folded)].flatMap(Object.entries)) {
+      const path = posix.resolve(cwd, name);
+      if (hashIn(content)) memo(expected, posix.dirname(path), () => new Set()).add(path);
+    }
+    // The listing is read as UTF-8, which loses names that are not.
+    const isLegible = (path: string) => !hasStrayBytes(path) && !path.includes("\ufffd");
+    for (const listing of text.split("\0\0").filter(Boolean)) {
+      const [dir = "", ...files] = listing.split("\0").map((path) => posix.resolve(path));
+      const [then, now] = [expected.get(dir) ?? new Set<string>(), new Set(files)];
+      const come = files.filter(
+        (path) => !then.has(path) && isInput(path) && ![stampName, ".git"].includes(posix.basename(path)),
+      );
+      const stray = [...come, ...[...then].filter((path) => !now.has(path))].find(isLegible);
+      if (stray) return relativeTo(cwd, stray);
+    }
+    return undefined;
+  });

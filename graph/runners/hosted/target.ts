@@ -1,0 +1,185 @@
+// A target with `on`, `dir` or `job`, at its place on a host: where its work is, and how it waits.
+
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import type { Scope as EffectScope } from "effect/Scope";
+import { type Command, pause, type Request } from "../../build/command.ts";
+import { Failed, type Stop, Waiting } from "../../model/errors.ts";
+import type { Whereabouts } from "../../model/outcome.ts";
+import { localDisk } from "../../services/disk.ts";
+import { type Host, together } from "../../services/host.ts";
+import type { Signal } from "../../services/signal.ts";
+import type { Slots, Ticket } from "../../services/slots.ts";
+import type { Recipe, ResolvedTarget, Standing } from "../../services/target.ts";
+import type { Workspace } from "../local/workspace.ts";
+import type { StoredAttempt } from "./attempt.ts";
+import type { AttemptStore } from "./attempt-store.ts";
+import type { HostedRoot } from "./root.ts";
+
+/** What is awaited: a detached script, a job, a turn to start something, or a moment in which nothing may be left half done. */
+export type WaitKind = "step" | "job" | "turn" | "moment";
+
+/** This command's hold on an open attempt. */
+export interface OpenAttempt {
+  readonly hosted: HostedTarget;
+  readonly attempt: StoredAttempt;
+  readonly env: Recipe["env"];
+}
+
+export class HostedTarget {
+  readonly command: Command;
+  readonly store: AttemptStore;
+  readonly host: Host;
+  /** The directory that it owns, if any. */
+  readonly dir: string | null;
+  readonly cwd: string;
+  #whereabouts: Whereabouts;
+  /** This command has seen the work going on, or started it. */
+  #hasSeenLive = false;
+  #ticket: Ticket | undefined;
+  #status: string | undefined;
+  #progress: { measure: Effect.Effect<string | null, Stop>; text?: string | null; at: number } | undefined;
+  /** Until when the files of its ended job may still be on their way. */
+  #filesDue: number | undefined;
+
+  constructor(
+    readonly workspace: Workspace,
+    readonly root: HostedRoot,
+    readonly target: ResolvedTarget,
+    readonly standing: Signal<Standing>,
+    /** Closes with the command. */
+    readonly commandScope: EffectScope,
+  ) {
+    this.command = workspace.command;
+    this.store = root.store;
+    this.host = root.store.host;
+    const home = () => this.host.env.HOME ?? "~";
+    this.dir = target.dir === undefined ? null : this.store.resolve(target.dir.replace(/^~(?=\/)/, home));
+    this.cwd = this.dir ?? this.host.root;
+    this.#whereabouts = { host: target.on, isLocal: this.host.disk === localDisk, dir: this.cwd };
+  }
+
+  get whereabouts(): Whereabouts {
+    return this.#whereabouts;
+  }
+
+  get hasSeenLive(): boolean {
+    return this.#hasSeenLive;
+  }
+
+  /** Notes where the work has got to. */
+  at(change: Whereabouts): void {
+    this.#whereabouts = { ...this.#whereabouts, ...change };
+    this.#hasSeenLive ||= change.detached === true;
+  }
+
+  note(text: string): void {
+    this.command.emit({ type: "note", target: this.target.label, text });
+  }
+
+  /** Has a measure shown beside the target while it waits. */
+  showProgress(measure: Effect.Effect<string | null, Stop>): void {
+    this.#progress = { measure, at: 0 };
+  }
+
+  /** Whether `--detach` lets the command go: nothing more is to be started after this, or a deputy will start it. */
+  #canLeave(awaited: WaitKind): Effect.Effect<boolean, Stop> {
+    return Effect.gen(this, function* () {
+      const { command, target } = this;
+      if (!command.detach || awaited === "moment") return false;
+      if (awaited !== "turn" && !(awaited === "step" && target.job) && !command.graph.feedsDetachedWork(target.name))
+        return true;
+      const isAlone = target.on !== undefined && command.graph.isSelfContained(target.name);
+      const handedOver = isAlone && (yield* command.detach.takesOver(this.host));
+      this.at({ handedOver });
+      if (handedOver) return true;
+      const why = isAlone
+        ? `${target.on} has no Node 20.12 or later`
+        : `work that follows ${target.label} needs this computer`;
+      command.emit({ type: "staying", target: target.label, why });
+      return false;
+    });
+  }
+
+  /** Says what is awaited, and sleeps until the host's next poll. `--wait` and `--detach` cut that short. */
+  wait(
+    awaited: WaitKind,
+    reason: string,
+    until?: Effect.Effect<unknown>,
+    limit: Pick<Request, "deadline"> = this.command,
+  ): Effect.Effect<void, Stop> {
+    return Effect.gen(this, function* () {
+      const { command, root, target } = this;
+      if (reason !== this.#status) command.emit({ type: "status", target: target.label, text: reason });
+      this.#status = reason;
+      if (yield* this.#canLeave(awaited)) return yield* new Waiting({ reason });
+      const progress = this.#progress;
+      const now = yield* Clock.currentTimeMillis;
+      if (progress && now - progress.at > 1000) {
+        const text = yield* Effect.orElseSucceed(progress.measure, () => null);
+        if (text && text !== progress.text) command.emit({ type: "progress", target: target.label, text });
+        Object.assign(progress, { text, at: now });
+      }
+      const ticks = awaited === "step" ? root.stepTicks : root.jobTicks;
+      yield* pause(limit, until ?? ticks.next, progress?.text ? `${reason}, ${progress.text}` : reason);
+    });
+  }
+
+  /** Waits for some of these slots, unless it holds some already. Work that `isRunning` takes them at once. */
+  takeTurn(slots: Slots, count: number, reason: string, isRunning = false): Effect.Effect<void, Stop> {
+    return Effect.suspend(() => {
+      this.#ticket ??= slots.ask(count, isRunning);
+      return this.#ticket.isGranted() ? Effect.void : this.wait("turn", reason, this.#ticket.granted);
+    });
+  }
+
+  takeSlots(isRunning = false): Effect.Effect<void, Stop> {
+    const reason = `waiting for one of the ${this.command.jobs} slots that -j gives`;
+    return this.takeTurn(this.root.slots, this.target.limits.cores, reason, isRunning);
+  }
+
+  /** Hands the slots that it holds to the caller, who must release them. */
+  passTurn(): Ticket | undefined {
+    const ticket = this.#ticket;
+    this.#ticket = undefined;
+    return ticket;
+  }
+
+  endTurn(): void {
+    this.passTurn()?.release();
+  }
+
+  jobEnded(filesDue: number): void {
+    this.at({ detached: false });
+    this.#filesDue = filesDue;
+  }
+
+  /** Repeats a look at the files of a job that has just ended, for as long as they may be on their way. */
+  patiently<A, R>(look: Effect.Effect<A, Stop, R>): Effect.Effect<A, Stop, R> {
+    return Effect.flatMap(Clock.currentTimeMillis, (began) => {
+      const until = this.#filesDue ?? began + this.host.scheduler.grace;
+      const again: Effect.Effect<A, Stop, R> = Effect.catchTag(look, "Failed", (failure) =>
+        Effect.flatMap(Clock.currentTimeMillis, (now) =>
+          now >= until
+            ? failure
+            : Effect.zipRight(this.wait("moment", "waiting for its job's files", Effect.sleep(500)), again),
+        ),
+      );
+      return again;
+    });
+  }
+}
+
+/** Fails if the attempt was cancelled, or lost its directory, behind this command's back. */
+export const stillOurs = ({ hosted, attempt }: Omit<OpenAttempt, "env">): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const { store, root } = hosted;
+    const owned = attempt.adopted ? null : hosted.dir;
+    const [verdict, lost] = yield* Effect.all(
+      [store.verdict(attempt), owned ? root.lostDir(owned, attempt.id) : Effect.void],
+      together,
+    );
+    if (verdict) return yield* new Failed({ reason: verdict.failure ?? "another command has finished it" });
+    if (lost)
+      return yield* new Failed({ reason: `${owned} was removed or taken over while it was in use. Run make again` });
+  });

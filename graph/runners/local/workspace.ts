@@ -1,0 +1,110 @@
+// What all work that ends with this command shares: the files beside the pipeline, the locks, and the `-j` slots.
+
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import * as Effect from "effect/Effect";
+import type { Scope as EffectScope } from "effect/Scope";
+import { type Command, isOverdue, pause } from "../../build/command.ts";
+import { attempting, Failed, type Stop, timedOut, Waiting } from "../../model/errors.ts";
+import { memo } from "../../model/memo.ts";
+import { type Disk, localDisk } from "../../services/disk.ts";
+import { Files } from "../../services/files.ts";
+import type { LocalShell } from "../../services/local-shell.ts";
+import { Slots } from "../../services/slots.ts";
+import { passedOf, type ResolvedTarget, scriptOf } from "../../services/target.ts";
+import type { Step } from "../../services/task.ts";
+import { ContentStore } from "./content-store.ts";
+import { Locks } from "./locks.ts";
+
+export class Workspace {
+  readonly store: ContentStore;
+  readonly locks: Locks;
+  /** Every pool of `-j` slots: this computer's, and each host's. */
+  readonly pools: Slots[];
+  readonly #slots: Slots;
+  readonly #files = new Map<Disk, Files>();
+  /** This command's targets queue for a shared lock in memory, so that they need not poll for it. */
+  readonly #queues = new Map<string, Slots>();
+  readonly #logDirs = new Set<string>();
+
+  constructor(
+    readonly command: Command,
+    private readonly shell: LocalShell["Type"],
+  ) {
+    this.store = new ContentStore(command.pipeline);
+    this.locks = new Locks(command.pipeline.state);
+    this.#slots = new Slots(command.jobs);
+    this.pools = [this.#slots];
+  }
+
+  filesOn(disk: Disk = localDisk): Files {
+    return memo(
+      this.#files,
+      disk,
+      () => new Files(disk, this.command.hashes, () => this.pools.some(({ hasQueue }) => hasQueue)),
+    );
+  }
+
+  /**
+   * Holds these locks and that many slots until the scope closes. Waiting for another process takes no slot. It gives
+   * a way to give the slots back early.
+   */
+  hold(target: ResolvedTarget, locks: readonly string[], cores: number): Effect.Effect<() => void, Stop, EffectScope> {
+    return Effect.gen(this, function* () {
+      const { command } = this;
+      const releases: (() => void)[] = [];
+      yield* Effect.addFinalizer(() => Effect.sync(() => releases.reverse().forEach((release) => void release())));
+      const queueFor = (slots: Slots, count?: number) => {
+        const ticket = slots.ask(count);
+        releases.push(ticket.release);
+        return ticket;
+      };
+      for (const lock of locks.filter((name) => name.startsWith("lock-")).sort()) {
+        yield* queueFor(memo(this.#queues, lock, () => new Slots(1))).granted;
+      }
+      for (let told: string | undefined; ; ) {
+        const ticket = cores > 0 ? queueFor(this.#slots, cores) : undefined;
+        if (ticket) yield* ticket.granted;
+        const holder = yield* attempting(() => {
+          const other = this.locks.tryTake(locks);
+          if (other === null) releases.push(() => this.locks.release(locks));
+          return other;
+        });
+        if (holder === null && target.definition.run !== undefined && (yield* isOverdue(command))) {
+          return yield* new Waiting({ reason: "the time given by --wait ran out before it could start" });
+        }
+        if (holder === null) return () => ticket?.release();
+        ticket?.release();
+        const text = `waiting for ${holder}`;
+        if (text !== told) command.emit({ type: "status", target: target.label, text });
+        told = text;
+        yield* pause(command, Effect.sleep(50), text);
+      }
+    });
+  }
+
+  /** Runs a step that ends with this command, and gives its status. */
+  runStep(target: ResolvedTarget, cwd: string, step: Step, log: string): Effect.Effect<number, Stop> {
+    const running = Effect.suspend(() => {
+      if (!this.#logDirs.has(dirname(log))) mkdirSync(dirname(log), { recursive: true });
+      this.#logDirs.add(dirname(log));
+      const script = scriptOf(target, this.command.pipeline.dir, cwd, step);
+      return this.shell.run({ script, dir: cwd, env: { ...passedOf(target), ...step.env }, log });
+    });
+    return step.lock === undefined
+      ? running
+      : Effect.scoped(Effect.zipRight(this.hold(target, [`lock-${step.lock}`], 0), running));
+  }
+}
+
+/** Ends foreground work at the target's `timeout`. */
+export const inTime = <A, E>(
+  { limits: { timeout } }: ResolvedTarget,
+  work: Effect.Effect<A, E>,
+): Effect.Effect<A, E | Failed> =>
+  timeout === undefined
+    ? work
+    : Effect.timeoutFail(work, {
+        duration: timeout * 1000,
+        onTimeout: () => new Failed({ reason: timedOut(timeout) }),
+      });

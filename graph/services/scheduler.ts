@@ -1,0 +1,100 @@
+// A host's batch queue.
+
+import type * as Effect from "effect/Effect";
+import type { Failed, Waiting } from "../model/errors.ts";
+
+export interface QueueOptions {
+  readonly queue?: string | undefined;
+  readonly qos?: string | undefined;
+  readonly account?: string | undefined;
+  /** Seconds. */
+  readonly walltime?: number | undefined;
+  readonly nodes?: number | undefined;
+  readonly tasks?: number | undefined;
+  /** Passed to the scheduler as they are. */
+  readonly options?: readonly string[] | undefined;
+}
+
+export interface Submission extends QueueOptions {
+  /** Relative to the directory that the command is run in. */
+  readonly script: string;
+  /** Unique to this submission; `find` looks it up. */
+  readonly token: string;
+  /** Jobs that must have ended first, however they end. */
+  readonly behind: readonly string[];
+  readonly log?: string | undefined;
+  /** Variables of the submitting shell that the job must get. */
+  readonly variables: readonly string[];
+}
+
+/** A job is known by its token too, since a scheduler may give its id to another. */
+export interface QueuedJob {
+  readonly id: string;
+  readonly token?: string | undefined;
+}
+
+/** What the engine must know of batch systems in general, before it has a host. */
+export interface BatchSystems {
+  /** The schedulers' own programs, which are no target's tools. */
+  readonly commands: readonly string[];
+  /** Bash for the names of the host's variables that a submit command gets. */
+  readonly submitVariables: string;
+  /** Bash for the names of the allocation's variables that a job's script gets. */
+  readonly jobVariables: string;
+  /** Bash that a batch script runs first. */
+  readonly jobPrelude: string;
+  /** Those of a job's `options` that shape its computation, and so enter its key. */
+  shapingOptions(options: readonly string[]): readonly string[];
+  isArray(options: readonly string[]): boolean;
+  /** Whether a file has the name that a scheduler gives a job's output by default. */
+  isOutputOf(id: string, file: string): boolean;
+}
+
+export type JobState =
+  | { readonly phase: "queued" | "running"; readonly reason?: string | undefined }
+  | {
+      readonly phase: "ended";
+      /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
+      readonly killed?: string | undefined;
+      /** The scheduler deleted it, unstarted, because a job that it queued behind was deleted. */
+      readonly dropped?: boolean | undefined;
+      /** Seconds since it ended, if the scheduler says. */
+      readonly ago?: number | undefined;
+    }
+  /** The scheduler did not answer. */
+  | { readonly phase: "unknown"; readonly reason: string };
+
+export interface Scheduler {
+  /** Puts in place whatever the submit command needs. */
+  readonly prepare: Effect.Effect<void, Waiting | Failed>;
+  /** The command that submits, word by word. */
+  submitCommand(submission: Submission): readonly string[];
+  /** The job's id in that command's output, among any banners. */
+  idIn(output: string): string | null;
+  /** Why a submit command failed: a limit or an outage that will pass, a refusal for good, or a reply that may have been lost. */
+  refusal(output: string): "later" | "refused" | "unsure";
+  /** The job that carries a token, null if a successful listing has none, undefined without a listing. */
+  find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
+  /** Seconds for which `find` still knows a job that has ended, as far as the listings so far have shown. */
+  listedFor(): number;
+  /**
+   * A job's state now. Calls made at the same time share one query. With the token of its submission, a job whose id
+   * now belongs to another job has ended. Give no token for a job that `submitCommand` did not submit.
+   */
+  state(id: string, token?: string): Effect.Effect<JobState, Waiting | Failed>;
+  cancel(id: string): Effect.Effect<void, Waiting | Failed>;
+  /** Bash that removes what the queue keeps of a job whose result has been recorded. */
+  forget?(id: string): string;
+  /** Milliseconds between polls: at first, and once nothing has changed for a while. */
+  readonly pace: { readonly first: number; readonly settled: number };
+  /** Milliseconds that a job's files may take to appear after it has left the queue. */
+  readonly grace: number;
+}
+
+export function describeJob(id: string, state: JobState): string {
+  const [how, why] =
+    state.phase === "ended"
+      ? ["has ended", state.killed]
+      : [state.phase === "unknown" ? "is in an unknown state" : `is ${state.phase}`, state.reason];
+  return `job ${id} ${how}${why ? ` (${why})` : ""}`;
+}
