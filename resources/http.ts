@@ -1,9 +1,10 @@
 // The HTTP client of the registry, the Actions cache and GitHub: proxies, time limits, redirects and retries.
-import { type ClientRequest, type IncomingHttpHeaders, request as plainRequest } from "node:http";
+import { type ClientRequest, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../graph/index.ts";
+import type { Request, Response } from "./http-messages.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { type Bytes, inBlocks } from "./stores/transfer.ts";
 
@@ -25,28 +26,7 @@ export class Transient extends Error {
   }
 }
 
-export interface Request {
-  readonly method?: "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
-  readonly headers?: Readonly<Record<string, string>>;
-  /** Only a direct request may give a function, which is called each time that the request is sent. */
-  readonly body?: Buffer | (() => Bytes) | undefined;
-  /**
-   * Calls Node directly, and not @effect/platform, on the paths where that was measured to be slower. Its streams cost
-   * about 0.7 s of processor time for each GB downloaded, and loading it adds 20 ms to a registry look-up of 85 ms.
-   */
-  readonly direct?: boolean;
-  /** With `direct`: gives a successful answer's content as `stream`, and not as `body`. */
-  readonly streamed?: boolean;
-}
-
-export interface Response {
-  readonly url: URL;
-  readonly status: number;
-  readonly headers: IncomingHttpHeaders;
-  /** At most 64 MB. Empty if a direct request was refused. */
-  readonly body: Buffer;
-  readonly stream?: Bytes;
-}
+export type { Request, Response };
 
 async function whole({ host }: URL, bytes: Bytes): Promise<Buffer> {
   for await (const block of inBlocks(bytes, 64e6)) {

@@ -13,7 +13,7 @@ import * as Option from "effect/Option";
 import { MixedScheduler } from "effect/Scheduler";
 import * as Stream from "effect/Stream";
 import type { Output } from "../graph/index.ts";
-import type { Request, Response } from "./http.ts";
+import type { Request, Response } from "./http-messages.ts";
 
 /**
  * Never lets I/O in between two steps. Node throws away the output of a child that ends before anyone reads it, which

@@ -7,8 +7,9 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type Host, type HostError, Mistake, messageOf } from "../graph/index.ts";
 import { parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
+import { settingsInHome } from "./settings-path.ts";
 
-const settingsPath = (home: string): string => posix.join(home, ".config/polaris_pr_test.cfg");
+const settingsPath = (home: string): string => posix.join(home, settingsInHome);
 
 /** What is needed of a host to read its settings, which is before its root is known. */
 export type SettingsSource = Pick<Host, "name" | "env" | "read">;

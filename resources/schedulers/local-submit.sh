@@ -25,8 +25,10 @@ name=${1##*/}
 echo "$token" >"$step/token"
 
 # Batch scripts find their directory through the variable of the scheduler that they were written for.
+# shellcheck disable=SC2089 # The text is a script, so its quotes are meant.
 printf -v script 'export OMEGA_PIPELINE_JOB_ID=%s SLURM_SUBMIT_DIR=%q PBS_O_WORKDIR=%q\nexec "$BASH" %q >%q 2>&1\n' \
   "$id" "$cwd" "$cwd" "$1" "${output:-${name%.sh}.o$id}"
+# shellcheck disable=SC2090
 settings=$(declare -p step who cwd log attempt script limit limit_reason behind locks watched)
 # shellcheck disable=SC2046
 start "$step" "$settings"$'\nset_variables() { :; }' $(compgen -e) && echo "Queued job $id"

@@ -168,7 +168,7 @@ waits_for() {
 
 # Lists the files of each watched directory that has changed since the attempt was opened, after the directory itself.
 list_changed() {
-  local dir file
+  local dir
   set -- ${watched[@]+"${watched[@]}"}
   while [ $# -gt 0 ]; do
     [ ! -d "$1" ] || find -L "$1" -maxdepth "$2" \( -name .git -o -name .omega-pipeline \) -prune -o \

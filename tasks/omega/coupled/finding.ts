@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema";
 import { blocks, code, fenced, plain } from "../../text/markdown.ts";
 import { Commit } from "../pins/manifest.ts";
-import type { Finding } from "../report/findings.ts";
+import type { Finding } from "../report/finding.ts";
 
 /** How one coupled test ended. */
 export const Case = Schema.Struct({

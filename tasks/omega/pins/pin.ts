@@ -113,7 +113,7 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
       const settings = yield* settingsHere;
       return { value: yield* where ? fromFork(settings, where, args.polaris, context) : fromGitHub(settings, args) };
     }),
-  // Says if the pull request has moved. It asks git, since the API needs octokit loaded and allows 60 requests an hour.
+  // Says if the pull request has moved. It asks git, since the API allows only 60 requests an hour without a token.
   announce: ({ pull_request: pr, pr_head, manifest }, _, context) =>
     Effect.all([Effect.flatMap(settingsHere, omegaClone), briefWait]).pipe(
       Effect.flatMap(([clone, seconds]) => clone.tips(omegaUrl, [pullRef(pr)], seconds)),

@@ -5,16 +5,8 @@ import { attribution } from "../control/finding.ts";
 import { coupledFinding } from "../coupled/finding.ts";
 import type { CTests } from "../polaris/ctest.ts";
 import type { Suite } from "../polaris/suite.ts";
+import type { Finding } from "./finding.ts";
 import type { Failure, Outcome, RowResults } from "./outcomes.ts";
-
-/** The verdict and the text for one part of a row, such as its CTests or its suite. */
-export interface Finding {
-  readonly passed: boolean;
-  /** For the table. */
-  readonly cell: string;
-  /** For the row's block: Polaris's summary as it wrote it, and then what that leaves out. */
-  readonly text: string;
-}
 
 const clauses = (...parts: readonly (string | false)[]): string => parts.filter(Boolean).join(", ");
 const tasks = (count: number): string => (count === 1 ? "1 task" : `${count} tasks`);

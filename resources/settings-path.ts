@@ -1,0 +1,4 @@
+// Where the settings file lies. `--help` names it, so this file imports nothing.
+
+/** The default, below the home directory. */
+export const settingsInHome: string = ".config/polaris_pr_test.cfg";
