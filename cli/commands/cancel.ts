@@ -151,7 +151,7 @@ function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Vi
   for (const { target } of cancellationsIn(visits)) {
     changes.set(target, { state: "failed", reason: "it was cancelled", live: false });
   }
-  if (changes.size > 0) noteStates(pipeline.state, params.subject, changes);
+  if (changes.size > 0) noteStates(pipeline.state, params.subject, changes, Date.now());
 }
 
 export async function cancelCommand(invocation: Invocation): Promise<number> {

@@ -42,7 +42,10 @@ export const makeOn = <Services, RunnerServices>(
     const goals = [...request.goals, ...beside];
     const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
     const isRecalled = (label: string) => recalled.size > 0 && recalled.has(splitSelector(label)[0]);
-    const states = new StateRecorder(pipeline.state, request.subject, isRecalled);
+    const clock = yield* Effect.clock;
+    const states = new StateRecorder(pipeline.state, request.subject, isRecalled, () =>
+      clock.unsafeCurrentTimeMillis(),
+    );
     const command: Command = {
       ...request,
       goals,

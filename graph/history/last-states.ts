@@ -57,10 +57,15 @@ export const lastStates = (state: string, subject: string): Kept["targets"] =>
 export const knownSubjects = (state: string): readonly string[] =>
   (ifThere(() => readdirSync(`${state}/seen`)) ?? []).flatMap((file) => read(`${state}/seen/${file}`)?.subject ?? []);
 
-export function noteStates(state: string, subject: string, changes: ReadonlyMap<string, Partial<LastState>>): void {
+export function noteStates(
+  state: string,
+  subject: string,
+  changes: ReadonlyMap<string, Partial<LastState>>,
+  at: number,
+): void {
   const targets = { ...lastStates(state, subject) };
   for (const [label, change] of changes) {
-    targets[label] = { state: "waiting", reason: "", ...targets[label], at: Date.now(), ...change };
+    targets[label] = { state: "waiting", reason: "", ...targets[label], at, ...change };
   }
   writeAtomically(pathOf(state, subject), JSON.stringify({ format: 1, subject, targets } satisfies Kept));
 }
@@ -74,6 +79,7 @@ export class StateRecorder {
     private readonly state: string,
     private readonly subject: string,
     private readonly isRecalled: (label: string) => boolean,
+    private readonly now: () => number,
   ) {}
 
   /** As earlier commands left it. */
@@ -104,7 +110,7 @@ export class StateRecorder {
     if (this.#changes.size === 0) return;
     // `before` must go on showing what earlier commands left.
     this.#before ??= this.before;
-    noteStates(this.state, this.subject, this.#changes);
+    noteStates(this.state, this.subject, this.#changes, this.now());
     this.#changes.clear();
   }
 }
