@@ -1,5 +1,6 @@
 // The step `key`: adds to a target's ingredients what only files can tell.
 
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../model/errors.ts";
 import type { Snapshot } from "../model/files.ts";
@@ -7,6 +8,7 @@ import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
 import { quoteName, relativeTo, takesIn } from "../model/patterns.ts";
 import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
+import type { Freshness } from "../services/files.ts";
 import type { Runner } from "../services/runner.ts";
 import { isPlain, type Recipe, type ResolvedTarget, type TargetKey } from "../services/target.ts";
 import type { Build, Node } from "./node.ts";
@@ -82,12 +84,29 @@ function declaredTools(placed: PlacedTarget): Effect.Effect<Tools, Stop> {
   });
 }
 
+/** A target's inputs. An empty directory that it mounts counts as absent, since running the target creates that. */
+export function inputsNow(
+  { target, runner }: PlacedTarget,
+  patterns: readonly string[],
+  freshness: Freshness,
+): Effect.Effect<Snapshot, Stop> {
+  const looking = runner.files.inputs(runner.cwd, patterns, freshness);
+  const mounted = target.container?.mounted.map((source) => posix.resolve(runner.cwd, source));
+  if (!mounted) return looking;
+  const counts = ([path, content]: [string, string]) =>
+    content !== "dir" || !mounted.includes(posix.resolve(runner.cwd, path));
+  return Effect.map(looking, (inputs) => ({
+    ...inputs,
+    contents: Object.fromEntries(Object.entries(inputs.contents).filter(counts)),
+  }));
+}
+
 export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =>
   Effect.gen(function* () {
     const { target, runner } = placed;
     const { present, absent } = yield* programsOf(placed);
     const patterns = [...target.inputs, ...present.map((path) => `?${quoteName(path)}`)];
-    const inputs = yield* runner.files.inputs(runner.cwd, patterns, "current");
+    const inputs = yield* inputsNow(placed, patterns, "current");
     if (inputs.unmatched.length > 0) {
       const reason = `no file matches the input ${inputs.unmatched.join(", ")}. Create it, correct the pattern, or need the target that makes it`;
       return yield* new Failed({ reason });

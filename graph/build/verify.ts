@@ -24,7 +24,7 @@ import { stampText } from "../model/stamp.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Attempt } from "../services/runner.ts";
 import type { Result } from "../services/task.ts";
-import type { KeyedTarget, PlacedTarget } from "./key.ts";
+import { inputsNow, type KeyedTarget, type PlacedTarget } from "./key.ts";
 
 /** The files of a result, by absolute path. A gathering target stands for all that it gathers. */
 interface ResultFiles {
@@ -140,7 +140,7 @@ export const writtenSince = (keyed: KeyedTarget, marks: Marks): Effect.Effect<st
 /** An input that is no longer as the key has it, or that has been written since the key was made. */
 export const changedInput = (keyed: KeyedTarget, freshness: Freshness): Effect.Effect<string | undefined, Stop> =>
   Effect.map(
-    keyed.runner.files.inputs(keyed.runner.cwd, keyed.patterns, freshness),
+    inputsNow(keyed, keyed.patterns, freshness),
     (now) => firstDifference(keyed.inputs.contents, now.contents) ?? firstRewritten(steadyMarks(keyed), now.marks),
   );
 

@@ -87,7 +87,9 @@ export const cleanHost = <R>(
 ): Effect.Effect<CleanedHost, HostError | Mistake, R> =>
   Effect.gen(function* () {
     const { host, state } = attempts;
-    const { days, pipeline } = cleaning;
+    const { pipeline } = cleaning;
+    // Recent use does not keep what the user names.
+    const days = cleaning.named.length > 0 ? 0 : cleaning.days;
     const sweep = cleaning.delete ? yield* Sweep.open(attempts) : undefined;
     const files = new Files(host.disk, hashCacheIn(pipeline.state), () => false);
     const [inventory, { root, candidates: known, claims: own = [] }, holders, remains, setAside] = yield* Effect.all(
@@ -103,15 +105,12 @@ export const cleanHost = <R>(
     const busy = holders.length > 0 ? "another command is at work here" : undefined;
     const hold = busy ?? cleaning.doubt;
     const candidates = [...merged(known, stampedDirs(inventory, cleaning)), ...setAside];
-    const claims = [...claimsOf(inventory, cleaning), ...cleaning.claims, ...own];
+    const claims = [...claimsOf(inventory, { ...cleaning, days }), ...cleaning.claims, ...own];
     const used = new Set([...claims.map(({ path }) => path), ...candidates.flatMap(({ uses }) => uses ?? [])]);
     const reals = yield* resolved(host, [...used]);
     const spellings = (path: string) => [path, reals.get(path) ?? path];
 
-    const measured = [
-      ...(yield* measure(host, root, cleaning.named.length > 0 ? 0 : days, candidates)),
-      ...(yield* measure(host, root, 0, remains)),
-    ];
+    const measured = [...(yield* measure(host, root, days, candidates)), ...(yield* measure(host, root, 0, remains))];
     if (cleaning.named.length > 0) {
       const chosen = yield* measure(host, root, 0, chosenAmong(candidates, root, cleaning.named));
       const isChosen = ({ path }: Item) =>

@@ -70,8 +70,9 @@ export const tidy = (path: string): string =>
 
 export const isWithin = (path: string, dir: string): boolean => path === dir || path.startsWith(`${dir}/`);
 
-/** Where a path leads from a directory. */
-export const under = (dir: string, path: string): string => (path[0] === "/" ? path : `${dir}/${path}`);
+/** Where a path leads from a directory. One that begins with `..` leads there even if the directory is yet to be made. */
+export const under = (dir: string, path: string): string =>
+  path[0] === "/" ? path : path.startsWith("..") ? posix.join(dir, path) : `${dir}/${path}`;
 
 /** A path as it is stored: relative to a root if it lies within it, so that the root can be moved. */
 export const relativeTo = (root: string, path: string): string =>

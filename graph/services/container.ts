@@ -29,6 +29,8 @@ export interface Container {
   readonly digest: string;
   /** The directory that holds the image, if it is one. */
   readonly tree?: string | undefined;
+  /** The sources of its mounts, as written. Running a script creates those that are missing. */
+  readonly mounted: readonly string[];
   /** Bash that runs a script in that very image. */
   wrap(contained: Contained): string;
 }

@@ -19,6 +19,7 @@ export const containersLayer: Layer.Layer<Containers> = Layer.sync(Containers, (
           image && {
             digest: image.digest,
             tree: image.engine === "bwrap" ? image.reference : undefined,
+            mounted: spec.mounts.map((mount) => mount.replace(/:.*/s, "")),
             wrap: (contained) => commandFor(image.engine, image.reference, spec, contained),
           }
         );

@@ -77,7 +77,7 @@ describe.concurrent("caching", () => {
     expect(again.states).toEqual({ app: "restored", "obj:grid": "restored", "obj:halo": "cached" });
     expect([here.ran(), here.read("out/app")]).toEqual([[], before]);
     const kept = /moved to (.*)/.exec(again.stderr)![1]!;
-    expect(here.read(`${kept.slice(here.dir.length)}/${readdirSync(kept)[0]}`)).toBe("by hand");
+    expect(here.read(`${kept.slice(here.dir.length)}/out/app`)).toBe("by hand");
   });
 
   test("a damaged store leads to a rebuild", async () => {

@@ -31,8 +31,8 @@ describe.concurrent("directories", () => {
     const { stderr } = await here.make(["--n", "2"]);
     const aside = /is now in .*(scratch\/\.set-aside\/\w+)/.exec(stderr)![1];
     expect([here.read("scratch/a/out"), here.read(`${aside}/a/out`)]).toEqual(["2\n", "1\n"]);
-    expect((await here.make()).targets.a!.reason).toBe("env N changed from 2 to 1 (--n)");
-    expect(here.read("scratch/a/out")).toBe("1\n");
+    expect((await here.make()).states.a).toBe("restored");
+    expect([here.read("scratch/a/out"), here.ran()]).toEqual(["1\n", ["a", "a"]]);
   });
 
   test("someone else's files are never moved", async () => {
@@ -128,8 +128,8 @@ describe.concurrent("detached work", () => {
     const here = project(slow);
     expect((await here.make(["--detach"])).status).toBe(4);
     await until(() => here.noted().length > 0);
-    const key = readdirSync(here.path("scratch/.omega-pipeline/attempts"))[0];
-    const supervisor = Number(here.read(`scratch/.omega-pipeline/attempts/${key}/1/run/owner`).split(" ")[1]);
+    const key = readdirSync(here.path("scratch/.omega-pipeline/work"))[0];
+    const supervisor = Number(here.read(`scratch/.omega-pipeline/work/${key}/1/run/owner`).split(" ")[1]);
     process.kill(supervisor, "SIGKILL");
     await until(() => !isRunning(Number(here.read("scratch/pid"))));
     here.write({ "scratch/go": "" });
@@ -184,7 +184,7 @@ params: { p: { default: old } }
 targets:
   t: { on: hpc, env: { P: "\${{ params.p }}" }, outputs: [d], run: "mkdir -p d/a d/b; touch d/a/$P d/b/$P" }`,
       {
-        "bin/mv": `#!/bin/bash\n[[ $1 != */d/b/old ]] || { touch moving; until [ -e go ]; do sleep 0.02; done; }\nexec /bin/mv "$@"`,
+        "bin/mv": `#!/bin/bash\n[[ $2 != */d/b/old ]] || { touch moving; until [ -e go ]; do sleep 0.02; done; }\nexec /bin/mv "$@"`,
       },
     );
     chmodSync(here.path("bin/mv"), 0o755);
@@ -200,11 +200,13 @@ targets:
   });
 
   test("a step whose variables were cut short does not start", async () => {
-    const here = project(`hosts: { hpc: {} }\ntargets: { t: { on: hpc, run: echo t >>$RAN } }`);
+    const here = project(`hosts: { hpc: {} }\ntargets: { t: { on: hpc, run: echo t >>$RAN; exit 1 } }`);
     await here.make();
-    const step = `.omega-pipeline/attempts/${readdirSync(here.path(".omega-pipeline/attempts"))[0]}/1/run`;
-    for (const file of ["owner", "exit"]) here.remove(`${step}/${file}`);
-    const cut = spawn("bash", [here.path(`${step}/run.sh`)], { detached: true });
+    const work = `.omega-pipeline/work/${readdirSync(here.path(".omega-pipeline/work"))[0]}`;
+    const step = `${work}/1/run`;
+    for (const file of ["1/run/owner", "1/run/exit", "1.end"]) here.remove(`${work}/${file}`);
+    const program = readdirSync(here.path(step)).find((file) => file.startsWith("program."));
+    const cut = spawn("bash", [here.path(`${step}/${program}`)], { detached: true });
     cut.stdin.end("export USER=tester\n");
     await once(cut, "exit");
     expect([here.has(`${step}/owner`), here.ran()]).toEqual([false, ["t"]]);

@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { checkPipeline, located } from "../../graph/index.ts";
+import { hostChoices } from "../../resources/hosts/choices.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { project } from "../support/project.ts";
 
 async function complaintAbout(body: string) {
   const source = { file: "p.yaml", text: `version: 1\n${body}\n` };
-  const mistake = await checkPipeline(source, { kinds: taskKinds, flags: ["json"] }).then(
+  const mistake = await checkPipeline(source, { kinds: taskKinds, hosts: hostChoices, flags: ["json"] }).then(
     () => null,
     (error) => error,
   );

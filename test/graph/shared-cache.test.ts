@@ -7,7 +7,7 @@ import { project } from "../support/project.ts";
 const pipeline = `
   targets:
     all: { needs: [app, effect] }
-    app: { inputs: [src], outputs: [out], run: "mkdir out; cat src >out/app; chmod +x out/app; ln -s app out/link; date +%s%N >$VALUE" }
+    app: { inputs: [src], outputs: [out], run: "mkdir out; cat src >out/app; chmod +x out/app; ln -s app out/link; echo $RANDOM$RANDOM >$VALUE" }
     effect: { run: touch done }`;
 
 function colleagues() {

@@ -34,7 +34,7 @@ export function contract(connect: () => Promise<Transport>, logMegabytes: number
     const replies = await go(
       together(
         ["printf 'a\\0b'; printf é >&2; exit 255", "cat; x=1; cd /; set -e; exec >&-", 'false; echo "$x."', "if"].map(
-          host.exec,
+          (script) => host.exec(script),
         ),
       ),
     );
