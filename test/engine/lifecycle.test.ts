@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { type Targets, World } from "./world.ts";
 
@@ -118,6 +119,22 @@ describe("gates", () => {
       expect((await world.make("a")).states).toEqual({ a: "withheld" });
       expect((await world.make("a", { gates })).ran).toEqual(["a"]);
     }
+  });
+
+  test("what an outward target last acted on is known at its place, even to a computer with no journal", async () => {
+    const world = chain({ outward: "push" });
+    await world.make("a", { gates });
+    world.write("in", "two");
+    await world.make("a", { gates });
+    world.write("in", "one");
+    rmSync(world.state, { recursive: true });
+    expect((await world.make("a", { gates })).ran).toEqual(["a"]);
+  });
+
+  test("--rerun is still owed after it was withheld, and no longer once the target has begun", async () => {
+    const world = chain({ outward: "push" });
+    expect((await world.make("a", { rerun: ["a"] })).outcomes.a!.rerunOwed).toBe(true);
+    expect((await world.make("a", { rerun: ["a"], gates })).outcomes.a!.rerunOwed).toBe(false);
   });
 
   test("work that has begun is joined without the flag, but is not tried again without it", async () => {

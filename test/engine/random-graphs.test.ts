@@ -49,7 +49,7 @@ function model(rules: Record<string, Rule>, sources: Record<string, string>, goa
   return { texts, ran: ran.sort() };
 }
 
-const seeds = Array.from({ length: Number(process.env.SEEDS ?? 16) }, (_, seed) => seed);
+const seeds = Array.from({ length: Number(process.env.ENGINE_SEEDS ?? 16) }, (_, seed) => seed);
 
 test.each(seeds)("an incremental build equals a clean one, and runs nothing needlessly (seed %i)", async (seed) => {
   const { below, pick } = seeded(seed);
