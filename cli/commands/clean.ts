@@ -37,33 +37,36 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
       claims: known.flatMap(({ claims }) => claims),
       doubt: failure?.keep,
     };
-    const visits = yield* onEveryHost(pipeline, (store, name) => {
-      const { host } = store;
-      const layout = Effect.map(
-        Effect.forEach(known, (files) => files.layoutOn(host, name)),
-        (layouts) => ({
-          root: layouts[0]?.root ?? host.root,
-          candidates: layouts.flatMap(({ candidates }) => candidates),
-          claims: layouts.flatMap(({ claims = [] }) => claims),
-        }),
-      );
-      return cleanHost(store, rules, layout);
-    });
-    return { visits, trouble: failure?.error };
+    const visit = (rules: Cleaning) =>
+      onEveryHost(pipeline, (store, name) => {
+        const { host } = store;
+        const layout = Effect.map(
+          Effect.forEach(known, (files) => files.layoutOn(host, name)),
+          (layouts) => ({
+            root: layouts[0]?.root ?? host.root,
+            candidates: layouts.flatMap(({ candidates }) => candidates),
+            claims: layouts.flatMap(({ claims = [] }) => claims),
+          }),
+        );
+        return cleanHost(store, rules, layout);
+      });
+    if (rules.named.length > 0) {
+      // One mistyped path stops the deletion of all.
+      const listed = (yield* visit({ ...rules, delete: false })).flatMap(({ result }) => itemsOf(result));
+      const isListed = (path: string) =>
+        listed.some((item) => item.path === resolve(path) || item.path.endsWith(`/${tidy(path)}`));
+      const unknown = rules.named.filter((path) => !isListed(path));
+      const message = `clean lists no ${unknown.join(", ")}. Run it without a path to see what it does list.`;
+      if (unknown.length > 0) return yield* new Mistake({ message });
+    }
+    return { visits: yield* visit(rules), trouble: failure?.error };
   });
   process.stderr.write(describeParams(invocation.params));
   const cleaned = (await perform(invocation, cleaning))?.value;
   if (!cleaned) return 130;
   const listed = cleaned.visits.flatMap(({ result }) => itemsOf(result));
-  const unknown = invocation.targets.filter(
-    (path) => !listed.some((item) => item.path === resolve(path) || item.path.endsWith(`/${tidy(path)}`)),
-  );
   (options.json ? process.stderr : process.stdout).write(cleanText(cleaned, Boolean(options.delete)));
   if (options.json) process.stdout.write(`${JSON.stringify(cleanJson(cleaned))}\n`);
-  if (unknown.length > 0)
-    throw new Mistake({
-      message: `clean lists no ${unknown.join(", ")}. Run it without a path to see what it does list.`,
-    });
   const hasFailure = listed.some(
     ({ failed, keep }) => failed || (keep && options.delete && invocation.targets.length > 0),
   );

@@ -108,7 +108,11 @@ export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =
     const patterns = [...target.inputs, ...present.map((path) => `?${quoteName(path)}`)];
     const inputs = yield* inputsNow(placed, patterns, "current");
     if (inputs.unmatched.length > 0) {
-      const reason = `no file matches the input ${inputs.unmatched.join(", ")}. Create it, correct the pattern, or need the target that makes it`;
+      const isQuoted = (name: string) => quoteName(name) !== name && patterns.includes(quoteName(name));
+      const cure = inputs.unmatched.some(isQuoted)
+        ? "It came from a value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file"
+        : "Create it, correct the pattern, or need the target that makes it";
+      const reason = `no file matches the input ${inputs.unmatched.join(", ")}. ${cure}`;
       return yield* new Failed({ reason });
     }
     const ingredients = { ...target.ingredients };

@@ -43,7 +43,7 @@ const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect
 
     const first = yield* observeAndDecide(keyed);
     if (first.observed.isForOthers) return yield* bringUpToDate(build, node, forSubject(target, command.subject));
-    if (yield* retireOrphanedInputs(keyed)) return yield* new Restart();
+    if (!first.hasBegun) yield* retireOrphanedInputs(keyed);
     const plan = yield* consultStores(keyed, first);
     const { decision } = plan;
     if (decision.do === "cached") return yield* present(keyed, "cached", plan.reason, decision.record, plan.source);
@@ -70,7 +70,7 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     // The claim may have taken hours, in which another command may have been here.
     const { decision, observed } = yield* observeAndDecide(keyed);
     if (decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent"))) return yield* new Restart();
-    if (yield* retireOrphans(keyed, observed.previous)) return yield* new Restart();
+    if (!plan.hasBegun) yield* retireOrphans(keyed, observed.previous);
     const { leftovers } = yield* noteStart(keyed);
     if (decision.do === "restore") {
       yield* runner.restore(decision.record, { inputs, leftovers });

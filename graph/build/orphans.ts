@@ -3,7 +3,7 @@
 
 import { basename } from "node:path";
 import * as Effect from "effect/Effect";
-import type { Stop } from "../model/errors.ts";
+import { Restart, type Stop } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
 import { splitPatterns, takesIn, tidy, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
@@ -90,10 +90,13 @@ function orphansBehind(keyed: KeyedTarget, previous: ResultRecord | undefined): 
 
 const turns = new WeakMap<Build, Slots>();
 
-/** Retires orphans, and says whether any file was moved. Of several dependents that find the same ones, the first does it. */
-function retire({ build, target }: KeyedTarget, found: () => readonly Orphans[]): Effect.Effect<boolean, Stop> {
-  if (found().length === 0) return Effect.succeed(false);
-  const { journal, emit } = build.command;
+/**
+ * Retires orphans, and has the target start over if any file was moved, or once live work has stopped using them. Of
+ * several dependents that find the same ones, the first does it.
+ */
+function retire({ build }: KeyedTarget, found: () => readonly Orphans[]): Effect.Effect<void, Stop | Restart> {
+  if (found().length === 0) return Effect.void;
+  const { journal } = build.command;
   const turn = turns.get(build) ?? new Slots(1);
   turns.set(build, turn);
   const retiring = Effect.gen(function* () {
@@ -102,36 +105,32 @@ function retire({ build, target }: KeyedTarget, found: () => readonly Orphans[])
     for (const orphans of all) {
       const { label, patterns } = orphans;
       const moved = yield* build.runners.retire(orphans);
-      if (moved === null) {
-        emit({
-          type: "note",
-          target: target.label,
-          text: `the old outputs of ${label} stay for now, since other work uses them`,
-        });
-        continue;
-      }
+      if (moved === null) return yield* new Restart(`waiting for other work that uses the old outputs of ${label}`);
       const { writes } = journal.entries.get(label) ?? {};
       const left = writes?.patterns.filter((pattern) => !patterns.includes(pattern)) ?? [];
       journal.update(label, { writes: writes && left.length > 0 ? { ...writes, patterns: left } : undefined });
       suspectsOf(build, splitSelector(label)[0]).delete(label);
       hasMoved ||= moved > 0;
     }
-    return hasMoved;
+    if (hasMoved) return yield* new Restart();
   });
   return turn.with(retiring);
 }
 
 /** Just before a target runs or is restored, retires its own orphans and its needs'. */
-export function retireOrphans(keyed: KeyedTarget, previous: ResultRecord | undefined): Effect.Effect<boolean, Stop> {
+export function retireOrphans(
+  keyed: KeyedTarget,
+  previous: ResultRecord | undefined,
+): Effect.Effect<void, Stop | Restart> {
   const { build, target } = keyed;
-  if (target.job && !build.command.gates.has("submit")) return Effect.succeed(false);
+  if (target.job && !build.command.gates.has("submit")) return Effect.void;
   return retire(keyed, () => [...orphansOf(keyed, target.label, target.outputs), ...orphansBehind(keyed, previous)]);
 }
 
 /** Orphans among a target's inputs would keep its key from changing, so those go even if it looks up to date. */
-export function retireOrphanedInputs(keyed: KeyedTarget): Effect.Effect<boolean, Stop> {
+export function retireOrphanedInputs(keyed: KeyedTarget): Effect.Effect<void, Stop | Restart> {
   const { build, target, inputs } = keyed;
-  if (build.command.dryRun || target.inputs.length === 0) return Effect.succeed(false);
+  if (build.command.dryRun || target.inputs.length === 0) return Effect.void;
   const isRead = ({ patterns, host }: Orphans) =>
     host === target.on &&
     [inputs.contents, ...Object.values(inputs.folded ?? {})].some((files) =>

@@ -54,8 +54,12 @@ export function releasedKeyOf(
       Object.assign(unfolded, contents);
     }
     const undeclared = programs.filter((path) => !isDeclared(path));
+    // A need's result stands for the programs among its outputs.
+    const isNeeded = (path: string) =>
+      target.used.some(({ target: label, record }) => `need ${label}` in key.ingredients && record?.outputs[path]);
     const declared = { ...(isHosted ? (yield* look(cwd, target.inputs)).contents : unfolded) };
     for (const path of undeclared) delete declared[path];
+    for (const path of undeclared.filter(isNeeded)) delete unfolded[path];
     const contents = releasedContents(declared, isHosted, splitPatterns(target.inputs).adding.map(unquote));
     const ingredients = Object.fromEntries(
       Object.entries(key.ingredients).filter(([name]) => !/^(input|job) /.test(name)),
@@ -68,7 +72,7 @@ export function releasedKeyOf(
     return {
       hash: keyOf(ingredients).hash,
       isEquivalent: firstDifference(contents, unfolded) === undefined,
-      blindSince: Math.max(0, ...undeclared.map((path) => Number(inputs.marks[path] ?? 0))),
+      blindSince: Math.max(0, ...undeclared.map((path) => (isNeeded(path) ? 0 : Number(inputs.marks[path] ?? 0)))),
     };
   });
   let known: ReleasedKey | undefined;

@@ -9,7 +9,7 @@ import type { Journal } from "../history/journal.ts";
 import type { Unchanged } from "../history/last-build.ts";
 import { located } from "../language/load.ts";
 import { upToDate } from "../model/decide.ts";
-import { attempting, type Failed, type Mistake, type Stop } from "../model/errors.ts";
+import { attempting, type Failed, type Mistake, type Stop, Waiting } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
 import type { Ending, Outcome } from "../model/outcome.ts";
 import { under } from "../model/patterns.ts";
@@ -152,6 +152,7 @@ export class BuildScheduler implements Build {
     return Effect.catchAll(lifecycle(this, node), (stop): Effect.Effect<Ending> => {
       if (stop._tag === "Restart") {
         node.runner?.files.changed();
+        if (stop.wait) return this.#retryLater(node, restarts, new Waiting({ reason: stop.wait }), !command.detach);
         if (restarts < mostRestarts + node.retried) return this.#build(node, restarts + 1);
         return Effect.succeed({
           state: "failed",
@@ -159,14 +160,19 @@ export class BuildScheduler implements Build {
         });
       }
       if (stop._tag === "Mistake") return Effect.promise(async () => endingOf(await located(command.pipeline, stop)));
-      if (stop._tag !== "Waiting" || !stop.unreachable || command.deadline === undefined)
-        return Effect.succeed(endingOf(stop));
+      if (stop._tag !== "Waiting") return Effect.succeed(endingOf(stop));
       // With time to spare, the user may yet log in again.
-      command.emit({ type: "status", target: node.instance.label, text: stop.reason });
-      return Effect.matchEffect(pause(command, Effect.sleep("2 seconds"), stop.reason), {
-        onSuccess: () => this.#build(node, restarts),
-        onFailure: () => Effect.succeed(endingOf(stop)),
-      });
+      return this.#retryLater(node, restarts, stop, Boolean(stop.unreachable) && command.deadline !== undefined);
+    });
+  }
+
+  #retryLater(node: Node, restarts: number, waiting: Waiting, isWorthIt: boolean): Effect.Effect<Ending> {
+    const giveUp = Effect.sync(() => endingOf(waiting));
+    if (!isWorthIt) return giveUp;
+    this.command.emit({ type: "status", target: node.instance.label, text: waiting.reason });
+    return Effect.matchEffect(pause(this.command, Effect.sleep("2 seconds"), waiting.reason), {
+      onSuccess: () => this.#build(node, restarts),
+      onFailure: () => giveUp,
     });
   }
 

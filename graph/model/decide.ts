@@ -53,7 +53,8 @@ export function decide(key: Key, observed: Observed, circumstances: Circumstance
   if (record && circumstances.superseded) return run("it has acted on something else since");
   if (record && (!damage || observed.restorable)) {
     if (changedTool) return { do: circumstances.isJob ? "ask" : "run", reason: `the tool ${changedTool} changed` };
-    return damage ? { do: "restore", reason: damage, record } : { do: "cached", reason: upToDate, record };
+    if (!damage) return { do: "cached", reason: upToDate, record };
+    return { do: "restore", reason: previous ? "it was built like this before" : damage, record };
   }
   // Where a later result has taken a record's place, how the two differ says more than that its files are gone.
   if (damage && !previous) return run(damage);

@@ -49,7 +49,12 @@ export class Blocked extends Data.TaggedError("Blocked")<{ readonly by: Outcome 
 export type Stop = Mistake | Failed | Withheld | Waiting | Blocked;
 
 /** The lifecycle must begin again, since what it had observed no longer holds. */
-export class Restart extends Data.TaggedError("Restart") {}
+export class Restart extends Data.TaggedError("Restart") {
+  /** `wait` says what has to end first. The target holds no lock or slot while it waits for that. */
+  constructor(readonly wait?: string) {
+    super();
+  }
+}
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 

@@ -7,7 +7,7 @@ import type { Tools } from "./tools.ts";
 
 /** Written after success, on the host that did the work. Paths are relative where they lie within the root. */
 export interface ResultRecord {
-  /** Format 1 has no `pipeline` or `tools`, and its paths are absolute. `runners/upgrade.ts` takes it over. */
+  /** Format 1 has no `pipeline` or `tools`, and its paths are absolute. Each runner's `upgrade.ts` takes it over. */
   readonly format: 1 | 2;
   readonly pipeline?: string | undefined;
   readonly target: string;

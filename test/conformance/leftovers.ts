@@ -211,9 +211,7 @@ export const leftovers: Scenario[] = [
       p.define(summed(["a", "b"], { slow }));
       const first = await p.startUntil("slow", "slow");
       p.define(summed(["a"], { slow }));
-      // The second command may wait for the first.
-      await p.tryMake("total", "--wait", "2s");
-      expect(p.read("parts/b")).toBe("b");
+      expect([(await p.tryMake("total", "--wait", "2s")).status, p.read("parts/b")]).toEqual([4, "b"]);
       p.release();
       await first.ended;
       expect(p.read("slow")).toBe("b");

@@ -1,5 +1,5 @@
 // What happens while a target runs: changes beneath it, signals, failures and cycles.
-import { truncateSync } from "node:fs";
+import { readdirSync, truncateSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { made, until } from "../support/command.ts";
@@ -60,6 +60,8 @@ export const running: Scenario[] = [
       change(p);
       p.release();
       await until(() => !isRunning(Number(p.read("pid"))));
+      const work = () => readdirSync(p.path(".omega-pipeline/work"), { recursive: true, encoding: "utf8" });
+      await until(() => work().some((file) => file.endsWith("/run/exit")));
       undo(p);
       // The first command may only report the attempt as failed.
       if ((await p.tryMake()).status !== 0) await p.make();

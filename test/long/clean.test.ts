@@ -85,7 +85,7 @@ test("nothing goes once other work has begun since it looked", async () => {
   const p = project(sims());
   await p.make(["--names", "y"]);
   const bin = scratch();
-  const du = `#!/bin/bash\nsleep 0.05; touch ${p.path("hpc/.omega-pipeline/active")}; PATH=\${PATH#*:} exec du "$@"\n`;
+  const du = `#!/bin/bash\nsleep 0.05; mkdir -p ${p.path("hpc/.omega-pipeline/open/another")}; PATH=\${PATH#*:} exec du "$@"\n`;
   writeFileSync(`${bin}/du`, du, { mode: 0o755 });
   const { text } = await p.run(["clean", ...now, "--delete"], { PATH: `${bin}:${process.env.PATH}` });
   expect(text).toMatch(/kept .* runs\/y +other work went on here/);

@@ -304,26 +304,33 @@ describe.concurrent("what was kept comes back", () => {
 
   const shared = [
     "an output and a value",
-    "an input directory with an empty folder",
-    "an input directory with links",
     "an input directory with a .git folder",
     "an output directory with a program, a link and an empty folder",
-    "a project file that it runs by path",
     "a tool on PATH",
   ] as const;
-  test.for(shared)("a shared store's entry serves a colleague, with %s", async (name) => {
-    const shape: Shape = { ...shapes[name], places: ["plain"] };
-    const { here, plain } = targetsOf(shape) as Record<string, Target>;
-    const store = ["--store", `file://${scratch()}`];
-    // Both note their runs in one file, because its path is part of their scripts.
-    const ours = shaped(shape, { here: here!, plain: plain! });
-    const theirs = shaped(shape);
-    theirs.write({ "pipeline.yaml": ours.read("pipeline.yaml") });
-    const before = await builtBefore(ours, [...store, "--upload"]);
-    const { states, targets } = await theirs.make(store);
-    expect([states, ours.ran(), theirs.has("plain.out")]).toEqual([all(["here", "plain"], "restored"), [], true]);
-    expect(targets.plain!.value).toEqual(before.targets.plain!.value);
-  });
+  // The released key was blind to these, so nothing shows that the colleague's are the ones that made the entry.
+  const unproven = [
+    "an input directory with an empty folder",
+    "an input directory with links",
+    "a project file that it runs by path",
+  ] as const;
+  test.for([...shared, ...unproven])(
+    "a shared store's entry serves a colleague if its key saw all: %s",
+    async (name) => {
+      const shape: Shape = { ...shapes[name], places: ["plain"] };
+      const { here, plain } = targetsOf(shape) as Record<string, Target>;
+      const store = ["--store", `file://${scratch()}`];
+      // Both note their runs in one file, because its path is part of their scripts.
+      const ours = shaped(shape, { here: here!, plain: plain! });
+      const theirs = shaped(shape);
+      theirs.write({ "pipeline.yaml": ours.read("pipeline.yaml") });
+      const before = await builtBefore(ours, [...store, "--upload"]);
+      const { states, targets } = await theirs.make(store);
+      if (unproven.includes(name as never)) return expect(states).toEqual({ here: "restored", plain: "built" });
+      expect([states, ours.ran(), theirs.has("plain.out")]).toEqual([all(["here", "plain"], "restored"), [], true]);
+      expect(targets.plain!.value).toEqual(before.targets.plain!.value);
+    },
+  );
 });
 
 /** Notes its run and its process, and goes on for as long as the root has the file `hold`. */

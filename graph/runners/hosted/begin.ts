@@ -97,8 +97,12 @@ const openAttempt = (
   Effect.gen(function* () {
     const { command, target, store, host, dir } = hosted;
     const { match, recipe, rerun } = order;
-    const { attempt: earlier, verdict } =
-      observed.latest.is === "none" ? yield* store.latest(order.key.hash) : observed.latest;
+    // Where the survey vouched for the record, its attempts were not looked at.
+    const latest =
+      observed.record && observed.latest.is === "none" ? yield* store.latest(order.key.hash) : observed.latest;
+    if (latest !== observed.latest && latest.attempt && latest.attempt.id !== observed.record?.attempt)
+      return { is: "none" };
+    const { attempt: earlier, verdict } = latest;
     const after = Object.fromEntries(target.after.map(({ label, attempt }) => [label, attempt]));
     const resumes =
       recipe?.call?.kind.resumable && !rerun && verdict?.cutShort && canonical(earlier?.after) === canonical(after);

@@ -248,11 +248,13 @@ export const retireHosted = (
     const { contents } = yield* files.look(snapshot(store.host.root, patterns, "outputs"));
     const records = yield* Effect.forEach(orphans.keys, (key) => store.record(key), together);
     const present = orphansAmong(contents, orphans, records);
+    const isEmpty = Object.keys(present).length === 0;
+    // The orphan's own work may yet write the files.
     const open = (yield* openAttempts).filter(
-      (other) => store.isOurs(other) && (other.target === label || orphans.isUsedBy(other.target)),
+      (other) => store.isOurs(other) && (other.target === label || (!isEmpty && orphans.isUsedBy(other.target))),
     );
     if (yield* Effect.exists(open, (other) => store.isLive(other))) return null;
-    if (Object.keys(present).length === 0) return 0;
+    if (isEmpty) return 0;
     const { ours, foreign, script, home } = yield* removing(store, { label, patterns, present, records, isForGood });
     yield* shell(store.host, `set -e\n${script}`);
     if (foreign.length > 0) command.emit({ type: "note", target: label, text: setAsideNote(foreign, home) });
