@@ -56,9 +56,12 @@ const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect
     // With `adopt`, the needs are built only here, once nothing has been found.
     const recipe = match || decision.do === "restore" || plan.isAdopting ? undefined : yield* target.recipe;
     if (recipe?.skipped) return { state: "skipped", reason: `${recipe.skipped} is skipped` };
-    if (recipe && !plan.hasBegun)
+    // An open attempt may rest on a result that building those needs has just replaced.
+    const again = target.adopt && recipe && decision.do === "attach" ? yield* observeAndDecide(keyed) : plan;
+    const final = again.decision.do === "run" ? again : plan;
+    if (recipe && !final.hasBegun)
       yield* permit(command, target.definition.outward, () => describeWork(target, recipe.env));
-    return yield* Effect.scoped(perform(keyed, plan, recipe, match));
+    return yield* Effect.scoped(perform(keyed, final, recipe, match));
   });
 
 /** The part of the lifecycle that holds the target's place. */

@@ -204,7 +204,8 @@ describe("what changes behind a run's back", () => {
     const run = (await make()).targets[`build:${row}`]!.value.dir;
     cpSync(join(run, "src/omega.exe"), join(build, "src/omega.exe"));
     cpSync(join(run, "omega_source.txt"), join(build, "omega_source.txt"));
-    expect((await make("--submit")).targets["report:chrysalis"]!.value.marker.rows[0].result).toBe("fail");
+    const { targets, stderr } = await make("--submit");
+    expect(targets["report:chrysalis"]!.value?.marker.rows[0].result, stderr).toBe("fail");
   });
 
   test("a baseline whose outputs were purged is made again", async () => {
