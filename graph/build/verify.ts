@@ -161,7 +161,7 @@ export const verify = (keyed: KeyedTarget, attempt: Attempt, result: Result<Json
     build.command.listings.clear();
     const named = (result.files ?? []).map(quoteName);
     const looking = Effect.flatMap(
-      files.look(outputsOf(attempt.dir, target.outputs, named)),
+      Effect.suspend(() => files.look(outputsOf(attempt.dir, target.outputs, named))),
       ({ contents, unmatched }) => {
         if (unmatched.length === 0) return Effect.succeed(contents);
         const reason = `it did not write the output ${unmatched.join(", ")}. Correct the script or outputs`;

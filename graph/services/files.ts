@@ -63,6 +63,7 @@ export class Files {
     this.#tools.clear();
   }
 
+  /** A look can be run once, so an effect that is repeated must make a new one each time. */
   look<A>(look: Look<A>, freshness: Freshness = "fresh"): Effect.Effect<A, HostError> {
     const go = (answer?: unknown): Effect.Effect<A, HostError> => {
       let step: IteratorResult<Question, A>;

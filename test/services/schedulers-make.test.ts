@@ -59,6 +59,33 @@ describe.concurrent("make", () => {
     expect((await result).targets.a).toMatchObject({ state: "failed", reason: expect.stringMatching(/wall time/) });
   });
 
+  test("Slurm: a warning signal reaches the script, whose trap decides how it ends", async ({ expect }) => {
+    const p = on("slurm", slurm.clients(), { a: `job: true, run: "trap 'echo saved >>$RAN; exit 0' USR2; ${held}"` });
+    const { result } = p.start();
+    await p.started();
+    await slurm.admin("scancel", "--batch", "--signal=USR2", await p.job());
+    expect([(await result).states.a, p.noted()]).toEqual(["built", ["start", "saved"]]);
+  });
+
+  test.for([
+    ["an option", "{ options: [--export=NONE] }", {}],
+    ["the site", "true", { SBATCH_EXPORT: "NONE" }],
+  ] as const)("Slurm: srun gets the variables though %s exports none", async ([, job, env], { expect }) => {
+    const run = "export B=2; srun -n1 sh -c 'echo $A$B' >>$RAN";
+    const p = on("slurm", slurm.clients(), { a: `job: ${job}, env: { A: 1 }, run: "${run}"` });
+    expect([(await p.make(env)).states.a, p.noted()]).toEqual(["built", ["12"]]);
+  });
+
+  test("Slurm: cancel spares a stranger's job that has our job's id", async ({ expect }) => {
+    const [first, second] = [kept(await startSlurm()), kept(await startSlurm())];
+    const p = on("slurm", first, { a: `job: { queue: closed }, run: "true"` });
+    await p.make({}, ["--detach"]);
+    const id = await second.admin("sbatch", "--parsable", "-p", "closed", "-o", "/dev/null", "--wrap", "true");
+    expect(await p.job()).toBe(id);
+    await p.run(["cancel"], second.env);
+    expect(await second.admin("squeue", "-h", "-o", "%i %T")).toBe(`${id} PENDING`);
+  });
+
   test("Slurm: a job that it has forgotten is judged by its files, without sacct", async ({ expect }) => {
     const own = kept(await startSlurm({ MinJobAge: 2 }));
     const p = on("slurm", own, { a: `job: true, run: "${held}"` });

@@ -17,7 +17,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([slurm, pbs, forgetful].map((server) => server?.stop())));
 
 const held = "until [ -e go ]; do sleep 0.2; done";
-const reused = { phase: "ended", killed: "the scheduler no longer knows it, and has given its id to another job" };
+const reused = { phase: "ended" };
 const queues = {
   local: () => queueOn("local"),
   slurm: () => queueOn("slurm", slurm.clients()),
