@@ -141,12 +141,16 @@ export class Dependencies {
     });
   }
 
-  wants(): Effect.Effect<readonly (Wanted & { readonly result?: string | undefined })[], Stop> {
+  wants(): Effect.Effect<readonly (Wanted & { readonly [Hash in "key" | "result"]?: string | undefined })[], Stop> {
     return Effect.flatMap(this.start("wants"), (selections) => {
       const nodes = [...new Set(selections.flatMap(({ nodes }) => nodes))];
       const unexpanded = selections.flatMap(({ unexpanded }) => unexpanded ?? []);
       return Effect.map(this.use(nodes, hasEnded), (outcomes) =>
-        [...outcomes, ...unexpanded].map((outcome) => ({ ...wantedOf(outcome), result: outcome.record?.result })),
+        [...outcomes, ...unexpanded].map((outcome) => ({
+          ...wantedOf(outcome),
+          key: outcome.key,
+          result: outcome.record?.result,
+        })),
       );
     });
   }

@@ -6,7 +6,7 @@ import { Failed, type Stop } from "../model/errors.ts";
 import type { Snapshot } from "../model/files.ts";
 import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
-import { quoteName, relativeTo, takesIn } from "../model/patterns.ts";
+import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
 import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Runner } from "../services/runner.ts";
@@ -46,7 +46,14 @@ export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Ef
   const named = new Set([...mentionsIn(script).programs, ...Object.values(recipe.env).flatMap(programsIn)]);
   const isOwn = (name: string) => name[0] === "/" && takesIn(target.outputs)(relativeTo(runner.cwd, name));
   const names = [...named].filter((name) => !commands.includes(name) && !isOwn(name));
-  return runner.files.tools(runner.cwd, pathOf(placed, recipe.env), names, false);
+  const look = (home = "~") =>
+    runner.files.tools(
+      runner.cwd,
+      pathOf(placed, recipe.env),
+      names.map((name) => name.replace(/^~/, () => home)),
+      false,
+    );
+  return names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();
 }
 
 /** The project's files that a script runs by path, and those that it would run if they were there. */
@@ -56,7 +63,8 @@ function programsOf({
   runner,
 }: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[] }, Stop> {
   const { run: script } = target.definition;
-  const { run = [], passed = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
+  const { run: named = [], passed = [], called = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
+  const run = [...named, ...called.flatMap((variable) => mentionsIn(target.env?.[variable] ?? "").run)];
   if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [] });
   const generated = build.command.journal.entries.get(target.label)?.generated ?? [];
   const isOutput = takesIn(target.outputs);
@@ -138,7 +146,7 @@ export const forSubject = (target: ResolvedTarget, subject: string): ResolvedTar
   ingredients: { ...target.ingredients, subject },
 });
 
-export function evaluationOf({ target, key, patterns, inputs, absent }: KeyedTarget): Evaluation {
+export function evaluationOf({ build, target, runner, key, patterns, inputs, absent }: KeyedTarget): Evaluation {
   const { definition, container, tools, outputs, used, env } = target;
   const isAllInFiles = isPlain(target) && !definition.uses && !container && !tools?.length;
   const watched = [...patterns, ...absent.map((path) => `?${quoteName(path)}`)];
@@ -146,6 +154,7 @@ export function evaluationOf({ target, key, patterns, inputs, absent }: KeyedTar
     key: key.hash,
     always: target.always || undefined,
     files: isAllInFiles ? { inputs: watched, outputs, read: inputs.contents, path: env?.PATH } : undefined,
+    reads: build.command.dryRun ? Object.keys(inputs.contents).map((path) => under(runner.cwd, path)) : undefined,
     used: used.map(({ target }) => target),
   };
 }

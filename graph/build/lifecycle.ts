@@ -80,6 +80,10 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
       return yield* present(keyed, "restored", plan.reason, decision.record, plan.source);
     }
 
+    // A withheld or interrupted script has made only those programs that are there when it stops.
+    yield* Effect.addFinalizer(() =>
+      runner.whereabouts.detached ? Effect.void : Effect.ignore(Effect.suspend(() => noteGenerated(keyed, true))),
+    );
     const { rerun } = node;
     const marks = yield* marksBeforeRun(keyed, decision);
     const attempt = yield* runner.begin({
@@ -110,7 +114,6 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     });
     const record = yield* Effect.catchTag(working, "Failed", (failure) => failOrRetry(keyed, attempt, failure));
     if (typeof record === "string") return { state: "skipped", reason: record } satisfies Ending;
-    yield* noteGenerated(keyed, true);
 
     if (attempt.adopted) return yield* present(keyed, "adopted", `found in ${attempt.dir}`, record);
     // A plain task kind that always runs is a check; when it finds everything as it was, nothing has been built.

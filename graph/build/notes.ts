@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import type { JournalEntry } from "../history/journal.ts";
 import { attempting, type Stop } from "../model/errors.ts";
 import { find, signatureOf } from "../model/files.ts";
+import { splitPatterns, unquote } from "../model/patterns.ts";
 import { fileNameFor } from "../services/fs.ts";
 import { isPlain } from "../services/target.ts";
 import { keepListings } from "./explain.ts";
@@ -73,11 +74,16 @@ export function noteGenerated({ build, target, runner }: KeyedTarget, isKnown: b
   });
 }
 
-/** Notes what a script that has just failed left among its outputs, which tells those files from a user's. */
+/**
+ * Notes the files that a script which has just failed left under its outputs' own names, so that they can be deleted.
+ * In a directory or under a glob, a file may as well be a user's, and will be set aside.
+ */
 export function noteLeftovers({ build, target, runner }: KeyedTarget): Effect.Effect<void> {
   if (target.dir !== undefined || target.outputs.length === 0) return Effect.void;
+  const named = new Set(splitPatterns(target.outputs).adding.map(unquote));
   const noting = Effect.map(runner.files.look(find(runner.cwd, target.outputs, "outputs")), ({ entries }) => {
-    const leftovers = Object.fromEntries([...entries].map(([path, entry]) => [path, signatureOf(entry)]));
+    const own = [...entries].filter(([path]) => named.has(path));
+    const leftovers = Object.fromEntries(own.map(([path, entry]) => [path, signatureOf(entry)]));
     build.command.journal.update(target.label, { leftovers });
   });
   return Effect.ignore(noting);

@@ -27,7 +27,9 @@ function suspectsOf(build: Build, name: string): Set<string> {
   if (!family && pipeline.targets[name]) return new Set();
   return memo(byName, name, () => {
     const present = new Set(family?.instances.map(({ label }) => label));
-    return new Set([...journal.instancesOf(name)].filter((label) => !present.has(label)));
+    return new Set(
+      [...journal.instancesOf(name)].filter((label) => !present.has(label) && journal.entries.get(label)?.writes),
+    );
   });
 }
 

@@ -1,11 +1,13 @@
 // The step `record`, and what is done with a result once a target has one.
 
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
-import { canonical, type Json, sha256 } from "../model/json.ts";
+import type { Json } from "../model/json.ts";
 import type { Ending } from "../model/outcome.ts";
-import { isEmpty, type ResultRecord, recordOf } from "../model/record.ts";
+import { isWithin, relativeTo } from "../model/patterns.ts";
+import { isEmpty, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
 import { changedTool } from "../model/tools.ts";
 import type { Attempt } from "../services/runner.ts";
 import { guessTools, type KeyedTarget } from "./key.ts";
@@ -13,21 +15,37 @@ import { noteOutputs } from "./notes.ts";
 import { storesFor } from "./plan.ts";
 import { surroundingsOf } from "./run.ts";
 
+/** Whether dependents can read more of a result than its outputs: the rest of its `dir`, or what a link leads to. */
+function showsMore({ target, runner, inputs }: KeyedTarget, outputs: Contents): boolean {
+  if (target.definition.run === undefined || target.always) return false;
+  if (target.dir !== undefined && target.outputs.length === 0) return true;
+  const at = (path: string) => posix.resolve(runner.cwd, path);
+  const links = Object.entries(outputs).filter(([, content]) => content.startsWith("link:"));
+  return links.some(([path, content]) => {
+    const end = posix.resolve(at(path), "..", content.slice("link:".length));
+    const overlaps = (other: string) => isWithin(at(other), end) || isWithin(end, at(other));
+    if (outputs[relativeTo(runner.cwd, end)]) return false;
+    return (target.dir !== undefined && isWithin(end, runner.cwd)) || Object.keys(inputs.contents).some(overlaps);
+  });
+}
+
 /** `before` is the record that the same key had, if the target has run again. */
 export function recordFor(
-  { build, key }: KeyedTarget,
-  { tools }: Attempt,
+  keyed: KeyedTarget,
+  { tools, repeat }: Attempt,
   value: Json,
   outputs: Contents,
   before: ResultRecord | null,
 ): ResultRecord {
+  const { build, target, key } = keyed;
   const record = { ...recordOf(build.command.pipeline.identity.name, key, value, outputs), tools };
+  if (showsMore(keyed, outputs)) {
+    const hidden = target.dir !== undefined && repeat ? [key.hash, repeat] : key.hash;
+    return isEmpty(record) && !repeat ? record : { ...record, result: resultWith(record.result, hidden) };
+  }
   if (!before || !isEmpty(record) || !isEmpty(before)) return record;
   // With no outputs and no value to show that other tools made it, dependents must still learn of that.
-  return {
-    ...record,
-    result: changedTool(before.tools ?? {}, tools) ? sha256(canonical([key.hash, tools])) : before.result,
-  };
+  return { ...record, result: changedTool(before.tools ?? {}, tools) ? resultWith(key.hash, tools) : before.result };
 }
 
 /** Tells the jobs that run after this target where its result is. */

@@ -19,7 +19,7 @@ import type { Runner } from "../services/runner.ts";
 import { isPlain, type ReleasedKey, type ResolvedTarget } from "../services/target.ts";
 
 /** Format 1 read through every link, knew no empty directory and no stray byte, and on a host no executable bit. */
-export function releasedContents(contents: Contents, isHosted: boolean, named: readonly string[] = []): Contents {
+function releasedContents(contents: Contents, isHosted: boolean, named: readonly string[] = []): Contents {
   const entries = Object.entries(contents).flatMap(([path, content]) => {
     const hash = hashIn(content);
     if (hash && !hasStrayBytes(path)) return [[path, isHosted ? hash : content.replace(/ link:.*/s, "")]];
@@ -62,7 +62,7 @@ export function releasedKeyOf(
     for (const path of undeclared.filter(isNeeded)) delete unfolded[path];
     const contents = releasedContents(declared, isHosted, splitPatterns(target.inputs).adding.map(unquote));
     const ingredients = Object.fromEntries(
-      Object.entries(key.ingredients).filter(([name]) => !/^(input|job) /.test(name)),
+      Object.entries(key.ingredients).filter(([name]) => !/^(input|job|failure) /.test(name)),
     );
     if (!target.adopt) for (const [path, content] of Object.entries(contents)) ingredients[`input ${path}`] = content;
     for (const { label, key } of target.after) ingredients[`after ${label}`] = (yield* key.released).hash;

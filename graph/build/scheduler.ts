@@ -132,7 +132,7 @@ export class BuildScheduler implements Build {
   /** Ends a target that the fast path found unchanged, without evaluating it. */
   #endUnchanged(node: Node): boolean {
     const found = this.#unchanged?.get(node.instance.label);
-    // Outputs that take another target to tell have yet to be checked against the others'.
+    // If its `outputs` read another target, only evaluating it shows whether they clash with another's.
     if (!found?.record || !this.command.owners.isSureOf(node.instance)) return false;
     const { record, links } = found;
     for (const link of links) {

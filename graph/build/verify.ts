@@ -11,6 +11,7 @@ import {
   type Marks,
   manyFiles,
   recorded,
+  resultMark,
   type Snapshot,
   snapshot,
   stampName,
@@ -20,9 +21,11 @@ import { memo } from "../model/memo.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
 import { splitSelector } from "../model/pipeline.ts";
+import { secretFinder } from "../model/secrets.ts";
 import { stampText } from "../model/stamp.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Attempt } from "../services/runner.ts";
+import { secretsOf } from "../services/target.ts";
 import type { Result } from "../services/task.ts";
 import { inputsNow, type KeyedTarget, type PlacedTarget } from "./key.ts";
 
@@ -107,7 +110,7 @@ function* lookAtUsed(keyed: KeyedTarget): Look<Used> {
     const files = filesOf(keyed, result);
     const isInput = (path: string) => inputs.contents[relativeTo(runner.cwd, path)] === files.expected[path];
     if (files.count <= manyFiles && Object.keys(files.expected).every(isInput)) continue;
-    const look = () => lookAtResult(`the result of ${result.target}`, files);
+    const look = () => lookAtResult(resultMark(result.target), files);
     const seen: Snapshot =
       files.count > manyFiles ? yield { share: `${result.target}\0${target.on}`, look } : yield* look();
     Object.assign(marks, seen.marks);
@@ -169,11 +172,17 @@ export const verify = (keyed: KeyedTarget, attempt: Attempt, result: Result<Json
       },
     );
     const outputs = yield* target.job ? attempt.patiently(looking) : looking;
+    const secrets = secretsOf(target);
+    if (Object.keys(secrets).length > 0 && secretFinder(secrets)(Object.entries(outputs).join("\n"))) {
+      const reason =
+        "an output's name or link holds a variable from pass-env, and those are stored. Leave the secret out";
+      return yield* new Failed({ reason });
+    }
     const used = attempt.adopted ? undefined : yield* files.look(lookAtUsed(keyed));
     const changed =
       (yield* changedInput(keyed, "fresh")) ??
       used?.damaged ??
-      firstRewritten(attempt.marks, { ...keyed.inputs.marks, ...used?.marks }) ??
+      firstRewritten(yield* attempt.marks, { ...keyed.inputs.marks, ...used?.marks }) ??
       (yield* attempt.strayInput());
     if (!changed) return outputs;
     const isGuessed =

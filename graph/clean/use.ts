@@ -1,10 +1,11 @@
 // What is still in use.
 
+import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { knownSubjects, lastStates } from "../history/last-states.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { type Pipeline, splitSelector } from "../model/pipeline.ts";
-import { type Inventory, pathsOf } from "./inventory.ts";
+import { type Inventory, type ListedAttempt, pathsOf } from "./inventory.ts";
 import type { Candidate, Claim } from "./item.ts";
 
 /** What the pipeline leads to as it stands, and how far back use counts. */
@@ -37,9 +38,9 @@ export function claimsOf({ attempts, records }: Inventory, { pipeline, outcomes,
       .flatMap(({ home, reads, pipeline }) =>
         claiming([home, ...(home ? reads : [])], `the pipeline ${pipeline} uses it`),
       ),
-    ...[...outcomes.values()].flatMap(({ target, dir, record }) =>
+    ...[...outcomes.values()].flatMap(({ target, dir, record, reads = [] }) =>
       claiming(
-        [dir, ...Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)],
+        [dir, ...reads, ...Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)],
         `${target} uses it with these parameters`,
       ),
     ),
@@ -50,7 +51,8 @@ export function claimsOf({ attempts, records }: Inventory, { pipeline, outcomes,
 }
 
 /** Why it cannot be told that the pipeline has no more use for a target's directory, if it cannot. */
-function doubtAbout(target: string, { pipeline, outcomes }: Present): string | undefined {
+function doubtAbout({ target, file }: ListedAttempt, { pipeline, outcomes }: Present): string | undefined {
+  if (file && file !== posix.basename(pipeline.file) && existsSync(`${pipeline.dir}/${file}`)) return `${file} made it`;
   const [name] = splitSelector(target);
   if (!pipeline.targets[name]) return `${name} is not in this pipeline, and may be another's`;
   const now = outcomes.get(target) ?? outcomes.get(name);
@@ -64,5 +66,5 @@ export const stampedDirs = ({ attempts }: Inventory, present: Present): Candidat
     if (home === null || !attempt.isOurs) return [];
     if (home !== dir) return [{ path: home, kind: "set-aside", why: `an earlier try at ${target}` }];
     const why = `the pipeline no longer leads to this ${target}`;
-    return [{ path: home, kind: "dir", why, keep: doubtAbout(target, present), uses: attempt.reads }];
+    return [{ path: home, kind: "dir", why, keep: doubtAbout(attempt, present), uses: attempt.reads }];
   });

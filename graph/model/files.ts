@@ -59,6 +59,10 @@ export type Contents = Readonly<Record<string, string>>;
 /** By name, a sign that differs once a file has been written, even back to what it was. */
 export type Marks = Readonly<Record<string, string>>;
 
+/** One mark stands for all the files of a result that a target uses. */
+export const resultMark = (label: string): string => `the result of ${label}`;
+export const isResultMark = (name: string): boolean => name.startsWith(resultMark(""));
+
 export interface Snapshot {
   readonly contents: Contents;
   readonly marks: Marks;

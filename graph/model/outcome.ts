@@ -39,6 +39,8 @@ export interface Evaluation {
   readonly changes?: readonly Change[] | undefined;
   readonly always?: boolean | undefined;
   readonly files?: FilesUsed | undefined;
+  /** In a dry run, the absolute paths of its inputs. */
+  readonly reads?: readonly string[] | undefined;
   /** The targets whose results it used. */
   readonly used?: readonly string[] | undefined;
   /** It, or a result that it rests on, was kept by `accept` and not built. */

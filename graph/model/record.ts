@@ -29,6 +29,8 @@ export interface ResultRecord {
   readonly attempt?: string | undefined;
   /** The outputs' signatures when they were hashed, which spare another computer hashing them again. */
   readonly signatures?: Readonly<Record<string, string>> | undefined;
+  /** Outputs that were written after the script had ended. They may be a user's work, so they are never deleted. */
+  readonly writtenLater?: readonly string[] | undefined;
   /** Files that must merely still be there. */
   readonly witnesses?: readonly string[] | undefined;
   /** The attempts that it ran after, by target. */
@@ -48,6 +50,9 @@ export function recordOf(pipeline: string, key: Key, value: Json, outputs: Conte
   const result = isEmpty({ value, outputs }) ? hash : sha256(canonical({ value, outputs }));
   return { format: 2, pipeline, target: ingredients.target ?? "", key: hash, ingredients, value, outputs, result };
 }
+
+/** A result that also changes with something that its value and outputs do not show. */
+export const resultWith = (result: string, hidden: Json): string => sha256(canonical([result, hidden]));
 
 export const recordPath = (state: string, key: string): string => `${state}/records/${key}.json`;
 

@@ -23,11 +23,15 @@ const baseUtilities = words(`
   realpath rev rm rmdir sed seq setsid sh sha1sum sha256sum shasum shuf sleep sort split stat stdbuf sum sync tac
   tail tar tee timeout touch tr truncate tty uname uniq unlink unzip wc which who whoami xargs xz yes zcat zip`);
 
-export const isBaseUtility = (name: string, path: string): boolean =>
+const isBaseUtility = (name: string, path: string): boolean =>
   baseUtilities.has(name) && /^(\/usr)?\/s?bin\//.test(path);
 
-/** What runs the file that follows it, or starts the program that follows it. */
-const launchers = /^(\.|source|(ba|z|k|da)?sh|(python|perl|ruby|lua|tclsh)[\d.]*|Rscript|julia|node|octave|gnuplot)$/;
+/** These start a program that is among their arguments. */
+const starters = words("timeout xargs stdbuf flock srun mpirun mpiexec aprun jsrun taskset numactl valgrind");
+
+/** These run the file that follows them. */
+const interpreters =
+  /^(\.|source|(ba|z|k|da)?sh|(python|perl|ruby|lua|tclsh)[\d.]*|Rscript|julia|node|octave|gnuplot)$/;
 
 /** After one of these, a program that is no script is taken to be what the script has just built. */
 const builders =
@@ -41,28 +45,33 @@ function commandsIn(script: string): string[][] {
   return script
     .replace(/\\\n/g, " ")
     .replace(/(^|\s)#.*/g, "$1")
+    .replace(/\b((?:ba|z|k|da)?sh|python[\d.]*|perl)\s*<(?![<(])/g, "$1 ")
+    .replace(/\$\{\w+:?[-=]([^\s{}$]+)\}/g, "$1")
     .replace(/\d?[<>]+[&|]?\s*(?!\()[^\s;|&)]+/g, " ")
     .split(/[\n;|&()`]+/)
     .map((command) =>
       command
         .replace(/["']/g, "")
         .replace(/\$\{?PWD\}?\//g, "./")
+        .replace(/\$\{?HOME\}?\//g, "~/")
         .split(/\s+/)
         .filter(Boolean),
     );
 }
 
 export interface Mentions {
-  /** Words that may name a program on `PATH`, and absolute paths that may be programs. */
+  /** Words that may name a program on `PATH`, and paths from `/` or `~/` that may be programs. */
   readonly programs: readonly string[];
   /** Relative paths that the script runs, or has an interpreter run. */
   readonly run: readonly string[];
   /** Relative paths that it hands to another program, such as `mpirun`, which runs them if they are executable. */
   readonly passed: readonly string[];
+  /** The variables that it runs as commands. */
+  readonly called: readonly string[];
 }
 
 const isName = (word: string): boolean => /^[A-Za-z_][\w.+-]*$/.test(word) && !bashWords.has(word);
-const isPath = (word: string): boolean => /^[^-$*?[{~=][^$*?[{=]*$/.test(word);
+const isPath = (word: string): boolean => /^([^-$*?[{~=]|~\/)[^$*?[{=]*$/.test(word);
 
 /** The words of a variable's value that may name a program. */
 export const programsIn = (value: string): string[] =>
@@ -72,7 +81,12 @@ const scripts = new Map<string, Mentions>();
 
 export const mentionsIn = (script: string): Mentions =>
   memo(scripts, script, () => {
-    const [programs, run, passed] = [new Set<string>(), new Set<string>(), new Set<string>()];
+    const [programs, run, passed, called] = [
+      new Set<string>(),
+      new Set<string>(),
+      new Set<string>(),
+      new Set<string>(),
+    ];
     let [dir, hasBuilt] = [".", false];
     const keep = (paths: Set<string>, path: string) => {
       // Whether a `cd` is still in force cannot be told from the text, so both places count.
@@ -80,30 +94,39 @@ export const mentionsIn = (script: string): Mentions =>
     };
     for (const command of commandsIn(script)) {
       const start = command.findIndex((word) => !beforeCommand.has(word) && !/^\w+=/.test(word));
-      const isPrinting = command[start] === "echo" || command[start] === "printf";
-      const isUtility =
-        baseUtilities.has(command[start] ?? "") && !/^(timeout|xargs|stdbuf|flock)$/.test(command[start] ?? "");
-      let isLaunched = false;
-      for (const [index, written] of (isPrinting ? [] : command).entries()) {
-        const word = written.replace(/^\w+=/, "");
-        if (isName(word)) programs.add(word);
-        if (isPath(word)) {
-          const isRun = isLaunched || (index === start && word.includes("/"));
-          if (isRun && word[0] === "/") programs.add(word);
-          else if (isRun) keep(run, word);
-          else if (/^\.\.?\//.test(word) && !isUtility) keep(passed, word);
-        }
-        const isOption = /^-/.test(word) && !/^-[cme]$/.test(word);
-        isLaunched = isOption ? isLaunched : launchers.test(posix.basename(word)) && (word !== "." || index === start);
-      }
       const [first = "", second = ""] = command.slice(start);
+      let interpreter: string | undefined;
+      for (const [index, written] of (first === "echo" || first === "printf" ? [] : command).entries()) {
+        const word = written.replace(/^\w+=/, "");
+        const before = command[index - 1] ?? "";
+        const isShell = interpreter?.endsWith("sh");
+        // `bash -o pipefail FILE`
+        if (isShell && /^[-+]\w*o$/.test(before)) continue;
+        if (isName(word)) programs.add(word);
+        const isRun =
+          interpreter || (index === start && word.includes("/")) || (before === "-f" && /awk$|^sed$/.test(first));
+        const variable = /^\$\{?(\w+)\}?$/.exec(word)?.[1];
+        if (variable && (interpreter || index === start)) called.add(variable);
+        if (isPath(word) && /^[/~]/.test(word)) {
+          if (isRun || starters.has(first)) programs.add(word);
+        } else if (isPath(word) && isRun) keep(run, word);
+        else if (
+          isPath(word) &&
+          (starters.has(first) ? word.includes("/") : /^\.\.?\//.test(word) && !baseUtilities.has(first))
+        )
+          keep(passed, word);
+        const isInlineCode = (isShell ? /^-\w*c$/ : /^-[cme]$/).test(word);
+        const name = posix.basename(word);
+        if (word[0] !== "-" || isInlineCode)
+          interpreter = interpreters.test(name) && (word !== "." || index === start) ? name : undefined;
+      }
       if (first === "cd" && isPath(second) && second[0] !== "/") dir = second;
       hasBuilt ||= builders.test(first);
     }
     // A script that compiles or writes a program before it runs it does not depend on what was there.
     const made = new Set([...script.matchAll(/(?:\s-o|>)\s*["']?([^\s;|&)"']+)/g)].map(([, path]) => tidy(path ?? "")));
     const found = (paths: Set<string>) => [...paths].filter((path) => !made.has(path));
-    return { programs: found(programs), run: found(run), passed: found(passed) };
+    return { programs: found(programs), run: found(run), passed: found(passed), called: [...called] };
   });
 
 /** A tool that both know, and that differs. One that has come or gone says more of a login than of a result. */

@@ -41,8 +41,10 @@ export interface Attempt extends Pick<TaskContext, "step" | "patiently" | "progr
   /** Present if it only reads a result that was made elsewhere, perhaps by a job that has yet to end. */
   readonly adopted?: { whenFinished<A>(read: Effect.Effect<A, Stop>): Effect.Effect<A, Stop> } | undefined;
   /** As they were when it was opened, which an earlier command may have done. */
-  readonly marks: Marks;
+  readonly marks: Effect.Effect<Marks, Stop>;
   readonly tools: Tools;
+  /** If the key has been tried before in this place, what tells this attempt from the others. */
+  readonly repeat?: string | undefined;
   /** Runs the target's `run`, and gives its value. */
   script(script: string): Effect.Effect<Json, Stop>;
   /** Surrounds all of the work, to end it at a timeout or when a job that it runs after is lost. */

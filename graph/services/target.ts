@@ -125,11 +125,11 @@ export const variablesNamed = (entries: readonly string[]): Readonly<Record<stri
       .flatMap((name) => (process.env[name] === undefined ? [] : [[name, process.env[name]]])),
   );
 
-export const passedOf = ({ definition }: ResolvedTarget): Readonly<Record<string, string>> =>
+export const passedOf = ({ definition }: Pick<ResolvedTarget, "definition">): Readonly<Record<string, string>> =>
   variablesNamed(many(definition["pass-env"]));
 
 /** The passed variables to mask: each that is named in full, and each that a pattern matches and that sounds secret. */
-export function secretsOf(target: ResolvedTarget): Readonly<Record<string, string>> {
+export function secretsOf(target: Pick<ResolvedTarget, "definition">): Readonly<Record<string, string>> {
   const entries = many(target.definition["pass-env"]);
   const isSecret = ([name]: [string, string]) =>
     entries.includes(name) || /TOKEN|SECRET|PASSW|KEY|CRED|AUTH|JWT/i.test(name);

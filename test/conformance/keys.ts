@@ -178,6 +178,54 @@ export const keys: Scenario[] = [
     },
   })),
   {
+    title: "a project's script is an input however it is started",
+    modes: ["plain", "on"],
+    async play(p) {
+      const starts = ["bash -eo pipefail s/go", "timeout 9 s/go", "sh <s/go", "$GO", "${NONE:-s/go}", "awk -f s/awk"];
+      const targets = starts.map((start, n) => [`t${n}`, { env: { GO: "s/go" }, run: `${start} >/dev/null` }]);
+      p.define(Object.fromEntries(targets));
+      const names = targets.map(([name]) => name as string);
+      for (const text of ["1", "2"]) {
+        p.write({ "s/go": `#!/bin/sh\necho ${text}`, "s/awk": `BEGIN { print ${text} }` }, 0o755);
+        await p.expectRuns(names, ...names);
+      }
+    },
+  },
+  {
+    title: "a script that was missing while its job was withheld is an input, and the job has the tools of its own day",
+    modes: ["job"],
+    async play(p) {
+      p.define({ model: { outputs: ["out"], run: `./step.sh >out; ${p.install("fortran", "1")} >>out` } });
+      expect((await p.run("make")).status).toBe(3);
+      p.install("fortran", "2");
+      for (const text of ["a", "b"]) {
+        p.write({ "step.sh": `#!/bin/sh\necho ${text}` }, 0o755);
+        await p.expectRuns(["model"]);
+        expect(p.read("out")).toBe(`${text}\n2`);
+        await p.expectRuns([]);
+      }
+    },
+  },
+  {
+    title: "a reader follows what it can reach beyond its need's outputs",
+    async play(p) {
+      p.define(
+        {
+          reader: { needs: ["link", "run"], outputs: ["out"], run: "cat @link/mesh @/run/file >out" },
+          link: { inputs: ["@/data"], outputs: ["mesh"], run: "ln -s @/data mesh" },
+          run: { dir: "run", env: V, run: "echo $V >file; echo 1 >$VALUE" },
+        },
+        withV,
+      );
+      for (const [data, v] of ["1a", "2a", "2b"]) {
+        p.write({ data: data! });
+        await p.make("--v", v!);
+        expect(p.read("@reader/out")).toBe(`${data}\n${v}`);
+      }
+      await p.expectRuns(["reader", "run"], "--v", "b", "--rerun", "run");
+    },
+  },
+  {
     title: "a program that the script builds and then runs is no input",
     async play(p) {
       const run = "printf '#!/bin/sh\\necho %s\\n' $V >app; chmod +x app; ./app >out";

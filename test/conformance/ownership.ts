@@ -202,6 +202,50 @@ export const ownership: Scenario[] = [
     },
   })),
   {
+    title: "a file put at an output while its job was withheld is set aside",
+    modes: ["job"],
+    async play(p) {
+      p.define({ model: { outputs: ["out"], run: "echo made >out" } });
+      expect((await p.run("make")).status).toBe(3);
+      p.write({ out: mine });
+      p.expectToldWhere((await p.make()).stderr, mine);
+    },
+  },
+  {
+    title: "an output outside a target's dir is cleared like any other",
+    modes: notPlain,
+    async play(p) {
+      p.define({ model: { dir: "run", env: V, outputs: ["../table"], run: "echo $V >>../table" } }, withV);
+      p.write({ table: mine });
+      p.expectToldWhere((await p.make()).stderr, mine);
+      await p.make("--v", "b");
+      expect(p.read("table")).toBe("b");
+    },
+  },
+  {
+    title: "clean keeps a dir that a present target reads, and one that another file of the folder made",
+    modes: ["dir", "on"],
+    async play(p) {
+      p.define({ model: { dir: "other", run: "true" } }, {}, "other.yaml");
+      await p.make("-f", "other.yaml");
+      p.define({ model: inRunDir("echo $V >out"), reader: { inputs: ["@/run-b/out"], run: "true" } }, withV);
+      for (const v of ["b", "c", "a"]) await p.make("model", "--v", v);
+      await p.clean();
+      expect(["other", "run-b", "run-c"].map((dir) => p.has(dir))).toEqual([true, true, false]);
+    },
+  },
+  {
+    title: "a dir cannot lie in another pipeline's",
+    modes: ["on"],
+    async play(p) {
+      const ice = p.neighbour("ice");
+      p.define({ model: { dir: "run", run: "true" } });
+      ice.define({ floe: { dir: "run/floe", run: "true" } });
+      await p.make();
+      expect(await ice.tryMake()).toMatchObject({ status: 1, ran: [], stderr: expect.stringContaining("ocean") });
+    },
+  },
+  {
     title: "notes in a dir run nothing, and outlast clean after the dir is set aside",
     modes: notPlain,
     async play(p) {

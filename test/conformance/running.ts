@@ -26,6 +26,11 @@ const changes = Object.entries<{ change: (p: Project) => void; undo: (p: Project
   removed: { change: (p) => p.remove("data/b"), undo: (p) => p.write({ "data/b": "2" }) },
 });
 
+function untilScriptEnded(p: Project) {
+  const work = () => readdirSync(p.path(".omega-pipeline/work"), { recursive: true, encoding: "utf8" });
+  return until(() => work().some((file) => file.endsWith("/run/exit")));
+}
+
 function defineSlowReader(p: Project) {
   const run = `echo $$ >@/pid; ${p.hold}; echo $(cat @/data/*) >out`;
   p.define({ model: { inputs: ["@/data"], outputs: ["out"], run } });
@@ -60,14 +65,30 @@ export const running: Scenario[] = [
       change(p);
       p.release();
       await until(() => !isRunning(Number(p.read("pid"))));
-      const work = () => readdirSync(p.path(".omega-pipeline/work"), { recursive: true, encoding: "utf8" });
-      await until(() => work().some((file) => file.endsWith("/run/exit")));
+      await untilScriptEnded(p);
       undo(p);
       // The first command may only report the attempt as failed.
       if ((await p.tryMake()).status !== 0) await p.make();
       expect(p.read("@model/out")).toBe("1 2");
     },
   })),
+  {
+    title: "unwatched work stands if an input is touched after its end, and an output edited then is never deleted",
+    modes: withHost,
+    async play(p) {
+      p.write({ in: "1" });
+      p.define({ model: { env: V, inputs: ["in"], outputs: ["out"], run: `${p.hold}; cp in out` } }, withV);
+      await p.leaveRunning("model");
+      p.release();
+      await untilScriptEnded(p);
+      await sleep(100);
+      p.write({ in: "1", out: "corrected by hand" });
+      await p.expectRuns([]);
+      await p.make("--v", "b");
+      await p.clean("--v", "b");
+      p.expectKept("corrected by hand");
+    },
+  },
   ...Object.entries<{ link: object; more: Targets; file?: string }>({
     "a need": { link: { needs: ["mesh"] }, more: { mesh } },
     "a want": { link: { wants: ["mesh"] }, more: { mesh } },

@@ -100,7 +100,7 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
         for (const path of outputs) disk.remove(under(cwd, path));
         return {
           dir: cwd,
-          marks,
+          marks: Effect.succeed(marks),
           tools,
           resumed: false,
           step: notFaked,

@@ -7,7 +7,7 @@ import { project } from "../support/project.ts";
 const pipeline = `
   targets:
     all: { needs: [app, effect] }
-    app: { inputs: [src], outputs: [out], run: "mkdir out; cat src >out/app; chmod +x out/app; ln -s app out/link; echo $RANDOM$RANDOM >$VALUE" }
+    app: { inputs: [src], outputs: [out], run: "mkdir out; cat src >out/app; chmod +x out/app; ln -s app out/link; echo $$ >$VALUE" }
     effect: { run: touch done }`;
 
 function colleagues() {
@@ -25,7 +25,7 @@ describe.concurrent("a shared cache", () => {
     const { dir, store, ours, theirs } = colleagues();
     const { value } = (await ours.make(store)).targets.app!;
     expect(readdirSync(dir)).toEqual([]);
-    expect((await ours.make([...store, "--upload"])).states.app).toBe("cached");
+    expect((await ours.make([...store, "--upload"])).targets.app).toMatchObject({ state: "cached" });
     const { states, targets } = await theirs.make(store);
     expect([states.app, states.effect, targets.app!.value, theirs.read("out/link")]).toEqual([
       "restored",

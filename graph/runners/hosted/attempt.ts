@@ -2,7 +2,6 @@
 
 import type { Marks } from "../../model/files.ts";
 import { parseStored } from "../../model/json.ts";
-import type { Tools } from "../../model/tools.ts";
 import type { Match } from "../../services/adoption.ts";
 import type { ResolvedTarget } from "../../services/target.ts";
 
@@ -11,6 +10,8 @@ export interface StoredAttempt {
   readonly format: 2;
   /** Absent from an attempt in format 1 that no pipeline has taken over. */
   readonly pipeline: string | undefined;
+  /** The name of the pipeline's file. Files without a `name` in one folder are one pipeline. */
+  readonly file?: string | undefined;
   readonly target: string;
   readonly key: string;
   readonly number: number;
@@ -27,7 +28,6 @@ export interface StoredAttempt {
   /** The attempts that it runs after, by target. */
   readonly after: Readonly<Record<string, string>>;
   readonly marks: Marks;
-  readonly tools: Tools | undefined;
   /** Those of the key's earlier results, by directory. */
   readonly witnesses: Readonly<Record<string, readonly string[]>>;
   readonly adopted: Match | null;

@@ -7,10 +7,12 @@ import * as Effect from "effect/Effect";
 import { permit } from "../../build/command.ts";
 import { Restart, type Stop } from "../../model/errors.ts";
 import { find, type Snapshot, stampName } from "../../model/files.ts";
-import { canonical } from "../../model/json.ts";
-import { parentsOf, relativeTo, under } from "../../model/patterns.ts";
+import { canonical, parseStored } from "../../model/json.ts";
+import { above, isWithin, parentsOf, relativeTo, under, unquote } from "../../model/patterns.ts";
 import { sh } from "../../model/shell.ts";
 import { parseStamp, stampIsBuilt } from "../../model/stamp.ts";
+import type { Tools } from "../../model/tools.ts";
+import { together } from "../../services/host.ts";
 import type { Order } from "../../services/runner.ts";
 import { type AttemptState, redone, type StoredAttempt } from "./attempt.ts";
 import { awaitQuiet, belongsTo, claimDir, insistOnDir, resumeIn } from "./directory.ts";
@@ -40,8 +42,9 @@ const isTaken = (
   own: StoredAttempt | undefined,
 ): Effect.Effect<boolean, Stop> =>
   Effect.gen(function* () {
+    const stored = dir && relativeTo(host.root, dir);
     const others = dir
-      ? (yield* root.openAttempts).filter((other) => store.dirOf(other) === dir)
+      ? (yield* root.openAttempts).filter((other) => other.dir === stored || other.dir === dir)
       : yield* store.openAttempts(target.label);
     for (const other of dir || target.outputs.length > 0 ? others : []) {
       const isRival = other.id !== own?.id && (dir || store.isOurs(other) || !other.pipeline);
@@ -60,7 +63,9 @@ const insistOnPlace = (
 ): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, root, dir, cwd } = hosted;
-    if (dir) yield* insistOnDir(hosted, dir, yield* root.stampIn(dir));
+    const nest = dir ? [...above(dir).filter((outer) => isWithin(posix.dirname(outer), store.host.root)), dir] : [];
+    const insistOn = (each: string) => Effect.flatMap(root.stampIn(each), (stamp) => insistOnDir(hosted, each, stamp));
+    yield* Effect.forEach(nest, insistOn, together);
     const [output] = Object.keys(record?.outputs ?? {});
     if (record && !dir && output && !damage && !store.isOurs(record))
       return yield* belongsTo(under(cwd, output), record.pipeline);
@@ -72,7 +77,7 @@ const insistOnPlace = (
       (record && (rerun || !damage) && !redone(target, record.after) && !target.always) ||
       (rerun && record) ||
       (open && (yield* store.isLive(open)));
-    // Without a stamp to tell, the outputs that are there now may be another key's once its own attempt has ended.
+    // Outside a `dir`, the outputs in place count as this key's own only while its attempt is open.
     const own = dir || latest.is === "open" ? latest.attempt : undefined;
     if (!isAtStake && !(yield* isTaken(hosted, own))) return;
     yield* permit(command, "submit", () => `give up the earlier job or result in ${cwd}, and submit a new job there`);
@@ -115,7 +120,7 @@ const openAttempt = (
       outputs: dir ? [] : target.outputs,
       reads: readsOf(hosted, order.inputs),
       marks: match ? {} : order.marks,
-      tools: order.tools,
+      file: posix.basename(command.pipeline.file),
       witnesses: witnessesKnown(store, observed),
       adopted: match,
       resumes: (resumes && earlier?.id) || null,
@@ -123,30 +128,37 @@ const openAttempt = (
     return yield* store.open(proposed, command.subject);
   });
 
-/** Makes the place ready for an attempt's first script, once. */
-const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<void, Stop> =>
+/** Makes the place ready for an attempt's first script, once, and gives the tools as they were then. */
+const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<Tools, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { target, store, root, host, dir, cwd } = hosted;
     const prepared = `${store.homeOf(attempt)}/prepared`;
     const stamp = { attempt: attempt.id, pipeline: attempt.pipeline };
-    if (yield* host.stat(prepared)) {
+    const noted = yield* host.read(prepared);
+    if (noted !== null) {
       if (dir && (yield* root.lostDir(dir, attempt.id))) yield* claimDir(hosted, dir, stamp, true);
-      return;
+      return parseStored<{ format: 2; tools: Tools }>(noted, 2)?.tools ?? order.tools;
     }
+    // A job that cannot be submitted leaves its place alone, since anything may be put there before it is.
+    if (target.job && target.definition.run !== undefined && !hosted.command.gates.has("submit")) return order.tools;
     if (dir) yield* Effect.zipRight(resumeIn(open, dir), claimDir(hosted, dir, stamp, false));
-    else if (target.outputs.length > 0) yield* clearOutputs(open, order, [observed.record, observed.previous]);
+    const isOutside = (output: string) => !dir || !isWithin(under(cwd, unquote(output.replace(/^[?!]/, ""))), dir);
+    const outside = target.outputs.filter(isOutside);
+    if (outside.length > 0) yield* clearOutputs(open, outside, order, [observed.record, observed.previous]);
     yield* shell(
       host,
-      sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done; : >${prepared}`,
+      sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
+        printf %s ${JSON.stringify({ format: 2, tools: order.tools })} >${prepared}`,
     );
+    return order.tools;
   });
 
 export const beginHosted = (
   hosted: HostedTarget,
   observed: HostedObservation,
   order: Order,
-): Effect.Effect<OpenAttempt, Stop | Restart> =>
+): Effect.Effect<OpenAttempt & { readonly tools: Tools }, Stop | Restart> =>
   Effect.gen(function* () {
     const { command, target, store, standing } = hosted;
     const { key, decision, match, recipe } = order;
@@ -165,9 +177,9 @@ export const beginHosted = (
     hosted.at({ dir, log: undefined });
     standing.set({ placement: { key, dir, attempt: attempt.id } });
     const open = { hosted, attempt, env: recipe?.env ?? {} };
-    if (!attempt.adopted)
-      yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
-        Effect.zipRight(failHosted(open, failure), failure),
-      );
-    return open;
+    if (attempt.adopted) return { ...open, tools: order.tools };
+    const tools = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
+      Effect.zipRight(failHosted(open, failure), failure),
+    );
+    return { ...open, tools };
   });

@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, Restart, type Stop } from "../../model/errors.ts";
-import { stampName } from "../../model/files.ts";
+import { find, stampName } from "../../model/files.ts";
 import type { Json } from "../../model/json.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
@@ -23,6 +23,21 @@ const endOfWork = ({ hosted, attempt }: OpenAttempt): Effect.Effect<number | und
     const now = `${store.homeOf(attempt)}/now`;
     yield* host.write(now, "");
     return 1000 * ((yield* host.stat(now))?.modified ?? 0);
+  });
+
+/** Milliseconds by which a file system may date a script's last write after its end. */
+const writeLag = 50;
+
+/** The outputs outside a `dir` that are younger than the end of a script that no command watched. */
+const writtenLater = ({ hosted, attempt }: OpenAttempt): Effect.Effect<string[] | undefined, Stop> =>
+  Effect.gen(function* () {
+    const { target, store, root, dir, cwd } = hosted;
+    if (dir || hosted.hasSeenLive || target.definition.run === undefined || target.outputs.length === 0)
+      return undefined;
+    const ended = (yield* store.lastSignOfLife(attempt)) + writeLag;
+    const { entries } = yield* root.files.look(find(cwd, target.outputs, "outputs"));
+    const later = [...entries].filter(([, { kind, changed }]) => kind !== "dir" && changed > ended);
+    return later.length > 0 ? later.map(([path]) => path) : undefined;
   });
 
 export const commitHosted = (
@@ -45,6 +60,7 @@ export const commitHosted = (
       dir: attempt.dir ?? ".",
       attempt: attempt.id,
       signatures: root.files.signaturesOf(dir, made.outputs),
+      writtenLater: yield* writtenLater(open),
       witnesses: result.witnesses,
       after: attempt.after,
       origin: attempt.adopted?.dir,

@@ -13,6 +13,7 @@ import { type AttemptState, clearingStep, isSubmission, redone, type StoredAttem
 import type { AttemptStore } from "./attempt-store.ts";
 import { sourcesOf } from "./outputs.ts";
 import { writtenSinceRelease } from "./released.ts";
+import { marksInForce } from "./stray-inputs.ts";
 import type { HostedTarget } from "./target.ts";
 import { upgradeHosted } from "./upgrade.ts";
 
@@ -51,16 +52,19 @@ const outdated = (
   });
 
 const observeAttempt = (hosted: HostedTarget, attempt: StoredAttempt): Effect.Effect<Observation, Stop> =>
-  Effect.map(Effect.all([hosted.store.steps(attempt), outdated(hosted, attempt)], together), ([steps, why]) => {
-    const isHeld = hosted.target.job && !steps.some(isSubmission);
-    return {
-      record: null,
-      underWay: attempt.adopted ? "adopting" : isHeld ? "held" : "started",
-      hasBegun: steps.some((step) => step !== clearingStep),
-      marks: attempt.adopted ? undefined : attempt.marks,
-      outdated: why,
-    };
-  });
+  Effect.map(
+    Effect.all([hosted.store.steps(attempt), outdated(hosted, attempt), marksInForce(hosted, attempt)], together),
+    ([steps, why, marks]) => {
+      const isHeld = hosted.target.job && !steps.some(isSubmission);
+      return {
+        record: null,
+        underWay: attempt.adopted ? "adopting" : isHeld ? "held" : "started",
+        hasBegun: steps.some((step) => step !== clearingStep),
+        marks: attempt.adopted ? undefined : marks,
+        outdated: why,
+      };
+    },
+  );
 
 /** Whether a damaged record's files were set aside or kept whole. */
 function isRestorable(hosted: HostedTarget, record: ResultRecord): Effect.Effect<boolean, Stop> {

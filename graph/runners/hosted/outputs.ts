@@ -1,11 +1,11 @@
-// Moves the outputs of a hosted target that has no `dir`. Its own go to `kept/KEY/`, from where they come back without
+// Moves those outputs of a hosted target that lie in no `dir`. Its own go to `kept/KEY/`, from where they come back without
 // a run. Any other file in the way is set aside.
 
 import { randomBytes } from "node:crypto";
 import { posix } from "node:path";
 import { chunksOf } from "effect/Array";
 import * as Effect from "effect/Effect";
-import type { Command } from "../../build/command.ts";
+import { type Command, permit } from "../../build/command.ts";
 import {
   type Clearing,
   filesInPlace,
@@ -52,6 +52,8 @@ function moving(moves: readonly (readonly [from: string, to: string])[]): string
 
 interface Removal {
   readonly label: string;
+  /** Where relative paths start. */
+  readonly cwd: string;
   readonly patterns: readonly string[];
   readonly present: Contents;
   /** The records that are likeliest to have made those files. */
@@ -68,17 +70,16 @@ const removing = (
   removal: Removal,
 ): Effect.Effect<Clearing & { script: string; home: string }, Stop> =>
   Effect.gen(function* () {
-    const { label, patterns, present, leftovers, isForGood } = removal;
-    const { root } = store.host;
+    const { label, cwd, patterns, present, leftovers, isForGood } = removal;
     const isSpent = (path: string) => present[path] === "dir" || leftovers?.has(path) === true;
     const makers = new Map<string, ResultRecord>();
     const credit = (records: Removal["records"]) => {
       for (const record of records) {
-        if (!record || record.ingredients.dir) continue;
+        if (!record || Boolean(record.ingredients.dir) !== (cwd !== store.host.root)) continue;
         for (const [path, content] of Object.entries(record.outputs)) {
           // Format 1 knew no executable bit.
           const isSame = present[path] === content || (record.format === 1 && present[path] === `${content}+x`);
-          if (isSame && !makers.has(path)) makers.set(path, record);
+          if (isSame && !makers.has(path) && !record.writtenLater?.includes(path)) makers.set(path, record);
         }
       }
     };
@@ -89,7 +90,7 @@ const removing = (
       credit(all.filter((record) => record.pipeline && !store.isOurs(record)));
     }
     for (const [path, maker] of makers)
-      if (maker.pipeline && !store.isOurs(maker)) return yield* belongsTo(under(root, path), maker.pipeline);
+      if (maker.pipeline && !store.isOurs(maker)) return yield* belongsTo(under(cwd, path), maker.pipeline);
     const { ours, foreign } = sortOut(present, (path) => isSpent(path) || (makers.has(path) && !isForGood));
     const home = replacedDir(store.state, label, randomBytes(4).toString("hex"));
     const kept = ours.filter((path) => makers.has(path) && present[path] !== "dir");
@@ -102,11 +103,11 @@ const removing = (
       .adding.map(unquote)
       .filter((path) => emptied.has(path));
     const script = [
-      moving(foreign.map((path) => [under(root, path), placeIn(home, path)])),
-      moving(kept.map((path) => [under(root, path), placeIn(keptDir(store.state, makers.get(path)?.key ?? ""), path)])),
-      ...chunksOf(spent, 200).map((some) => sh`rm -f ${some.map((path) => under(root, path))}`),
+      moving(foreign.map((path) => [under(cwd, path), placeIn(home, path)])),
+      moving(kept.map((path) => [under(cwd, path), placeIn(keptDir(store.state, makers.get(path)?.key ?? ""), path)])),
+      ...chunksOf(spent, 200).map((some) => sh`rm -f ${some.map((path) => under(cwd, path))}`),
       ...directories.map(
-        (dir) => sh`find ${under(root, dir)} -depth -type d -empty -exec rmdir {} \\; 2>/dev/null || true`,
+        (dir) => sh`find ${under(cwd, dir)} -depth -type d -empty -exec rmdir {} \\; 2>/dev/null || true`,
       ),
     ].join("\n");
     return { ours, foreign, script, home };
@@ -151,7 +152,7 @@ const clearing = (
   Effect.gen(function* () {
     const { command, target, store, root, cwd } = hosted;
     yield* attempting(() => {
-      const site = { host: target.on, dir: undefined };
+      const site = { host: target.on, dir: target.dir };
       command.owners.insistAlone(
         target,
         Object.keys(present).map((path) => ownedAt(command, site, quoteName(path))),
@@ -161,6 +162,7 @@ const clearing = (
     const leftovers = yield* root.files.look(untouched(cwd, order.leftovers));
     const { script, foreign, home } = yield* removing(store, {
       label: target.label,
+      cwd,
       patterns: target.outputs,
       present,
       records,
@@ -171,11 +173,16 @@ const clearing = (
   });
 
 /** Clearing is a step, so it is done once and to its end, whatever becomes of the commands that wait for it. */
-export const clearOutputs = (open: OpenAttempt, order: Order, records: Removal["records"]): Effect.Effect<void, Stop> =>
+export const clearOutputs = (
+  open: OpenAttempt,
+  outputs: readonly string[],
+  order: Order,
+  records: Removal["records"],
+): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
-    const { target, store, root, cwd } = hosted;
-    const present = yield* displaceOthers(hosted, attempt.id, () => root.files.look(filesInPlace(cwd, target.outputs)));
+    const { store, root, cwd } = hosted;
+    const present = yield* displaceOthers(hosted, attempt.id, () => root.files.look(filesInPlace(cwd, outputs)));
     if (Object.keys(present).length === 0) return;
     // Of two commands attached to one attempt, the slower must not move what the script has begun to write.
     const script = `${sh`[ ! -e ${store.homeOf(attempt)}/prepared ] || exit 0`}\n${yield* clearing(hosted, present, order, records)}`;
@@ -220,7 +227,10 @@ export const restoreOutputs = (
   previous: ResultRecord | undefined,
 ): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
-    const { root, store, target, host, cwd } = hosted;
+    const { command, root, store, target, host, cwd } = hosted;
+    const hasJob = (other: StoredAttempt) => Effect.map(store.submissions(other), (count) => count > 0);
+    if (target.job && (yield* Effect.exists(yield* store.openAttempts(target.label), hasJob)))
+      yield* permit(command, "submit", () => `give up the later job's result in ${cwd}, and put this one's back`);
     const present = yield* displaceOthers(hosted, undefined, () => root.files.look(filesInPlace(cwd, target.outputs)));
     const sources = [...((yield* sourcesOf(hosted, record)) ?? [])];
     const coming = new Set(sources);
@@ -255,7 +265,14 @@ export const retireHosted = (
     );
     if (yield* Effect.exists(open, (other) => store.isLive(other))) return null;
     if (isEmpty) return 0;
-    const { ours, foreign, script, home } = yield* removing(store, { label, patterns, present, records, isForGood });
+    const { ours, foreign, script, home } = yield* removing(store, {
+      label,
+      cwd: store.host.root,
+      patterns,
+      present,
+      records,
+      isForGood,
+    });
     yield* shell(store.host, `set -e\n${script}`);
     if (foreign.length > 0) command.emit({ type: "note", target: label, text: setAsideNote(foreign, home) });
     if (ours.length > 0) command.emit({ type: "note", target: label, text: retiredNote(ours) });

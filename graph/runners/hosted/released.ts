@@ -34,7 +34,6 @@ function parseReleased(text: string | null): StoredAttempt | undefined {
     outputs: [],
     reads,
     marks: {},
-    tools: undefined,
     released: { key, marks },
   };
 }

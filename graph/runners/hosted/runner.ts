@@ -27,7 +27,7 @@ import { restoreOutputs, retireHosted } from "./outputs.ts";
 import { HostedRoot } from "./root.ts";
 import { runAsJob, runScript } from "./script.ts";
 import { runStep } from "./steps.ts";
-import { strayInput } from "./stray-inputs.ts";
+import { marksInForce, strayInput } from "./stray-inputs.ts";
 import { HostedTarget, type OpenAttempt } from "./target.ts";
 
 /** How many attempts are set up at once for jobs, and for each lock. */
@@ -145,8 +145,9 @@ class HostedRunner implements Runner {
       const { adopted } = attempt;
       return {
         dir: store.dirOf(attempt) ?? this.cwd,
-        marks: attempt.marks,
-        tools: attempt.tools ?? order.tools,
+        marks: marksInForce(hosted, attempt),
+        tools: open.tools,
+        repeat: attempt.number > 1 ? attempt.id : undefined,
         resumed: attempt.resumes !== null,
         adopted: adopted
           ? { whenFinished: (read) => (adopted.job === null ? read : afterAdoptedJob(hosted, adopted.job, read)) }

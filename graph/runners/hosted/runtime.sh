@@ -94,7 +94,7 @@ launch() {
   local step=$1 program=$1/program.$HOSTNAME.$$.$RANDOM name
   [ -d "$step" ] || mkdir -p "$step" || return
   {
-    declare -f create_once replace birth_of age_of is_alive try_lock keep_watch waits_for list_changed finish supervise
+    declare -f create_once replace birth_of age_of is_alive try_lock keep_watch waits_for list_changed note_steady finish supervise
     printf '%s\nsupervise\n' "$2"
   } >"$program" || return
   shift 2
@@ -181,6 +181,13 @@ list_changed() {
   done
 }
 
+# Notes that no input has been written since the attempt was opened, so that a later touch need not void the result.
+note_steady() {
+  local written
+  [ ${#inputs[@]} -gt 0 ] && written=$(cd "$cwd" && find -L "${inputs[@]}" ! -type d -cnewer "$attempt.json") || return 0
+  [ -n "$written" ] || : >"$step/steady"
+}
+
 finish() {
   local lock
   for lock in ${locks[@]+"${locks[@]}"}; do
@@ -222,6 +229,7 @@ supervise() {
   (cd "$cwd" && set_variables && exec "$BASH" --norc -e -o pipefail "$step/script") >>"$log" 2>&1
   status=$?
   list_changed
+  note_steady
   finish $status
 }
 

@@ -62,6 +62,8 @@ export interface StepSettings {
   readonly attempt?: string | undefined;
   /** As `watchedDirs` gives them. */
   readonly watched?: readonly string[] | undefined;
+  /** As `inputsToCheck` gives them. */
+  readonly inputs?: readonly string[] | undefined;
 }
 
 /** Bash for a step's settings, which `start` and `run_in_job` take. */
@@ -77,10 +79,11 @@ export function stepProgram(settings: StepSettings): string {
     limit,
     attempt = "",
     watched = [],
+    inputs = [],
   } = settings;
   return `${sh`step=${step} who=${who} cwd=${cwd} log=${log} attempt=${attempt} script=${script}`}
 ${sh`limit=${String(Math.ceil(limit?.seconds ?? 0))} limit_reason=${limit?.reason ?? ""}`}
-${sh`locks=(${[...new Set(locks)].sort()}) behind=() watched=(${watched})`}
+${sh`locks=(${[...new Set(locks)].sort()}) behind=() watched=(${watched}) inputs=(${inputs})`}
 set_variables() {
 ${exportsOf(env)}:
 }`;

@@ -43,7 +43,7 @@ function afterRequeue(
     [ ! -e "$left" ] || [ "\${left##*/}" = ${stampName} ] || mv "$left" "$(mktemp -d "$aside/XXXXXX")" || exit
   done
   ${sh`mkdir -p ${[cwd, ...parentsOf(cwd, target.outputs)]}`}
-  ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" ${env?.VALUE ?? []}`}
+  ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" "$step/steady" ${env?.VALUE ?? []}`}
 fi`;
 }
 

@@ -12,7 +12,7 @@ import type { Step, StepEnd } from "../../services/task.ts";
 import { lockPath } from "../local/locks.ts";
 import { inTime } from "../local/workspace.ts";
 import { call, probe, type StepSettings, type StepState, stepProgram } from "./runtime.ts";
-import { watchedDirs } from "./stray-inputs.ts";
+import { inputsToCheck, watchedDirs } from "./stray-inputs.ts";
 import { type HostedTarget, type OpenAttempt, stillOurs, type WaitKind } from "./target.ts";
 
 type Finished = Exclude<StepState, { is: "running" }>;
@@ -39,6 +39,7 @@ export function settingsOf(
     ),
     limit: timeout === undefined ? undefined : { seconds: timeout, reason: timedOut(timeout) },
     watched: watchedDirs(hosted),
+    inputs: inputsToCheck(hosted, attempt),
   };
 }
 

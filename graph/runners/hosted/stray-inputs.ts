@@ -4,10 +4,11 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { Stop } from "../../model/errors.ts";
-import { hashIn, type Snapshot, stampName } from "../../model/files.ts";
+import { hashIn, isResultMark, type Marks, type Snapshot, stampName } from "../../model/files.ts";
 import { memo } from "../../model/memo.ts";
 import { hasStrayBytes } from "../../model/names.ts";
 import { covers, globOf, isGlob, quoteName, relativeTo, splitPatterns, under, unquote } from "../../model/patterns.ts";
+import type { StoredAttempt } from "./attempt.ts";
 import { writtenSinceRelease } from "./released.ts";
 import type { HostedTarget, OpenAttempt } from "./target.ts";
 
@@ -20,6 +21,24 @@ export function watchedDirs({ target, cwd }: HostedTarget): string[] {
     return [under(cwd, base), String(Math.min(depth - 1, 999))];
   });
 }
+
+/** The inputs that a script's step looks at as it ends. A large directory is worth that only for a job. */
+export function inputsToCheck({ target, cwd }: HostedTarget, { marks }: StoredAttempt): string[] {
+  const inputs = Object.entries(marks).filter(([name]) => !isResultMark(name));
+  const isLarge = inputs.some(([, mark]) => hashIn(mark));
+  if (target.definition.run === undefined || (isLarge && !target.job)) return [];
+  return inputs.map(([name, mark]) => under(cwd, hashIn(mark) && isGlob(name) ? globOf(name).base : name));
+}
+
+/** An attempt's marks, less those of its inputs if its script has ended and found them unwritten. */
+export const marksInForce = ({ store, host }: HostedTarget, attempt: StoredAttempt): Effect.Effect<Marks, Stop> =>
+  Object.keys(attempt.marks).every(isResultMark)
+    ? Effect.succeed(attempt.marks)
+    : Effect.map(host.stat(`${store.homeOf(attempt)}/run/steady`), (steady) =>
+        steady
+          ? Object.fromEntries(Object.entries(attempt.marks).filter(([name]) => isResultMark(name)))
+          : attempt.marks,
+      );
 
 export const strayInput = (
   { hosted, attempt }: OpenAttempt,

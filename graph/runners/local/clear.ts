@@ -71,7 +71,7 @@ export const retireLocal = (workspace: Workspace, orphans: Orphans): Effect.Effe
     const present = orphansAmong(contents, orphans, records);
     if (Object.keys(present).length === 0) return 0;
     const isAtWork = (label: string) => locks.isHeldByAnother(`target-${label}`);
-    const others = [...new Journal(state).entries.keys()];
+    const others = locks.hasCompany() ? [...new Journal(state).entries.keys()] : [];
     if (others.some((label) => isAtWork(label) && orphans.isUsedBy(label))) return null;
     const isOurs = (path: string, content: string) =>
       !orphans.isForGood && store.holds(content) && records.some((record) => record?.outputs[path] === content);

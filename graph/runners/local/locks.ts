@@ -2,6 +2,7 @@
 
 import {
   existsSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   renameSync,
@@ -90,9 +91,20 @@ export class Locks {
 
   /** Whether another process on this computer holds a lock. It changes nothing. */
   isHeldByAnother(name: string): boolean {
-    const holder = ifThere(() => readlinkSync(lockPath(this.state, name)));
+    return this.#isAnother(ifThere(() => readlinkSync(lockPath(this.state, name))));
+  }
+
+  #isAnother(holder: string | null): boolean {
     const [node, pid] = (holder && readIfThere(`${holder}/owner`))?.split(" ") ?? [];
     return holder !== this.#home && node === hostname() && exists(Number(pid));
+  }
+
+  /** Whether any other command on this computer is at work here. */
+  hasCompany(): boolean {
+    const holders = (ifThere(() => readdirSync(`${this.state}/holders`)) ?? []).map(
+      (name) => `${this.state}/holders/${name}`,
+    );
+    return holders.some((holder) => this.#isAnother(holder));
   }
 
   /** Takes all the locks and returns null, or takes none and returns who holds one. */

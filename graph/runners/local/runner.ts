@@ -194,7 +194,7 @@ export class LocalRunner implements Runner {
       };
       const attempt: Attempt = {
         dir: cwd,
-        marks: order.marks,
+        marks: Effect.succeed(order.marks),
         tools: order.tools,
         resumed: false,
         step: (name, given) => step(this.#log(`.${fileNameFor(name)}`), given),
@@ -212,7 +212,7 @@ export class LocalRunner implements Runner {
           Effect.tap(inTime(target, work), () => Effect.zipRight(Effect.sync(this.#giveSlotsBack), Effect.yieldNow())),
         strayInput: () => Effect.succeed(undefined),
         commit: (made) =>
-          Effect.flatMap(workspace.store.keep(made.outputs, secretsOf(target)), (modes) => {
+          Effect.flatMap(workspace.store.keep(made.outputs, workspace.secrets), (modes) => {
             const { log } = this.whereabouts;
             const record = { ...made, modes, log: log && relativeTo(this.state, log) };
             return Effect.as(this.save(record), record);

@@ -11,7 +11,7 @@ import { hashIn } from "../../model/files.ts";
 import type { Json } from "../../model/json.ts";
 import type { Key } from "../../model/key.ts";
 import { covers, splitPatterns, tidy, unquote } from "../../model/patterns.ts";
-import { type ResultRecord, recordOf, recordPath } from "../../model/record.ts";
+import { type ResultRecord, recordOf, recordPath, resultWith } from "../../model/record.ts";
 import { changedTool, type Tools } from "../../model/tools.ts";
 import { localDisk } from "../../services/disk.ts";
 import { creating, writeAtomically } from "../../services/fs.ts";
@@ -57,7 +57,8 @@ function recordIn(
   if (parsed._tag === "None") throw new Error("its description cannot be read");
   const { value, outputs, tools, ...claimed } = parsed.value;
   const record = { ...recordOf(pipeline.identity.name, key, value as Json, outputs), tools };
-  if (claimed.key !== storedAs || claimed.result !== record.result) throw new Error("it is not what it says it is");
+  const results = [record.result, resultWith(record.result, storedAs)];
+  if (claimed.key !== storedAs || !results.includes(claimed.result)) throw new Error("it is not what it says it is");
   const { adding, optional } = splitPatterns(target.outputs);
   const paths = Object.keys(outputs);
   const isBelowAnother = (path: string): boolean =>
@@ -68,7 +69,7 @@ function recordIn(
   if (stray) throw new Error(`it holds ${stray}, which is not among the outputs`);
   const lacking = adding.find((pattern) => !optional.includes(pattern) && !paths.some((path) => covers(pattern, path)));
   if (lacking) throw new Error(`it lacks ${unquote(lacking)}`);
-  return record;
+  return { ...record, result: claimed.result };
 }
 
 /** Takes an entry's files and record into the local store. It fails unless each file matches its hash. */

@@ -11,7 +11,7 @@ import { type Disk, localDisk } from "../../services/disk.ts";
 import { Files } from "../../services/files.ts";
 import type { LocalShell } from "../../services/local-shell.ts";
 import { Slots } from "../../services/slots.ts";
-import { passedOf, type ResolvedTarget, scriptOf } from "../../services/target.ts";
+import { passedOf, type ResolvedTarget, scriptOf, secretsOf } from "../../services/target.ts";
 import type { Step } from "../../services/task.ts";
 import { ContentStore } from "./content-store.ts";
 import { Locks } from "./locks.ts";
@@ -21,6 +21,8 @@ export class Workspace {
   readonly locks: Locks;
   /** Every pool of `-j` slots: this computer's, and each host's. */
   readonly pools: Slots[];
+  /** Those of every target, since one may copy what another wrote. */
+  readonly secrets: Readonly<Record<string, string>>;
   readonly #slots: Slots;
   readonly #files = new Map<Disk, Files>();
   /** This command's targets queue for a shared lock in memory, so that they need not poll for it. */
@@ -34,6 +36,10 @@ export class Workspace {
     this.store = new ContentStore(command.pipeline);
     this.locks = new Locks(command.pipeline.state);
     this.#slots = new Slots(command.jobs);
+    this.secrets = Object.assign(
+      {},
+      ...Object.values(command.pipeline.targets).map((definition) => secretsOf({ definition })),
+    );
     this.pools = [this.#slots];
   }
 
