@@ -17,6 +17,31 @@ const fdirAsCommonJs = {
     onResolve({ filter: /^fdir$/ }, ({ importer }) => ({ path: createRequire(importer).resolve("fdir") })),
 };
 
+// esbuild puts all that graph/index.ts exports into the chunks that its first importer loads. Importing each name from
+// its own file lets a quick command load only the part of the engine that it uses.
+const namesIn = (list) => list.split(",").flatMap((name) => name.trim() || []);
+const index = readFileSync(join(import.meta.dirname, "graph/index.ts"), "utf8");
+const fileOf = new Map(
+  [...index.matchAll(/export \{([^}]*)\} from "\.\/(.*)"/g)].flatMap(([, list, file]) =>
+    namesIn(list).map((name) => [name, file]),
+  ),
+);
+const pastTheIndex = {
+  name: "past-the-index",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      loader: "ts",
+      contents: readFileSync(path, "utf8").replace(
+        /import \{([^}]*)\} from "(.*\/graph)\/index\.ts";/,
+        (_, list, dir) =>
+          namesIn(list)
+            .filter((name) => !name.startsWith("type "))
+            .map((name) => `import { ${name} } from "${dir}/${fileOf.get(name.split(" ")[0])}";`)
+            .join(""),
+      ),
+    })),
+};
+
 const common = {
   absWorkingDir: import.meta.dirname,
   outdir,
@@ -29,7 +54,7 @@ const common = {
   minifyWhitespace: true,
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
-  plugins: [fdirAsCommonJs],
+  plugins: [fdirAsCommonJs, pastTheIndex],
   loader: { ".sh": "text" },
   define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
@@ -76,7 +101,7 @@ const bundles = await Promise.all([
     ...asChunks,
     entryPoints: { main: "cli/boot/main.ts", "digest-worker": "tasks/prism/digest/worker.ts" },
     splitting: true,
-    plugins: [fdirAsCommonJs, hdf5AsFile, platformApart],
+    plugins: [...common.plugins, hdf5AsFile, platformApart],
     chunkNames: "[hash]",
   }),
   build({ ...asChunks, entryPoints: { platform: "resources/platform.ts" } }),
@@ -86,7 +111,18 @@ const bundles = await Promise.all([
 ]);
 
 // esbuild splits only ES modules, and Node loads CommonJS far sooner.
-async function writeAsCommonJs({ path, text }) {
+async function writeAsCommonJs({ path, text: asModule }) {
+  // No chunk reassigns what it exports, so each import is read once, and not through two getters at every use.
+  const text = asModule
+    .replace(
+      /import\{([^}]*)\}from("\.\/\w+\.js");/g,
+      (_, list, from) => `const{${list.replaceAll(" as ", ":")}}=require(${from});`,
+    )
+    .replace(/import("\.\/\w+\.js");/g, "require($1);")
+    .replace(
+      /export\{([^}]*)\};\s*$/,
+      (_, list) => `module.exports={${list.replace(/([\w$]+) as ([\w$]+)/g, "$2:$1")}};`,
+    );
   const ownUrl = 'const __url = require("node:url").pathToFileURL(__dirname + "/chunk.js").href;';
   const { code } = await transform(text.includes("import.meta.url") ? ownUrl + text : text, {
     format: "cjs",

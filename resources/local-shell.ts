@@ -24,6 +24,19 @@ const courtesy = 2000;
 const word = (text: string): string =>
   `$'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\0", "")}'`;
 
+const builtins = new Set(
+  `alias bg bind break builtin caller cd command compgen complete compopt continue coproc declare dirs disown echo enable
+  exec exit export false fc fg getopts hash help history jobs kill let local logout mapfile popd printf pushd pwd read
+  readarray readonly return set shift shopt suspend test time times true type typeset ulimit umask unalias unset
+  wait`.split(/\s+/),
+);
+
+/** A lone program with plain arguments takes its shell's place, as under `bash -c`. That saves a fork. */
+function execIfAlone(script: string): string {
+  const name = /^([\w./+-]+) [\w./+=:,@%<> -]*\n?$/.exec(script)?.[1];
+  return name && !builtins.has(name) ? `exec ${script}` : script;
+}
+
 function requestFor({ script, dir, env, log }: ShellCommand): string {
   const variables = Object.entries(env).map(([name, value]) => `export ${name}=${word(value)}; `);
   // In a subshell $$ is the worker, so a script gets a real process if it speaks of its own or takes in code that might.
@@ -31,7 +44,7 @@ function requestFor({ script, dir, env, log }: ShellCommand): string {
     script,
   )
     ? `exec "$BASH" --norc -e -o pipefail -c ${word(script)}`
-    : `set -e -o pipefail; eval ${word(script)}`;
+    : `set -e -o pipefail; eval ${word(execIfAlone(script))}`;
   return `(unset __script; cd ${word(dir)} || exit; ${variables.join("")}${body}) >${word(log)} 2>&1 </dev/null\0`;
 }
 

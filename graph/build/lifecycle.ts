@@ -80,10 +80,6 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
       return yield* present(keyed, "restored", plan.reason, decision.record, plan.source);
     }
 
-    // A withheld or interrupted script has made only those programs that are there when it stops.
-    yield* Effect.addFinalizer(() =>
-      runner.whereabouts.detached ? Effect.void : Effect.ignore(Effect.suspend(() => noteGenerated(keyed, true))),
-    );
     const { rerun } = node;
     const marks = yield* marksBeforeRun(keyed, decision);
     const attempt = yield* runner.begin({

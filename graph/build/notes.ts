@@ -2,6 +2,7 @@
 
 import { basename } from "node:path";
 import * as Effect from "effect/Effect";
+import type { Scope } from "effect/Scope";
 import type { JournalEntry } from "../history/journal.ts";
 import { attempting, type Stop } from "../model/errors.ts";
 import { find, signatureOf } from "../model/files.ts";
@@ -45,7 +46,7 @@ export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<Jou
 }
 
 /** Writes down what a target is about to do, in case the command is killed. Gives its entry as it was. */
-export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntry>, Stop> =>
+export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntry>, Stop, Scope> =>
   Effect.gen(function* () {
     const { build, target, key, absent } = keyed;
     const { journal } = build.command;
@@ -60,6 +61,9 @@ export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntr
       generated,
     });
     yield* attempting(() => journal.flush());
+    // However the script stops, it has made only those programs that are there by then.
+    const settle = () => (keyed.runner.whereabouts.detached ? Effect.void : Effect.ignore(noteGenerated(keyed, true)));
+    if (generated) yield* Effect.addFinalizer(settle);
     return before ?? {};
   });
 

@@ -125,6 +125,7 @@ export function retireOrphans(
   previous: ResultRecord | undefined,
 ): Effect.Effect<void, Stop | Restart> {
   const { build, target } = keyed;
+  if (build.command.journal.wasEmpty) return Effect.void;
   if (target.job && !build.command.gates.has("submit")) return Effect.void;
   return retire(keyed, () => [...orphansOf(keyed, target.label, target.outputs), ...orphansBehind(keyed, previous)]);
 }
@@ -132,7 +133,7 @@ export function retireOrphans(
 /** Orphans among a target's inputs would keep its key from changing, so those go even if it looks up to date. */
 export function retireOrphanedInputs(keyed: KeyedTarget): Effect.Effect<void, Stop | Restart> {
   const { build, target, inputs } = keyed;
-  if (build.command.dryRun || target.inputs.length === 0) return Effect.void;
+  if (build.command.dryRun || build.command.journal.wasEmpty || target.inputs.length === 0) return Effect.void;
   const isRead = ({ patterns, host }: Orphans) =>
     host === target.on &&
     [inputs.contents, ...Object.values(inputs.folded ?? {})].some((files) =>

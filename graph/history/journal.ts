@@ -51,6 +51,11 @@ export class Journal {
     return this.#entries;
   }
 
+  /** Whether no earlier command has worked on anything. */
+  get wasEmpty(): boolean {
+    return this.entries.size === 0 || this.#lines === 0;
+  }
+
   /** The instances of a target that earlier commands worked on. */
   instancesOf(name: string): ReadonlySet<string> {
     if (!this.#byName) {

@@ -5,16 +5,26 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { upToDate } from "../model/decide.ts";
-import { firstDifference, inputsOf, itemsMatching, type Look, type Snapshot, snapshot } from "../model/files.ts";
+import {
+  type Contents,
+  contentOf,
+  firstDifference,
+  inputsOf,
+  itemsMatching,
+  type Look,
+  type Snapshot,
+  snapshot,
+} from "../model/files.ts";
 import { canonical, type JsonObject, parseStored, sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { FilesUsed, Outcome } from "../model/outcome.ts";
+import { under } from "../model/patterns.ts";
 import { many, type Pipeline, splitSelector, textOf, variablesRead } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { toolsOn } from "../model/tools.ts";
 import { quietly, readIfThere, writeAtomically } from "../services/fs.ts";
 import { type HashCache, hashCacheIn } from "../services/hash-cache.ts";
-import { lookNow, readRecord } from "../services/local-files.ts";
+import { entryAt, hashOnce, lookNow, readRecord } from "../services/local-files.ts";
 
 /** What a plain script's being built rested on, besides the pipeline and the parameters. */
 interface Grounds extends FilesUsed {
@@ -79,6 +89,7 @@ function isRepeatable({ params = {}, targets }: Pipeline, outcomes: readonly Out
 export class LastBuild {
   /** The engine goes on with these, so that no file is hashed twice. */
   readonly hashes: HashCache;
+  readonly #dir: string;
   readonly #call: string;
   readonly #path: string;
   readonly #shared = new Map<string, Snapshot>();
@@ -93,6 +104,7 @@ export class LastBuild {
     private readonly program: () => string,
     call: readonly unknown[],
   ) {
+    this.#dir = dirname(file);
     this.hashes = hashCacheIn(state);
     this.#call = sha256(JSON.stringify([file, call]));
     // Sixteen files serve all command lines, so that they cannot pile up.
@@ -100,7 +112,7 @@ export class LastBuild {
   }
 
   #look<A>(look: (cwd: string) => Look<A>): A {
-    return lookNow(look(dirname(this.file)), this.hashes, this.#shared);
+    return lookNow(look(this.#dir), this.hashes, this.#shared);
   }
 
   #sourcesOf(text: string, variables: readonly string[]): string {
@@ -118,17 +130,30 @@ export class LastBuild {
     record: ResultRecord | null,
   ): boolean {
     if (record?.result !== result) return false;
-    const now = this.#look((cwd) => inputsOf(cwd, inputs));
     const isSameTool = ([name, hash]: [string, string]) =>
       hash ===
       memo(this.#tools, `${name}\0${path}`, () => this.#look((cwd) => toolsOn(cwd, path, [name], true))[name] ?? hash);
+    if (!Object.entries(record?.tools ?? {}).every(isSameTool)) return false;
+    const written = record?.outputs ?? {};
+    if (this.#areFiles(inputs, read, true) && this.#areFiles(outputs, written, false)) return true;
+    const now = this.#look((cwd) => inputsOf(cwd, inputs));
     return (
       now.unmatched.length === 0 &&
       firstDifference(now.contents, read) === undefined &&
-      firstDifference(this.#look((cwd) => snapshot(cwd, outputs, "outputs")).contents, record?.outputs ?? {}) ===
-        undefined &&
-      Object.entries(record?.tools ?? {}).every(isSameTool)
+      firstDifference(this.#look((cwd) => snapshot(cwd, outputs, "outputs")).contents, written) === undefined
     );
+  }
+
+  /** A short cut for the usual case: each pattern names one file, which is as expected. */
+  #areFiles(patterns: readonly string[], expected: Contents, follow: boolean): boolean {
+    return patterns.every((pattern) => {
+      const path = under(this.#dir, pattern);
+      const entry = expected[pattern] ? entryAt(path, follow) : undefined;
+      const hash =
+        entry?.kind === "file" &&
+        (entry.size < 1 << 20 ? hashOnce(path, entry, this.hashes) : this.hashes.get(path, entry));
+      return hash && contentOf(hash, entry) === expected[pattern];
+    });
   }
 
   #unchangedAmong(targets: readonly Grounds[]): Map<string, Unchanged> {

@@ -190,6 +190,8 @@ function* ownEntries(cwd: string, paths: readonly string[], follow: boolean): Lo
   });
 }
 
+export const contentOf = (hash: string, { mode }: Pick<Entry, "mode">): string => (mode & 0o100 ? `${hash}+x` : hash);
+
 /** What entries hold. A file that has gone since it was listed is left out. */
 export function* contentsOf(cwd: string, entries: Entries): Look<Snapshot> {
   const files = [...entries].filter(([, { kind }]) => kind === "file");
@@ -202,7 +204,7 @@ export function* contentsOf(cwd: string, entries: Entries): Look<Snapshot> {
     const link = text === undefined ? undefined : `link:${text}`;
     const hash = kind === "file" ? hashes[next++] : undefined;
     if (hash === null) continue;
-    contents[path] = hash ? `${hash}${mode & 0o100 ? "+x" : ""}${link ? ` ${link}` : ""}` : (link ?? "dir");
+    contents[path] = hash ? `${contentOf(hash, { mode })}${link ? ` ${link}` : ""}` : (link ?? "dir");
     if (kind !== "dir") marks[path] = String(modified);
   }
   return { contents, marks, unmatched: [] };

@@ -25,10 +25,12 @@ export class Owners {
 
   /** The claims on a path or on a directory above it, and the globs that begin as it does. */
   #near(path: string): Claim[] {
-    const ends = new Set([...this.#globStarts].filter((end) => end < path.length));
-    for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) ends.add(end);
     const claims: Claim[] = [];
-    for (const end of ends) for (const claim of this.#byStart.get(path.slice(0, end)) ?? []) claims.push(claim);
+    const take = (end: number) => {
+      for (const claim of this.#byStart.get(path.slice(0, end)) ?? []) claims.push(claim);
+    };
+    for (const end of this.#globStarts) if (end < path.length && path[end] !== "/") take(end);
+    for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) take(end);
     return claims;
   }
 

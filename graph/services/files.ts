@@ -19,8 +19,9 @@ import { memo } from "../model/memo.ts";
 import { under } from "../model/patterns.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { type Tools, toolsOn } from "../model/tools.ts";
-import type { Disk } from "./disk.ts";
+import { type Disk, localDisk } from "./disk.ts";
 import type { HashCache } from "./hash-cache.ts";
+import { answerQuickly } from "./local-files.ts";
 import { Slots } from "./slots.ts";
 
 /**
@@ -66,13 +67,16 @@ export class Files {
   /** A look can be run once, so an effect that is repeated must make a new one each time. */
   look<A>(look: Look<A>, freshness: Freshness = "fresh"): Effect.Effect<A, HostError> {
     const go = (answer?: unknown): Effect.Effect<A, HostError> => {
-      let step: IteratorResult<Question, A>;
       try {
-        step = look.next(answer);
+        for (let step = look.next(answer); ; ) {
+          if (step.done) return Effect.succeed(step.value);
+          const known = this.disk === localDisk ? answerQuickly(step.value, this.hashes) : undefined;
+          if (!known) return Effect.flatMap(this.#answer(step.value, freshness), go);
+          step = look.next(known);
+        }
       } catch (error) {
         return isDefect(error) ? Effect.die(error) : Effect.fail(new Failed({ reason: messageOf(error) }));
       }
-      return step.done ? Effect.succeed(step.value) : Effect.flatMap(this.#answer(step.value, freshness), go);
     };
     return Effect.suspend(go);
   }

@@ -33,7 +33,7 @@ import type { HashCache } from "./hash-cache.ts";
 
 const ifPresent = { throwIfNoEntry: false } as const;
 
-function entryAt(path: string, follow: boolean): Entry | undefined {
+export function entryAt(path: string, follow: boolean): Entry | undefined {
   const name = bytesOf(path);
   let stats: Stats | undefined;
   try {
@@ -121,6 +121,14 @@ export function hashOnce(path: string, entry: Entry, hashes: HashCache | undefin
   const hashed = known ? null : hashNow(path);
   if (hashed) hashes?.set(path, entry, hashed);
   return known ?? hashed?.hash ?? null;
+}
+
+/** The answer to a question about a few small files, which are most of all questions and are not worth a fiber's turn. */
+export function answerQuickly(question: Question, hashes: HashCache): readonly unknown[] | undefined {
+  if ("list" in question) return question.list.map(listNow);
+  const isQuick =
+    "hash" in question && question.hash.length < 16 && question.hash.every(([, { size }]) => size < 1 << 16);
+  return isQuick ? question.hash.map(([path, entry]) => hashOnce(path, entry, hashes)) : undefined;
 }
 
 /** Bytes past which `lookNow` does not hash a file, since nothing could interrupt it. */

@@ -3,7 +3,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
-import type { Scope as EffectScope } from "effect/Scope";
+import { addFinalizer, type Scope as EffectScope } from "effect/Scope";
 import { type Command, isOverdue, pause } from "../../build/command.ts";
 import { attempting, Failed, type Stop, timedOut, Waiting } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
@@ -59,7 +59,10 @@ export class Workspace {
     return Effect.gen(this, function* () {
       const { command } = this;
       const releases: (() => void)[] = [];
-      yield* Effect.addFinalizer(() => Effect.sync(() => releases.reverse().forEach((release) => void release())));
+      yield* addFinalizer(
+        yield* Effect.scope,
+        Effect.sync(() => releases.reverse().forEach((release) => void release())),
+      );
       const queueFor = (slots: Slots, count?: number) => {
         const ticket = slots.ask(count);
         releases.push(ticket.release);
