@@ -20,6 +20,10 @@ function load(name: string): unknown {
   return module.exports;
 }
 
+// V8 lets its heap grow to four times what is in use, which is too much for a shared login node. The flag is set late,
+// since bytecode that was made under other flags no longer loads.
+setTimeout(() => require("node:v8").setFlagsFromString("--heap-growing-percent=150"), 400).unref();
+
 // A reader that has seen enough, such as head, must not end the work.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 

@@ -97,14 +97,21 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     };
   });
 
-export const observeHosted = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
+/** A target that `isClaimed` looks at once, and does not queue behind those that have yet to be looked at. */
+export const observeHosted = (
+  hosted: HostedTarget,
+  key: TargetKey,
+  isClaimed: boolean,
+): Effect.Effect<HostedObservation, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, root, host } = hosted;
     const surveyed = yield* root.surveyed(key.hash);
     const isEnough = surveyed && !redone(target, surveyed.after) && command.rerun.length === 0 && !target.always;
     const observing = isEnough
       ? Effect.succeed<HostedObservation>({ record: surveyed, latest: { is: "none" } })
-      : root.looking.with(observeFully(hosted, key));
+      : isClaimed
+        ? observeFully(hosted, key)
+        : root.looking.with(observeFully(hosted, key));
     const isShared = target.adopt && key.ingredients.subject === undefined;
     const own = (of: Key) => keyOf({ ...of.ingredients, subject: command.subject }).hash;
     const [observed, ownRecord] = yield* Effect.all(

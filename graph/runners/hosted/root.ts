@@ -29,7 +29,7 @@ export class HostedRoot {
   /** The `-j` slots, which go on counting a step when the command no longer waits for it. */
   readonly slots: Slots;
   /** Bounds the looks in flight, so that the first targets start while thousands of others have yet to be looked at. */
-  readonly looking: Slots = new Slots(64);
+  readonly looking: Slots = new Slots(24);
   /** Bounds the attempts that are being set up for a job or for a lock, and gives each chain one submission at a time. */
   readonly queues: Map<string, Slots> = new Map();
   /** Every open attempt, from a listing begun after the question. Those who ask together share it. */

@@ -40,6 +40,7 @@ class HostedRunner implements Runner {
   readonly files: Files;
   readonly path: string;
   #last: { key: TargetKey; observed: HostedObservation } | undefined;
+  #isClaimed = false;
 
   constructor(private readonly hosted: HostedTarget) {
     this.host = Effect.succeed(hosted.host);
@@ -59,7 +60,7 @@ class HostedRunner implements Runner {
 
   observe(key: TargetKey): Effect.Effect<Observation, Stop> {
     const { command, target, root, standing } = this.hosted;
-    return Effect.tap(observeHosted(this.hosted, key), (observed) => {
+    return Effect.tap(observeHosted(this.hosted, key, this.#isClaimed), (observed) => {
       this.#last = { key, observed };
       if (target.job || (observed.record && !observed.damage)) return;
       const hasEnded = () => standing.value.outcome !== undefined;
@@ -119,6 +120,7 @@ class HostedRunner implements Runner {
         else if (!target.job && locks.length === 0) yield* hosted.takeSlots();
       }
       root.forgetSurvey();
+      this.#isClaimed = true;
     });
   }
 
