@@ -45,6 +45,43 @@ export interface Parts {
   readonly status: StatusPart;
   readonly doctor: DoctorPart;
   readonly clean: CleanPart;
+  readonly summary: SummaryPart;
+}
+
+/**
+ * Writes the end of `make` in the family's own terms, or gives undefined to leave that to `make`. It is not asked after
+ * a dry run, an interruption or a wrong call. If several families have a summary, the first is shown.
+ */
+export type SummaryPart = (call: SummaryCall) => Summary | undefined;
+
+export interface SummaryCall {
+  readonly pipeline: Pipeline;
+  readonly params: Settled;
+  /** The labels of the instances that were asked for. */
+  readonly goals: readonly string[];
+  /** How each instance that this command looked at ended, by label. */
+  readonly outcomes: ReadonlyMap<string, Outcome>;
+  /** The gates that this command opened. */
+  readonly gates: ReadonlySet<string>;
+  /** What `make` would propose by itself. */
+  readonly next: readonly NextStep[];
+  /** A command for this pipeline and subject, as in `command(["make", "post"], ["--post"])`. */
+  command(words: readonly string[], flags?: readonly string[]): string;
+}
+
+export interface Summary {
+  /** Whole lines. They follow the failures, the withheld actions and the counts, and replace the list of goals. */
+  readonly text: string;
+  /** The commands to propose, best first, in place of `make`'s own. The first is `next` under `--json`. */
+  readonly next: readonly NextStep[];
+  /** Failed targets that `text` accounts for. Their logs' ends are then shown only under `--verbose`. */
+  readonly explained?: readonly string[] | undefined;
+}
+
+export interface NextStep {
+  readonly command: string;
+  /** A few words on what the command is for, or on what to change before it. */
+  readonly remark?: string | undefined;
 }
 
 /** Replaces the list of targets that `status` shows. If several families have one, the first is shown. */

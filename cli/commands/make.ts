@@ -11,14 +11,16 @@ import {
   parseDuration,
   type Request,
 } from "../../graph/index.ts";
-import { taskKinds } from "../../tasks/kinds.ts";
+import { partsOf, taskKinds } from "../../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "../boot/invocation.ts";
 import { perform } from "../boot/perform.ts";
 import { jsonOf } from "../display/json.ts";
 import { byTargetOrder, type Display, endLine, lineDisplay } from "../display/lines.ts";
 import { painterFor } from "../display/style.ts";
 import {
+  commandFor,
   describeEnding,
+  describeNext,
   describeParams,
   describeWithheld,
   nextCommand,
@@ -104,16 +106,33 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   // A report of a failure still meets its goal. Then the next command is the one that it proposes, and not a retry.
   const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
   const proposed = suggested(invocation, suggestions);
-  const next = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
+  const own = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
+  const ownSteps = own ? [{ command: own }] : [];
+  const parts = finished && status !== 2 && !request.dryRun ? await partsOf("summary", pipeline) : [];
+  const summary = parts
+    .map((part) =>
+      part({
+        pipeline,
+        params,
+        goals,
+        gates,
+        outcomes: new Map(outcomes.map((outcome) => [outcome.target, outcome])),
+        next: ownSteps,
+        command: (words, flags) => commandFor(invocation, words, flags),
+      }),
+    )
+    .find(Boolean);
+  const steps = summary?.next ?? ownSteps;
+  const next = steps[0]?.command ?? null;
   products.write(describeWithheld(outcomes));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
   const paint = painterFor(process.stderr);
   const ending = describeEnding(outcomes, paint, invocation.place);
   process.stderr.write(
-    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${next ? `Next: ${next}\n` : ""}`,
+    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${summary ? `\n${summary.text}` : ""}${describeNext(steps)}`,
   );
   if (options.json) process.stdout.write(jsonOf(outcomes, next));
-  if (status === 0 && !request.dryRun && !options.trace && request.rerun.length === 0 && gates.size === 0) {
+  if (status === 0 && !summary && !request.dryRun && !options.trace && request.rerun.length === 0 && gates.size === 0) {
     invocation.lastBuild.keep(pipeline, request, outcomes, (again) => ({
       stdout: options.json ? jsonOf(again, null) : "",
       stderr:

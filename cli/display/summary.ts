@@ -12,6 +12,7 @@ import {
   type State,
 } from "../../graph/index.ts";
 import { withoutCredentials } from "../../resources/credentials.ts";
+import type { NextStep } from "../../tasks/family.ts";
 import { indented } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { colourOf, type Paint } from "./style.ts";
@@ -58,17 +59,30 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
   ]);
 }
 
+/** A command for the same pipeline and subject. */
+export const commandFor = (invocation: Invocation, words: readonly string[], flags: readonly string[] = []): string =>
+  commandLine([
+    ...["omega-pipeline", ...words, ...invocation.place],
+    ...paramsToRepeat({ ...invocation, given: new Map() }, true),
+    ...flags,
+  ]);
+
+/** A remark is written as a shell comment, so that the whole line can be pasted. */
+export const describeNext = (steps: readonly NextStep[]): string =>
+  steps
+    .map(
+      ({ command, remark }, index) => `${index === 0 ? "Next" : "  or"}: ${command}${remark ? `  # ${remark}` : ""}\n`,
+    )
+    .join("");
+
 export type Suggestion = Extract<Event, { type: "suggestion" }>;
 
 /** The command that the targets themselves propose, once there is nothing left to do for them. */
 export function suggested(invocation: Invocation, suggestions: readonly Suggestion[]): string | null {
   if (suggestions.length === 0) return null;
   const targets = new Set(suggestions.flatMap(({ targets }) => targets).sort());
-  return commandLine([
-    ...["omega-pipeline", "make", ...targets, ...invocation.place],
-    ...paramsToRepeat({ ...invocation, given: new Map() }, true),
-    ...new Set(suggestions.flatMap(({ gate }) => (gate ? `--${gate}` : []))),
-  ]);
+  const gates = new Set(suggestions.flatMap(({ gate }) => (gate ? `--${gate}` : [])));
+  return commandFor(invocation, ["make", ...targets], [...gates]);
 }
 
 /** What was held back, exactly as it would be done. */
