@@ -14,18 +14,18 @@ params:
   fork: { remember: true, description: The fork that holds --branch }
   branch: { remember: true, names-subject: '^omega-pr-test/(\d+)-', description: A test branch that is already pushed }
   rows: { type: list, remember: true, description: "The rows to test, as MACHINE/COMPILER" }
-  notes: { remember: true, description: The requester's notes; every report repeats them }
-  not-run: { type: map, remember: true, description: Why a row or a machine was not run }
-  no-baseline: { type: map, remember: true, description: Why a row or a machine runs without a baseline }
+  notes: { remember: true, about: pin.pr_head, description: The requester's notes; every report repeats them }
+  not-run: { type: map, remember: true, about: pin.pr_head, description: Why a row or a machine was not run }
+  no-baseline: { type: map, remember: true, about: pin.pr_head, description: Why a row or a machine runs without a baseline }
   baseline-dir: { type: map, remember: true, description: A finished run to take as a row's baseline; it is still checked }
   baseline-load-script: { type: map, remember: true, description: The load script of the checkout for a row's baseline }
   polaris-dir: { type: map, remember: true, description: Another Polaris checkout for a row or a machine }
-  report-notes: { type: path-map, remember: true, description: "A file with the tester's notes for a machine, or for lint" }
+  report-notes: { type: path-map, remember: true, about: pin.pr_head, description: "A file with the tester's notes for a machine, or for lint" }
   queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
-  coupled: { type: list, remember: true, description: "The coupled CIME tests, or none",
+  coupled: { type: list, remember: true, about: pin.pr_head, description: "The coupled CIME tests, or none",
     default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
   agent: { description: The agent that signs the reports }
   file: { type: path, description: "A report to post, such as one carried from Frontier" }

@@ -63,6 +63,7 @@ export interface SummaryCall {
   readonly outcomes: ReadonlyMap<string, Outcome>;
   /** The gates that this command opened. */
   readonly gates: ReadonlySet<string>;
+  readonly verbose: boolean;
   /** What `make` would propose by itself. */
   readonly next: readonly NextStep[];
   /** A command for this pipeline and subject, as in `command(["make", "post"], ["--post"])`. */

@@ -4,6 +4,7 @@ import { availableParallelism } from "node:os";
 import * as Effect from "effect/Effect";
 import {
   durationHint,
+  type Event,
   isSettled,
   Mistake,
   make,
@@ -14,6 +15,7 @@ import {
 import { partsOf, taskKinds } from "../../tasks/kinds.ts";
 import { type Invocation, lookingAt } from "../boot/invocation.ts";
 import { perform } from "../boot/perform.ts";
+import { describeGoals } from "../display/goals.ts";
 import { jsonOf } from "../display/json.ts";
 import { byTargetOrder, type Display, endLine, lineDisplay } from "../display/lines.ts";
 import { painterFor } from "../display/style.ts";
@@ -23,12 +25,14 @@ import {
   describeNext,
   describeParams,
   describeWithheld,
+  logStep,
   nextCommand,
   type Suggestion,
   statusOf,
   suggested,
 } from "../display/summary.ts";
 import { type Timed, traceWriter } from "../display/trace.ts";
+import { checkRemembered } from "./lapsing.ts";
 
 function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
   const { pipeline, gates, targets, options } = invocation;
@@ -59,30 +63,43 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
 async function displayFor({ pipeline, options }: Invocation, products: NodeJS.WriteStream): Promise<Display> {
   const { isTTY, columns, rows } = process.stderr;
   const canRedraw = isTTY && columns > 0 && rows > 0 && process.env.TERM !== "dumb" && !process.env.CI;
+  const verbose = Boolean(options.verbose || options.dryRun);
   // Redrawing would erase what the reader of a pipe, such as tee, writes to the same terminal.
-  if (!canRedraw || options.json || options.dryRun || fstatSync(1).isFIFO()) return lineDisplay(products);
-  return (await import("../display/live.ts")).liveDisplay(products, Object.keys(pipeline.targets));
+  if (!canRedraw || options.json || options.dryRun || fstatSync(1).isFIFO()) return lineDisplay(products, verbose);
+  return (await import("../display/live.ts")).liveDisplay(products, Object.keys(pipeline.targets), verbose);
 }
 
-export async function makeCommand(invocation: Invocation): Promise<number> {
-  const { pipeline, params, gates, options } = invocation;
+export async function makeCommand(asked: Invocation): Promise<number> {
+  const { pipeline, gates, options } = asked;
+  const firstRequest = requestOf(asked, () => {});
+  const [gate] = gates;
+  if (gate && !firstRequest.dryRun) asked.params.insistOnSubject(`--${gate}`);
+  const writeTrace = options.trace === undefined ? undefined : traceWriter(options.trace);
+  const { invocation, events, stopped } = await checkRemembered(asked, firstRequest);
+  const { params } = invocation;
+
   const products = options.json ? process.stderr : process.stdout;
   const display = await displayFor(invocation, products);
   const timeline: Timed[] = [];
   const ended = new Map<string, Outcome | undefined>();
   let goals: readonly string[] = [];
   const suggestions: Suggestion[] = [];
-  const request = requestOf(invocation, (event) => {
-    if (event.type === "wanted") ended.set(event.target, undefined);
-    if (event.type === "ended") ended.set(event.outcome.target, event.outcome);
-    if (event.type === "ended" && options.trace) timeline.push({ outcome: event.outcome, end: process.uptime() });
+  // A target that was built for the check of remembered parameters is met again, and would repeat itself.
+  const notes = new Set<string>();
+  const emit = (event: Event) => {
+    if (event.type === "note" && notes.size === notes.add(`${event.target} ${event.text}`).size) return;
+    if (event.type === "wanted" && !ended.has(event.target)) ended.set(event.target, undefined);
+    if (event.type === "ended") {
+      const { outcome } = event;
+      if (outcome.state !== "cached" || !ended.get(outcome.target)) ended.set(outcome.target, outcome);
+      if (options.trace) timeline.push({ outcome, end: process.uptime() });
+      if (!options.dryRun) params.bind(outcome);
+    }
     if (event.type === "goals") goals = event.targets;
     if (event.type === "suggestion") suggestions.push(event);
     display.show(event);
-  });
-  const [gate] = gates;
-  if (gate && !request.dryRun) params.insistOnSubject(`--${gate}`);
-  const writeTrace = options.trace === undefined ? undefined : traceWriter(options.trace);
+  };
+  const request = requestOf(invocation, emit);
   process.stderr.write(describeParams(params));
 
   const building =
@@ -92,7 +109,12 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
 
   // Save the parameters before building, so that a killed command loses none. `forget` undoes that after a wrong call.
   const forget = request.dryRun ? () => {} : params.remember();
-  const finished = await perform(invocation, building)
+  for (const event of events) emit(event);
+  const build = async () => {
+    if (stopped) return stopped === "failed" ? { value: [] } : null;
+    return perform(invocation, building);
+  };
+  const finished = await build()
     .catch((error) => {
       forget();
       throw error;
@@ -107,7 +129,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
   const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
   const proposed = suggested(invocation, suggestions);
   const own = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
-  const ownSteps = own ? [{ command: own }] : [];
+  const ownSteps = own ? [{ command: own }] : status === 1 ? logStep(invocation, outcomes) : [];
   const parts = finished && status !== 2 && !request.dryRun ? await partsOf("summary", pipeline) : [];
   const summary = parts
     .map((part) =>
@@ -116,6 +138,7 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
         params,
         goals,
         gates,
+        verbose: Boolean(options.verbose),
         outcomes: new Map(outcomes.map((outcome) => [outcome.target, outcome])),
         next: ownSteps,
         command: (words, flags) => commandFor(invocation, words, flags),
@@ -124,19 +147,27 @@ export async function makeCommand(invocation: Invocation): Promise<number> {
     .find(Boolean);
   const steps = summary?.next ?? ownSteps;
   const next = steps[0]?.command ?? null;
-  products.write(describeWithheld(outcomes));
+  products.write(describeWithheld(outcomes, Boolean(options.verbose)));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
   const paint = painterFor(process.stderr);
-  const ending = describeEnding(outcomes, paint, invocation.place);
+  const ending = describeEnding(outcomes, paint, invocation, summary?.explained);
+  const answer = summary
+    ? `\n${summary.text}`
+    : finished && status !== 2 && !request.dryRun
+      ? describeGoals(outcomes, goals)
+      : "";
   process.stderr.write(
-    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${summary ? `\n${summary.text}` : ""}${describeNext(steps)}`,
+    `${(finished?.value ?? ["Interrupted."]).map((line) => `${line}\n`).join("")}${ending}${answer}${describeNext(steps)}`,
   );
   if (options.json) process.stdout.write(jsonOf(outcomes, next));
   if (status === 0 && !summary && !request.dryRun && !options.trace && request.rerun.length === 0 && gates.size === 0) {
     invocation.lastBuild.keep(pipeline, request, outcomes, (again) => ({
       stdout: options.json ? jsonOf(again, null) : "",
       stderr:
-        describeParams(params) + again.map((each) => endLine(each, paint)).join("") + describeEnding(again, paint),
+        describeParams(params) +
+        (options.verbose ? again.map((each) => endLine(each, paint)).join("") : "") +
+        describeEnding(again, paint, invocation) +
+        describeGoals(again, goals),
     }));
   }
   return status;

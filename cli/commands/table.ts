@@ -40,6 +40,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
       new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
       new Option("--detach", "return once the work no longer needs this computer"),
       new Option("--trace <file>", "write a Chrome trace, and print the critical path").conflicts("dryRun"),
+      new Option("-v, --verbose", "show a line for every target, and every failure and withheld action in full"),
       json(),
     ],
     load: async () => (await import("./make.ts")).makeCommand,
@@ -84,7 +85,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "status",
     description: "show how the work stands, and what the pull request shows",
-    options: () => [new Option("--all", "for every subject (pull request) in use"), json()],
+    options: () => [new Option("--all", "for every subject; for Omega, a line for each open pull request"), json()],
     load: async () => (await import("./status.ts")).statusCommand,
   },
   {

@@ -12,7 +12,7 @@ import { type Brief, callerPrefix } from "./brief.ts";
 export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
   const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
   if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
-  const display = lineDisplay(process.stdout);
+  const display = lineDisplay(process.stdout, true);
   const building = make(brief.pipeline, taskKinds, {
     ...brief,
     globs: new Map(Object.entries(brief.globs)),

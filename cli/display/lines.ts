@@ -1,5 +1,6 @@
 // Shows progress as plain lines, for logs and pipes.
 import { type Event, formatDuration, type Outcome, splitSelector } from "../../graph/index.ts";
+import { labelsOf } from "./alike.ts";
 import { colourOf, type Paint, painterFor } from "./style.ts";
 
 export interface Display {
@@ -9,6 +10,8 @@ export interface Display {
 
 /** Milliseconds after which a target that has not ended is worth a line of its own. */
 const noticeable = 500;
+/** Without `--verbose`, one line tells of all the work in hand: first after this many milliseconds, then at most once a minute. */
+const firstReport = 15_000;
 
 const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
   `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
@@ -21,6 +24,18 @@ export function endLine({ target, state, reason, seconds, cause, gate }: Outcome
   return line(paint, state, colourOf[state], target, `${reason.split("\n")[0]}${time}${flag}`);
 }
 
+/** Which endings get a line as they happen. Without `--verbose`, only a target's first failure, wait or adoption does. */
+export function endingsShown(verbose: boolean): (outcome: Outcome) => boolean {
+  const told = new Set<string>();
+  return ({ target, state, cause }) => {
+    if (verbose) return true;
+    const news = `${state} ${splitSelector(target)[0]}`;
+    if (cause || !["failed", "waiting", "adopted"].includes(state) || told.has(news)) return false;
+    told.add(news);
+    return true;
+  };
+}
+
 export const noteLine = (target: string, text: string, paint: Paint): string =>
   `${paint("yellow", "note".padEnd(8))} ${target}  ${text}\n`;
 
@@ -29,7 +44,7 @@ export function writeProduct(products: NodeJS.WriteStream, text: string): void {
 }
 
 /** Progress as plain lines on standard error. Products go to `products`. */
-export function lineDisplay(products: NodeJS.WriteStream): Display {
+export function lineDisplay(products: NodeJS.WriteStream, verbose: boolean): Display {
   const paint = painterFor(process.stderr);
   const untold = new Map<string, { text: string; at: number }>();
   let unwritten = "";
@@ -37,17 +52,33 @@ export function lineDisplay(products: NodeJS.WriteStream): Display {
     if (unwritten) process.stderr.write(unwritten);
     unwritten = "";
   };
-  const timer = setInterval(() => {
+  const tellEach = () => {
     for (const [target, { text, at }] of untold) {
       if (Date.now() - at < noticeable) continue;
       unwritten += line(paint, "working", "cyan", target, text);
       untold.delete(target);
     }
+  };
+  let last = { text: "", due: Date.now() + firstReport };
+  const tellAll = () => {
+    const [first] = untold.values();
+    if (!first || Date.now() < last.due) return;
+    const labels = labelsOf(
+      [...untold.keys()].map((target) => ({ target })),
+      1,
+    );
+    const text = line(paint, "working", "cyan", labels, first.text);
+    if (text !== last.text) unwritten += text;
+    last = { text, due: Date.now() + 60_000 };
+  };
+  const timer = setInterval(() => {
+    (verbose ? tellEach : tellAll)();
     flush();
   }, 100).unref();
+  const isShown = endingsShown(verbose);
   const ended = (outcome: Outcome) => {
     untold.delete(outcome.target);
-    unwritten += endLine(outcome, paint);
+    if (isShown(outcome)) unwritten += endLine(outcome, paint);
   };
   const product = (text: string) => {
     flush();

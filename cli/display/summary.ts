@@ -15,6 +15,7 @@ import { withoutCredentials } from "../../resources/credentials.ts";
 import type { NextStep } from "../../tasks/family.ts";
 import { indented } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
+import { alike, byTarget, type Group, labelsOf } from "./alike.ts";
 import { colourOf, type Paint } from "./style.ts";
 
 /** The exit status: 2 for a mistake, else the first that applies of 1 (failed), 3 (withheld) and 4 (waiting). */
@@ -40,14 +41,20 @@ function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boo
   });
 }
 
-/** The command that takes the work further, or null if there is nothing left to do. */
+/** Whether the same command could end otherwise: the work was stopped from outside, though not for its time or memory. */
+const mayPassAgain = ({ reason, cutShort, needsUser }: Outcome): boolean =>
+  !needsUser &&
+  (cutShort ? !/time|memory/i.test(reason) : /^interrupted$|cancelled|run (make|this) again/i.test(reason));
+
+/** The `make` command that takes the work further, or null if none would. */
 export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[], interrupted: boolean): string | null {
   const { targets, gates, options, place } = invocation;
   const status = statusOf(outcomes);
   const isPending = outcomes.some(({ state }) => state === "pending");
   if (status === 2 || (status === 0 && !isPending && !interrupted)) return null;
   const own = outcomes.filter(({ state, cause }) => !cause && ["failed", "withheld", "waiting"].includes(state));
-  if (own.length > 0 && own.every(({ needsUser }) => needsUser)) return null;
+  const isStuck = (each: Outcome) => each.state === "failed" && !each.unsettled && !mayPassAgain(each);
+  if (own.length > 0 && own.every(isStuck) && !interrupted) return null;
   const wanted = new Set([...gates, ...outcomes.flatMap(({ gate }) => gate ?? [])]);
   const owed = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
   const rerun: readonly string[] = options.dryRun ? (options.rerun ?? []) : owed;
@@ -67,6 +74,17 @@ export const commandFor = (invocation: Invocation, words: readonly string[], fla
     ...flags,
   ]);
 
+/** Where no `make` would get further, the way forward is to read why the first target failed. */
+export function logStep(invocation: Invocation, outcomes: readonly Outcome[]): NextStep[] {
+  const failed = outcomes.find(
+    ({ state, log, needsUser, mistake }) => state === "failed" && log && !needsUser && !mistake,
+  );
+  if (!failed) return [];
+  // The parameters that are not remembered choose the attempt whose log is meant.
+  const words = ["omega-pipeline", "log", failed.target, ...invocation.place, ...paramsToRepeat(invocation, true)];
+  return [{ command: commandLine(words), remark: "then mend the cause, and make again" }];
+}
+
 /** A remark is written as a shell comment, so that the whole line can be pasted. */
 export const describeNext = (steps: readonly NextStep[]): string =>
   steps
@@ -85,37 +103,69 @@ export function suggested(invocation: Invocation, suggestions: readonly Suggesti
   return commandFor(invocation, ["make", ...targets], [...gates]);
 }
 
-/** What was held back, exactly as it would be done. */
-export const describeWithheld = (outcomes: readonly Outcome[]): string =>
-  outcomes
-    .filter(({ state }) => state === "withheld")
-    .map(({ target, gate, action = "" }) => `With --${gate}, ${target} would do this:\n${indented(action)}\n`)
+/** Alike instances together, or under `--verbose` each alone. */
+const grouped = (instances: Group, verbose: boolean, textOf: (outcome: Outcome) => string): Group[] =>
+  verbose ? instances.map((each) => [each]) : alike(instances, textOf);
+
+const shownLabels = 4;
+
+const likewise = ([, ...rest]: Group): string =>
+  rest.length > 0 ? `    Likewise ${rest.length} more: ${labelsOf(rest, shownLabels)}\n` : "";
+
+/** What was held back, exactly as it would be done. Actions that are alike are shown once. */
+export const describeWithheld = (outcomes: readonly Outcome[], verbose: boolean): string =>
+  byTarget(outcomes.filter(({ state }) => state === "withheld"))
+    .flatMap((instances) => grouped(instances, verbose, ({ gate, action }) => `${gate} ${action}`))
+    .map((group) => {
+      const [{ target, gate, action = "" }] = group;
+      return `With --${gate}, ${target} would do this:\n${indented(action)}\n${likewise(group)}`;
+    })
     .join("");
 
-function describeFailure(outcome: Outcome, paint: Paint): string {
+function describeFailure(group: Group, paint: Paint): string {
+  const [outcome] = group;
   const evidence = [outcome.detail, outcome.log && `log: ${logOf(outcome)}`].filter(Boolean).join("\n");
-  return `${paint("red", `${outcome.target} failed:`)} ${outcome.reason}\n${evidence && `${indented(evidence)}\n`}`;
+  const heading = `${paint("red", `${outcome.target} failed:`)} ${outcome.reason}\n`;
+  return `${heading}${evidence && `${indented(evidence)}\n`}${likewise(group)}`;
+}
+
+/** How many different failures of one target are shown without `--verbose`. */
+const shownFailures = 3;
+
+function describeFailures(instances: Group, paint: Paint, verbose: boolean): string {
+  const groups = grouped(instances, verbose, ({ reason, detail }) => `${reason}\n${detail}`);
+  const shown = verbose ? groups : groups.slice(0, shownFailures);
+  const rest = groups.slice(shown.length).flat();
+  const more = `${rest.length} more failed in other ways, which --verbose shows: ${labelsOf(rest, shownLabels)}\n`;
+  return `${shown.map((group) => describeFailure(group, paint)).join("")}${rest.length > 0 ? more : ""}`;
 }
 
 const shownDetached = 8;
 
 function describeDetached(outcomes: readonly Outcome[], place: readonly string[]): string {
-  const targets = outcomes.filter(({ state, detached }) => state === "waiting" && detached).map(({ target }) => target);
+  const targets = outcomes.filter(({ state, detached }) => state === "waiting" && detached);
   if (targets.length === 0) return "";
-  const more = targets.length > shownDetached ? ` and ${targets.length - shownDetached} more` : "";
   const cancel = commandLine(["omega-pipeline", "cancel", ...place]);
-  return `Still going on, detached: ${targets.slice(0, shownDetached).join(", ")}${more}. \`${cancel}\` ends them.\n`;
+  return `Still going on, detached: ${labelsOf(targets, shownDetached)}. \`${cancel}\` ends them.\n`;
 }
 
-/** The failures with their evidence, what is still going on, and the count of each state. `place` is the invocation's. */
-export function describeEnding(outcomes: readonly Outcome[], paint: Paint, place: readonly string[] = []): string {
+/** The failures with their evidence, what is still going on, and the count of each state. */
+export function describeEnding(
+  outcomes: readonly Outcome[],
+  paint: Paint,
+  { place, options }: Invocation,
+  explained: readonly string[] = [],
+): string {
+  const verbose = Boolean(options.verbose);
   const own = outcomes.filter(({ cause }) => !cause);
   const mistakes = new Set(
     own.filter(({ mistake }) => mistake).map(({ reason }) => `${paint("red", "error:")} ${reason}\n`),
   );
-  const failures = own
-    .filter(({ state, mistake, reason }) => state === "failed" && !mistake && reason !== "interrupted")
-    .map((outcome) => describeFailure(outcome, paint));
+  const failures = byTarget(
+    own
+      .filter(({ state, mistake, reason }) => state === "failed" && !mistake && reason !== "interrupted")
+      .filter(({ target }) => verbose || !explained.includes(target)),
+  ).map((instances) => describeFailures(instances, paint, verbose));
   const unreachable = new Set(own.filter(({ unreachable }) => unreachable).map(({ reason }) => `${reason}\n`));
   const counts = (Object.keys(colourOf) as State[]).flatMap((state) => {
     const count = outcomes.filter((outcome) => outcome.state === state).length;

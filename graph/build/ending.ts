@@ -10,8 +10,8 @@ export function endingOf(stop: Stop): Ending {
     case "Mistake":
       return { state: "failed", reason: stop.message, mistake: true };
     case "Failed": {
-      const { reason, code, detail, unsettled, needsUser, log } = stop;
-      return { state: "failed", reason, code, detail, unsettled, needsUser, ...(log && { log }) };
+      const { reason, code, detail, unsettled, needsUser, cutShort, log } = stop;
+      return { state: "failed", reason, code, detail, unsettled, needsUser, cutShort, ...(log && { log }) };
     }
     case "Withheld":
       return { state: "withheld", reason: `it needs --${stop.gate}`, gate: stop.gate, action: stop.action };

@@ -104,7 +104,7 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
   }
 }
 
-function checkParams({ params = {} }: Definitions, taken: readonly string[]): void {
+function checkParams({ params = {}, targets }: Definitions, taken: readonly string[]): void {
   const subjects = Object.keys(params).filter((name) => params[name]?.subject);
   insist(subjects.length < 2, ["params", subjects[1] ?? ""], `${subjects[0]} is the subject already. Keep one.`);
   for (const [name, param] of Object.entries(params)) {
@@ -116,6 +116,17 @@ function checkParams({ params = {} }: Definitions, taken: readonly string[]): vo
     );
     insist(!taken.includes(name), at, `--${name} is a flag of the command or a gate. Give the parameter another name.`);
     insist(!param["names-subject"] || subjects[0], at, "names-subject needs a parameter with subject: true.");
+    if (param.about !== undefined) {
+      const [target = ""] = param.about.split(".");
+      const place = [...at, "about"];
+      insist(Boolean(param.remember), place, "about says how long a value is remembered. Add remember: true.");
+      insist(
+        Object.hasOwn(targets, target),
+        place,
+        `${target} is not a target. ${suggest(target, Object.keys(targets))}`,
+      );
+      insist(targets[target]?.for === undefined, place, `${target} has instances. Name a target without for.`);
+    }
     try {
       defaultOf(name, param, ".");
     } catch (error) {

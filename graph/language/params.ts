@@ -3,8 +3,9 @@ import { readdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Mistake, messageOf } from "../model/errors.ts";
-import { asText, isList, isObject, type Json, type JsonObject } from "../model/json.ts";
+import { asText, canonical, isList, isObject, type Json, type JsonObject, sha256 } from "../model/json.ts";
 import { isExact, parseExactly } from "../model/numbers.ts";
+import type { Outcome } from "../model/outcome.ts";
 import { many, type ParamDefinition, type ParamType, type Pipeline } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { codeOf, fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
@@ -19,12 +20,33 @@ export interface Settled {
   insistOnSubject(action: string): void;
   /** Keeps what is to be remembered, and returns a way to take that back. */
   remember(): () => void;
+  /** The targets that the values taken from memory are `about`. */
+  readonly watched: readonly string[];
+  /** The remembered parameters that were about another value of this target. */
+  lapsedBy(outcome: Outcome, wasRerun: boolean): readonly string[];
+  /** Keeps this target's value as the one that the parameters `about` it were given for. Call it after `remember`. */
+  bind(outcome: Outcome): void;
 }
 
 interface Memory {
   readonly format: 1;
   readonly subject: string;
   readonly values: JsonObject;
+  /** For a parameter with `about`, a hash of the value that it was given for, once that is known. */
+  readonly about: JsonObject;
+}
+
+const targetIn = ({ about }: ParamDefinition): string | undefined => about?.split(".")[0];
+
+/** A hash of the part of a target's result that a parameter is about. */
+function hashAbout(param: ParamDefinition, { target, record }: Outcome): string | undefined {
+  if (!record || targetIn(param) !== target) return undefined;
+  const fields = param.about?.split(".").slice(1) ?? [];
+  const part = fields.reduce<Json | undefined>(
+    (value, field) => (isObject(value) ? value[field] : undefined),
+    record.value,
+  );
+  return fields.length === 0 || part === undefined ? record.result : sha256(canonical(part));
 }
 
 /** What a file remembers, or null if there is no such file. Throws a mistake if it cannot be trusted. */
@@ -41,10 +63,10 @@ function recall(path: string): Memory | null {
   } catch (error) {
     throw refuse(codeOf(error) ? `cannot be read (${codeOf(error)})` : "are damaged");
   }
-  const { format, subject, values }: JsonObject = isObject(stored) ? stored : {};
+  const { format, subject, values, about }: JsonObject = isObject(stored) ? stored : {};
   if (typeof format === "number" && format !== 1) throw refuse(`have format ${format}, which this version cannot read`);
   if (format !== 1 || typeof subject !== "string" || !isObject(values)) throw refuse("are damaged");
-  return { format, subject, values };
+  return { format, subject, values, about: isObject(about) ? about : {} };
 }
 
 function hasType(value: Json, type: ParamType): boolean {
@@ -128,8 +150,15 @@ export function defaultOf(name: string, param: ParamDefinition, base: string): J
   return decode(name, param, words, base) ?? unset;
 }
 
-/** Joins the words on the command line with what is remembered and the defaults. Throws a mistake on a bad value. */
-export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, readonly string[]>): Settled {
+/**
+ * Joins the words on the command line with what is remembered and the defaults. What is remembered of the `lapsed`
+ * parameters is left out. Throws a mistake on a bad value.
+ */
+export function settleParams(
+  pipeline: Pipeline,
+  given: ReadonlyMap<string, readonly string[]>,
+  lapsed: ReadonlySet<string> = new Set(),
+): Settled {
   const params = Object.entries(pipeline.params ?? {});
   const subjectParam = params.find(([, param]) => param.subject);
   const memoryDir = join(pipeline.state, "params", fileNameFor(subjectParam?.[0] ?? "all"));
@@ -147,10 +176,14 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
     throw new Mistake({ message: `${claims.join(", but ")}. Leave one out.` });
   }
   const subject = spelled[0]?.subject ?? (subjectParam && recall(currentPath)?.subject) ?? "";
-  const earlier = (params.some(([, param]) => param.remember) && recall(memoryPath(subject))?.values) || {};
+  const memory = params.some(([, param]) => param.remember) ? recall(memoryPath(subject)) : null;
+  const earlier = Object.fromEntries(Object.entries(memory?.values ?? {}).filter(([name]) => !lapsed.has(name)));
 
   const values: Record<string, Json> = {};
   const toKeep: Record<string, Json> = {};
+  const about: Record<string, Json> = {};
+  /** The parameters with `about` of which some part comes from memory. */
+  const carried: [string, ParamDefinition][] = [];
   const inForce: Settled["inForce"][number][] = [];
   for (const [name, param] of params) {
     const words = param.subject ? [subject] : given.get(name);
@@ -166,11 +199,41 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
     if (value === undefined) continue;
     const kept = words ? value : remembered;
     if (param.remember && !param.subject && kept !== undefined) toKeep[name] = kept;
+    if (
+      param.about &&
+      remembered !== undefined &&
+      (!words || canonical(value) !== canonical(decode(name, param, words, ".") ?? null))
+    ) {
+      carried.push([name, param]);
+      about[name] = memory?.about[name] ?? null;
+    }
     inForce.push({ name, value, remembered: param.subject ? spelled.length === 0 : value === remembered && !words });
   }
 
+  const save = (path: string) =>
+    writeAtomically(path, JSON.stringify({ format: 1, subject, values: toKeep, about } satisfies Memory));
+
   return {
     values,
+    watched: [...new Set(carried.flatMap(([, param]) => targetIn(param) ?? []))],
+    lapsedBy(outcome, wasRerun) {
+      // Where it was never noted what a value is about, any new result of that target ends it.
+      const isNew =
+        outcome.state === "built" && (wasRerun || outcome.changes?.some(({ name }) => name.startsWith("with ")));
+      return carried.flatMap(([name, param]) => {
+        const now = hashAbout(param, outcome);
+        return now && (about[name] ? about[name] !== now : isNew) ? name : [];
+      });
+    },
+    bind(outcome) {
+      const found = params.flatMap(([name, param]) => {
+        const now = Object.hasOwn(toKeep, name) && !about[name] && hashAbout(param, outcome);
+        return now ? [[name, now] as const] : [];
+      });
+      if (found.length === 0) return;
+      Object.assign(about, Object.fromEntries(found));
+      save(memoryPath(subject));
+    },
     inForce,
     subject,
     insistOnSubject(action) {
@@ -186,10 +249,11 @@ export function settleParams(pipeline: Pipeline, given: ReadonlyMap<string, read
       });
     },
     remember() {
-      if (!params.some(([name, param]) => given.has(name) && (param.remember || param.subject))) return () => {};
+      const isGiven = params.some(([name, param]) => given.has(name) && (param.remember || param.subject));
+      if (!isGiven && lapsed.size === 0) return () => {};
       const undos = [memoryPath(subject), currentPath].map((path) => {
         const before = readIfThere(path);
-        writeAtomically(path, JSON.stringify({ format: 1, subject, values: toKeep } satisfies Memory));
+        save(path);
         return () => (before === null ? rmSync(path, { force: true }) : writeAtomically(path, before));
       });
       return () => undos.forEach((undo) => void undo());

@@ -52,6 +52,7 @@ const Param = Schema.Struct({
   choices: described(Schema.Array(Schema.String), "The values allowed"),
   env: described(Text, "A variable that gives the value when no flag does"),
   remember: described(Schema.Boolean, "Keep the value for later runs on the same subject"),
+  about: described(Text, "TARGET or TARGET.FIELD: the remembered value is forgotten when that value changes"),
   subject: described(Schema.Boolean, "Remembered parameters are kept under this one's value"),
   "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
 });

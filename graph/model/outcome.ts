@@ -61,6 +61,8 @@ type Endings =
       /** This program has a fault, which is no verdict on the work either. */
       readonly defect?: boolean | undefined;
       readonly needsUser?: boolean | undefined;
+      /** It was ended from outside. */
+      readonly cutShort?: boolean | undefined;
       /** Only `--rerun` may try again. */
       readonly unsettled?: boolean | undefined;
     }

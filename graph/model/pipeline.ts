@@ -11,6 +11,8 @@ export interface ParamDefinition {
   readonly choices?: readonly string[] | undefined;
   readonly env?: string | undefined;
   readonly remember?: boolean | undefined;
+  /** `TARGET` or `TARGET.FIELD`: the value that a remembered parameter lapses with. */
+  readonly about?: string | undefined;
   readonly subject?: boolean | undefined;
   readonly "names-subject"?: string | undefined;
 }

@@ -61,7 +61,7 @@ test.runIf(hasTerminal)("on a terminal the view is drawn, and Ctrl-C erases it",
       last: { needs: [slow], run: "true" }
       slow: { needs: [quick], run: sleep 600 }
       quick: { run: echo hello }`);
-  const terminal = onTerminal(["make"], dir);
+  const terminal = onTerminal(["make", "--verbose"], dir);
   await terminal.shows(/1\/3 ended, 1 working/).finally(() => terminal.type("\x03"));
   const { status, seen } = await terminal.ended;
   expect(status).toBe(130);
@@ -84,7 +84,7 @@ describe("--trace", () => {
 
   test("writes lanes that do not overlap and prints the critical path, also when nothing is to do", async () => {
     const { start, read, write, remove } = project(pipeline);
-    const make = () => start(["make", "-j", "2", "--trace", "t.json"]);
+    const make = () => start(["make", "-v", "-j", "2", "--trace", "t.json"]);
     const first = make();
     await until(() => /built +early/.test(first.seen.stderr)).finally(() => write({ go: "" }));
     expect((await first.ended).stderr).toMatch(/Critical path.*\n {2}beside .*\n {2}late .*\n {2}all /);

@@ -164,7 +164,7 @@ export class Project {
   }
 
   startMake(...args: string[]) {
-    return this.start("make", "--json", ...(this.mode.name === "job" ? ["--submit"] : []), ...args);
+    return this.start("make", "--json", "--verbose", ...(this.mode.name === "job" ? ["--submit"] : []), ...args);
   }
 
   /** Runs `make`, however it ends. `ran` is what has run since the last `make`. */

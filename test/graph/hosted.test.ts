@@ -117,7 +117,7 @@ describe.concurrent("detached work", () => {
 
   test("two commands at once run it once", async () => {
     const here = project(slow);
-    const both = [1, 2].map(() => here.start(["make", "--json"]));
+    const both = [1, 2].map(() => here.start(["make", "--json", "--verbose"]));
     await until(() => both.every(({ seen }) => seen.stderr.includes("working")));
     here.write({ "scratch/go": "" });
     for (const { ended } of both) expect(made(await ended).targets.slow!.value).toBe(42);

@@ -1,4 +1,6 @@
 // Parameters are never rounded, and never fall back on a default because their file is damaged.
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { project } from "../support/project.ts";
 
@@ -54,5 +56,54 @@ describe.concurrent("parameters", () => {
     expect((await here.run(["make", "--steps", "9007199254740993"])).stderr).toContain("type: string");
     expect((await here.run(["make"], { STEPS: "1e-999" })).stderr).toMatch(/STEPS.*cannot be kept exactly/);
     expect(here.ran()).toEqual([]);
+  });
+});
+
+describe.concurrent("a parameter that is about a value", () => {
+  const definition = `
+    params:
+      skip: { type: map, remember: true, about: pin.head }
+      queue: { remember: true }
+    targets:
+      use: { always: true, needs: [pin], env: { S: "\${{ params.skip.a }}\${{ params.skip.b }}", Q: "\${{ params.queue }}" }, run: 'echo "$S/$Q" >>$RAN' }
+      pin: { run: cp head "$VALUE" }`;
+  async function skipping() {
+    const here = project(definition, { head: '{"head": 1, "base": 1}' });
+    await here.make(["--skip", "a=old", "--queue", "long"]);
+    expect(here.ran()).toEqual(["old/long"]);
+    return here;
+  }
+
+  test("lasts while that value does, and no longer", async () => {
+    const here = await skipping();
+    here.write({ head: '{"head": 1, "base": 2}' });
+    expect((await here.make(["--rerun", "pin"])).states.pin).toBe("built");
+    here.write({ head: '{"head": 2, "base": 2}' });
+    expect((await here.make(["--rerun", "pin", "--skip", "b=new"])).text).toContain("forgotten: --skip");
+    await here.make();
+    expect(here.noted()).toEqual(["old/long", "new/long", "new/long"]);
+  });
+
+  test("ends when only that target is made, and is not used while the value is unknown", async () => {
+    const here = await skipping();
+    here.remove("head");
+    expect((await here.make(["--rerun", "pin"])).status).toBe(1);
+    here.write({ head: '{"head": 2}' });
+    await here.make(["pin", "--rerun", "pin"]);
+    await here.make();
+    expect(here.ran()).toEqual(["/long"]);
+  });
+
+  test.each([
+    [[], "old/"],
+    [["--rerun", "pin"], "/"],
+  ])("remembered without that value, and made with %j, gives %s", async (flags, seen) => {
+    const here = await skipping();
+    const file = here.path(".omega-pipeline/params/all/subjects");
+    const stored = JSON.stringify({ format: 1, subject: "", values: { skip: { a: "old" } } });
+    writeFileSync(join(file, readdirSync(file)[0]!), stored);
+    here.write({ head: '{"head": 2}' });
+    await here.make(flags);
+    expect(here.ran()).toEqual([seen]);
   });
 });

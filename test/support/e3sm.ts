@@ -44,7 +44,7 @@ export function workspace({ answer = "42", image = 1, branch = "master" } = {}) 
       const PATH = `${resolve("fixtures/e3sm/bin")}:${process.env.PATH}`;
       const env = { PATH, HOME: home, GITHUB_STEP_SUMMARY: summary, ...more };
       const server = ["--inputdata-server", `file://${home}/server`];
-      const ended = made(await run(["make", "--json", ...server, ...args], { cwd: dir, env }));
+      const ended = made(await run(["make", "--json", "--verbose", ...server, ...args], { cwd: dir, env }));
       return { ...ended, summary: readFileSync(summary, "utf8") };
     },
   };

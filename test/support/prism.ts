@@ -55,7 +55,8 @@ export function prism({ mpi = false, cases = readdirSync(join(fixture, "regressi
     write: (files: Record<string, string>) => writeFiles(dir, files),
     run: (args: string[], env?: Options["env"]) =>
       run(args, { cwd: dir, env: { PATH: path, HOME: join(checkout, "home"), ...env } }),
-    make: async (args: string[] = [], env?: Options["env"]) => made(await self.run(["make", "--json", ...args], env)),
+    make: async (args: string[] = [], env?: Options["env"]) =>
+      made(await self.run(["make", "--json", "--verbose", ...args], env)),
     /** The calls since the last look, as `fobis ARGS` and `mpirun DIR`, sorted. */
     calls() {
       const file = join(checkout, "calls");

@@ -22,7 +22,8 @@ export function project(pipeline: string, files: Record<string, string> = {}) {
     define: (text: string) => writeFiles(dir, { "pipeline.yaml": pipelineText(text, ranFile) }),
     run: (args: string[], env?: Options["env"]) => run(args, { cwd: dir, env }),
     start: (args: string[], env?: Options["env"]) => start(args, { cwd: dir, env }),
-    make: async (args: string[] = [], env?: Options["env"]) => made(await self.run(["make", "--json", ...args], env)),
+    make: async (args: string[] = [], env?: Options["env"]) =>
+      made(await self.run(["make", "--json", "--verbose", ...args], env)),
     /** What scripts have noted so far, in order. */
     noted: () => (existsSync(ranFile) ? readFileSync(ranFile, "utf8").split("\n").filter(Boolean) : []),
     /** What scripts have noted since the last call, sorted. */

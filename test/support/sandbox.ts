@@ -27,8 +27,8 @@ export class Sandbox {
   start = (args: string[], env?: Options["env"]) =>
     start(["sandbox", this.dir, "--", ...args], { cwd: join(this.dir, ".."), env });
   run = (args: string[]) => this.start(args).ended;
-  /** `make ARGS --json` */
-  make = async (args: string[]) => made(await this.run(["make", ...args, "--json"]));
+  /** `make ARGS --json --verbose` */
+  make = async (args: string[]) => made(await this.run(["make", ...args, "--json", "--verbose"]));
 
   /** What Polaris has begun on a machine, as `ACTION DIR` lines: all of them, or one action's, which may be CIME's. */
   activity(machine: string, action?: "build" | "setup" | "suite" | "ctest-setup" | "ctest" | `cime-${string}`) {

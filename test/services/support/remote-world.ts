@@ -42,7 +42,7 @@ export async function remoteWorld(host: string, clients: Clients) {
   const sshd = await moveBehindSshd(world, host, clients);
   const env = { ...clients.env, ...sshd.env };
   const coupled = (args: string[]) => (args.includes("--coupled") ? [] : ["--coupled", "none"]);
-  const makeArgs = (args: string[]) => ["make", `report:${machine}`, ...args, ...coupled(args), "--json"];
+  const makeArgs = (args: string[]) => ["make", `report:${machine}`, ...args, ...coupled(args), "--json", "--verbose"];
   const relative = (line: string) => line.replace(`${world.on(machine, "work")}/`, "");
   const stallFile = world.on(machine, "stalled");
   const release = () => rmSync(stallFile, { force: true });
