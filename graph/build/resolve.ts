@@ -88,8 +88,10 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
     recipe.call = call;
     Object.assign(ingredients, call.ingredients);
   };
+  let unmet: Stop | undefined;
+  const noteUnmet = (stop: Stop) => Effect.sync(() => (unmet = stop));
   const parts = [
-    needs && Effect.map(links.needs(), takeNeeds),
+    needs && Effect.map(Effect.tapError(links.needs(), noteUnmet), takeNeeds),
     wants && Effect.map(links.wants(), takeWants),
     definition.recalls && Effect.map(links.recalls(), takeRecalled),
     declared && Effect.map(links.scope.evaluate(declared, "env"), takeEnv),
@@ -100,9 +102,11 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
     return recipe;
   };
   if (parts.length === 0) return Effect.sync(finish);
-  // A skipped need reads as null, which may not suit the arguments; the skip is what counts.
-  const excuse = (stop: Stop) =>
-    stop._tag === "Mistake" && recipe.skipped ? Effect.succeed(recipe) : Effect.fail(stop);
+  // A need that was skipped or not built may read as null, which may not suit the arguments. What became of the need counts.
+  const excuse = (stop: Stop) => {
+    if (stop._tag !== "Mistake") return Effect.fail(stop);
+    return recipe.skipped ? Effect.succeed(recipe) : Effect.fail(unmet ?? stop);
+  };
   return Effect.catchAll(Effect.map(allOrWorst(parts), finish), excuse);
 }
 

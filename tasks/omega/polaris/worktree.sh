@@ -7,14 +7,16 @@ refuse() {
   exit 1
 }
 marked() { [ "$(cat "$tree.$1" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
-ready() { marked ready && { [ -z "$all" ] || marked all-submodules; }; }
-check_out() {
-  patient_git -C "$tree" submodule init -- "$1"
-  git -C "$tree" submodule update --init --recursive --force -- "$1" </dev/null
+# The utility's cleanup leaves .all-submodules behind, so the mark counts only if the tree has not been made again since.
+has_all() { marked all-submodules && [ ! "$tree.ready" -nt "$tree.all-submodules" ]; }
+ready() { marked ready && { [ -z "$all" ] || has_all; }; }
+add_submodules() {
+  check_out "$tree" "$@" ||
+    refuse "Could not check out the submodules of $tree. See with \`omega-pipeline doctor\` whether this machine can read them, and check the addresses in its .gitmodules."
 }
 finish() {
   if [ -n "$all" ]; then
-    check_out .
+    add_submodules .
     echo "$commit" >"$tree.all-submodules"
   fi
   exit 0
@@ -53,8 +55,10 @@ if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; 
   # Forced twice, git takes over the entry of a tree that was purged, or killed while it was being added.
   patient_git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
+paths=()
 while IFS= read -r path; do
-  if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then check_out "$path"; fi
+  if [ -n "$(git -C "$tree" ls-tree HEAD -- "$path")" ]; then paths+=("$path"); fi
 done <<<"$submodules"
+[ ${#paths[@]} = 0 ] || add_submodules "${paths[@]}"
 echo "$commit" >"$tree.ready"
 finish

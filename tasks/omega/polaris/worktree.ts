@@ -1,11 +1,12 @@
 // The `polaris.worktree` task kind, which checks out an Omega commit on a host.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type TaskKind } from "../../../graph/index.ts";
+import { Failed, type Host, sh, type TaskKind } from "../../../graph/index.ts";
 import { patientGit } from "../../../resources/git-contention.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { lastLines } from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";
+import submodulesScript from "./submodules.sh";
 import script from "./worktree.sh";
 
 const Args = Schema.Struct({
@@ -23,6 +24,12 @@ export const sameDisk: string = `device() { df -P "$1" | tail -n 1 | cut -d ' ' 
 same_disk() { [ "$(device "$1")" = "$(device "$2")" ]; }
 `;
 
+/** The `.git` of each submodule. They go missing if Polaris's utility makes the tree again with fewer submodules. */
+const checkedOut = (host: Host, tree: string) =>
+  Effect.map(host.exec(sh`git -C ${tree} submodule --quiet foreach 'echo "$sm_path"'`), ({ stdout }) =>
+    (stdout.match(/.+/g) ?? []).map((path) => `${tree}/${path}/.git`),
+  );
+
 export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
 
 export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = {
@@ -38,7 +45,7 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
       const name = commit.slice(0, 12);
       const tree = `${host.root}/omega/${name}`;
       const { status, log } = yield* step("worktree", {
-        script: patientGit + sameDisk + script,
+        script: patientGit + sameDisk + submodulesScript + script,
         lock: `omega-${name}`,
         env: {
           tree,
@@ -50,7 +57,8 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
         },
       });
       const files = [`${tree}.ready`, `${tree}/.git`, ...(all ? [`${tree}.all-submodules`] : [])];
-      if (status === 0) return { value: { dir: tree, commit }, files };
+      if (status === 0)
+        return { value: { dir: tree, commit }, files, witnesses: all ? yield* checkedOut(host, tree) : [] };
       const detail = yield* lastLines(host, log);
       const [, evidence = detail, refusal] = /^(.*?)\n?^refused: (.*)/ms.exec(detail) ?? [];
       return yield* new Failed({ reason: refusal ?? `Git could not prepare ${tree}.`, detail: evidence, log });
