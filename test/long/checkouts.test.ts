@@ -106,7 +106,7 @@ describe("baselines ahead of time, on checkouts of our own", () => {
       [`baseline-build:${row}`]: "adopted",
       [`baseline:${row}`]: "built",
     });
-    const dir = world.on(row, "work/polaris", main.slice(0, 12));
+    const dir = world.on(row, "work/polaris", `${main.slice(0, 12)}-chrysalis_intel`);
     expect(next.targets[`checkout:${row}`]!.value.baseline).toMatchObject({ dir, commit: main });
     expect(usersFiles()).toBe(before);
   });
@@ -136,10 +136,21 @@ describe("baselines ahead of time, on checkouts of our own", () => {
     world.commit("polaris", "refs/heads/old", { "polaris/machines/aurora.cfg": renamed }, { from: "main" });
     const run = await world.make(["checkout:aurora", "--pr", "", "--polaris-ref", "old", "--deploy-polaris"]);
     const [cpu, gpu] = ["intel", "intelgpu"].map((name) => run.targets[`checkout:aurora/${name}`]!.value?.test);
-    expect([cpu, gpu], run.stderr).toMatchObject([
-      { compiler: "oneapi-ifx" },
-      { compiler: "oneapi-ifxgpu", dir: cpu?.dir },
-    ]);
+    expect([cpu, gpu], run.stderr).toMatchObject([{ compiler: "oneapi-ifx" }, { compiler: "oneapi-ifxgpu" }]);
+  });
+
+  test("a row builds while the machine's other row is being deployed", async () => {
+    world.hook(
+      "frontier",
+      `count() { grep -c "^$1 " ~/activity.log; }
+      await() { until [ "$(count "$1")" -ge "$2" ] || ((SECONDS > 60)); do sleep 0.1; done; }
+      [ "$1 $(count deploy)" != "deploy 2" ] || { touch ~/deploying; await build 1; }`,
+    );
+    await world.make(["checkout:frontier/craygnu", "--deploy-polaris"]);
+    const second = world.make(["checkout:frontier/craygnu-mphipcc", "--deploy-polaris"]);
+    await until(() => existsSync(world.on("frontier", "deploying")));
+    const first = await world.make(["baseline-build:frontier/craygnu"]);
+    expect([first.status, (await second).status], first.stderr).toEqual([0, 0]);
   });
 });
 

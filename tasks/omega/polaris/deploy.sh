@@ -18,9 +18,11 @@ git -C "$repo" rev-parse --quiet --verify "refs/pinned/$commit" >/dev/null || {
 }
 
 if ! { [ -e "$tree/.git" ] && git -C "$tree" reset --quiet --hard "$commit"; }; then
-  rm -rf "$tree" "$tree".*.ready
+  rm -rf "$tree"
   patient_git -C "$repo" worktree add --force --force --detach "$tree" "$commit"
 fi
+# deploy.py would fetch this one over ssh.
+[ -z "$(git -C "$tree" ls-tree HEAD -- jigsaw-python)" ] || check_out "$tree" jigsaw-python
 
 knows() { grep -qi "^mpi_${1//-/_} *[=:]" "$tree/polaris/machines/$machine.cfg"; }
 if [ -n "$former" ] && ! knows "$compiler" && knows "$former"; then compiler=$former; fi

@@ -8,6 +8,7 @@ import { polarisUrls, short } from "../pins/names.ts";
 import script from "./deploy.sh";
 import { inspect, type Row } from "./inspect.ts";
 import { cleanLogin, type Polaris } from "./invoke.ts";
+import submodulesScript from "./submodules.sh";
 
 /** A checkout that can serve, and the files without which it has to be chosen again. */
 export interface UsableCheckout {
@@ -15,14 +16,14 @@ export interface UsableCheckout {
   readonly files: readonly string[];
 }
 
-const markOf = ({ machine, compiler }: Row, mark: "ready" | "begun"): string => `.${machine}_${compiler}.${mark}`;
+/** Each row has a tree of its own, since a deployment rewrites the one environment in its tree. */
+const treeSuffix = ({ machine, compiler }: Row): string => `-${machine}_${compiler}`;
 
 /** The checkout of our own that was last deployed for a row, if it can still serve. */
 export const latestDeployed = (host: Host, row: Row): Effect.Effect<Polaris | null, HostError> =>
   Effect.gen(function* () {
-    const mark = markOf(row, "ready");
-    const { stdout } = yield* host.exec(sh`ls -dt ${host.root}/polaris/*${mark}`);
-    const tree = stdout.split("\n")[0]?.slice(0, -mark.length);
+    const { stdout } = yield* host.exec(sh`ls -dt ${host.root}/polaris/*${treeSuffix(row)}.ready`);
+    const tree = stdout.split("\n")[0]?.slice(0, -".ready".length);
     if (!tree) return null;
     const checked = inspect(host, tree, row, { contains: "HEAD", otherwise: "add --deploy-polaris" });
     return yield* Effect.catchTag(checked, "Failed", () => Effect.succeed(null));
@@ -37,8 +38,8 @@ export const ownCheckout = (
 ): Effect.Effect<UsableCheckout | null, Stop, Settings> =>
   Effect.gen(function* () {
     const { machine, compiler, former } = row;
-    const tree = `${host.root}/polaris/${commit.slice(0, 12)}`;
-    const [ready, begun] = [tree + markOf(row, "ready"), tree + markOf(row, "begun")];
+    const tree = `${host.root}/polaris/${commit.slice(0, 12)}${treeSuffix(row)}`;
+    const [ready, begun] = [`${tree}.ready`, `${tree}.begun`];
     const checked = inspect(host, tree, row, { contains: commit, otherwise: "add --deploy-polaris" }).pipe(
       Effect.filterOrFail(
         (polaris) => polaris.commit === commit,
@@ -59,8 +60,8 @@ export const ownCheckout = (
     if (!underWay) yield* host.write(begun, "");
     const urls = polarisUrls((yield* (yield* Settings).here).polarisFork).join("\n");
     const { status, log } = yield* step(`deploy-${commit.slice(0, 12)}`, {
-      script: `${patientGit}clean_login() { ${cleanLogin} "$@"; }\n${script}`,
-      // All trees share the clone, and a tree's compilers share its environment.
+      script: `${patientGit}${submodulesScript}clean_login() { ${cleanLogin} "$@"; }\n${script}`,
+      // All trees share the clone.
       lock: "polaris-deploy",
       env: { tree, ready, begun, commit, urls, machine, compiler, former: former ?? "" },
     });

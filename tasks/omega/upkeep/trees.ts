@@ -43,13 +43,14 @@ const treeAt = (host: Host, path: string, isBusy: boolean): Effect.Effect<Candid
     },
   );
 
-/** Omega's or Polaris's worktrees, which are named by their commits, and the marks that have outlived theirs. */
+/** Omega's or Polaris's worktrees, which are named by their commits and, for Polaris, their rows, and the marks that have outlived theirs. */
 export const treesIn = (host: Host, dir: string, names: readonly string[]): Effect.Effect<Candidate[], HostError> => {
   const present = new Set(names);
-  const busy = new Set(names.filter((name) => /\.(lock|begun)$/.test(name)).map((name) => name.slice(0, 12)));
+  const busy = new Set(names.filter((name) => /\.(lock|begun)$/.test(name)).map((name) => name.split(".")[0]));
   const judge = (name: string): Effect.Effect<Candidate[], HostError> => {
     const path = `${dir}/${name}`;
-    const [, tree, suffix] = /^([0-9a-f]{12})(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
+    const [, tree, suffix] =
+      /^([0-9a-f]{12}(?:-[\w-]+_[\w-]+)?)(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
     if (name === "polaris.git")
       return Effect.succeed([{ path, kind: "clone", why: "", keep: "the worktrees belong to it" }]);
     if (!tree) return Effect.succeed([unrecognised(path)]);
