@@ -59,12 +59,14 @@ export interface Submitter {
   command(behind: readonly string[], options: QueueOptions): string;
   /** The words that stand just before the job's id in its output. */
   readonly idAfter: string;
+  /** Words that it prints before it calls the scheduler. If it ends without them, there is no job. */
+  readonly announcement: string;
 }
 
 export interface Job {
   /** A batch script, relative to the target's directory, from which it is submitted; or what submits one. */
   readonly script: string | Submitter;
-  /** A file that gets the job's id and a newline. */
+  /** A file that gets the job's id and a newline. If someone else has put an id there first, that job is followed instead. */
   readonly idFile?: string;
   /** Runs just before a submission, which may be days after the script was written, and never once there is a job. */
   readonly check?: Effect.Effect<void, Stop>;

@@ -105,6 +105,16 @@ describe("coupled tests, control and diffs", () => {
     expect((await world.make(args)).status).toBe(1);
     expect(begun("submit")).toEqual(["ERP", "ERS_D", "PEM_D", "PEM_D"]);
   });
+
+  test("a case.submit that fails before it calls the scheduler is simply tried again", async () => {
+    world.hook("aurora", '[ "$1" != cime-inputs ]');
+    const [target, args] = [`coupled-case:${row}/ERI.g.C`, [`coupled:${row}`, "--coupled", "ERI.g.C", "--submit"]];
+    const failed = await world.make(args);
+    expect(failed.targets[target]!.reason).toContain("before it reached the scheduler");
+    expect(failed.stderr).toContain("Could not find all inputdata");
+    world.hook("aurora", null);
+    expect((await world.make(args)).targets[target]!.value).toMatchObject({ failedIn: null });
+  });
 });
 
 test("no control runs when develop is the baseline, and diffs names the other rows that differ", async () => {

@@ -1,5 +1,5 @@
 // A suite that resumes after a kill must reach the verdicts that an uninterrupted one would.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
@@ -53,5 +53,48 @@ describe("a resumed suite", () => {
     expect(tasks.failed).toEqual(["ocean/planar/horizontal_mixing"]);
     const log = readFileSync(`${dir}/case_outputs/ocean_planar_merry_go_round.log`, "utf8");
     expect(log).toContain("already completed");
+  });
+});
+
+describe("a suite's job that we did not start", () => {
+  let world: Sandbox;
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  test("is followed if Polaris's utility has submitted our baseline", async () => {
+    const target = `baseline:${row}`;
+    const { reason } = (await world.make([target])).targets[target]!;
+    const dir = /cd (\S+)/.exec(reason ?? "")![1]!;
+    // The local queue's submit command is put in place by the first submission.
+    await world.make([`ctest:${row}`, "--pr", "2", "--push", "--submit"]);
+    world.hook(row, '[ "$1" != suite ] || until [ -e ~/go ] || ((SECONDS > 100)); do sleep 0.1; done');
+    const submit = "bash ~/work/.omega-pipeline/queue/submit.sh job_script.omega_pr.sh";
+    const id = world
+      .shell("chrysalis", `cd ${dir}; ${submit} | cut -d ' ' -f 3 >job_id; cat job_id`)
+      .stdout.match(/^\d+$/m)![0];
+    const waiting = await world.make([target, "--submit", "--wait", "2s"]);
+    expect(waiting.status, waiting.stderr).toBe(4);
+    writeFileSync(world.on(row, "go"), "");
+    expect((await world.make([target, "--submit"])).targets[target]!.value).toMatchObject({ job: id });
+    expect(world.activity(row, "suite")).toHaveLength(1);
+  });
+
+  test("still finds a difference if it starts again, as a requeued job does, after a kill in a comparison", async () => {
+    const target = `suite:${row}`;
+    const dir = /cd (\S+)/.exec((await world.make([target])).targets[target]!.reason ?? "")![1]!;
+    world.hook(row, 'case "$1 $2" in compare*/merry_go_round) kill -9 $PPID ;; esac');
+    world.job(row, dir);
+    world.hook(row, null);
+    const { tasks } = (await world.make([target, "--submit"])).targets[target]!.value;
+    expect([tasks.differing.length, tasks.identical]).toEqual([2, 2]);
+    expect(readFileSync(`${dir}/job_script.omega_pr.sh`, "utf8").match(/guard_restart/g)).toHaveLength(1);
+  });
+
+  test("is quoted from both of its logs if it dies under PBS", async () => {
+    const traceback = 'echo "KeyError: nodes" >"$2/polaris_omega_pr.e$OMEGA_PIPELINE_JOB_ID"';
+    world.hook(row, `[ "$1" != suite ] || { ${traceback}; exit 1; }`);
+    const { stderr } = await world.make([`suite:${row}`, "--rerun", "suite", "--submit"]);
+    expect(stderr).toContain("KeyError: nodes");
   });
 });

@@ -22,6 +22,7 @@ import {
   isSubmission,
   parseAttempt,
   type StoredAttempt,
+  submitSeconds,
   tokenOf,
   type Verdict,
 } from "./attempt.ts";
@@ -287,7 +288,15 @@ export class AttemptStore {
   stop(attempt: StoredAttempt, reason: string): Effect.Effect<void, HostError> {
     return Effect.gen(this, function* () {
       const { host } = this;
-      const steps = (yield* this.steps(attempt)).filter((step) => !isSubmission(step));
+      // A submission is left to name its job, unless it has taken so long that it must be waiting for something.
+      const mayStop = (step: string) =>
+        isSubmission(step)
+          ? Effect.map(
+              call(host, sh`age_of ${this.homeOf(attempt)}/${step}/owner || echo 0`),
+              (age) => Number(age) > submitSeconds,
+            )
+          : Effect.succeed(true);
+      const steps = yield* Effect.filter(yield* this.steps(attempt), mayStop);
       yield* Effect.forEach(steps, (step) => requestStop(host, `${this.homeOf(attempt)}/${step}`, reason), together);
       const job = attempt.adopted ? null : yield* this.jobOf(attempt);
       const phase = job && (yield* host.scheduler.state(job.id, job.token)).phase;

@@ -77,3 +77,6 @@ export function redone({ after }: ResolvedTarget, then: Readonly<Record<string, 
   const other = after.find(({ label, attempt }) => then[label] !== attempt);
   return other && `it ran after another attempt at ${other.label}`;
 }
+
+/** Seconds within which a scheduler's submit command answers, if it answers at all. */
+export const submitSeconds = 60;

@@ -15,16 +15,16 @@ import { describeJob, type JobState, type QueuedJob } from "../../services/sched
 import { Slots } from "../../services/slots.ts";
 import { describeWork, type JobOptions, passedOf, type Standing } from "../../services/target.ts";
 import type { Job, JobEnd, Submitter } from "../../services/task.ts";
-import { tokenOf } from "./attempt.ts";
+import { submitSeconds, tokenOf } from "./attempt.ts";
 import { call } from "./runtime.ts";
 import { awaitStep, startStep } from "./steps.ts";
 import { type HostedTarget, type OpenAttempt, stillOurs } from "./target.ts";
 
-/** A submit command that hangs is ended, and its job looked for by its token. */
-const submitLimit = { seconds: 60, reason: "the submit command did not answer" };
-
-/** A submitter may first have to fetch the job's input. */
-const submitterLimit = { ...submitLimit, seconds: 3600 };
+/**
+ * A submit command that hangs is ended, and its job looked for by its token. A submitter has no limit, since it may
+ * first fetch the job's input, or wait for room in the queue.
+ */
+const submitLimit = { seconds: submitSeconds, reason: "the submit command did not answer" };
 
 /**
  * Bash that runs a submitter, and leaves the id in the step's directory, where it is found without knowing the submitter.
@@ -102,7 +102,7 @@ const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Rep
     const log = `${step}/log`;
     // `--wait` must not leave before a chain knows of its latest job.
     const isChained = target.job?.chain && typeof job.script === "string";
-    yield* awaitStep(open, `submit.${number}`, "submitting", "moment", isChained ? {} : undefined);
+    const end = yield* awaitStep(open, `submit.${number}`, "submitting", "moment", isChained ? {} : undefined);
     const read = (file: string) => host.read(`${step}/${file}`);
     const [words, lookedUp, untaken] = yield* Effect.forEach(["log", "id", "untaken"], read, together);
     const token = typeof job.script === "string" ? tokenOf(attempt, number) : undefined;
@@ -111,6 +111,12 @@ const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Rep
     // With no reply at all, another command may have finished the attempt and removed its steps.
     if (!words) yield* stillOurs(open);
     const said = firstError(words ?? "")?.replaceAll("\n", " ") ?? "no reply";
+    if (typeof job.script !== "string" && end.is === "ended" && !words?.includes(job.script.announcement)) {
+      const detail = words?.trimEnd().split("\n").slice(-8).join("\n");
+      const reason =
+        "its submit command failed before it reached the scheduler. Mend what its log shows, and run make again";
+      return yield* new Failed({ reason, detail, log });
+    }
     const refusal = host.scheduler.refusal(words ?? "");
     if (refusal === "later" || untaken) return { later: said };
     if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
@@ -165,7 +171,7 @@ const submit = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Repl
       const settings =
         typeof given === "string"
           ? { script: line, limit: submitLimit }
-          : { script: keepingId(line, given, `${store.homeOf(attempt)}/${name}`), limit: submitterLimit };
+          : { script: keepingId(line, given, `${store.homeOf(attempt)}/${name}`) };
       yield* stillOurs(open);
       yield* startStep(open, name, settings, `${command.hosts.batchSystems.submitVariables} ${secrets.join(" ")}`);
       const reply = yield* replyTo(open, job, number);
@@ -184,10 +190,15 @@ export const runJob = (open: OpenAttempt, job: Job): Effect.Effect<JobEnd, Stop>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { target, root, store, host, standing, cwd } = hosted;
+    const idFile = job.idFile && posix.resolve(cwd, job.idFile);
     let number = yield* store.submissions(attempt);
     for (let [isNew, untaken] = [number === 0, 0]; ; isNew = true) {
       const ended = root.jobsEnded.value;
-      const reply = yield* isNew ? submit(open, job, ++number) : replyTo(open, job, number);
+      const theirs = isNew && idFile ? /^\d[\w.-]*/.exec((yield* host.read(idFile)) ?? "")?.[0] : undefined;
+      if (theirs) hosted.note(`following job ${theirs}, which something else submitted from ${cwd}`);
+      const reply: Reply = theirs
+        ? { id: theirs }
+        : yield* isNew ? submit(open, job, ++number) : replyTo(open, job, number);
       hosted.at({ detached: false });
       if ("later" in reply) {
         if (reply.isUntaken && ++untaken === mostUntaken) {
@@ -204,9 +215,10 @@ export const runJob = (open: OpenAttempt, job: Job): Effect.Effect<JobEnd, Stop>
         if (isNew) yield* hosted.wait("turn", `to be submitted when the scheduler takes it (${reply.later})`, room);
         continue;
       }
-      if (job.idFile) yield* host.write(posix.resolve(cwd, job.idFile), `${reply.id}\n`);
-      const end = yield* awaitJob(hosted, reply, isNew);
+      if (idFile && !theirs) yield* host.write(idFile, `${reply.id}\n`);
+      const end = yield* awaitJob(hosted, reply, isNew && !theirs);
       if (end.dropped) {
+        if (idFile) yield* host.exec(sh`rm -f ${idFile}`);
         hosted.note(
           `the scheduler deleted job ${reply.id} along with a job ahead of it, so it has to be submitted again`,
         );

@@ -44,6 +44,7 @@ const caseSubmit = (scheduler: Scheduler, loadScript: string, dir: string): Subm
     ]);
   },
   idAfter: "Submitted job case.test with id ",
+  announcement: "submit_jobs case.test",
 });
 
 export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {

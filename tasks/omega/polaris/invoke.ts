@@ -101,21 +101,25 @@ export const submit = (context: TaskContext, polaris: Polaris, script: string): 
 export const howItEnded = ({ id, killed }: JobEnd): string =>
   `Job ${id} ${killed ? `was killed (${killed})` : "ended"}`;
 
-/** The failure of a job that has left the queue without its results, with the end of its log. */
+/** The failure of a job that has left the queue without its results, with the end of its logs. */
 export const unfinished = (
   { host, dir }: TaskContext,
   job: JobEnd,
   { got, cutShort }: { readonly got: string; readonly cutShort: boolean },
 ): Effect.Effect<never, Stop> =>
   Effect.gen(function* () {
-    const name = (yield* host.list(dir, 1)).find((file) => file.endsWith(`.o${job.id.split(".")[0]}`));
-    const log = name && `${dir}/${name}`;
+    // Under PBS, tracebacks go to a second file.
+    const names = yield* host.list(dir, 1);
+    const logs = ["o", "e"]
+      .flatMap((stream) => names.find((file) => file.endsWith(`.${stream}${job.id.split(".")[0]}`)) ?? [])
+      .map((name) => `${dir}/${name}`);
+    const ends = yield* Effect.forEach(logs, (log) => lastLines(host, log));
     return yield* new Failed({
       code: testFailure,
       reason: `${howItEnded(job)} ${got}.`,
       cutShort,
-      log,
-      detail: log && (yield* lastLines(host, log)),
+      log: logs.findLast((_, index) => ends[index]) ?? logs[0],
+      detail: ends.filter(Boolean).join("\n") || undefined,
     });
   });
 

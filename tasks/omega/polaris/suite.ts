@@ -7,7 +7,6 @@ import {
   type Result,
   type Stop,
   type Surroundings,
-  sh,
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
@@ -15,7 +14,7 @@ import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
 import { checkCheckoutUnmoved, crashed, invoke, Polaris, submit, testFailure, unfinished } from "./invoke.ts";
-import resumeScript from "./resume.sh";
+import { guardRestarts, prepareResume } from "./resume.ts";
 import {
   JOB_ID,
   PROVENANCE,
@@ -131,20 +130,6 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
     }
   });
 
-/** Lets the same job script go on where a killed job stopped, and makes it repeat every step that has no sure verdict. */
-const prepareResume = (context: TaskContext, name: string) =>
-  Effect.gen(function* () {
-    const { host, dir } = context;
-    const tasks = (yield* resultsIn(host, dir, name))?.tasks ?? [];
-    const paths = (ranToEnd: boolean) =>
-      tasks.filter(({ execution }) => (execution === "pass") === ranToEnd).map(({ path }) => path);
-    const { status, log } = yield* context.step("resume", {
-      script: `${sh`rm -f ${JOB_ID}; finished=(${paths(true)}) unfinished=(${paths(false)})`}\n${resumeScript}`,
-    });
-    if (status === 0) return;
-    return yield* new Failed({ reason: `The suite in ${dir} cannot resume. Make it again, to set it up afresh.`, log });
-  });
-
 export const suite: TaskKind<Args, Suite> = {
   name: "polaris.suite",
   description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
@@ -157,7 +142,8 @@ export const suite: TaskKind<Args, Suite> = {
     Effect.gen(function* () {
       const name = suiteNamedIn(args.command) ?? "";
       const results = resultsIn(context.host, context.dir, name);
-      yield* context.resumed ? prepareResume(context, name) : setUp(args, context);
+      yield* context.resumed ? prepareResume(context, yield* results) : setUp(args, context);
+      yield* guardRestarts(context, `job_script.${name}.sh`);
       context.progress(Effect.map(results, (sofar) => sofar && tasksDone(sofar)));
       const job = yield* submit(context, args.polaris, `job_script.${name}.sh`);
       const ended = Effect.gen(function* () {
