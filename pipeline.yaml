@@ -97,9 +97,9 @@ targets:
         - { machine: pm-gpu, compiler: gnugpu, mpi: mpich }
       queues: # Polaris asks for half an hour of the debug queue, which here is too short and allows too few jobs.
         aurora: { queue: capacity, walltime: "01:00:00", chain: row }
-        frontier: { qos: normal, walltime: "01:00:00", by: qos }
-        pm-cpu: { by: qos }
-        pm-gpu: { by: qos }
+        frontier: { qos: normal, walltime: "01:00:00", by: qos, longer: { than: 2h, queue: extended } }
+        pm-cpu: &nersc { by: qos, longer: { than: 30m, qos: regular } }
+        pm-gpu: *nersc
       options: ${{ params }}
       force: ${{ params.force }}
       coupled: ${{ params.coupled }}

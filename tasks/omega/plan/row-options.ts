@@ -37,15 +37,19 @@ export function rowOptions(options: Options, places: RowScopes): Record<(typeof 
 type Queue = Readonly<Record<string, unknown>>;
 
 /**
- * A row's `job` options. Polaris's jobs take the machine's own, under the user's; CIME, which knows the machine, takes
- * only the user's. Among the machine's, `by` says what `--queue` sets.
+ * A row's `job` options. The user's override the machine's own, whose wall time is only for Polaris's jobs, since CIME
+ * has one for each test. Among the machine's, `by` says what `--queue` sets, and `longer` gives the options for a
+ * `--walltime` that is longer `than` the usual queue allows.
  */
 export function queuesOf(
   standard: Queue,
   options: Options,
   places: RowScopes,
 ): Record<"queue" | "coupled-queue", Queue> {
-  const { by = "queue", chain, ...own } = standard;
+  const { by = "queue", chain, walltime, longer, ...own } = standard;
+  const { than, ...roomier } = (longer ?? {}) as Queue;
+  const seconds = (time: unknown) => parseDuration(String(time)) ?? Number.NaN;
+  const isLonger = seconds(valueAt(options.walltime, places)) > seconds(than);
   const asked = Object.entries({
     [String(by)]: valueAt(options.queue, places),
     walltime: valueAt(options.walltime, places),
@@ -53,7 +57,8 @@ export function queuesOf(
     chain: chain === "row" ? places[0] : chain,
   });
   const overrides = Object.fromEntries(asked.filter(([, value]) => value !== undefined));
-  return { queue: { ...own, ...overrides }, "coupled-queue": overrides };
+  const both = { ...own, ...(isLonger ? roomier : {}), ...overrides };
+  return { queue: walltime === undefined ? both : { walltime, ...both }, "coupled-queue": both };
 }
 
 /** Throws a mistake if an option names an unknown place or has a value that cannot be right. */
