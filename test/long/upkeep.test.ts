@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { run, scratch, writeFiles } from "../support/command.ts";
 import { project } from "../support/project.ts";
@@ -27,6 +27,30 @@ test("doctor names every machine's problem at once, with its cure", async () => 
     { host: "aurora", check: "aurora/intelgpu", text: expect.stringContaining("./deploy.py --machine aurora") },
     { host: "frontier", check: "omega_repo", text: expect.stringContaining("Clone E3SM-Project/Omega") },
   ]);
+});
+
+test("doctor tries on each host what a first run does there", async () => {
+  const other = await sandbox();
+  const append = (path: string, text: string) => writeFileSync(path, text, { flag: "a" });
+  append(other.on("aurora", ".bash_profile"), "unset USER\n");
+  const config = other.on("chrysalis", ".gitconfig");
+  writeFileSync(config, readFileSync(config, "utf8").replace("externals.git", "unreachable.git"));
+  rmSync(other.on("frontier", "e3sm-unified"), { recursive: true });
+  append(other.loadScript("pm-gpu/gnugpu"), "echo 'ERROR: no module cudatoolkit'; return 1\n");
+  const moved = `160000,${"1".repeat(40)},e3sm_submodules/Omega`;
+  other.git(other.on("chrysalis", "polaris"), "update-index", "--cacheinfo", moved);
+  const found = async (...args: string[]) =>
+    JSON.parse((await other.run(["doctor", "--json", ...args])).stdout)
+      .checks.filter(({ state, check }: any) => state !== "ok" && !["node", "space"].includes(check))
+      .map(({ host, state, check, text }: any) => `${host} ${state} ${check}: ${text}`);
+  expect(await found()).toEqual([
+    expect.stringMatching(/^aurora problem build shell: .*USER is not set/),
+    expect.stringMatching(/^chrysalis problem repositories: Git cannot read https:.*, nor 3 more/),
+    expect.stringMatching(/^chrysalis note chrysalis.intel: .*e3sm_submodules.Omega, so Polaris records it as dirty/),
+    expect.stringMatching(/^frontier problem coupled: .*--coupled none/),
+    expect.stringMatching(/^perlmutter problem pm-gpu.gnugpu: .*no module cudatoolkit.*deploy.py --machine pm-gpu/),
+  ]);
+  expect(await found("--rows", "frontier/craygnu", "--coupled", "none")).toEqual([]);
 });
 
 test("doctor offers a settings file, and never replaces one", async () => {

@@ -2,14 +2,14 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed, sh, type TaskContext, type TaskKind } from "../../../graph/index.ts";
-import { Settings } from "../../../resources/settings.ts";
+import type { Settings } from "../../../resources/settings.ts";
 import { blamesMachine, lastLines, machineFault } from "../../builds/logs.ts";
 import { TestName } from "../../cime/test-name.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS } from "../../cime/test-status.ts";
 import { Commit } from "../pins/manifest.ts";
 import { changesIn } from "../polaris/invoke.ts";
 import { Tree } from "../polaris/worktree.ts";
-import { withCime } from "./shell.ts";
+import { cimeLoadScript, Unified, withCime } from "./shell.ts";
 
 const Args = Schema.Struct({
   tests: Schema.NonEmptyArray(TestName),
@@ -17,8 +17,7 @@ const Args = Schema.Struct({
   machine: Schema.String,
   compiler: Schema.String,
   pr: Schema.Number,
-  /** E3SM-Unified's directory by host, unless that host's settings have `e3sm_unified`. */
-  unified: Schema.Record({ key: Schema.String, value: Schema.String }),
+  unified: Unified,
 });
 type Args = typeof Args.Type;
 
@@ -54,13 +53,7 @@ export const build: TaskKind<Args, typeof Cases.Type, Settings> = {
   run: ({ tests, tree, machine, compiler, pr, unified }, context) =>
     Effect.gen(function* () {
       const { host, dir } = context;
-      const { e3smUnified, file } = yield* (yield* Settings).on(host);
-      const loadScript = `${e3smUnified ?? unified[host.name] ?? "E3SM-Unified"}/load_latest_cime_env.sh`;
-      if (!loadScript.startsWith("/") || !(yield* host.stat(loadScript))) {
-        return yield* new Failed({
-          reason: `The coupled tests need ${loadScript}. Set e3sm_unified in ${file}, or go without by --coupled none.`,
-        });
-      }
+      const loadScript = yield* cimeLoadScript(host, unified);
       const id = `pr${pr}-${tree.commit.slice(0, 7)}`;
       const create = ["./create_test", ...tests, "--machine", machine, "--compiler", compiler, "--test-id", id];
       const guard = `[ "$(${sh`git -C ${tree.dir} rev-parse HEAD`})$(${changesIn(tree.dir)})" = ${tree.commit} ] || exit ${CHANGED}`;

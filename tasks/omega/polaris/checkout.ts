@@ -14,7 +14,15 @@ import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { Text } from "../pins/parameters.ts";
 import { ownCheckout, type UsableCheckout } from "./deploy.ts";
-import { type CheckoutRequirements, exportedBy, inspect, pathOn, refuse, unsuitableCheckout } from "./inspect.ts";
+import {
+  type CheckoutRequirements,
+  exportedBy,
+  inspect,
+  pathOn,
+  refuse,
+  submoduleWarning,
+  unsuitableCheckout,
+} from "./inspect.ts";
 import { Polaris } from "./invoke.ts";
 
 const Baseline = Schema.Struct({
@@ -149,6 +157,8 @@ export const checkout: TaskKind<Args, typeof Value.Type, Settings> = {
       const test = yield* testSide(args, oneServesBoth ? wanted.pinned : null, context);
       if (!wanted) return { value: { test: test.polaris, baseline: null, "baseline-home": null }, files: test.files };
       const { polaris: baseline, files } = oneServesBoth ? test : yield* baselineSide(args, wanted, context);
+      const warning = yield* submoduleWarning(context.host, baseline.dir);
+      if (warning) context.note(warning);
       const name = `${baseline.machine}_${baseline.compiler}_polaris-${baseline.commit.slice(0, 7)}_omega-${wanted.omega.slice(0, 7)}`;
       return {
         value: { test: test.polaris, baseline, "baseline-home": `baselines/${name}` },

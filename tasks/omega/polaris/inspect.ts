@@ -110,3 +110,18 @@ export const inspect = (
     }
     return { dir, commit: head, script, machine, compiler: named };
   });
+
+/** A warning if Polaris will record a checkout as dirty because of its submodules, which `inspect` lets pass. */
+export const submoduleWarning = (host: Host, dir: string): Effect.Effect<string | null, HostError> =>
+  Effect.map(
+    host.exec(
+      sh`git -C ${dir} --no-optional-locks status --porcelain --untracked-files=no --ignore-submodules=untracked`,
+    ),
+    ({ stdout }) => {
+      const paths = stdout.match(/(?<=^...).+/gm);
+      return (
+        paths &&
+        `${dir} has changes in ${paths.join(", ")}, so Polaris records it as dirty, and its baselines cannot be adopted by anyone else. Run there: git submodule update`
+      );
+    },
+  );

@@ -18,6 +18,7 @@ import { GitHub } from "../../../resources/github.ts";
 import { checkSpace, type Finding, nearestTo } from "../../../resources/hosts/health.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { DoctorPart } from "../../family.ts";
+import { cimeLoadScript, Unified } from "../coupled/shell.ts";
 import { omegaClone } from "../pins/clones.ts";
 import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
 import { type RowScopes, valueAt } from "../plan/option-scope.ts";
@@ -26,27 +27,33 @@ import { Options } from "../plan/row-options.ts";
 import { planOf, rowsOn } from "../plan/table-rows.ts";
 import { configured } from "../polaris/checkout.ts";
 import { latestDeployed } from "../polaris/deploy.ts";
-import { inspect, pathOn, type Row } from "../polaris/inspect.ts";
+import { inspect, pathOn, type Row, submoduleWarning } from "../polaris/inspect.ts";
 import { sameDisk } from "../polaris/worktree.ts";
+import { buildShell, cimeEnvironment, insist, repositories, startPolaris } from "./trials.ts";
+
+const textOf = (stop: Stop): string => ("reason" in stop ? stop.reason : stop.message);
 
 /** A check that gives what it found, or fails with the cause and the cure. */
 const finding = <R>(check: string, look: Effect.Effect<string, Stop, R>, otherwise: Finding["state"] = "problem") =>
   Effect.match(look, {
     onSuccess: (text): Finding => ({ check, state: "ok", text }),
-    onFailure: (stop): Finding => ({ check, state: otherwise, text: "reason" in stop ? stop.reason : stop.message }),
+    onFailure: (stop): Finding => ({ check, state: otherwise, text: textOf(stop) }),
   });
-
-const insist = (holds: boolean, reason: string) => (holds ? Effect.void : new Failed({ reason }));
 
 const cloneOn = (host: Host) =>
   Effect.gen(function* () {
     const { omegaRepo, file } = yield* (yield* Settings).on(host);
     const { status } = yield* host.exec(`${sameDisk}${nearestTo(host.root)}
       ${sh`cd ${omegaRepo}`} && common=$(git rev-parse --git-common-dir) || exit 1
-      same_disk "$common" "$dir" || exit 2`);
+      same_disk "$common" "$dir" || exit 2
+      [ -w "$common" ] || exit 3`);
     yield* insist(
       status !== 1,
       `${omegaRepo} is not a git clone. Clone ${omegaProject} there, or correct omega_repo in ${file}.`,
+    );
+    yield* insist(
+      status !== 3,
+      `Worktrees cannot be added to ${omegaRepo}, which you may not write. Use a clone of your own.`,
     );
     yield* insist(status === 0, `${omegaRepo} is on another file system than work_base. Clone Omega beside work_base.`);
     return omegaRepo;
@@ -58,22 +65,37 @@ const checkoutOf = (host: Host, row: Row, given: string | undefined, { hosts = {
     const otherwise =
       "name another in the settings or with --polaris-dir, or leave it as it is and test with --deploy-polaris";
     // Accept any commit here, since only a pull request says which one the checkout must contain.
-    const { script, commit } = yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
-    return `${script}, at ${short(commit)}`;
+    return yield* inspect(host, dir, row, { contains: "HEAD", otherwise });
   });
 
 /** As in `make`, a deployment of our own stands in for the checkout in the settings, but not for one that was named. */
 const rowFinding = (host: Host, row: Row, given: string | undefined, pipeline: Pipeline) =>
   Effect.gen(function* () {
-    const theirs = yield* finding(rowId(row), checkoutOf(host, row, given, pipeline));
-    if (theirs.state === "ok" || given) return theirs;
-    const own = yield* Effect.orElseSucceed(latestDeployed(host, row), () => null);
-    if (!own) return theirs;
-    const text = `${own.dir} serves for Polaris ${short(own.commit)}; any other commit needs --deploy-polaris again, or your own checkout. ${theirs.text}`;
-    return { ...theirs, state: "note", text } satisfies Finding;
-  });
+    const theirs = yield* Effect.either(checkoutOf(host, row, given, pipeline));
+    const own = theirs._tag === "Left" && !given ? yield* latestDeployed(host, row) : null;
+    const polaris = own ?? (yield* theirs);
+    yield* startPolaris(host, polaris);
+    const note =
+      theirs._tag === "Left"
+        ? `${polaris.dir} serves for Polaris ${short(polaris.commit)}; any other commit needs --deploy-polaris again, or your own checkout. ${textOf(theirs.left)}`
+        : yield* submoduleWarning(host, polaris.dir);
+    const text = note ?? `${polaris.script}, at ${short(polaris.commit)}`;
+    return { check: rowId(row), state: note ? "note" : "ok", text } satisfies Finding;
+  }).pipe(Effect.catchAll((stop) => finding(rowId(row), Effect.fail(stop))));
 
-/** A machine's Omega clone, and the checkout and load script of each row that is to be run there. */
+/** E3SM-Unified, if the coupled tests are to run. */
+function coupledFindings(host: Host, { targets }: Pipeline, { coupled }: JsonObject) {
+  const unified = Object.values(targets).find(({ uses }) => uses === "cime.build")?.with?.unified;
+  if (!Schema.is(Unified)(unified) || String(coupled).toLowerCase() === "none") return [];
+  return [
+    finding(
+      "coupled",
+      Effect.flatMap(cimeLoadScript(host, unified), (script) => cimeEnvironment(host, script)),
+    ),
+  ];
+}
+
+/** A machine's Omega clone and, for the rows that are to be run there, all that their builds need. */
 function machineFindings(
   host: Host,
   pipeline: Pipeline,
@@ -87,15 +109,27 @@ function machineFindings(
     if (!isChosen || valueAt(options["not-run"], places)) return [];
     return rowFinding(host, row, valueAt(options["polaris-dir"], places), pipeline);
   });
-  return Effect.all([finding("omega_repo", cloneOn(host)), ...rows], together);
+  const fork = Effect.flatMap(Settings, ({ here }) =>
+    Effect.map(here, (own) => (typeof params.fork === "string" && params.fork) || own.fork),
+  );
+  const forRows = [
+    finding("git", gitVersion(host, "2.20", "cannot take over a purged worktree")),
+    finding(
+      "repositories",
+      Effect.flatMap(fork, (url) => repositories(host, url)),
+    ),
+    finding("build shell", buildShell(host)),
+    ...coupledFindings(host, pipeline, params),
+  ];
+  return Effect.all([finding("omega_repo", cloneOn(host)), ...(rows.length > 0 ? forRows : []), ...rows], together);
 }
 
-const gitVersion = (host: Host) =>
+const gitVersion = (host: Host, least: string, lack: string) =>
   Effect.gen(function* () {
-    const [version = "", major, minor] = /(\d+)\.(\d+)\S*/.exec((yield* host.exec("git --version")).stdout) ?? [];
+    const [version = ""] = /\d+\.\d+\S*/.exec((yield* host.exec("git --version")).stdout) ?? [];
     yield* insist(
-      Number(major) * 1000 + Number(minor) >= 2038,
-      `Git ${version} cannot merge without a checkout. Install 2.38 or later.`,
+      version.localeCompare(least, "en", { numeric: true }) >= 0,
+      `Git ${version} ${lack}. Install ${least} or later.`,
     );
     return version;
   });
@@ -125,7 +159,7 @@ const requesterFindings = (host: Host): Effect.Effect<Finding[], Mistake | Faile
     return yield* Effect.all(
       [
         checkSpace(host, settings.workBase),
-        finding("git", gitVersion(host)),
+        finding("git", gitVersion(host, "2.38", "cannot merge without a checkout")),
         finding(
           "omega_repo",
           Effect.map(omegaClone(settings), ({ dir }) => dir),
