@@ -43,11 +43,12 @@ targets:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
     if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
-    wants: [build, suite, ctest, coupled, warnings]
+    wants: [build, suite, ctest, coupled, warnings, ctest-changes, baseline-build]
     recalls: [control]
     uses: omega.report
     inputs: ${{ notes-files }}
-    with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}" }
+    with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}",
+      polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}" }
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}
@@ -185,6 +186,12 @@ targets:
     uses: polaris.ctest
     with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
     job: ${{ queue }}
+  ctest-changes:
+    description: The CTests that have come and gone since the baseline
+    <<: *each-row
+    if: ${{ params.pr && active && !no-baseline }}
+    uses: polaris.ctest-changes
+    with: { build: "${{ build }}", baseline: "${{ baseline-build }}" }
   warnings:
     description: The build warnings that the baseline does not have
     <<: *each-row
@@ -208,6 +215,7 @@ targets:
     with:
       tests: ${{ params.coupled }}
       tree: ${{ coupled-worktree }}
+      standalone: ${{ build }}
       machine: ${{ machine }}
       compiler: ${{ checkout.test.compiler }}
       pr: ${{ commits.pr }}

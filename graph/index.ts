@@ -44,7 +44,16 @@ export {
 export { type Change, isOpaque } from "./model/key.ts";
 export { memo } from "./model/memo.ts";
 export { bytesOf, nameFrom } from "./model/names.ts";
-export { type Event, hasResult, isSettled, type Outcome, rootOf, type State, valueIn } from "./model/outcome.ts";
+export {
+  type Ended,
+  type Event,
+  hasResult,
+  isSettled,
+  type Outcome,
+  rootOf,
+  type State,
+  valueIn,
+} from "./model/outcome.ts";
 export { globOf, tidy } from "./model/patterns.ts";
 export {
   type HostSpec,

@@ -1,7 +1,7 @@
 // One instance's ties to the others: `needs`, `wants`, `recalls`, `after`, and the values that its expressions read.
 
 import * as Effect from "effect/Effect";
-import { type LastState, movedOn } from "../history/last-states.ts";
+import { type LastState, movedOn, pastEndingOf, pastOf } from "../history/last-states.ts";
 import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop } from "../model/errors.ts";
 import { byText, type Json } from "../model/json.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "../model/outcome.ts";
@@ -31,7 +31,7 @@ const hasEnded = (outcome: Outcome): boolean => {
   return isSettled(outcome) || (root.state === "failed" && !root.mistake && !root.defect);
 };
 
-function wantedOf(outcome: Outcome): Wanted {
+function wantedOf(outcome: Outcome): Omit<Wanted, "earlier"> {
   const [name, id = ""] = splitSelector(outcome.target);
   const state = outcome.record ? "built" : (outcome.state as Wanted["state"]);
   const root = state === "built" ? undefined : rootOf(outcome);
@@ -141,13 +141,25 @@ export class Dependencies {
     });
   }
 
+  /** How a wanted target ended before, other than as it has now, if this instance's kind `remembers`. */
+  #earlier(): Effect.Effect<(outcome: Outcome) => Wanted["earlier"], Stop> {
+    const { command } = this.build;
+    const uses = this.instance?.definition.uses;
+    if (uses === undefined) return Effect.succeed(() => []);
+    return Effect.map(command.kind(uses), ({ remembers }) => (outcome) => {
+      const now = pastEndingOf(outcome)?.id;
+      return remembers ? pastOf(command.states.before[outcome.target]).filter(({ id }) => id !== now) : [];
+    });
+  }
+
   wants(): Effect.Effect<readonly (Wanted & { readonly [Hash in "key" | "result"]?: string | undefined })[], Stop> {
     return Effect.flatMap(this.start("wants"), (selections) => {
       const nodes = [...new Set(selections.flatMap(({ nodes }) => nodes))];
       const unexpanded = selections.flatMap(({ unexpanded }) => unexpanded ?? []);
-      return Effect.map(this.use(nodes, hasEnded), (outcomes) =>
+      return Effect.map(Effect.zip(this.use(nodes, hasEnded), this.#earlier()), ([outcomes, earlierOf]) =>
         [...outcomes, ...unexpanded].map((outcome) => ({
           ...wantedOf(outcome),
+          earlier: earlierOf(outcome),
           key: outcome.key,
           result: outcome.record?.result,
         })),

@@ -43,9 +43,11 @@ export const makeOn = <Services, RunnerServices>(
     const recalled = new Set(Object.values(pipeline.targets).flatMap((target) => many(target.recalls)));
     const isRecalled = (label: string) => recalled.size > 0 && recalled.has(splitSelector(label)[0]);
     const clock = yield* Effect.clock;
-    const states = new StateRecorder(pipeline.state, request.subject, isRecalled, () =>
-      clock.unsafeCurrentTimeMillis(),
-    );
+    const wants = Object.values(pipeline.targets).flatMap((target) => (target.uses ? many(target.wants) : []));
+    const wanted = new Set(wants.map((selector) => splitSelector(selector)[0]));
+    const isWanted = (label: string) => wanted.size > 0 && wanted.has(splitSelector(label)[0]);
+    const now = () => clock.unsafeCurrentTimeMillis();
+    const states = new StateRecorder(pipeline.state, request.subject, isRecalled, now, isWanted);
     const command: Command = {
       ...request,
       goals,

@@ -75,6 +75,9 @@ export const present = (
       record = { ...record, tools: target.env ? yield* guessTools(keyed, yield* target.recipe) : {} };
       yield* runner.save(record);
     }
+    const { uses } = target.definition;
+    const failure = uses && (yield* command.kind(uses)).failure?.(record.value, target.label);
+    if (failure) return yield* failure;
     publishPlace(keyed, record);
     if (!command.dryRun) noteOutputs(keyed);
     if (record.accepted || target.used.some(({ restsOnAccepted }) => restsOnAccepted)) {
@@ -82,7 +85,7 @@ export const present = (
     } else if (command.gates.has("upload") && !record.modes && !isEmpty(record)) {
       yield* storesFor(keyed)?.upload(target, record, renew) ?? Effect.void;
     }
-    const call = target.definition.uses && !target.adopt ? (yield* target.recipe).call : undefined;
+    const call = uses && !target.adopt ? (yield* target.recipe).call : undefined;
     if (call?.kind.announce && !command.dryRun) {
       node.evaluation = { ...node.evaluation, verdict: record.value };
       yield* call.kind.announce(record.value, call.args, yield* surroundingsOf(keyed, runner.whereabouts.dir));

@@ -70,7 +70,8 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
   };
   const takeWants = (wanted: Effect.Effect.Success<ReturnType<Dependencies["wants"]>>) => {
     recipe.wants = wanted;
-    for (const { target, result, key, state, reason, detail } of wanted) {
+    for (const { target, result, key, state, reason, detail, earlier } of wanted) {
+      if (earlier.length > 0) ingredients[`past of ${target}`] = sha256(canonical(earlier.map(({ id }) => id)));
       // A script may read what a failed target left, which another key may have left otherwise.
       if (script !== undefined && state === "failed" && key) ingredients[`failure of ${target}`] = key;
       ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail]))}`;

@@ -1,8 +1,8 @@
 // What commands on this computer last saw of targets, for `status` without a connection and for `recalls`.
 
 import { readdirSync } from "node:fs";
-import { type Json, parseStored } from "../model/json.ts";
-import { type Event, hasResult, type State } from "../model/outcome.ts";
+import { canonical, type Json, parseStored, sha256 } from "../model/json.ts";
+import { type Event, hasResult, type Outcome, type PastEnding, type State } from "../model/outcome.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
 
@@ -21,6 +21,23 @@ export interface LastState {
   readonly result?: string | undefined;
   /** What that result was made from: by target, its result or how else it had ended. */
   readonly from?: Readonly<Record<string, string>> | undefined;
+  /** If a task kind `wants` it: its results and coded failures, with the one seen last at the end. */
+  readonly past?: readonly PastEnding[] | undefined;
+}
+
+const PAST_LIMIT = 50;
+
+/** An outcome as `past` keeps it; undefined unless it is a result, or a failure of the target's own that has a code. */
+export function pastEndingOf({ record, code, reason, detail, log, dir }: Outcome): PastEnding | undefined {
+  if (!record && !code) return undefined;
+  const id = record?.result ?? sha256(canonical([reason, detail ?? null, dir ?? null]));
+  const failure = { code: code ?? null, detail: detail ?? null, log: (code && log) || null };
+  return { id, value: record?.value ?? null, ...failure, dir: dir ?? null };
+}
+
+/** A state that was written without `past` still has its latest result. */
+export function pastOf({ past, result, value }: Partial<LastState> = {}): readonly PastEnding[] {
+  return past ?? (result ? [{ id: result, value, code: null, detail: null, log: null, dir: null }] : []);
 }
 
 const madeFrom = ({ ingredients }: ResultRecord): LastState["from"] =>
@@ -80,6 +97,7 @@ export class StateRecorder {
     private readonly subject: string,
     private readonly isRecalled: (label: string) => boolean,
     private readonly now: () => number,
+    private readonly isWanted: (label: string) => boolean,
   ) {}
 
   /** As earlier commands left it. */
@@ -101,7 +119,18 @@ export class StateRecorder {
     if (event.type !== "ended") return;
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
     // A target that was held back, skipped or out of reach was not looked at.
-    if (unreachable || cause || state === "skipped" || !(host ?? job ?? this.isRecalled(target))) return;
+    if (
+      unreachable ||
+      cause ||
+      state === "skipped" ||
+      !(host ?? job ?? (this.isRecalled(target) || this.isWanted(target)))
+    )
+      return;
+    const ending = this.isWanted(target) && pastEndingOf(event.outcome);
+    if (ending) {
+      const others = pastOf(this.before[target]).filter(({ id }) => id !== ending.id);
+      this.#note(target, { past: [...others, ending].slice(-PAST_LIMIT) });
+    }
     const result = record && { value: record.value, result: record.result, from: madeFrom(record) };
     this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });
   }

@@ -104,6 +104,20 @@ export type Outcome = Ending &
     readonly seconds?: number | undefined;
   };
 
+/** A target's value, or what its failure said. */
+export interface Ended {
+  readonly value: unknown;
+  readonly code: string | null;
+  readonly detail: string | null;
+  readonly log: string | null;
+}
+
+/** How a target ended in some earlier command. Two with one `id` are the same. */
+export interface PastEnding extends Ended {
+  readonly id: string;
+  readonly dir: string | null;
+}
+
 export const hasResult = (state: State): boolean => ["built", "cached", "restored", "adopted"].includes(state);
 
 export const valueIn = (outcome: Outcome): Json => outcome.record?.value ?? null;

@@ -3,12 +3,13 @@
 import type * as Effect from "effect/Effect";
 import type * as Schema from "effect/Schema";
 import type { Failed, Stop, Withheld } from "../model/errors.ts";
+import type { Ended, PastEnding } from "../model/outcome.ts";
 import type { HostSpec } from "../model/pipeline.ts";
 import type { Host } from "./host.ts";
 import type { QueueOptions } from "./scheduler.ts";
 
 /** How a target named in `wants` ended. */
-export interface Wanted {
+export interface Wanted extends Ended {
   /** As in `suite:aurora/intel`. */
   readonly target: string;
   /** The part before the colon. */
@@ -17,13 +18,11 @@ export interface Wanted {
   readonly id: string;
   /** `built` stands for every kind of success. */
   readonly state: "built" | "failed" | "blocked" | "skipped";
-  readonly value: unknown;
-  /** For a blocked target, these five describe the failure that blocked it. */
+  /** For a blocked target, these two and `code`, `detail` and `log` describe the failure that blocked it. */
   readonly cause: string | null;
-  readonly code: string | null;
   readonly reason: string | null;
-  readonly detail: string | null;
-  readonly log: string | null;
+  /** Its other results and coded failures, for this subject and on this computer, oldest first. See `remembers`. */
+  readonly earlier: readonly PastEnding[];
 }
 
 /** The latest result, for this subject and on this computer, of a target named in `recalls`. */
@@ -157,6 +156,10 @@ export interface TaskKind<Args, Value, Services = never> {
   readonly always?: boolean;
   /** It can go on in the directory of an attempt that was cut short. */
   readonly resumable?: boolean;
+  /** It reads `earlier` of the targets that it `wants`. That is empty for other kinds, since it enters the key. */
+  readonly remembers?: boolean;
+  /** The failure that a value stands for. The result is kept like any other, and fails its target until `--rerun`. */
+  failure?(value: Value, target: string): Failed | undefined;
   run(args: Args, context: TaskContext): Effect.Effect<Result<Value>, Stop, Services>;
   /** Reads a finished result in `context.dir`, for a target that has adopted that directory. */
   collect?(context: Surroundings): Effect.Effect<Result<Value>, Stop, Services>;

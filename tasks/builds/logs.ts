@@ -24,11 +24,20 @@ const errorForms = [
   /(^|: |\) ?: ?)(fatal |catastrophic |internal compiler )?error( #?[\w-]+)?:/i,
   /^CMake Error|undefined reference to|^\S+-[SF]-\d*-|^\S+ \S+: ERROR /,
   makeFailed,
+  // Omega's configure runs CIME and ignores its status, so the cause comes before CMake's own error.
+  /^Traceback \(most recent call last\)/,
 ];
 
 /** Whether a line of a build log opens an error of a compiler, a linker, CMake or make. */
 export const opensError = (line: string): boolean =>
   !/\b(warning|note|remark)( #?[\w-]+)?:.*\berror\b/i.test(line) && errorForms.some((form) => form.test(line));
+
+/** The start and the end of some lines, since a traceback gives its cause last. */
+function abridged(lines: readonly string[]): string {
+  const cause = lines[0]?.startsWith("Traceback") ? lines.findIndex((line, at) => at > 0 && /^\S/.test(line)) : -1;
+  const kept = cause > 5 ? [...lines.slice(0, 1), "  …", ...lines.slice(cause - 4)] : lines;
+  return kept.slice(0, EVIDENCE_LINES).join("\n");
+}
 
 /** A build log from its first error on, for a few lines; empty if it shows none. */
 export const firstErrors = (host: Host, log: string): Effect.Effect<string, HostError> =>
@@ -38,19 +47,39 @@ export const firstErrors = (host: Host, log: string): Effect.Effect<string, Host
     Stream.map(plain),
     Stream.dropWhile((line) => !opensError(line)),
     Stream.filter((line) => line !== "" && !/^\[ *\d+%\]/.test(line)),
-    Stream.take(EVIDENCE_LINES),
-    Stream.intersperse("\n"),
-    Stream.mkString,
+    Stream.take(20 * EVIDENCE_LINES),
+    Stream.runCollect,
+    Effect.map((lines) => abridged([...lines])),
   );
 
-/** Whether errors are the machine's doing, and so say nothing about the code. */
+/** The gist of some errors on one line, as in `Driver.cpp:19: 'Salinty' was not declared in this scope`. */
+export function firstErrorIn(errors: string): string {
+  const lines = errors.split("\n").filter(Boolean);
+  const [first = "", second = ""] = lines;
+  const raised = lines.findLast((line) => /^[\w.]+(Error|Exception)\b/.test(line));
+  const line = raised ?? (first.startsWith("CMake Error") ? `${first} ${second.trim()}` : first);
+  return line
+    .replace(/(?<=^|\s)\/[^\s:]*\//g, "")
+    .replace(/(:\d+):\d+:/, "$1:")
+    .replace(/: (fatal )?error:/, ":")
+    .slice(0, 160);
+}
+
+/** Whether errors show a full or failing disk, a lost node or a missing licence, none of which any code can cause. */
+export const blamesSite = (errors: string): boolean =>
+  /quota exceeded|no space left on device|stale (nfs )?file handle|input\/output error|due to node failure|flexlm|flexnet|licen[sc]e (checkout|server|manager|has expired)|(no valid|could not (check ?out|obtain)|unable to (check ?out|obtain))( an?)? licen[sc]e/i.test(
+    errors,
+  );
+
+/** Whether the errors of a build or a setup are the machine's doing, and so say nothing about the code. */
 export const blamesMachine = (errors: string): boolean =>
-  /quota exceeded|no space left on device|killed signal|signal 9\b|cannot allocate memory|memory exhausted|stale (nfs )?file handle|input\/output error/i.test(
+  blamesSite(errors) ||
+  /killed signal|signal 9\b|SIGKILL|(\]|error:) (Killed|Terminated|Hangup|Interrupt)\b|cannot allocate memory|memory exhausted|out of memory|\bMemoryError|resource temporarily unavailable|is not able to compile a simple test|polaris\/io\.py|could not resolve host|connection (refused|timed out|reset)|network is unreachable|\b(URL|HTTP|Connection)Error/i.test(
     errors,
   );
 
 export const machineFault = ({ name }: Host): string =>
-  `${name} ran out of space or memory, or its disk failed. Free some, and make it again.`;
+  `${name} lacked space, memory, a licence, a download or a working compiler, which says nothing about the code. Mend that, and make it again.`;
 
 /**
  * Why the end of a build log shows a failed or unfinished build, if it does. `omega.exe` exists before make has

@@ -20,6 +20,7 @@ export const omega: Family = {
     "polaris.build": async () => (await import("./polaris/build.ts")).build,
     "polaris.suite": async () => (await import("./polaris/suite.ts")).suite,
     "polaris.ctest": async () => (await import("./polaris/ctest.ts")).ctest,
+    "polaris.ctest-changes": async () => (await import("./polaris/ctest-changes.ts")).ctestChanges,
     "polaris.find-build": async () => (await import("./polaris/find-build.ts")).findBuild,
     "polaris.find-suite": async () => (await import("./polaris/find-suite.ts")).findSuite,
   },

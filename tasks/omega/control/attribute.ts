@@ -21,7 +21,8 @@ const Args = Schema.Struct({
  * baseline, the pull request alone is the cause. Otherwise both are.
  */
 function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
-  const { failed, differing } = suite.tasks;
+  const { failed } = suite.tasks;
+  const differing = [...suite.tasks.differing, ...suite.tasks.missing];
   const { dropped = [], missing = [], failed: failedToo = [], differing: changed = [] } = alone?.tasks ?? {};
   const causeOf = (path: string): Cause => {
     if (!alone) return "own";
@@ -41,7 +42,7 @@ function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
 export const attribute: TaskKind<typeof Args.Type, Control> = {
   name: "control.attribute",
   description: "Tells a pull request's own differences and failures from those of its base branch.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Control,
   run: ({ manifest: { base_branch, base_head, extra_merges }, suite, alone }) => {

@@ -48,24 +48,15 @@ export function wordsFor(branch: string, merged: readonly number[]): Readonly<Re
   };
 }
 
-/** A clause for the suite's cell, which may be empty, and a section. Null if the control is of another run of the suite. */
-export function attribution(control: Control, suite: Suite): { clause: string; section: string } | null {
-  if (!isControlOf(control, suite)) return null;
-  const { branch, base, merged, dir, tasks } = control;
+/** The section of a report on where a control run was made, and what it found. */
+export function attribution({ branch, base, merged, dir, tasks }: Control): string {
   const words = wordsFor(code(branch), merged);
-  const counts = Cause.literals.flatMap((cause) => {
-    const count = tasks.filter((task) => task.cause === cause).length;
-    return count > 0 ? `${count} ${words[cause]}` : [];
-  });
   const head = `${code(branch)} (${code(short(base))})`;
-  return {
-    clause: counts.join(", "),
-    section: blocks(
-      "### This pull request, or its base?",
-      dir
-        ? `The suite also ran on ${head} alone, in ${code(dir)}, and was compared with this pull request's run.`
-        : `The baseline is ${head} itself.`,
-      tasks.map(({ path, cause }) => `- ${code(path)}: ${words[cause]}`).join("\n") || "No task differs or fails.",
-    ),
-  };
+  return blocks(
+    "### This pull request, or its base?",
+    dir
+      ? `The suite also ran on ${head} alone, in ${code(dir)}, and was compared with this pull request's run.`
+      : `The baseline is ${head} itself.`,
+    tasks.map(({ path, cause }) => `- ${code(path)}: ${words[cause]}`).join("\n") || "No task differs or fails.",
+  );
 }

@@ -17,6 +17,8 @@ const Args = Schema.Struct({
   machine: Schema.String,
   compiler: Schema.String,
   pr: Schema.Number,
+  /** The standalone build. It is named only so that code which does not compile costs no case and no job. */
+  standalone: Schema.optional(Schema.Unknown),
   unified: Unified,
 });
 type Args = typeof Args.Type;
@@ -49,7 +51,7 @@ export const build: TaskKind<Args, typeof Cases.Type, Settings> = {
   version: 1,
   args: Args,
   value: Cases,
-  unkeyed: ["unified"],
+  unkeyed: ["standalone", "unified"],
   run: ({ tests, tree, machine, compiler, pr, unified }, context) =>
     Effect.gen(function* () {
       const { host, dir } = context;

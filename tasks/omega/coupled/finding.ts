@@ -2,7 +2,6 @@
 import * as Schema from "effect/Schema";
 import { blocks, code, fenced, plain } from "../../text/markdown.ts";
 import { Commit } from "../pins/manifest.ts";
-import type { Finding } from "../report/finding.ts";
 
 /** How one coupled test ended. */
 export const Case = Schema.Struct({
@@ -22,22 +21,13 @@ export type Case = typeof Case.Type;
 export const Coupled = Schema.Struct({ omega: Schema.NullOr(Commit), cases: Schema.Array(Case) });
 export type Coupled = typeof Coupled.Type;
 
-export function coupledFinding({ cases }: Coupled): Finding {
-  if (cases.length === 0) return { passed: true, cell: "not run", text: "" };
-  const failed = cases.flatMap(({ test, failedIn }) => (failedIn ? `${test.split(".")[0]} (${failedIn})` : []));
-  return {
-    passed: failed.length === 0,
-    cell:
-      failed.length === 0
-        ? `${cases.length} of ${cases.length} passed`
-        : `${failed.length} of ${cases.length} failed: ${plain(failed.join(", "))}`,
-    text: blocks(
-      "### Coupled CIME tests",
-      ...cases.flatMap(({ test, failedIn, status, remark, log }) => [
-        `${code(test)} ${failedIn ? `failed in ${code(failedIn)}` : "passed"}.${remark ? ` ${plain(remark)}` : ""}`,
-        fenced(status.trim()),
-        failedIn && log && `Log: ${code(log)}`,
-      ]),
-    ),
-  };
-}
+/** A line for each test, and the phases of each that failed. */
+export const coupledSection = (cases: readonly Case[]): string =>
+  blocks(
+    cases.length > 0 && "### Coupled CIME tests",
+    ...cases.flatMap(({ test, failedIn, status, remark, log }) => [
+      `${code(test)} ${failedIn ? `failed in ${code(failedIn)}` : "passed"}.${remark ? ` ${plain(remark)}` : ""}`,
+      failedIn && fenced(status.trim()),
+      failedIn && log && `Log: ${code(log)}`,
+    ]),
+  );

@@ -12,7 +12,7 @@ import {
 } from "../../../graph/index.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS, type TestStatus } from "../../cime/test-status.ts";
 import { Commit } from "../pins/manifest.ts";
-import { howItEnded, testFailure } from "../polaris/invoke.ts";
+import { howItEnded, jobUnfinished } from "../polaris/invoke.ts";
 import { Cases } from "./build.ts";
 import { Case } from "./finding.ts";
 import { withCime } from "./shell.ts";
@@ -79,7 +79,7 @@ export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
         // `TestStatus`.
         if (overall !== "PEND" && !(job.killed && overall === "PASS")) return verdict(status, parsed, job.id);
         const reason = `${howItEnded(job)} before the test had finished.`;
-        return yield* new Failed({ code: testFailure, reason, detail: status, log });
+        return yield* new Failed({ code: jobUnfinished, reason, detail: status, log });
       });
       return yield* context.patiently(ended);
     }),

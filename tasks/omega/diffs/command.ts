@@ -4,9 +4,9 @@ import * as Schema from "effect/Schema";
 import { Mistake, type Outcome, rootOf, valueIn } from "../../../graph/index.ts";
 import type { Answer, CommandServices, QueryCall } from "../../family.ts";
 import { Control, isControlOf } from "../control/finding.ts";
-import { omegaClone, settingsHere } from "../pins/clones.ts";
 import { Pin } from "../pins/pin.ts";
 import { Suite } from "../polaris/suite.ts";
+import { mergesSince } from "../report/background.ts";
 import { type Differences, describeDifferences, type Row } from "./text.ts";
 
 const resultOf = <A>(schema: Schema.Schema<A>, outcome: Outcome | undefined): A | null => {
@@ -24,7 +24,12 @@ interface Run {
 
 function runOf(outcome: Outcome): Run {
   const suite = resultOf(Suite, outcome);
-  return { row: outcome.target.slice("suite:".length), outcome, suite, differing: new Set(suite?.tasks.differing) };
+  return {
+    row: outcome.target.slice("suite:".length),
+    outcome,
+    suite,
+    differing: new Set(suite ? [...suite.tasks.differing, ...suite.tasks.missing] : []),
+  };
 }
 
 function whyUnfinished(outcome: Outcome): string {
@@ -45,7 +50,7 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
   const causes = new Map(control?.tasks.map(({ path, cause }) => [path, cause]));
   const { differing, missing, failedInBaseline, notInBaseline } = suite.tasks;
   const failed = new Set(suite.tasks.failed);
-  const tasks = [...new Set([...differing, ...causes.keys(), ...failed])].map((path) => ({
+  const tasks = [...new Set([...differing, ...missing, ...causes.keys(), ...failed])].map((path) => ({
     path,
     failed: failed.has(path),
     variables: suite.norms?.[path] ?? {},
@@ -58,30 +63,12 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
     dir: suite.dir,
     baseline: suite.baseline?.dir ?? null,
     tasks,
-    uncompared: [...missing, ...failedInBaseline, ...notInBaseline],
+    uncompared: [...failedInBaseline, ...notInBaseline],
     unknownRows: others.filter((other) => !other.suite?.baseline).map((other) => other.row),
     control: control && { dir: control.dir, merged: control.merged },
     next: control || tasks.length === 0 ? null : command("control"),
   };
 }
-
-/** What the base branch has gained since the baseline, newest first. Null if this computer's clone cannot tell. */
-const mergesSince = ({ baseline, base_head }: Pin) =>
-  Effect.flatMap(settingsHere, omegaClone).pipe(
-    Effect.flatMap((clone) =>
-      clone.text([
-        "log",
-        "--first-parent",
-        "--no-show-signature",
-        "--format=%H %s",
-        `${baseline.commit}..${base_head}`,
-      ]),
-    ),
-    Effect.map((log) =>
-      [...log.matchAll(/^(\w+) (.*)/gm)].map(([, commit = "", subject = ""]) => ({ commit, subject })),
-    ),
-    Effect.orElseSucceed(() => null),
-  );
 
 const survey = ({ args, params, dryRun }: QueryCall) =>
   Effect.gen(function* () {
@@ -109,7 +96,13 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
       return rowOf(run, others, resultOf(Control, outcomes.get(`control:${run.row}`)), pr);
     });
     const { base_branch: branch, base_head: base } = pin;
-    return { branch, base, baseline: pin.baseline.commit, merges: yield* mergesSince(pin), rows } satisfies Differences;
+    return {
+      branch,
+      base,
+      baseline: pin.baseline.commit,
+      merges: yield* mergesSince(pin.baseline.commit, base),
+      rows,
+    } satisfies Differences;
   });
 
 export const diffs = (call: QueryCall): Effect.Effect<Answer, Mistake, CommandServices> =>

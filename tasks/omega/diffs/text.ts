@@ -4,6 +4,7 @@ import { indented, table } from "../../text/plain.ts";
 import { type Cause, wordsFor } from "../control/finding.ts";
 import { short } from "../pins/names.ts";
 import type { Norms } from "../polaris/comparison.ts";
+import { taskLog } from "../polaris/suite-files.ts";
 
 interface Task {
   readonly path: string;
@@ -52,6 +53,10 @@ function describeTask({ path, failed, variables, cause, also }: Task, words: Rea
   return lines(
     `${path}: ${cause ? words[cause] : withoutCause}`,
     indented(table(norms), "  "),
+    !failed &&
+      !cause &&
+      norms.length === 0 &&
+      `  no norms: a file or variable is missing, or has another shape; see ${taskLog(path)}`,
     also.length > 0 && `  also differs on ${also.join(", ")}`,
   );
 }

@@ -1,12 +1,29 @@
 // The `polaris.build` task kind, which builds Omega.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Result, type Stop, type Surroundings, sh, type TaskKind } from "../../../graph/index.ts";
+import {
+  Failed,
+  type Result,
+  type StepEnd,
+  type Stop,
+  type Surroundings,
+  sh,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
-import { blamesMachine, buildProgress, firstErrors, machineFault } from "../../builds/logs.ts";
+import {
+  blamesMachine,
+  buildProgress,
+  firstErrors,
+  lastLines,
+  machineFault,
+  makeTrouble,
+  percentBuilt,
+  tailOf,
+} from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
-import { crashed, invoke, Polaris, testFailure } from "./invoke.ts";
+import { invoke, Polaris, testFailure } from "./invoke.ts";
 import { Tree } from "./worktree.ts";
 
 /** The files of a complete build. If one is missing, Polaris builds again even when asked only to use the directory. */
@@ -19,8 +36,8 @@ const Args = Schema.Struct({
   tree: Tree,
 });
 
-/** `commit` is the one that the build itself recorded. */
-export const Build = Schema.Struct({ dir: Schema.String, commit: Commit });
+/** `commit` is the one that the build itself recorded. Only a build that failed has `errors`, the compiler's first. */
+export const Build = Schema.Struct({ dir: Schema.String, commit: Commit, errors: Schema.optional(Schema.String) });
 export type Build = typeof Build.Type;
 
 export const sourceRecordIn = ({ host }: Surroundings, dir: string) =>
@@ -36,13 +53,56 @@ const collect = (context: Surroundings): Effect.Effect<Result<Build>, Stop> =>
       : new Failed({ reason: `${context.dir} does not record which commit was built. Update the Polaris checkout.` }),
   );
 
+/** The `code` of a configure that failed. The code or the machine may be at fault, so it is not kept as a result. */
+export const configureFailure = "configure";
+
+/** What it means that Polaris failed. It also sets up a suite after the build, and a failure of that is left to `suite`. */
+const afterFailure = (context: Surroundings, commit: string, end: StepEnd): Effect.Effect<Result<Build> | null, Stop> =>
+  Effect.gen(function* () {
+    const { host, dir } = context;
+    const log = `${dir}/${BUILD_LOG}`;
+    const tail = yield* tailOf(host, log, 65_536);
+    const products = yield* Effect.forEach(buildProducts, (file) => host.stat(`${dir}/${file}`));
+    const wasKilled = end.status > 128;
+    if (!wasKilled && products.every(Boolean) && percentBuilt(tail) === "100%" && !makeTrouble(tail)) return null;
+    const detail = tail && (yield* firstErrors(host, log));
+    if (!detail || wasKilled) {
+      const reason = "The build stopped without an error of the compiler's. See its log, and make it again.";
+      return yield* new Failed({ reason, detail: yield* lastLines(host, end.log), log: end.log });
+    }
+    if (blamesMachine(`${detail}\n${yield* lastLines(host, log)}`)) {
+      return yield* new Failed({ reason: machineFault(host), detail, log });
+    }
+    if (percentBuilt(tail) !== null || makeTrouble(tail)) {
+      return { value: { dir, commit, errors: detail }, files: [BUILD_LOG] };
+    }
+    const reason = `Omega ${short(commit)} did not configure`;
+    return yield* detail.startsWith("Traceback")
+      ? new Failed({
+          reason: `${reason}, since CIME crashed on ${host.name}. Mend that, and make it again.`,
+          detail,
+          log,
+        })
+      : new Failed({ code: configureFailure, reason: `${reason}.`, detail, log });
+  });
+
 export const build: TaskKind<typeof Args.Type, Build> = {
   name: "polaris.build",
-  description: "Builds Omega with Polaris, on the login node and from nothing.",
+  description: "Builds Omega with Polaris, on the login node and from nothing. A compile error is kept as a result.",
   version: 1,
   args: Args,
   value: Build,
   collect,
+  failure: ({ dir, commit, errors }, target) =>
+    errors === undefined
+      ? undefined
+      : new Failed({
+          code: testFailure,
+          reason: `Omega ${short(commit)} did not compile. To try again: --rerun ${target}`,
+          detail: errors,
+          log: `${dir}/${BUILD_LOG}`,
+          needsUser: true,
+        }),
   run: ({ command, polaris, tree }, context) =>
     Effect.gen(function* () {
       const { host, dir } = context;
@@ -60,14 +120,8 @@ export const build: TaskKind<typeof Args.Type, Build> = {
           reason: `The Omega tree ${tree.dir} was changed, so this is no build of ${short(tree.commit)}. Remove ${tree.dir}.ready, and the next make resets the tree.`,
         });
       }
-      if (end.status !== 0) {
-        const log = `${dir}/${BUILD_LOG}`;
-        const detail = (yield* host.stat(log)) && (yield* firstErrors(host, log));
-        if (!detail) return yield* crashed(context, "build Omega", end);
-        if (blamesMachine(detail)) return yield* new Failed({ reason: machineFault(host), detail, log });
-        const reason = `Omega ${short(tree.commit)} did not compile.`;
-        return yield* new Failed({ code: testFailure, reason, detail, log });
-      }
+      const broken = end.status === 0 ? null : yield* afterFailure(context, tree.commit, end);
+      if (broken) return broken;
       yield* host.exec(sh`rm -rf ${throwaway}`);
       return yield* collect(context);
     }),

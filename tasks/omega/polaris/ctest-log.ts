@@ -11,6 +11,8 @@ export const CTestCounts = Schema.Struct({
   skipped: Schema.Number,
   /** Every test that failed, timed out, crashed or could not start. */
   failures: Named,
+  /** CTest leaves these out of `total`. Absent if there are none. */
+  disabled: Schema.optional(Schema.Array(Schema.String)),
 });
 export type CTestCounts = typeof CTestCounts.Type;
 
@@ -22,7 +24,9 @@ export function parseCTestLog(log: string): CTestCounts | null {
   const listed = [...text.slice(summary.index).matchAll(/^[ \t]+\d+ - (.+?) \(([^()\n]+)\)/gm)].map(
     ([, name = "", how = ""]) => ({ name, how }),
   );
+  const disabled = listed.filter(({ how }) => how === "Disabled").map(({ name }) => name);
   return {
+    ...(disabled.length > 0 && { disabled }),
     total: Number(summary[2]),
     failed: Number(summary[1] ?? 0),
     skipped: listed.filter(({ how }) => how === "Skipped").length,

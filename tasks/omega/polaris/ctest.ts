@@ -1,8 +1,8 @@
 // The `polaris.ctest` task kind, which runs a build's CTests.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { stampName, type TaskKind } from "../../../graph/index.ts";
-import { tailOf } from "../../builds/logs.ts";
+import { Failed, stampName, type TaskKind } from "../../../graph/index.ts";
+import { blamesSite, machineFault, tailOf } from "../../builds/logs.ts";
 import { Build, sourceRecordIn } from "./build.ts";
 import { CTestCounts, parseCTestLog } from "./ctest-log.ts";
 import { crashed, invoke, Polaris, submit, unfinished } from "./invoke.ts";
@@ -55,8 +55,10 @@ export const ctest: TaskKind<typeof Args.Type, CTests> = {
         if (!summary?.includes("- Log:")) {
           return yield* unfinished(context, job, { got: "before the CTests had finished", cutShort: log !== "" });
         }
-        return { value: { job: job.id, omega: hash, counts: parseCTestLog(log), summary }, files };
+        return { log, value: { job: job.id, omega: hash, counts: parseCTestLog(log), summary } };
       });
-      return yield* context.patiently(ended);
+      const { log, value } = yield* context.patiently(ended);
+      const detail = value.counts?.failed === 0 ? undefined : log.split("\n").find(blamesSite);
+      return detail ? yield* new Failed({ reason: machineFault(host), detail, log: files[0] }) : { value, files };
     }),
 };

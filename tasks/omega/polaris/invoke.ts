@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type JobEnd, type StepEnd, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
-import { lastLines } from "../../builds/logs.ts";
+import { blamesMachine, lastLines, machineFault, tailOf } from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { JOB_ID } from "./suite-files.ts";
@@ -20,10 +20,13 @@ export const Polaris = Schema.Struct({
 export type Polaris = typeof Polaris.Type;
 
 /**
- * The `code` of a failure of the software under test or of its job, which a report tells of. Any other failure lies in
- * the tester's own setup.
+ * The `code` of a failure of the software under test, which a report tells of. Any other failure lies with the
+ * tester's machine, and gives no verdict.
  */
 export const testFailure = "test";
+
+/** The `code` of a job that left the queue without its results. */
+export const jobUnfinished = "unfinished";
 
 /** Bash that prints a checkout's uncommitted changes. Submodules do not count, since nothing is built from them. */
 export const changesIn = (dir: string): string =>
@@ -78,11 +81,15 @@ export const invoke = (
   });
 
 /** The failure of a command of Polaris, with the end of its traceback. */
-export const crashed = (context: TaskContext, what: string, { log }: StepEnd): Effect.Effect<never, Stop> =>
-  Effect.flatMap(
-    lastLines(context.host, log),
-    (detail) => new Failed({ code: testFailure, reason: `Polaris could not ${what}.`, detail, log }),
-  );
+export const crashed = ({ host }: TaskContext, what: string, { status, log }: StepEnd): Effect.Effect<never, Stop> =>
+  Effect.gen(function* () {
+    const [reason, detail] = [`Polaris could not ${what}.`, yield* lastLines(host, log)];
+    if (status > 128) return yield* new Failed({ reason: `${reason} It was killed; make it again.`, detail, log });
+    const traceback = (yield* tailOf(host, log, 16_384)).split("Traceback (most recent call last)").at(-1) ?? "";
+    return yield* blamesMachine(traceback)
+      ? new Failed({ reason: `${reason} ${machineFault(host)}`, detail, log })
+      : new Failed({ code: testFailure, reason, detail, log });
+  });
 
 /** Submits a job script of Polaris and waits for it. Days may have passed since the script was written. */
 export const submit = (context: TaskContext, polaris: Polaris, script: string): Effect.Effect<JobEnd, Stop> =>
@@ -115,7 +122,7 @@ export const unfinished = (
       .map((name) => `${dir}/${name}`);
     const ends = yield* Effect.forEach(logs, (log) => lastLines(host, log));
     return yield* new Failed({
-      code: testFailure,
+      code: jobUnfinished,
       reason: `${howItEnded(job)} ${got}.`,
       cutShort,
       log: logs.findLast((_, index) => ends[index]) ?? logs[0],

@@ -9,6 +9,8 @@ export const JOB_ID = "job_id";
 export const resultsFile = (suite: string): string => `${suite}_results.json`;
 export const summaryFile = (suite: string): string => `${suite}_output_for_pr.md`;
 
+export const taskLog = (task: string): string => `case_outputs/${task.replaceAll("/", "_")}.log`;
+
 export const isJobId = (text: string): boolean => /^\d[\w.-]*$/.test(text);
 
 export interface RecordedCommit {
@@ -81,7 +83,7 @@ const TaskResult = Schema.Struct({
   execution: Check,
   baseline: Check,
   cf: Check,
-  property: Check,
+  elapsed_seconds: Schema.optional(Schema.NullOr(Schema.Number)),
   baseline_diffs: Schema.optional(Schema.NullOr(Schema.Record({ key: Schema.String, value: Norms }))),
 });
 export type TaskResult = typeof TaskResult.Type;

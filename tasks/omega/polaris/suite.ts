@@ -10,10 +10,11 @@ import {
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
+import { blamesSite, lastLines, machineFault } from "../../builds/logs.ts";
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
-import { Norms, normsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
-import { checkCheckoutUnmoved, crashed, invoke, Polaris, submit, testFailure, unfinished } from "./invoke.ts";
+import { Norms, normsOf, Slowdown, slowdownsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
+import { checkCheckoutUnmoved, crashed, invoke, Polaris, submit, unfinished } from "./invoke.ts";
 import { guardRestarts, prepareResume } from "./resume.ts";
 import {
   JOB_ID,
@@ -24,6 +25,7 @@ import {
   resultsFile,
   suiteNamedIn,
   summaryFile,
+  taskLog,
   tasksDone,
 } from "./suite-files.ts";
 import { Tree } from "./worktree.ts";
@@ -42,7 +44,12 @@ const Args = Schema.Struct({
 type Args = typeof Args.Type;
 
 /** The commits are those that the run itself recorded. */
-const Run = Schema.Struct({ dir: Schema.String, omega: Schema.NullOr(Schema.String) });
+const Run = Schema.Struct({
+  dir: Schema.String,
+  omega: Schema.NullOr(Schema.String),
+  /** Old records lack it. */
+  polaris: Schema.optional(Schema.NullOr(Schema.String)),
+});
 
 export const Suite = Schema.Struct({
   ...Run.fields,
@@ -51,10 +58,14 @@ export const Suite = Schema.Struct({
   tasks: TaskOutcomes,
   /** Absent without a baseline. */
   norms: Schema.optional(Norms),
+  slower: Schema.optional(Schema.Array(Slowdown)),
   /** Polaris's own account, for a pull request's comment. */
   summary: Schema.NullOr(Schema.String),
 });
 export type Suite = typeof Suite.Type;
+
+/** `resume.sh` leaves this in a run that was resumed, whose times are not those of whole tasks. */
+const RESUMED = ".resumed";
 
 const provenanceIn = (host: Host, dir: string) =>
   Effect.map(host.read(`${dir}/${PROVENANCE}`), (text) => parseProvenance(text ?? ""));
@@ -71,11 +82,15 @@ const finishedRun = (host: Host, dir: string) =>
     const results = yield* resultsIn(host, dir, name);
     if (!results?.complete) {
       return yield* new Failed({
-        code: testFailure,
         reason: `The suite in ${dir} did not finish, or has been removed.`,
       });
     }
-    return { name, provenance, tasks: results.tasks, run: { dir, omega: provenance.omega.hash } };
+    return {
+      name,
+      provenance,
+      tasks: results.tasks,
+      run: { dir, omega: provenance.omega.hash, polaris: provenance.polaris.hash },
+    };
   });
 
 /** One output file of each task. If any disappears, the baseline has been purged and must not be compared with. */
@@ -103,7 +118,9 @@ const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<
       { concurrency: "unbounded" },
     );
     const outcomes = sortTasks(tasks, baseline?.tasks ?? null);
-    const comparison = baseline ? { baseline: baseline.run, norms: normsOf(tasks) } : { baseline: null };
+    const isTimed = baseline && !(yield* host.stat(`${baseline.run.dir}/${RESUMED}`));
+    const slower = isTimed ? slowdownsOf(tasks, baseline.tasks) : [];
+    const comparison = baseline ? { baseline: baseline.run, norms: normsOf(tasks), slower } : { baseline: null };
     return {
       value: { ...run, job: job?.trim() || null, ...comparison, tasks: outcomes, summary },
       files: [PROVENANCE, resultsFile(name), ...(summary === null ? [] : [summaryFile(name)])],
@@ -130,6 +147,15 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
     }
   });
 
+/** Fails if a task failed through a fault of the machine. The next `make` resumes the suite, and repeats that task. */
+const checkMachine = ({ host, dir }: TaskContext, failed: readonly string[]) =>
+  Effect.forEach(failed, (task) => {
+    const log = `${dir}/${taskLog(task)}`;
+    return Effect.flatMap(lastLines(host, log), (detail) =>
+      blamesSite(detail) ? new Failed({ reason: machineFault(host), detail, log, cutShort: true }) : Effect.void,
+    );
+  });
+
 export const suite: TaskKind<Args, Suite> = {
   name: "polaris.suite",
   description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
@@ -153,6 +179,7 @@ export const suite: TaskKind<Args, Suite> = {
         return yield* unfinished(context, job, { got, cutShort: last !== null });
       });
       const result = yield* context.patiently(ended);
+      yield* checkMachine(context, result.value.tasks.failed);
       const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
       yield* checkCheckoutUnmoved(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
       return result;

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Surroundings } from "../../../graph/index.ts";
 import { Marker } from "./marker.ts";
+import { Verdict } from "./verdict.ts";
 
 /** A comment that lies in a file, ready to be posted. `agent` is who signed it. */
 export const Written = Schema.Struct({
@@ -11,6 +12,28 @@ export const Written = Schema.Struct({
   sha256: Schema.String,
   agent: Schema.NullOr(Schema.String),
 });
+
+export const RowVerdict = Schema.Struct({
+  /** As in `aurora/intel`. */
+  row: Schema.String,
+  ...Verdict.fields,
+  /** Whose doing its differences are, as a sentence; null if it has none. */
+  cause: Schema.NullOr(Schema.Struct({ isKnown: Schema.Boolean, text: Schema.String })),
+  /** The first few new warnings in files that the pull request changes. */
+  warnings: Schema.Array(Schema.String),
+});
+export type RowVerdict = typeof RowVerdict.Type;
+
+/** The value of `report`. One that an older version wrote is only `Written`. */
+export const Report = Schema.Struct({
+  ...Written.fields,
+  verdicts: Schema.Array(RowVerdict),
+  /** The rows in which tasks differ from the baseline. */
+  differing: Schema.Array(Schema.String),
+  /** The Polaris change that was tested with and that `main` then lacked, as in `E3SM-Project/polaris#731`. */
+  unmergedPolaris: Schema.NullOr(Schema.String),
+});
+export type Report = typeof Report.Type;
 
 /** The value of `report` or of `lint`. Only the latter has `ci`. */
 export const AnyWritten = Schema.Struct({ ...Written.fields, ci: Schema.optional(Schema.NullOr(Schema.String)) });

@@ -1,17 +1,32 @@
 // Writes the Testing comment for a site's rows.
+import { posix } from "node:path";
 import { blocks, code, fenced, html, plain } from "../../text/markdown.ts";
 import { warningsSection } from "../../warnings/section.ts";
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { rowId, templateLabel } from "../plan/plan.ts";
 import { type Closing, closing } from "./closing.ts";
-import { findingsOf } from "./findings.ts";
 import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
-import type { RowOutcomes } from "./outcomes.ts";
+import { counted } from "./objections.ts";
+import { type Background, byRows, type JudgedRow, opening } from "./opening.ts";
+import { cellsOf, columns, detailsOf, taskCells } from "./sections.ts";
 
 const commit = (hash: string): string => code(short(hash));
 
-function commitsSentence(manifest: Manifest): string {
+/** The Polaris commits that the rows' suites recorded, or else the manifest's. */
+function polarisClause(manifest: Manifest, rows: readonly JudgedRow[]): string {
+  const suites = rows.flatMap(({ evidence }) => evidence.suite ?? []);
+  const ours = suites.map(({ polaris }) => polaris ?? manifest.polaris_commit);
+  const theirs = suites.flatMap(({ baseline }, index) => {
+    const used = baseline && (baseline.polaris ?? manifest.baseline.polaris_commit);
+    return used && used !== ours[index] ? used : [];
+  });
+  const named = (hashes: readonly string[]) => [...new Set(hashes)].map(commit).join(" and ");
+  const other = theirs.length > 0 ? ` The baseline ran with another Polaris (${named(theirs)}).` : "";
+  return `with Polaris ${named(ours) || commit(manifest.polaris_commit)}.${other}`;
+}
+
+function commitsSentence(manifest: Manifest, rows: readonly JudgedRow[]): string {
   const { pull_request, pr_head, base_branch, base_head, test_commit, baseline } = manifest;
   const merged = (side: "test" | "baseline") => {
     const merges = manifest.extra_merges
@@ -24,9 +39,11 @@ function commitsSentence(manifest: Manifest): string {
     ? `${merged("baseline")}, as ${commit(baseline.commit)}`
     : ` (${commit(baseline.commit)})`;
   const reason = baseline.reason ? `, because ${plain(baseline.reason).replace(/\.$/, "")}` : "";
+  const isTested = rows.some(({ verdict }) => verdict.result !== "not run");
   return (
-    `Tested the merge of E3SM-Project/Omega#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} ` +
-    `(${commit(base_head)})${merged("test")} as ${commit(test_commit)}, against ${source}${against}${reason}.`
+    `${isTested ? "Tested" : "This was to test"} the merge of E3SM-Project/Omega#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} ` +
+    `(${commit(base_head)})${merged("test")} as ${commit(test_commit)}, against ${source}${against}${reason}, ` +
+    polarisClause(manifest, rows)
   );
 }
 
@@ -63,56 +80,74 @@ function cut(text: string, room: number): string {
   return room === 0 ? "" : fenced([...kept, `… cut short, from ${lines.length} lines`].join("\n"));
 }
 
-function describeRow(outcomes: RowOutcomes): {
-  marker: MarkerRow;
-  cells: string[];
-  details?: (room: LineLimits) => string;
-} {
-  const { row } = outcomes;
-  if (outcomes.notRun !== null) {
-    return {
-      marker: { row: rowId(row), status: "not-run", result: "none" },
-      cells: [`not run: ${plain(outcomes.notRun)}`],
-    };
-  }
-  const { passed, failures, ctest, suite, coupled } = findingsOf(outcomes);
-  const warnings = outcomes.warnings.value;
+function markerRow({ row, evidence: { noBaseline }, verdict: { result, newWarnings } }: JudgedRow): MarkerRow {
+  if (result === "not run") return { row: rowId(row), status: "not-run", result: "none" };
   return {
-    marker: {
-      row: rowId(row),
-      status: "complete",
-      result: passed ? "pass" : "fail",
-      new_warnings: warnings?.new ?? null,
-      ...(outcomes.noBaseline !== null && { no_baseline: outcomes.noBaseline }),
-    },
-    cells: [ctest.cell, suite.cell, coupled.cell, String(warnings?.new ?? "not compared")],
-    details: (room) =>
-      blocks(
-        `<details>\n<summary>${label(row, html)}</summary>`,
-        ...[failures, suite.text, ctest.text, coupled.text].map((text) => cut(text, room.lines)),
-        warnings && warningsSection(warnings, room.warnings),
-        "</details>",
-      ),
+    row: rowId(row),
+    status: "complete",
+    result: result === "inconclusive" ? "none" : result,
+    new_warnings: newWarnings,
+    ...(noBaseline !== null && { no_baseline: noBaseline }),
   };
 }
 
-const columns = ["CTests", "`omega_pr`", "Coupled", "New build warnings"];
+const table = (head: readonly string[], lines: readonly (readonly string[])[]): string =>
+  [
+    `| ${head.join(" | ")} |`,
+    `|${"---|".repeat(head.length)}`,
+    ...lines.map((cells) => `| ${cells.join(" | ")} |`),
+  ].join("\n");
+
+/** The tasks that are not identical, with at most `room` lines. */
+function tasksTable(rows: readonly JudgedRow[], room: number): string {
+  const rowCell = <A>(cell: A) => (rows.length > 1 ? [cell] : []);
+  const lines = rows.flatMap(({ row, evidence, verdict }) =>
+    taskCells(evidence, verdict).map((cells) => [
+      ...rowCell(plain(rowId(row))),
+      ...cells.map((cell) => cell.replaceAll("|", "\\|")),
+    ]),
+  );
+  const head = [...rowCell("Row"), "Task", "What happened", "Largest difference (linf)"];
+  return blocks(
+    lines.length > 0 && room > 0 && table(head, lines.slice(0, room)),
+    lines.length > room && `Left out for length: ${counted(lines.length - room, "task")}.`,
+  );
+}
+
+/** The first few new warnings in files that the pull request changes. */
+const warningLines = (rows: readonly JudgedRow[]): string[] =>
+  byRows(
+    rows.map(({ row, evidence }) => ({
+      id: plain(rowId(row)),
+      sentences: (evidence.warnings?.warnings ?? [])
+        .filter(({ changed }) => changed)
+        .slice(0, 3)
+        .map(
+          ({ path, message }) =>
+            `New warning in a changed file: ${code(posix.basename(path ?? ""))}: ${code(message.slice(0, 160))}`,
+        ),
+    })),
+  );
+
+const foldedBlock = ({ row, evidence, verdict }: JudgedRow, room: LineLimits): string | false =>
+  verdict.result !== "not run" &&
+  blocks(
+    `<details>\n<summary>${label(row, html)}: summaries, directories and logs</summary>`,
+    ...detailsOf(evidence).map((text) => cut(text, room.lines)),
+    evidence.warnings && warningsSection(evidence.warnings, room.warnings),
+    "</details>",
+  );
 
 /** The Testing comment for the rows of one site: whole, and in ever shorter forms that say where the whole is. */
 export function commentForms(
   manifest: Manifest,
-  outcomes: readonly RowOutcomes[],
+  rows: readonly JudgedRow[],
+  background: Background,
   tester: Pick<Closing, "reportNotes" | "agent">,
   wholePath: string,
 ): { marker: Marker; whole: string; forms: Iterable<string> } {
-  const rows = outcomes.map((each) => ({ row: each.row, ...describeRow(each) }));
-  const marker = markerOf(
-    manifest,
-    rows.map((each) => each.marker),
-  );
-  const table = rows.map(
-    ({ row, cells }) => `| ${[label(row, plain), ...columns.map((_, index) => cells[index] ?? "")].join(" | ")} |`,
-  );
+  const marker = markerOf(manifest, rows.map(markerRow));
+  const cells = rows.map(({ row, evidence, verdict }) => [label(row, plain), ...cellsOf(evidence, verdict)]);
   const form = (
     room: LineLimits,
     notice: string | null,
@@ -120,10 +155,13 @@ export function commentForms(
   ) =>
     `${blocks(
       `## Testing on ${machinesOf(rows.map(({ row }) => row)).join(" and ")}\n${markerLine(marker)}`,
-      commitsSentence(manifest),
-      [`| Row | ${columns.join(" | ")} |`, `|---|${"---|".repeat(columns.length)}`, ...table].join("\n"),
+      opening(rows, manifest, background),
+      table(["Row", ...columns], cells),
+      tasksTable(rows, room.lines),
+      ...warningLines(rows),
+      commitsSentence(manifest, rows),
       notice,
-      ...rows.map(({ details }) => details?.(room)),
+      ...rows.map((row) => foldedBlock(row, room)),
       closing({ requester: manifest.requester, agent: tester.agent, notes: said.notes, reportNotes: said.reportNotes }),
     )}\n`;
   const whole = form({ warnings: all, lines: all }, null);

@@ -1,0 +1,127 @@
+// Collects a row's evidence from how its targets ended, and checks that it is of the manifest's commits.
+import * as Arr from "effect/Array";
+import * as Schema from "effect/Schema";
+import { type Ended, Failed, type Recalled, type Wanted } from "../../../graph/index.ts";
+import { firstErrorIn } from "../../builds/logs.ts";
+import { WarningsValue } from "../../warnings/value.ts";
+import { Control, isControlOf } from "../control/finding.ts";
+import { Coupled } from "../coupled/finding.ts";
+import type { Manifest } from "../pins/manifest.ts";
+import { runHome } from "../plan/commits.ts";
+import { type ReportRow, rowId } from "../plan/plan.ts";
+import { Build, configureFailure } from "../polaris/build.ts";
+import { CTests } from "../polaris/ctest.ts";
+import { CTestChanges } from "../polaris/ctest-changes.ts";
+import { testFailure } from "../polaris/invoke.ts";
+import { Suite } from "../polaris/suite.ts";
+import { type Attempt, withEarlier } from "./attempts.ts";
+import { type Breakage, type Evidence, noResults } from "./evidence.ts";
+
+/** The parts that a verdict rests on, in the order in which they depend on each other. */
+const parts = ["build", "suite", "ctest", "coupled"] as const;
+
+/** The code's own fault that a target's failure shows, if it shows one. */
+function breakageOf(name: string, { code, detail, log }: Ended): Breakage | null {
+  if (code !== testFailure && code !== configureFailure) return null;
+  const side = name.startsWith("baseline") ? "baseline" : "test";
+  if (name.endsWith("build")) return { stage: code === testFailure ? "compile" : "configure", side, detail, log };
+  if (name === "ctest") return { stage: name, side, detail, log };
+  return name === "suite" || name === "baseline" ? { stage: "suite", side, detail, log } : null;
+}
+
+const decoded = <A>(schema: Schema.Schema<A>, value: unknown): A | null => (Schema.is(schema)(value) ? value : null);
+
+/** What earlier commands saw of one part, at the manifest's test commit. */
+const attemptsAt = ({ name, earlier }: Wanted, manifest: Manifest): Attempt[] =>
+  earlier.map((ended) => {
+    const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
+      const value = part === name ? decoded(schema, ended.value) : null;
+      return value?.omega === manifest.test_commit ? value : null;
+    };
+    const isOurs = Boolean(ended.dir?.includes(`/${runHome(manifest)}/`));
+    return {
+      hasBuilt: name === "build" && decoded(Build, ended.value)?.commit === manifest.test_commit,
+      breakages: isOurs ? Arr.fromNullable(breakageOf(name, ended)) : [],
+      suite: ours("suite", Suite),
+      ctest: ours("ctest", CTests),
+      coupled: ours("coupled", Coupled)?.cases ?? null,
+    };
+  });
+
+/** Throws a `Failed` if a part has no result for a reason that says nothing about the code. */
+function breakagesIn(wanted: ReadonlyMap<string, Wanted>, id: string): Breakage[] {
+  const noReport = ({ cause, target, reason }: Wanted) =>
+    new Failed({
+      reason: `No report, since ${cause ?? target} gave no evidence: ${reason} If the row cannot be run, report that with --not-run ${id}=REASON.`,
+      code: noVerdict,
+    });
+  const [build, baseline] = [wanted.get("build"), wanted.get("baseline-build")];
+  // Omega's configure runs the machine's CIME, so one that fails on both sides is the machine's doing.
+  if (baseline?.code === configureFailure) throw noReport(baseline);
+  const found = parts.flatMap((name) => {
+    const part = wanted.get(name);
+    if (name === "coupled" && (!part || build?.state !== "built")) return [];
+    if (!part || part.state === "skipped") throw new Failed({ reason: `No report without ${name}:${id}.` });
+    if (part.state === "built" || (name !== "build" && build?.state !== "built")) return [];
+    const breakage = breakageOf(part.cause?.split(":")[0] ?? name, part);
+    if (!breakage) throw noReport(part);
+    const isShared =
+      name === "build" &&
+      baseline?.code === part.code &&
+      firstErrorIn(baseline.detail ?? "").replace(/:\d+/, "") === firstErrorIn(part.detail ?? "").replace(/:\d+/, "");
+    return [isShared ? { ...breakage, side: "both" as const } : breakage];
+  });
+  return Arr.dedupeWith(found, (a, b) => a.stage === b.stage && a.side === b.side);
+}
+
+/** The `code` of a report that was not written because of another target's failure. */
+export const noVerdict = "no-verdict";
+
+function presentAttempt(wanted: ReadonlyMap<string, Wanted>, { row, noBaseline }: ReportRow, manifest: Manifest) {
+  const id = rowId(row);
+  const breakages = breakagesIn(wanted, id);
+  const value = <A>(name: string, schema: Schema.Schema<A>): A | null =>
+    wanted.get(name)?.state === "built" ? Schema.decodeUnknownSync(schema)(wanted.get(name)?.value) : null;
+  const [build, suite, ctest] = [value("build", Build), value("suite", Suite), value("ctest", CTests)];
+  const coupled = wanted.has("coupled") ? value("coupled", Coupled) : { omega: null, cases: [] };
+  const expect = (target: string, recorded: string | null | undefined, named: string) => {
+    if (recorded === named) return;
+    throw new Failed({
+      reason: `No report, since ${target}:${id} recorded ${recorded?.slice(0, 10) ?? "no commit"} where the manifest has ${named.slice(0, 10)}. Redo it with --rerun ${target}:${id}.`,
+    });
+  };
+  if (coupled?.cases.length) expect("coupled", coupled.omega, manifest.test_commit);
+  if (build) expect("build", build.commit, manifest.test_commit);
+  if (ctest) expect("ctest", ctest.omega, manifest.test_commit);
+  if (suite) expect("suite", suite.omega, manifest.test_commit);
+  if (suite && !noBaseline) expect("suite", suite.baseline?.omega, manifest.baseline.commit);
+  return { hasBuilt: build !== null, breakages, suite, ctest, coupled: coupled?.cases ?? null } satisfies Attempt;
+}
+
+/**
+ * Throws a `Failed` if there is nothing true to tell the pull request: the tester's machine stood in the way, or a
+ * result is of another commit than the manifest names.
+ */
+export function gatherEvidence(
+  member: ReportRow,
+  wants: readonly Wanted[],
+  recalled: readonly Recalled[],
+  manifest: Manifest,
+): Evidence {
+  const { notRun, noBaseline } = member;
+  const id = rowId(member.row);
+  const wanted = new Map(wants.filter((each) => each.id === id).map((each) => [each.name, each]));
+  const present = notRun === null ? presentAttempt(wanted, member, manifest) : { ...noResults, hasBuilt: false };
+  const earlier = parts.flatMap((name) => Arr.fromNullable(wanted.get(name))).flatMap((it) => attemptsAt(it, manifest));
+  const results = withEarlier(present, earlier);
+  const control = decoded(Control, recalled.find((each) => each.target === `control:${id}`)?.value);
+  return {
+    ...results,
+    notRun,
+    noBaseline,
+    // These two are no part of the verdict, so a row can do without them.
+    warnings: decoded(WarningsValue, wanted.get("warnings")?.value),
+    ctestChanges: decoded(CTestChanges, wanted.get("ctest-changes")?.value),
+    control: control && results.suite && isControlOf(control, results.suite) ? control : null,
+  };
+}
