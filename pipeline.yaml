@@ -56,7 +56,7 @@ targets:
     uses: omega.lint
     with: { manifest: "${{ publish.manifest }}", fork: "${{ publish.fork }}", notes: *lint-notes, agent: "${{ params.agent }}" }
   post:
-    description: Posts a comment that an earlier command printed, or --file
+    description: Posts a comment that an earlier command wrote, or --file
     for: [{ id: aurora }, { id: chrysalis }, { id: frontier }, { id: pm-cpu, aliases: [pm-gpu, perlmutter] }, { id: lint }]
     always: true # only the pull request knows what it has
     recalls: [report, lint, publish]

@@ -26,6 +26,7 @@ export const omega: Family = {
   },
   parts: {
     status: async () => (await import("./status/pull-status.ts")).statusPart,
+    summary: async () => (await import("./report/summary.ts")).summaryPart,
     doctor: async () => (await import("./upkeep/doctor.ts")).doctorPart,
     clean: async () => (await import("./upkeep/clean.ts")).cleanPart,
   },

@@ -61,12 +61,22 @@ const fromFile = (
       : yield* wrong(`is a report on ${owner}. Post it with post:${owner}.`);
   });
 
-const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext): Effect.Effect<Draft, Stop> =>
+/** A site that was named must have a report. `post` alone takes those that there are, and fails only if there is none. */
+function withoutReport(id: string, target: string, { goals, recalled }: TaskContext): Effect.Effect<Draft, Failed> {
+  if (!goals.includes("post")) return refuse(`There is no report to post. Make ${target} first.`);
+  // Every instance sees the same, so the one that every pipeline has speaks for all.
+  return id === "lint" && recalled.every(({ name }) => name === "publish")
+    ? refuse("There is no report to post. Make report first.")
+    : Effect.succeed(`there is no report; make ${target} first`);
+}
+
+const fromEarlier = (id: string, force: boolean, context: TaskContext): Effect.Effect<Draft, Stop> =>
   Effect.gen(function* () {
+    const { host, recalled } = context;
     const target = id === "lint" ? id : `report:${id}`;
     const latest = recalled.find((each) => each.target === target);
     const found = Schema.decodeUnknownOption(AnyWritten)(latest?.value);
-    if (Option.isNone(found)) return `there is no report; make ${target} first`;
+    if (Option.isNone(found)) return yield* withoutReport(id, target, context);
     const { path, sha256: printed, ci } = found.value;
     if (ci) return "the results come from Omega's CI, which the pull request already shows";
     if (latest?.overtakenBy && !force) {
@@ -78,7 +88,7 @@ const fromEarlier = (id: string, force: boolean, { host, recalled }: TaskContext
     if (text !== null && sha256(text) === printed) return { path, text };
     const own =
       text === null ? "" : " To add to it, make it with --report-notes; to post it as it is, name it with --file.";
-    return yield* refuse(`${path} is no longer the report that was printed. Make ${target} to see it again.${own}`);
+    return yield* refuse(`${path} is no longer the report that was written. Make ${target} to write it again.${own}`);
   });
 
 const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
@@ -103,7 +113,7 @@ const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Fa
 
 export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
   name: "omega.post",
-  description: "Posts a report that an earlier command printed, or a file, unless the pull request has it.",
+  description: "Posts a report that an earlier command wrote, or a file, unless the pull request has it.",
   version: 1,
   args: Args,
   value: Posted,

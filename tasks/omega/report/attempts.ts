@@ -2,7 +2,7 @@
 import * as Arr from "effect/Array";
 import type { Case } from "../coupled/finding.ts";
 import type { Suite } from "../polaris/suite.ts";
-import { type Evidence, noResults, type Results } from "./evidence.ts";
+import { type Breakage, type Evidence, noResults, type Results } from "./evidence.ts";
 import { failuresIn } from "./objections.ts";
 
 const hasFailed = (results: Partial<Results>): boolean => failuresIn({ ...noResults, ...results }, String).length > 0;
@@ -27,11 +27,14 @@ const supersede = (later: readonly Suite[], failed: Suite): boolean =>
       (index > 0 && haveSameBaseline(run, later[index - 1])),
   );
 
-const reached = (stage: string, { suite, ctest, breakages }: Results, hasBuilt: boolean): boolean => {
-  if (breakages.some((each) => each.stage === stage && each.side !== "baseline")) return true;
-  if (stage === "suite" || stage === "ctest") return (stage === "suite" ? suite : ctest) !== null;
-  return hasBuilt || suite !== null || ctest !== null || breakages.some(({ side }) => side !== "baseline");
-};
+/** Whether an attempt got as far as a stage, however that then went. */
+function reached(stage: Breakage["stage"], attempt: Attempt): boolean {
+  const broke = (...stages: string[]) =>
+    attempt.breakages.some((it) => it.side !== "baseline" && stages.includes(it.stage));
+  return stage === "suite" || stage === "ctest"
+    ? attempt[stage] !== null || broke(stage)
+    : attempt.hasBuilt || broke("compile", "configure");
+}
 
 /** One attempt at some parts of a row. */
 export interface Attempt extends Results {
@@ -54,9 +57,7 @@ export function withEarlier(
   const lastCases = new Map<string, Case>(all.flatMap(({ coupled }) => coupled ?? []).map((it) => [it.test, it]));
   const leftOut = [...lastCases.values()].filter((each) => each.failedIn !== null && !present.coupled?.includes(each));
   const broken = earlier.flatMap(({ breakages }, index) =>
-    breakages.filter(
-      ({ stage, side }) => side === "test" && !after(index).some((later) => reached(stage, later, later.hasBuilt)),
-    ),
+    breakages.filter(({ stage, side }) => side === "test" && !after(index).some((later) => reached(stage, later))),
   );
   const results: Results = {
     breakages: [...broken, ...present.breakages],

@@ -137,7 +137,7 @@ test("tasks are sorted by what really happened to them", () => {
     task("lost-a-file", "pass", "fail", norms(0)),
     task("broken-before", "pass", "fail", norms(0)),
     task("broken-before-yet-differs", "pass", "fail", norms(1e-12)),
-    task("broken-before-and-unphysical", "pass", "fail", { property: "fail" }),
+    task("broken-before-and-unphysical", "pass", "fail", { cf: "fail" }),
     task("new", "pass", "fail"),
   ];
   const baseline = [...tasks.slice(0, -1), { path: "gone" }].map(({ path }) =>
@@ -152,6 +152,8 @@ test("tasks are sorted by what really happened to them", () => {
     failedInBaseline: ["broken-before"],
     notInBaseline: ["new"],
     dropped: ["gone"],
+    failedInBoth: ["broken-before-and-unphysical"],
+    withoutComparison: ["compares-nothing"],
   });
 });
 

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { claimsIn } from "../../../tasks/omega/comments/markers.ts";
 import { commentLimit, firstThatFits } from "../../../tasks/omega/report/closing.ts";
 import { commentForms } from "../../../tasks/omega/report/comment.ts";
-import { outcomesOf } from "../../../tasks/omega/report/outcomes.ts";
+import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
+import { verdictOf } from "../../../tasks/omega/report/verdict.ts";
 
 const [head, base, tested, pinned, polaris] = ["1", "2", "3", "4", "5"].map((digit) => digit.repeat(40));
 const row = { machine: "pm-cpu", compiler: "gnu", mpi: "mpich", template: "pm-cpu, gnu, mpich" };
@@ -12,6 +14,7 @@ const manifest: any = {
   base_head: base,
   test_commit: tested,
   baseline: { commit: pinned, source: "polaris-submodule", reason: null, polaris_commit: polaris },
+  polaris_commit: polaris,
   extra_merges: [],
   notes: null,
 };
@@ -49,70 +52,116 @@ const values = {
 /** A change with a `state` replaces how the target ended; any other amends its value. */
 function report(changes: Record<string, any> = {}, ofManifest = {}, ofRow = {}) {
   const wants = Object.entries(values).map(([name, value]): any => ({
-    ...{ target: `${name}:pm-cpu/gnu`, name, id: "pm-cpu/gnu", state: "built" },
+    ...{ target: `${name}:pm-cpu/gnu`, name, id: "pm-cpu/gnu", state: "built", earlier: [] },
     ...(changes[name]?.state ? changes[name] : { value: { ...value, ...changes[name] } }),
   }));
   const whole = { ...manifest, ...ofManifest };
-  const outcomes = outcomesOf({ row: { ...row, ...ofRow }, notRun: null, noBaseline: null }, wants, [], whole);
-  const { marker, forms } = commentForms(whole, [outcomes], { reportNotes: null, agent: null }, "/whole.md");
+  const member = { row: { ...row, ...ofRow }, notRun: changes.notRun ?? null, noBaseline: null };
+  const evidence = gatherEvidence(member, [...wants, ...(changes.more ?? [])], [], whole);
+  const rows = [{ row: member.row, evidence, verdict: verdictOf(evidence) }];
+  const tester = { reportNotes: null, agent: null };
+  const { marker, forms } = commentForms(whole, rows, { mergesAhead: 2, cautions: [] }, tester, "/whole.md");
   const text = firstThatFits(forms);
-  return { text, result: marker.rows[0]!.result, cells: text.split("\n")[7]!.slice(2, -2).split(" | ") };
+  const lines = text.split("\n");
+  const cells = lines[lines.findIndex((line) => line.startsWith("|---")) + 1]!.slice(2, -2).split(" | ");
+  return { text, result: marker.rows[0]!.result, first: lines[3]!, cells };
 }
 
 test("a passing row has the form that Polaris's utility reads, with the summaries unchanged", () => {
   const { text } = report();
-  expect(text.split("\n").slice(0, 11)).toEqual([
+  expect(text.split("\n").slice(0, 15)).toEqual([
     "## Testing on pm-cpu",
     `<!-- omega-pr-test {"schema": 2, "pr": 700, "pr_head": "${head}", "test": "${tested}", "baseline": "${pinned}", "rows": [{"row": "pm-cpu/gnu", "status": "complete", "result": "pass", "new_warnings": 0}]} -->`,
     "",
-    "Tested the merge of E3SM-Project/Omega#700 (`1111111111`) into `develop` (`2222222222`) as `3333333333`, against Polaris' Omega submodule (`4444444444`).",
+    "**✅ Pass: bit for bit in 3 of 3 tasks.**",
     "",
-    "| Row | CTests | `omega_pr` | Coupled | New build warnings |",
-    "|---|---|---|---|---|",
-    "| pm-cpu, gnu, mpich | 5 of 5 passed | 3 of 3 passed | not run | 0 |",
+    "⚠️ The coupled tests were not run (`--coupled none`).",
+    "",
+    "| Row | Result | CTests | `omega_pr` | Coupled | New build warnings |",
+    "|---|---|---|---|---|---|",
+    "| pm-cpu, gnu, mpich | ✅ pass | 5 of 5 passed | 3 identical | not run | 0 |",
+    "",
+    "Tested the merge of E3SM-Project/Omega#700 (`1111111111`) into `develop` (`2222222222`) as `3333333333`, against Polaris' Omega submodule (`4444444444`), with Polaris `5555555555`.",
     "",
     "<details>",
-    "<summary>pm-cpu, gnu, mpich</summary>",
+    "<summary>pm-cpu, gnu, mpich: summaries, directories and logs</summary>",
   ]);
   expect(text).toContain(`\n\n### A_ <b>\n\n${values.ctest.summary}\n### Build warnings`);
 });
 
 test.each([
-  [{ differing: ["a"], identical: 2 }, "fail", "2 of 3 passed, 1 with baseline differences"],
-  [{ failed: ["a"], identical: 2 }, "fail", "2 of 3 passed, 1 failed"],
-  [{ failedInBaseline: ["a"], identical: 2 }, "pass", "3 of 3 passed, 1 task failed in the baseline (1 not compared)"],
-  [{ notInBaseline: ["a"], identical: 2 }, "pass", "3 of 3 passed, 1 task not in the baseline (1 not compared)"],
-  [{ failedInBaseline: ["a", "b", "c"], identical: 0 }, "fail", "nothing was compared"],
-  [{ total: 0, identical: 0 }, "fail", "nothing was compared"],
-])("a suite with %j is a %s", (change, result, cell) => {
-  const made = report({ suite: { tasks: { ...tasks, ...change } } });
-  expect(made.result).toBe(result);
-  expect(made.cells[2]).toContain(cell);
-  if (cell.includes("not compared")) expect(made.text).toContain("### Tasks not compared\n\n- `a` ");
+  [
+    { differing: ["a"], identical: 2 },
+    4.81e-3,
+    "fail",
+    "answers change in 1 of 3 tasks, by up to 4.8e-3.** The cause is not known: `develop` is 2 merges ahead",
+  ],
+  [{ differing: ["a"], identical: 2 }, 3.6e-15, "fail", "by at most 3.6e-15"],
+  [{ differing: ["a"], identical: 2 }, "nan", "fail", "`temperature` is NaN in 1 of 3 tasks"],
+  [{ differing: ["a"], identical: 2 }, "Infinity", "fail", "`temperature` is infinite"],
+  [{ missing: ["b"], identical: 2 }, 0, "fail", "missing or has another shape in 1 of 3 tasks"],
+  [{ failed: ["a"], identical: 2 }, 0, "fail", "Fail: `a` fails."],
+  [{ failed: ["a"], failedInBoth: ["a"], identical: 2 }, 0, "none", "`a` fails, and fails in the baseline too"],
+  [{ failed: ["a", "b"], failedInBoth: ["a"], identical: 1 }, 0, "fail", "Fail: `b` fails."],
+  [{ failedInBaseline: ["a"], identical: 2 }, 0, "none", "only 2 of 3 tasks were compared"],
+  [{ notInBaseline: ["a"], identical: 2 }, 0, "pass", "bit for bit in 2 of 3 tasks"],
+  [{ notInBaseline: ["a", "b", "c"], identical: 0 }, 0, "none", "no task was compared"],
+  [{ total: 0, identical: 0 }, 0, "none", "no task was compared"],
+])("a suite with %j and a norm of %s has the result %s", (change, linf, result, words) => {
+  const made = report({ suite: { tasks: { ...tasks, ...change }, norms: { a: { temperature: { linf } } } } });
+  expect([made.result, made.first]).toEqual([result, expect.stringContaining(words)]);
+});
+
+test("tests that came and went, slow tasks and the baseline's other Polaris show without a click", () => {
+  const { text, result } = report({
+    suite: {
+      polaris,
+      baseline: { dir: "/b", omega: pinned, polaris: base },
+      tasks: { ...tasks, dropped: ["ocean/old"] },
+      slower: [{ path: "ocean/vmix", seconds: 20, baseline: 2 }],
+    },
+    more: [{ name: "ctest-changes", id: "pm-cpu/gnu", earlier: [], value: { added: ["NEW"], removed: ["OLD"] } }],
+  });
+  expect(result).toBe("pass");
+  for (const words of [
+    "Removes the CTest `OLD`.",
+    "Adds the CTest `NEW`.",
+    "Removes the task `ocean/old`.",
+    "`vmix` took 20 s, 10 times the baseline's 2.0 s.",
+    "The baseline ran with another Polaris (`2222222222`)",
+  ]) {
+    expect(text.split("<details>")[0]).toContain(words);
+  }
+});
+
+test("a row that was not run says why, and claims no test", () => {
+  const { text, result, first } = report({ notRun: "the queue is down" });
+  expect([result, first]).toEqual(["none", "**⚪ Not run:** the queue is down."]);
+  expect(text).not.toContain("Tested");
+  expect(claimsIn(text)).toMatchObject([{ status: "not-run", reason: "the queue is down" }]);
 });
 
 test("a CTest that times out is counted and named, and CTests that did not run are no pass", () => {
   const late = report({ ctest: { counts: { ...counts, failed: 1, failures: [{ name: "IO_TEST", how: "Timeout" }] } } });
-  expect([late.result, late.cells[1]]).toEqual(["fail", "4 of 5 passed"]);
+  expect([late.result, late.cells[2]]).toEqual(["fail", "**4 of 5 passed**"]);
   expect(late.text).toContain("- `IO_TEST`: Timeout");
   const silent = report({ ctest: { counts: null } });
-  expect([silent.result, silent.cells[1]]).toEqual(["fail", "no summary found"]);
-  expect(report({ ctest: { counts: { ...counts, skipped: 5 } } }).result).toBe("fail");
+  expect([silent.result, silent.cells[2]]).toEqual(["none", "no summary found"]);
+  expect(report({ ctest: { counts: { ...counts, skipped: 1 } } }).result).toBe("none");
 });
 
 test("a failure is told once, and one of the tester's own setup gives no report", () => {
   const ended = { cause: "build:pm-cpu/gnu", code: "test", reason: "No.", detail: "a.cpp:1: error: ```", log: "/l" };
   const blocked = { ...ended, state: "blocked" };
   const made = report({ build: { ...ended, state: "failed" }, suite: blocked, ctest: blocked, warnings: blocked });
-  expect([made.result, ...made.cells.slice(1)]).toEqual([
-    "fail",
-    "the build failed",
-    "the build failed",
-    "not run",
-    "not compared",
-  ]);
+  expect([made.result, made.first]).toEqual(["fail", "**❌ Fail: does not compile: ```` a.cpp:1: ``` ````.**"]);
   expect(made.text.split("````text\na.cpp:1: error: ```\n````")).toHaveLength(2);
   expect(() => report({ suite: { ...blocked, code: null } })).toThrow();
+  const baseline = { ...ended, name: "baseline-build", id: "pm-cpu/gnu", state: "failed", earlier: [] };
+  const broken = { build: { ...ended, state: "failed" }, suite: blocked, ctest: blocked };
+  expect(report({ ...broken, more: [baseline] }).result).toBe("none");
+  expect(report({ ...broken, more: [{ ...baseline, detail: "b.cpp:1: error: other" }] }).result).toBe("fail");
+  expect(() => report({ ...broken, more: [{ ...baseline, code: "configure" }] })).toThrow();
 });
 
 test.each([
@@ -135,7 +184,7 @@ test("extra merges, another baseline and its reason are stated", () => {
   );
   const merged = "with E3SM-Project/Omega#701 (`5555555555`) merged in";
   expect(text).toContain(
-    `${merged} as \`3333333333\`, against \`develop\` ${merged}, as \`4444444444\`, because #481 changed omega_pr results.\n`,
+    `${merged} as \`3333333333\`, against \`develop\` ${merged}, as \`4444444444\`, because #481 changed omega_pr results, with Polaris \`5555555555\`.\n`,
   );
 });
 
@@ -165,7 +214,7 @@ test("whatever people write stays text", () => {
     const { text, cells } = report({}, { notes, baseline: { ...manifest.baseline, reason } }, { template });
     expect(text.match(/<!--|-->|<\/details>/g)).toEqual(["<!--", "-->", "</details>"]);
     expect(text.match(/^(## |---|```)/gm)).toEqual(["## "]);
-    expect(cells.join("|").replace(/\\./g, "").split("|")).toHaveLength(5);
+    expect(cells.join("|").replace(/\\./g, "").split("|")).toHaveLength(6);
   }
 });
 

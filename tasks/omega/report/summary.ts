@@ -1,0 +1,161 @@
+// Omega's part of the end of `make`: the verdicts on one screen, and what to do next.
+import { posix } from "node:path";
+import * as Arr from "effect/Array";
+import * as Schema from "effect/Schema";
+import { type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
+import type { Summary, SummaryCall, SummaryPart } from "../../family.ts";
+import { oneLine, table } from "../../text/plain.ts";
+import { rowId } from "../plan/plan.ts";
+import { rowsIn } from "../plan/table-rows.ts";
+import { configureFailure } from "../polaris/build.ts";
+import { testFailure } from "../polaris/invoke.ts";
+import { AnyWritten, Report, type RowVerdict } from "./comment-file.ts";
+import { largestOf, sizeText } from "./differences.ts";
+import { noVerdict } from "./gather.ts";
+import { nextSteps } from "./next-steps.ts";
+import { counted } from "./objections.ts";
+import { byRows, gravest } from "./opening.ts";
+import { capitalized } from "./sections.ts";
+
+const SHOWN = 3;
+
+/** The first few lines, and a count of the rest. */
+const few = (lines: readonly string[]): readonly string[] =>
+  lines.length > SHOWN + 1 ? [...lines.slice(0, SHOWN), `… and ${lines.length - SHOWN} more, in the comments`] : lines;
+
+function firstLine({ marker }: Report, verdicts: readonly RowVerdict[]): string {
+  const tested = verdicts.filter(({ result }) => result !== "not run");
+  const those = gravest(tested.map((verdict) => ({ verdict })));
+  const title = `Omega#${marker.pr} at ${marker.pr_head.slice(0, 7)}`;
+  if (!those[0]) return `${title}: NOT RUN.`;
+  const { result, headline, row } = those[0].verdict;
+  const example = those.every(({ verdict }) => verdict.headline === headline) ? "" : ` (${row})`;
+  // A headline may begin with a task's or a variable's name, which keeps its case.
+  const sentence = /^(answers|bit|does|breaks|only|nothing|no|the|a) /.test(headline)
+    ? capitalized(headline)
+    : headline;
+  return `${title}: ${result.toUpperCase()} on ${those.length} of ${counted(tested.length, "row")} tested. ${sentence}${example}.`;
+}
+
+function rowsTable(verdicts: readonly RowVerdict[]): string {
+  const share = (of: RowVerdict["ctests"]) => (of ? `${of.passed}/${of.total}` : "-");
+  const cells = ({ row, result, reason, ctests, tasks, coupled, newWarnings }: RowVerdict) =>
+    result === "not run"
+      ? [row, result, reason]
+      : [
+          row,
+          result === "pass" ? result : result.toUpperCase(),
+          share(ctests),
+          tasks ?? reason,
+          share(coupled),
+          `${newWarnings ?? "-"}`,
+        ];
+  return table([["Row", "Result", "CTests", "omega_pr", "Coupled", "New warnings"], ...verdicts.map(cells)]).trimEnd();
+}
+
+/** The supported rows that have no verdict, with a machine named once if none of its rows has one. */
+function untested({ pipeline, outcomes }: SummaryCall, verdicts: readonly RowVerdict[]): string[] {
+  const machines = Object.entries(Arr.groupBy(rowsIn(pipeline), ({ machine }) => machine));
+  const lint = outcomes.get("lint");
+  const rows = machines.flatMap(([machine, own]) => {
+    const left = own.map(rowId).filter((id) => !verdicts.some(({ row }) => row === id));
+    if (left.length < own.length) return left;
+    return own.length > 1 ? `${machine} (${own.length} rows)` : machine;
+  });
+  return lint?.record ? rows : [...rows, "lint"];
+}
+
+function differenceLines(verdicts: readonly RowVerdict[]): readonly string[] {
+  const compared = verdicts.filter(({ tasks }) => tasks !== null);
+  const all = verdicts.flatMap(({ row, differences }) => differences.map((each) => ({ ...each, row })));
+  const cells = Object.values(Arr.groupBy(all, ({ task }) => task)).map((those) => {
+    const { task, variable, linf } = largestOf(those) ?? those[0];
+    const rows =
+      those.length === 1 ? those[0].row : `${those.length === compared.length ? "all " : ""}${those.length} rows`;
+    const size = linf === null ? "no norms" : `linf ${sizeText(linf)}`;
+    return [`Differs on ${rows}:`, posix.basename(task), variable ?? "", size].map(oneLine);
+  });
+  return few(table(cells).split("\n").filter(Boolean));
+}
+
+function findings(reports: readonly Report[], verdicts: readonly RowVerdict[]): readonly string[] {
+  const tested = verdicts.filter(({ result }) => result !== "not run");
+  const shared = (of: (verdict: RowVerdict) => readonly string[]) =>
+    few(byRows(tested.map((verdict) => ({ id: verdict.row, sentences: of(verdict) }))));
+  const needed = reports.flatMap(({ unmergedPolaris }) => unmergedPolaris ?? []);
+  return [
+    ...differenceLines(verdicts),
+    ...few(Arr.dedupe(verdicts.flatMap(({ cause }) => cause?.text ?? []))),
+    ...Arr.dedupe(needed).map((change) => `Needs ${change}, which is not merged.`),
+    ...shared(({ cautions }) => cautions),
+    ...shared(({ warnings }) => warnings.map((warning) => `New warning: ${warning}`)),
+  ];
+}
+
+/** As a shell would expand it: `DIR/report_{aurora,chrysalis}.md`. */
+function pathsOf(reports: readonly Report[]): string {
+  const paths = reports.map(({ path }) => path);
+  if (paths.length < 2) return paths.join("");
+  const names = paths.map((path) => posix.basename(path, ".md").replace(/^report_/, ""));
+  return `${posix.dirname(paths[0] ?? "")}/report_{${names.join(",")}}.md`;
+}
+
+function lintLine(lint: Outcome | undefined): string | false {
+  const value = lint && valueIn(lint);
+  if (!Schema.is(AnyWritten)(value)) return false;
+  return `Lint: ${value.marker.rows[0]?.result}, ${value.ci ? "in Omega's CI" : `in ${value.path}`}`;
+}
+
+function whyNoVerdict(report: Outcome): string {
+  const { state, gate } = rootOf(report);
+  if (state === "withheld") return `it needs --${gate}`;
+  return state === "waiting" ? "its work has not ended" : "the failure above is no evidence about the pull request";
+}
+
+const isReport = ({ target }: Outcome): boolean => splitSelector(target)[0] === "report";
+
+function summarize(call: SummaryCall): Summary | undefined {
+  const all = [...call.outcomes.values()];
+  const asked = all.filter((each) => isReport(each) && each.state !== "skipped");
+  const written = new Map(
+    asked.flatMap((each) => {
+      const value = valueIn(each);
+      return Schema.is(Report)(value) ? [[splitSelector(each.target)[1] ?? "", value] as const] : [];
+    }),
+  );
+  const [reports, lacking] = [[...written.values()], asked.filter(({ record }) => !record)];
+  const refused = lacking.filter(({ code }) => code === noVerdict);
+  if (reports.length + refused.length === 0) return undefined;
+  const verdicts = reports.flatMap((report) => report.verdicts).sort((a, b) => a.row.localeCompare(b.row));
+  const left = untested(call, verdicts);
+  const pending = lacking.map((each) => `No verdict on ${splitSelector(each.target)[1]}: ${whyNoVerdict(each)}.`);
+  const paragraphs = reports[0]
+    ? [
+        [firstLine(reports[0], verdicts)],
+        [
+          rowsTable(verdicts),
+          lintLine(call.outcomes.get("lint")),
+          left.length > 0 && `Not tested: ${left.join(", ")}`,
+          ...pending,
+        ],
+        findings(reports, verdicts),
+        [`${reports.length > 1 ? "Comments" : "Comment"}: ${pathsOf(reports)}`],
+      ]
+    : [pending];
+  const isTold = ({ target, code }: Outcome) =>
+    (code === testFailure || code === configureFailure) &&
+    verdicts.some(
+      ({ row, result }) => target.endsWith(`:${row}`) && result !== "pass" && !target.startsWith("control"),
+    );
+  return {
+    text: `${paragraphs
+      .map((lines) => lines.filter(Boolean).join("\n"))
+      .filter(Boolean)
+      .join("\n\n")}\n`,
+    next: nextSteps(call, written, lacking),
+    explained: [...refused, ...all.filter(isTold)].map(({ target }) => target),
+  };
+}
+
+export const summaryPart = ({ targets }: Pipeline): SummaryPart | undefined =>
+  targets.report?.uses === "omega.report" ? summarize : undefined;

@@ -1,0 +1,131 @@
+// Random histories of one row, judged by the product and by a plain model of the rules.
+import { expect, test } from "vitest";
+import { Failed } from "../../../graph/index.ts";
+import { normsOf, sortTasks } from "../../../tasks/omega/polaris/comparison.ts";
+import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
+import { verdictOf } from "../../../tasks/omega/report/verdict.ts";
+import { seeded } from "../../support/random.ts";
+
+const [head, tested, pinned] = ["1", "3", "4"].map((digit) => digit.repeat(40));
+const manifest: any = { pull_request: 7, pr_head: head, test_commit: tested, baseline: { commit: pinned } };
+const row = { machine: "m", compiler: "c", mpi: "x", template: null };
+const dir = "/work/pr7-1111111.3333333/m_c/part";
+
+/** What really happened to a task: [ours, the baseline's], as Polaris records them. */
+const ran = { status: "pass", execution: "pass" };
+const crashed = { status: "fail", execution: "fail" };
+const unequal = { status: "fail", execution: "pass", baseline: "fail" };
+const fates = {
+  same: [{ ...ran, baseline: "pass" }, ran],
+  differs: [{ ...unequal, baseline_diffs: { t: { linf: 1e-16 } } }, ran],
+  reshaped: [unequal, ran],
+  crashes: [crashed, ran],
+  bothCrash: [crashed, crashed],
+  baselineCrashes: [unequal, crashed],
+  added: [unequal, null],
+} as const;
+type Fate = keyof typeof fates;
+
+/** One run of one part. `truth` is what the model makes of it, and `under` the options that it ran with. */
+interface Run {
+  readonly truth: "agreed" | "failed" | "unsure" | "killed";
+  readonly under: string;
+  readonly ended: object;
+}
+
+function runsFor(seed: number) {
+  const { below, pick } = seeded(seed);
+  let jobs = 0;
+  const rarely = <A>(usual: A, others: readonly A[]) => (below(5) === 0 ? pick(others) : usual);
+  const built = (value: object) => ({ state: "built", value: { job: `${++jobs}`, omega: tested, ...value } });
+  const broken = { state: "failed", code: "test", detail: "a.cpp:1: error: no", dir };
+  const killed = (under: string): Run => ({ truth: "killed", under, ended: { state: "failed", code: "unfinished" } });
+  const suite = (under: string): Run => {
+    const own = [0, 1, 2].map(() => rarely<Fate>("same", Object.keys(fates) as Fate[]));
+    const side = (index: 0 | 1) =>
+      own.flatMap((fate, at) => (fates[fate][index] ? { path: `t${at}`, ...fates[fate][index] } : []));
+    const has = (...some: Fate[]) => own.some((fate) => some.includes(fate));
+    if (under === "none") {
+      const tasks = side(0).map(({ path, execution }) => ({ path, execution, status: execution }));
+      const value = { dir, baseline: null, tasks: sortTasks(tasks, null), summary: null };
+      return { truth: has("crashes", "bothCrash") ? "failed" : "unsure", under, ended: built(value) };
+    }
+    const baseline = { dir: under, omega: pinned };
+    const value = { dir, baseline, tasks: sortTasks(side(0), side(1)), norms: normsOf(side(0)), summary: null };
+    const doubt = has("bothCrash", "baselineCrashes") || !has("same") ? "unsure" : "agreed";
+    return { truth: has("differs", "reshaped", "crashes") ? "failed" : doubt, under, ended: built(value) };
+  };
+  const ctest = (under: string): Run => {
+    const truth = rarely<Run["truth"]>("agreed", ["failed", "unsure"]);
+    const counts = { total: 3, failed: Number(truth === "failed"), skipped: Number(truth === "unsure"), failures: [] };
+    return { truth, under, ended: built({ counts, summary: "" }) };
+  };
+  const coupled = (under: string): Run => {
+    const failedIn = under === "none" ? null : rarely(null, ["RUN"]);
+    const cases = under === "none" ? [] : [{ test: under, failedIn, status: "", remark: null, log: null }];
+    return { truth: failedIn ? "failed" : "agreed", under, ended: built({ cases }) };
+  };
+  const build = (under: string): Run =>
+    below(10) === 0
+      ? { truth: "failed", under, ended: broken }
+      : { truth: "agreed", under, ended: built({ dir, commit: tested }) };
+  const makers = { build, suite, ctest, coupled };
+  const run = (part: keyof typeof makers, under: string) => (below(12) === 0 ? killed(under) : makers[part](under));
+  return { below, rarely, run };
+}
+
+const parts = ["build", "suite", "ctest", "coupled"] as const;
+
+test("no mix of options, failures, kills and reruns passes a row unless all was compared and agreed", () => {
+  const seen = new Set<string>();
+  for (let seed = 0; seed < 500; seed++) {
+    const { below, rarely, run } = runsFor(seed);
+    const past = new Map(parts.map((part) => [part, [] as Run[]]));
+    // The failures that the model holds against the row, by part and options.
+    const standing = new Set<string>();
+    for (let command = 0; command < 6; command++) {
+      const notRun = rarely(null, ["the queue is down"]);
+      const under = {
+        build: "",
+        suite: rarely("/a", ["/b", "none"]),
+        ctest: "",
+        coupled: rarely("ERS", ["PEM", "none"]),
+      };
+      const now = new Map<string, Run>();
+      for (const part of parts) {
+        if (notRun || (part !== "build" && now.get("build")?.truth !== "agreed")) break;
+        const last = past.get(part)!.at(-1);
+        const isSame = last?.under === under[part];
+        const isCached = isSame && below(4) > 0;
+        const made = isCached ? last : run(part, under[part]);
+        now.set(part, made);
+        if (isCached || made.truth === "killed") continue;
+        past.get(part)!.push(made);
+        standing.delete(`${part} ${made.under}`);
+        if (isSame && part === "suite") for (const each of ["/a", "/b", "none"]) standing.delete(`suite ${each}`);
+        if (made.truth === "failed") standing.add(`${part} ${made.under}`);
+      }
+      const blocked = { ...now.get("build")?.ended, state: "blocked", cause: "build:m/c" };
+      const wants = parts.map((name): any => ({
+        ...{ name, id: "m/c", target: `${name}:m/c`, cause: `${name}:m/c` },
+        ...(notRun ? { state: "skipped" } : (now.get(name)?.ended ?? blocked)),
+        earlier: past.get(name)!.flatMap((each) => (each === now.get(name) ? [] : each.ended)),
+      }));
+      const member = { row, notRun, noBaseline: under.suite === "none" ? "too old" : null };
+      const judge = () => verdictOf(gatherEvidence(member, wants, [], manifest));
+      const truths = [...now.values()].map(({ truth }) => truth);
+      const where = `seed ${seed}, command ${command}`;
+      if (truths.includes("killed")) {
+        expect(judge, where).toThrow(Failed);
+        continue;
+      }
+      const { result, cautions } = judge();
+      const unfailed = truths.includes("unsure") ? "inconclusive" : "pass";
+      expect(result, where).toBe(standing.size > 0 ? "fail" : notRun ? "not run" : unfailed);
+      const hasFailed = [...past.values()].flat().some(({ truth }) => truth === "failed");
+      if (result === "pass") expect(cautions.join().includes("An earlier attempt"), where).toBe(hasFailed);
+      seen.add(result === "pass" && hasFailed ? "pass after a rerun" : result);
+    }
+  }
+  expect([...seen].sort()).toEqual(["fail", "inconclusive", "not run", "pass", "pass after a rerun"]);
+});
