@@ -6,6 +6,7 @@
 # A step outside every task's directory is shared, and nothing says which tasks use it.
 set -eo pipefail +u # Before bash 4.4, an empty array counts as unset.
 root=$(pwd -P)
+touch .resumed # A task that is skipped takes no time, so the times of this run mean nothing.
 
 is_within() {
   local path=$1 dir
