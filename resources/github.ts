@@ -72,10 +72,11 @@ const Complaint = Schema.parseJson(Schema.Struct({ message: Schema.String, error
 /** Seconds until the rate limit lifts, if that is what refused the request. */
 function limitOf(error: Refusal): number | undefined {
   if (error instanceof Error || (error.status !== 403 && error.status !== 429)) return undefined;
-  const { status, headers } = error;
+  const { status, headers, body } = error;
   if (headers["retry-after"]) return Number(headers["retry-after"]);
   if (headers["x-ratelimit-remaining"] === "0") return Number(headers["x-ratelimit-reset"]) - Date.now() / 1000;
-  return status === 429 ? longestPause : undefined;
+  // A secondary rate limit may show only in the message.
+  return status === 429 || /rate limit|abuse detection/i.test(`${body}`) ? longestPause : undefined;
 }
 
 function explain(error: Refusal, auth: string): string {

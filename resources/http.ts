@@ -81,11 +81,12 @@ async function exchange(url: URL, request: Request, timeout: number, interrupted
     clearTimeout(timer);
     interrupted.removeEventListener("abort", abort);
   };
+  const peer = proxy ? `${url.host} (through the proxy ${proxy.host})` : url.host;
   const explain = (error: unknown): Error =>
     new Transient(
       signal.aborted && !interrupted.aborted
-        ? `${url.host} was silent for ${timeout / 1000} s`
-        : `the connection to ${url.host} failed (${codeOf(error) ?? messageOf(error)})`,
+        ? `${peer} was silent for ${timeout / 1000} s`
+        : `the connection to ${peer} failed (${codeOf(error) ?? messageOf(error)})`,
     );
   if (!request.direct) {
     const called = import("./platform.ts").then(({ call }) => call(url, request, agent, signal));

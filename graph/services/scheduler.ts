@@ -50,17 +50,24 @@ export interface BatchSystems {
   isOutputOf(id: string, file: string): boolean;
 }
 
+export interface JobEnding {
+  readonly phase: "ended";
+  /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
+  readonly killed?: string | undefined;
+  /** It never started, because a job that it queued behind was deleted. */
+  readonly dropped?: boolean | undefined;
+  /** Seconds since it ended, if the scheduler says. */
+  readonly ago?: number | undefined;
+}
+
 export type JobState =
-  | { readonly phase: "queued" | "running"; readonly reason?: string | undefined }
   | {
-      readonly phase: "ended";
-      /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
-      readonly killed?: string | undefined;
-      /** The scheduler deleted it, unstarted, because a job that it queued behind was deleted. */
-      readonly dropped?: boolean | undefined;
-      /** Seconds since it ended, if the scheduler says. */
-      readonly ago?: number | undefined;
+      readonly phase: "queued" | "running";
+      readonly reason?: string | undefined;
+      /** For a job that the scheduler will hold for ever: how it counts once its owner has cancelled it. */
+      readonly stuck?: JobEnding | undefined;
     }
+  | JobEnding
   /** The scheduler did not answer. */
   | { readonly phase: "unknown"; readonly reason: string };
 
@@ -85,11 +92,14 @@ export interface Scheduler {
   cancel(id: string): Effect.Effect<void, Waiting | Failed>;
   /** Bash that removes what the queue keeps of a job whose result has been recorded. */
   forget?(id: string): string;
-  /** Milliseconds between polls: at first, and once nothing has changed for a while. */
+  /** Milliseconds between polls: at least, and once nothing has changed for a while. */
   readonly pace: { readonly first: number; readonly settled: number };
   /** Milliseconds that a job's files may take to appear after it has left the queue. */
   readonly grace: number;
 }
+
+export const stuckEnding = (state: JobState): JobEnding | undefined =>
+  state.phase === "queued" ? state.stuck : undefined;
 
 export function describeJob(id: string, state: JobState): string {
   const [how, why] =

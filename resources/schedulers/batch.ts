@@ -60,6 +60,9 @@ export function complaint(program: string, { status, stderr }: Output): string {
 /** Default times in seconds, by the environment variable that overrides each. */
 const defaultTimes = { OMEGA_PIPELINE_POLL: 30, OMEGA_PIPELINE_GRACE: 45, OMEGA_PIPELINE_QUERY_TIMEOUT: 20 };
 
+/** Milliseconds between polls at least, since all of a machine's users share its scheduler. */
+const shortestPoll = 10_000;
+
 /** Milliseconds that a query is delayed, so that it also covers jobs that are asked about just after. */
 const gathering = 10;
 
@@ -104,14 +107,14 @@ export function batchScheduler(host: Transport, dialectOf: (ask: Ask) => Dialect
     host.exec(sh`LC_ALL=C timeout -k 2 ${String(seconds("OMEGA_PIPELINE_QUERY_TIMEOUT"))} "$BASH" --norc -c ${script}`);
   const dialect = dialectOf(ask);
   const settled = 1000 * seconds("OMEGA_PIPELINE_POLL");
-  const first = Math.min(1000, settled);
+  const first = Math.min(shortestPoll, settled);
   const { submitCommand, idIn, refusal, find, listedFor } = dialect;
   return {
     ...{ submitCommand, idIn, refusal, find, listedFor },
     prepare: wrong
       ? Effect.fail(new Failed({ reason: `${wrong} is "${env[wrong]}". Set it to a number of seconds above 0` }))
       : Effect.void,
-    state: sharedStates(dialect, first / 2),
+    state: sharedStates(dialect, Math.min(first / 2, 500)),
     cancel: (id) =>
       Effect.gen(function* () {
         const output = yield* dialect.cancel(id);

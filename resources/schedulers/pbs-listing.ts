@@ -1,8 +1,10 @@
 // Reads the output of PBS's qstat into jobs and their states.
 import type { JobState, Output } from "../../graph/index.ts";
-import { deaths, hasToken } from "./batch.ts";
+import { complaint, deaths, hasToken } from "./batch.ts";
 
 export const tokenVariable = "OMEGA_PIPELINE_TOKEN";
+
+export const idPattern: RegExp = /^\d+(\[\])?(\.[\w.-]+)?$/;
 
 export interface PbsJob {
   readonly id: string;
@@ -15,6 +17,8 @@ export interface PbsJob {
   readonly ago: number | undefined;
   /** The jobs that it was submitted to wait for. */
   readonly parents: readonly string[];
+  /** The jobs for which it is held now. */
+  readonly awaited: readonly string[];
   /** Its token variable and qsub's arguments. Either shows the token, should a site's hook remove the other. */
   readonly marks: string;
 }
@@ -25,6 +29,8 @@ export const carriesToken = (job: PbsJob, token: string): boolean => hasToken(jo
 export interface Listing {
   readonly jobs: ReadonlyMap<string, PbsJob>;
   readonly gone: ReadonlySet<string>;
+  /** Why a job is in neither. */
+  readonly trouble: string;
 }
 
 /** The number in a job id. Jobs are compared by it, since PBS sometimes shortens the server's name that follows. */
@@ -34,6 +40,11 @@ function field(text: string, name: string): string | undefined {
   const match = new RegExp(`"${name}"\\s*:\\s*(?:"((?:[^"\\\\\\n]|\\\\.)*)"|(-?\\d+))`).exec(text);
   return match?.[1] ?? match?.[2];
 }
+
+const parentsIn = (text: string): readonly string[] =>
+  [...text.matchAll(/\bafter(?:any|ok|notok):(\d[\w.:@[\]-]*)/g)]
+    .flatMap(([, list = ""]) => list.replace(/@[\w.-]*(:\d{5}(?![\d.@]))?/g, "").split(":"))
+    .filter((id) => idPattern.test(id));
 
 /**
  * Reads `qstat -f -F json`. A backslash in any job's variables makes the whole invalid as JSON for as long as that job
@@ -51,7 +62,7 @@ export function parseQstat({ status, stdout, stderr }: Output): Listing {
     if (!state || !/^[A-Z]$/.test(state)) continue;
     const exit = field(text, "Exit_status");
     const submitArguments = field(text, "Submit_arguments") ?? "";
-    const dependencies = `${field(text, "depend")} ${submitArguments}`;
+    const depend = field(text, "depend") ?? "";
     jobs.set(numberOf(id), {
       id,
       state,
@@ -59,17 +70,24 @@ export function parseQstat({ status, stdout, stderr }: Output): Listing {
       comment: field(text, "comment"),
       exit: exit === undefined ? undefined : Number(exit),
       ago: Number(field(head, "timestamp")) - Number(field(text, "history_timestamp")) || undefined,
-      parents: [...dependencies.matchAll(/\bafter(?:any|ok|notok):(\d[\w.:@-]*)/g)].flatMap(([, list = ""]) =>
-        list.split(":").map((parent) => parent.replace(/@.*/, "")),
-      ),
+      parents: parentsIn(`${depend} ${submitArguments}`),
+      awaited: state === "H" ? parentsIn(depend) : [],
       marks: `${field(whole, tokenVariable) ?? ""} ${submitArguments}`,
     });
   }
   const gone = [...stderr.matchAll(/Unknown Job Id:? (\d+)|(\d+)\S* Job has finished/g)];
-  return { jobs, gone: new Set(gone.map(([, unknown, finished]) => unknown ?? finished ?? "")) };
+  return {
+    jobs,
+    gone: new Set(gone.map(([, unknown, finished]) => unknown ?? finished ?? "")),
+    trouble: complaint("qstat", { status, stdout, stderr }),
+  };
 }
 
 export const wasDeletedUnstarted = (job: PbsJob): boolean => job.state === "F" && job.exit === undefined;
+
+/** Whether PBS has stopped trying to launch a job. Only an operator can lift that hold. */
+export const isGivenUp = (job: PbsJob): boolean =>
+  job.state === "H" && /too many failed attempts to run/i.test(job.comment ?? "");
 
 /** The exit statuses by which PBS says that it ended a job. */
 const endedBy: Readonly<Record<number, string>> = {
@@ -103,13 +121,15 @@ const waits: Readonly<Record<string, string>> = {
 };
 
 export function stateOf(job: PbsJob): JobState {
-  const { state, parents } = job;
+  const { state, awaited, comment } = job;
   if (state === "F" || state === "X") return { phase: "ended", killed: whyKilled(job), ago: job.ago };
   if (state === "M" && job.substate === substates.finished) return { phase: "ended" };
   if ("RBE".includes(state)) return { phase: "running" };
-  const behind = state === "H" && parents.length > 0 ? `held behind ${[...new Set(parents)].join(", ")}` : undefined;
+  if (isGivenUp(job))
+    return { phase: "queued", reason: comment, stuck: { phase: "ended", killed: `${deaths.launch} (${comment})` } };
+  const behind = awaited.length > 0 ? `held behind ${awaited.join(", ")}` : undefined;
   return {
     phase: "queued",
-    reason: behind ?? (state === "Q" || state === "H" ? job.comment : undefined) ?? waits[state],
+    reason: behind ?? (state === "Q" || state === "H" ? comment : undefined) ?? waits[state],
   };
 }

@@ -1,22 +1,31 @@
 // The PBS dialect: submits with qsub, follows with qstat, and cancels with qdel.
 import * as Effect from "effect/Effect";
 import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
-import { type Ask, asOperand, clockTime, complaint, type Dialect, idReused } from "./batch.ts";
-import {
-  carriesToken,
-  type Listing,
-  numberOf,
-  parseQstat,
-  stateOf,
-  tokenVariable,
-  wasDeletedUnstarted,
-} from "./pbs-listing.ts";
+import { type Ask, asOperand, clockTime, type Dialect, idReused } from "./batch.ts";
+import { isAccountedFor, merged, type Qstat, readDependencies } from "./pbs-dependencies.ts";
+import { carriesToken, idPattern, numberOf, parseQstat, stateOf, tokenVariable } from "./pbs-listing.ts";
+
+/** Whether qsub's options set a resource, as in `-l place=pack` or `-lwalltime=60,place=pack`. */
+const setsResource = (options: readonly string[], name: string): boolean =>
+  options
+    .flatMap((word, index) => (options[index - 1] === "-l" ? word : word.startsWith("-l") ? word.slice(2) : []))
+    .some((list) => list.split(",").some((item) => item.trim().toLowerCase().startsWith(`${name}=`)));
+
+/** The options that ask for a job's nodes: one chunk of resources for each. */
+function selection({ nodes, tasks, options = [] }: Submission): readonly string[] {
+  const count = nodes || 1;
+  const ranks = tasks && Math.ceil(tasks / count);
+  const chunk = Object.entries({ ncpus: ranks, mpiprocs: ranks }).flatMap(([name, value]) =>
+    value ? `${name}=${value}` : [],
+  );
+  if (!nodes && chunk.length === 0) return [];
+  // PBS packs chunks onto one node unless it is told to scatter them.
+  const scatters = count > 1 && !setsResource(options, "place");
+  return ["-l", `select=${[count, ...chunk].join(":")}`, ...(scatters ? ["-l", "place=scatter"] : [])];
+}
 
 function submitCommand(job: Submission): readonly string[] {
   const option = (flag: string, value: string | undefined) => (value ? [flag, value] : []);
-  const { nodes, tasks } = job;
-  const perNode = tasks && Math.ceil(tasks / (nodes || 1));
-  const select = `select=${nodes || 1}${perNode ? `:ncpus=${perNode}:mpiprocs=${perNode}` : ""}`;
   // qsub keeps only its last -v, so the user's variables are moved into ours.
   const options = (job.options ?? []).flatMap((word) => (/^-v./.test(word) ? ["-v", word.slice(2)] : word));
   const theirs = options.filter((_, index) => options[index - 1] === "-v");
@@ -26,7 +35,7 @@ function submitCommand(job: Submission): readonly string[] {
     ...option("-A", job.account),
     ...option("-q", job.queue),
     ...(job.walltime ? ["-l", `walltime=${clockTime(job.walltime)}`] : []),
-    ...(nodes || tasks ? ["-l", select] : []),
+    ...selection(job),
     ...(job.log ? ["-j", "oe", "-o", job.log] : []),
     ...options.filter((word, index) => word !== "-v" && options[index - 1] !== "-v"),
     ...["-v", [`${tokenVariable}=${job.token}`, ...job.variables, ...theirs].join(",")],
@@ -39,19 +48,21 @@ const idIn = (output: string): string | null =>
   output.match(/^\d+(\[\])?\.[a-z][\w.-]*$/gim)?.at(-1) ??
   (/^qsub: /m.test(output) ? null : (output.match(/^\d+$/gm)?.at(-1) ?? null));
 
-const unheard = /timed out|End of File|Communication failure|Connection reset|Protocol/i;
-const passing = /qsub: (would exceed .*limit|Maximum number of jobs|cannot connect to server)/i;
-const rejections = [
-  /qsub: .*(Unknown (queue|resource)|illegal|invalid|violates|rejected|Unauthorized|Bad UID|not enabled|denied)/i,
-  /qsub: (script file|directive error|No default queue|cannot send environment|command not found)/i,
-  /^usage: qsub/im,
+const unheard = [
+  /timed out|End of File|Communication failure|Connection reset|Broken pipe|Protocol/i,
+  /qsub: (Error \(?\d|System error|PBS server internal error)|background qsub/i,
 ];
+const passing =
+  /qsub: (would exceed .*limit|Maximum number of jobs|cannot connect to server|No free connections|.*Server shutting down)/i;
 
+/** A site's hooks reject jobs in words of their own, so any other complaint of qsub is a refusal. */
 const refusal: Scheduler["refusal"] = (output) => {
-  if (unheard.test(output)) return "unsure";
+  if (unheard.some((words) => words.test(output))) return "unsure";
   if (passing.test(output)) return "later";
-  return rejections.some((words) => words.test(output)) ? "refused" : "unsure";
+  return /\bqsub: |^usage: qsub/im.test(output) ? "refused" : "unsure";
 };
+
+const dropped = { phase: "ended", dropped: true, killed: "a job that it queued behind never ran" } as const;
 
 /** How many of the user's latest finished jobs are searched for a token. */
 const searched = 200;
@@ -66,36 +77,38 @@ export function pbs(ask: Ask): Dialect {
       hasHistory = false;
       return yield* ask(script([]));
     });
-  const qstat = (ids: readonly string[]): Effect.Effect<Listing & { readonly output: Output }, HostError> =>
+  const describe = (options: readonly string[], ids: readonly string[]) =>
     Effect.map(
-      withHistory((flags) => sh`qstat -f -F json ${flags} ${ids}`),
-      (output) => ({ ...parseQstat(output), output }),
+      withHistory((flags) => sh`qstat -f -F json ${[...options, ...flags, ...ids]}`),
+      parseQstat,
     );
+  // qstat connects anew for each id, unless it has -E. With -E it passes over unknown jobs in silence, so those are asked for again.
+  const qstat: Qstat = (ids) =>
+    Effect.gen(function* () {
+      if (ids.length === 1) return yield* describe([], ids);
+      const listing = yield* describe(["-E"], ids);
+      const rest = ids.filter((id) => !isAccountedFor(listing, id));
+      return rest.length === 0 || rest.length === ids.length ? listing : merged(listing, yield* describe([], rest));
+    });
   return {
     submitCommand,
     idIn,
     refusal,
-    idPattern: /^\d+(\[\])?(\.[\w.-]+)?$/,
+    idPattern,
     list: (ids) =>
       Effect.gen(function* () {
-        const { jobs, gone, output } = yield* qstat(ids);
-        // PBS deletes a job when one that it waits for is deleted. Only that job's state tells this from a user's qdel.
-        const parents = [...jobs.values()].filter(wasDeletedUnstarted).flatMap((job) => job.parents);
-        const earlier = parents.length > 0 ? yield* qstat([...new Set(parents)]) : undefined;
+        const asked = yield* qstat(ids);
+        const { listing, isStranded, isDropped } = yield* readDependencies(qstat, asked);
         return (id: string, token?: string): JobState => {
-          const job = jobs.get(numberOf(id));
-          if (!job && gone.has(numberOf(id))) return { phase: "ended" };
-          if (!job) return { phase: "unknown", reason: complaint("qstat", output) };
+          const job = asked.jobs.get(numberOf(id));
+          if (!job)
+            return asked.gone.has(numberOf(id)) ? { phase: "ended" } : { phase: "unknown", reason: asked.trouble };
           if (token && !carriesToken(job, token)) return idReused;
-          const state = stateOf(job);
-          if (state.phase !== "ended" || !earlier || !wasDeletedUnstarted(job)) return state;
-          const fates = job.parents.map(numberOf).map((parent) => {
-            const listed = earlier.jobs.get(parent);
-            return listed ? wasDeletedUnstarted(listed) : earlier.gone.has(parent) || undefined;
-          });
-          if (fates.includes(true))
-            return { ...state, dropped: true, killed: "it was deleted with a job that it queued behind" };
-          return fates.includes(undefined) ? { phase: "unknown", reason: complaint("qstat", earlier.output) } : state;
+          if (isStranded(job))
+            return { phase: "queued", reason: "held behind a job that will never run", stuck: dropped };
+          const wasDropped = isDropped(job);
+          if (wasDropped === undefined) return { phase: "unknown", reason: listing.trouble };
+          return wasDropped ? dropped : stateOf(job);
         };
       }),
     find: (token) =>
@@ -107,9 +120,9 @@ export function pbs(ask: Ask): Dialect {
         if (selected.status !== 0) return undefined;
         const ids = [...new Set(selected.stdout.match(/^\d+(\[\])?\.[a-z][\w.-]*$|^\d+$/gim))];
         if (ids.length === 0) return selected.stdout.trim() === "" ? null : undefined;
-        const { jobs, gone } = yield* qstat(ids);
-        const found = [...jobs.values()].find((job) => carriesToken(job, token));
-        return found?.id ?? (ids.map(numberOf).every((id) => jobs.has(id) || gone.has(id)) ? null : undefined);
+        const listing = yield* qstat(ids);
+        const found = [...listing.jobs.values()].find((job) => carriesToken(job, token));
+        return found?.id ?? (ids.every((id) => isAccountedFor(listing, id)) ? null : undefined);
       }),
     // A server that keeps finished jobs does so for days, so an hour is safe.
     listedFor: () => (hasHistory ? 3600 : 0),

@@ -1,6 +1,6 @@
 // The Slurm dialect: submits with sbatch, follows with squeue and sacct, and cancels with scancel.
 import * as Effect from "effect/Effect";
-import { type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
+import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
 import { type Ask, asOperand, clockTime, complaint, type Dialect, deaths, hasToken, idReused } from "./batch.ts";
 
 /** A path as `--output` takes it. Slurm expands `%`, except in a path with a backslash, where it unescapes instead. */
@@ -47,7 +47,10 @@ function idIn(output: string): string | null {
 }
 
 const unheard = /timed out|zero bytes were transmitted|\((send|receive|shutdown) failure\)|connection reset/i;
-const passing = /(Max|Grp)Submit|controller \(connect failure\)|submission failed: Resource temporarily unavailable/;
+const passing = [
+  /(Max|Grp)Submit|controller \(connect failure\)|controller in standby mode/,
+  /submission failed: (Resource temporarily unavailable|System submissions disabled|Unable to create job record)/,
+];
 const rejections = [
   /submission failed: (Invalid|Requested|Job violates|Job dependency|Node count|More processors|Memory|Access|User's)/,
   /submission failed: (No partition|Required partition|Missing|Time limit|Unspecified error|Pathname)/,
@@ -59,7 +62,7 @@ const rejections = [
 
 const refusal: Scheduler["refusal"] = (output) => {
   if (unheard.test(output)) return "unsure";
-  if (passing.test(output)) return "later";
+  if (passing.some((words) => words.test(output))) return "later";
   return rejections.some((words) => words.test(output)) ? "refused" : "unsure";
 };
 
@@ -161,7 +164,12 @@ function groupById(rows: readonly Row[]): ReadonlyMap<string, readonly Row[]> {
 /** Bash to run before a client: drops the user's defaults, which could filter a listing, and prints the host's time. */
 const clientSetup = `unset \${!SQUEUE_*} \${!SACCT_*} \${!SCANCEL_*}; export SLURM_TIME_FORMAT=%s; date '+now %s'`;
 
+const ofUser = '--user="$(id -u)"';
+
 const squeueFormat = ["%i", "%T", "%e", "%r", "%k", "%o"].map((field) => field + separator).join("");
+
+/** Up to this many jobs that are not among the user's are asked for one by one. */
+const mostSingly = 10;
 
 /** `stateDir` is the directory on the host in which the engine writes its own job scripts. */
 export function slurm(ask: Ask, stateDir: string): Dialect {
@@ -171,6 +179,31 @@ export function slurm(ask: Ask, stateDir: string): Dialect {
   /** Whether a job's comment was replaced: it runs a script that only the engine submits, yet shows no token at all. */
   const lostItsToken = ({ marks: [comment = "", script = ""] }: Row): boolean =>
     script.startsWith(`${stateDir}/`) && !/omega-pipeline-\w+-\d/.test(`${comment} ${script.slice(stateDir.length)}`);
+  /** The rows of these jobs, or why there are none. */
+  const listing = (ids: readonly string[], filter = ""): Effect.Effect<readonly Row[] | string, HostError> =>
+    Effect.map(query(`${squeue} ${filter} ${sh`--jobs=${ids.join(",")}`}`), (output) => {
+      // squeue leaves forgotten jobs out of a listing, but fails if it was asked for just one.
+      const isForgotten = ids.length === 1 && output.status === 1 && /Invalid job id specified/.test(output.stderr);
+      return isForgotten ? [] : (parseListing(output) ?? complaint("squeue", output));
+    });
+  /**
+   * `listing`, at little cost to the controller: squeue loads every job of the machine unless it is given one user or
+   * one id. A job that is not among the user's may be forgotten, or another user's.
+   */
+  const lightListing = (ids: readonly string[]): Effect.Effect<readonly Row[] | string, HostError> =>
+    Effect.gen(function* () {
+      const own = ids.length > 1 ? yield* listing(ids, ofUser) : [];
+      if (typeof own === "string") return own;
+      const listed = groupById(own);
+      const others = ids.filter((id) => !listed.has(id));
+      const rows = [...own];
+      for (const group of others.length > mostSingly ? [others] : others.map((id) => [id])) {
+        const more = yield* listing(group);
+        if (typeof more === "string") return more;
+        rows.push(...more);
+      }
+      return rows;
+    });
   return {
     submitCommand,
     idIn,
@@ -178,11 +211,8 @@ export function slurm(ask: Ask, stateDir: string): Dialect {
     idPattern: /^[1-9]\d{0,8}$/,
     list: (ids) =>
       Effect.gen(function* () {
-        const output = yield* query(`${squeue} ${sh`--jobs=${ids.join(",")}`}`);
-        // squeue leaves forgotten jobs out of a listing, but fails if it was asked for just one.
-        const isForgotten = ids.length === 1 && output.status === 1 && /Invalid job id specified/.test(output.stderr);
-        const rows = isForgotten ? [] : parseListing(output);
-        if (!rows) return (): JobState => ({ phase: "unknown", reason: complaint("squeue", output) });
+        const rows = yield* lightListing(ids);
+        if (typeof rows === "string") return (): JobState => ({ phase: "unknown", reason: rows });
         const listed = groupById(rows);
         const forgotten = ids.filter((id) => !listed.has(id)).join(",");
         const records = forgotten ? parseListing(yield* query(`${sacct} ${sh`--jobs=${forgotten}`}`)) : null;
@@ -195,7 +225,7 @@ export function slurm(ask: Ask, stateDir: string): Dialect {
         };
       }),
     find: (token) =>
-      Effect.map(query(`${squeue} --user="$(id -u)"`), (output) => {
+      Effect.map(query(`${squeue} ${ofUser}`), (output) => {
         const rows = parseListing(output);
         return rows ? (rows.find((row) => carriesToken(row, token))?.id ?? null) : undefined;
       }),

@@ -1,5 +1,7 @@
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
+import * as Clock from "effect/Clock";
+import * as Duration from "effect/Duration";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
@@ -49,6 +51,16 @@ test("prefers GH_TOKEN, and never repeats it", async () => {
   expect(await get([401, { message: "Bad credentials" }])).toContain("Renew it");
   expect(seen[0]!.headers.authorization).toBe("token first-secret");
   expect(await get([403, { message: "first-secret may not" }])).toContain("403 (*** may not)");
+});
+
+test("waits a minute after a secondary rate limit that no header announces", async () => {
+  answers = Array(3).fill([403, { message: "You have exceeded a secondary rate limit." }]);
+  const pauses: number[] = [];
+  const sleep = (time: Duration.Duration) => Effect.sync(() => pauses.push(Math.round(Duration.toSeconds(time))));
+  const asked = Effect.flatMap(GitHub, (github) => Effect.flip(github.get("/pulls/1", Schema.Unknown)));
+  const clock: Clock.Clock = Object.assign(Clock.make(), { sleep });
+  const { reason } = await asked.pipe(Effect.withClock(clock), Effect.provide(githubLayer), Effect.runPromise);
+  expect([reason, pauses]).toEqual([expect.stringContaining("rate limit is used up. Wait 1 min"), [60, 60]]);
 });
 
 test("names a rate limit, a lost connection and a strange answer, each with its cure", async () => {

@@ -72,8 +72,8 @@ test.each([404, 407])("the proxy's own %i is a failure and no miss", async (stat
 });
 
 test.each([true, false])("a silent proxy is given up (direct: %s)", async (direct) => {
-  await proxy();
+  const { host } = await proxy();
   const policy = { pauses: [], timeout: 200 };
   const asked = send(new URL("https://registry.test"), { direct }, policy, new AbortController().signal);
-  await expect(asked).rejects.toThrow("registry.test was silent");
+  await expect(asked).rejects.toThrow(`registry.test (through the proxy ${host}) was silent`);
 });

@@ -168,17 +168,73 @@ describe.concurrent("make", () => {
     expect([(await result).status, pbs.submissions().length, p.noted().length]).toEqual([0, 3, 6]);
   });
 
-  test("PBS: a job dropped with the one before it in a chain is submitted again", async ({ expect }) => {
+  test.for([true, false])(
+    "PBS: jobs of a chain whose head is deleted are submitted again (history: %s)",
+    async (history, { expect }) => {
+      const pbs = kept(startPbs({ history }));
+      pbs.set("stopped", "Not Running: Insufficient amount of resource: ncpus");
+      const p = on("pbs", pbs, { a: `for: [x, y, z], job: { chain: c }, run: "echo ran >>$RAN"` });
+      const { result, seen } = p.start();
+      await until(() => pbs.submissions().length === 3 && seen.stderr.includes("Insufficient amount"));
+      await pbs.run("qdel", "1");
+      await until(() => pbs.submissions().length >= 5);
+      pbs.set("stopped", null);
+      expect(Object.values((await result).states).sort()).toEqual(["built", "built", "failed"]);
+      expect([p.noted(), pbs.unfinished()]).toEqual([["ran", "ran"], []]);
+    },
+  );
+
+  test("PBS: a new job does not queue behind jobs that will never start", async ({ expect }) => {
     const pbs = kept(startPbs());
-    pbs.set("stopped", "Not Running: Insufficient amount of resource: ncpus");
-    const p = on("pbs", pbs, { a: `for: [x, y], job: { chain: c }, run: "echo ran >>$RAN"` });
-    const { result, seen } = p.start();
-    await until(() => pbs.submissions().length === 2 && seen.stderr.includes("Insufficient amount"));
-    await pbs.run("qdel", "1");
-    await until(() => pbs.submissions().length >= 3);
+    pbs.set("stopped", "Not Running");
+    const job = (name: string) => [name, `job: { chain: c }, run: "echo ${name} >>$RAN"`];
+    const p = on("pbs", pbs, Object.fromEntries(["a", "b", "c"].map(job)));
+    const make = async (...args: string[]) => made(await p.run(["make", "--json", "--submit", ...args], pbs.env));
+    for (const name of ["a", "b", "c"]) await make(name, "--detach");
+    await p.run(["cancel", "a"], pbs.env);
     pbs.set("stopped", null);
-    expect(Object.values((await result).states).sort()).toEqual(["built", "failed"]);
-    expect(p.noted()).toEqual(["ran"]);
+    expect([(await make("a")).states, pbs.unfinished()]).toEqual([{ a: "built" }, ["2", "3"]]);
+    expect((await p.make()).status).toBe(0);
+    expect([p.noted().sort(), pbs.unfinished()]).toEqual([["a", "b", "c"], []]);
+  });
+
+  test("PBS: jobs that are submitted again keep the order of `after`", async ({ expect }) => {
+    const pbs = kept(startPbs());
+    pbs.set("stopped", "Not Running");
+    const p = on("pbs", pbs, {
+      a: `job: { chain: c }, run: "true"`,
+      b: `job: { chain: c }, run: "sleep 1; echo b >>$RAN"`,
+      c: `job: true, after: [b], run: "echo c >>$RAN"`,
+    });
+    for (const name of ["a", "c"]) await p.run(["make", name, "--submit", "--detach"], pbs.env);
+    await p.run(["cancel", "a"], pbs.env);
+    pbs.set("stopped", null);
+    expect([(await p.make()).status, p.noted()]).toEqual([0, ["b", "c"]]);
+  });
+
+  test("PBS: a job that it has given up launching fails, and the chain goes on", async ({ expect }) => {
+    const pbs = kept(startPbs());
+    const p = on("pbs", pbs, { a: `for: [x, y, z], job: { chain: c }, run: "${held}"` });
+    const { result } = p.start(longGrace);
+    await p.started();
+    await until(() => pbs.submissions().length === 3);
+    pbs.set("stopped", "Not Running");
+    p.release();
+    await until(() => pbs.attribute("2", "state") === "Q");
+    pbs.order("2", "give-up");
+    await until(() => pbs.submissions().length === 4);
+    pbs.set("stopped", null);
+    const failed = Object.values((await result).targets).filter(({ state }) => state !== "built");
+    expect(failed).toMatchObject([{ state: "failed", reason: expect.stringMatching(/too many failed attempts/) }]);
+    expect(pbs.unfinished()).toEqual([]);
+  });
+
+  test("PBS: a hook's refusal fails the target at once, in the hook's words", async ({ expect }) => {
+    const pbs = kept(startPbs());
+    pbs.set("rejection", "Resource: filesystems is required to be set.");
+    const { targets } = await on("pbs", pbs, { a: `job: true, run: "true"` }).make(longGrace);
+    expect(targets.a!.reason).toMatch(/refused the job: qsub: Resource: filesystems is required/);
+    expect(pbs.calls("submit")).toHaveLength(1);
   });
 
   test("PBS without history: a lost reply whose job has gone asks for --rerun", async ({ expect }) => {

@@ -223,7 +223,11 @@ describe.concurrent("Slurm", () => {
 
   test.runIf(process.getuid?.() === 0)("another user's job is followed", async ({ expect }) => {
     const id = await slurm.admin("sbatch", "--parsable", "--uid=nobody", "-D/", "--hold", "--wrap=true");
-    expect(await queues.slurm().state(id)).toEqual({ phase: "queued", reason: expect.stringMatching(/JobHeld/) });
+    const queue = queues.slurm();
+    const isHeld = { phase: "queued", reason: expect.stringMatching(/JobHeld/) };
+    expect(await queue.state(id)).toEqual(isHeld);
+    const ours = await queue.submit("true", { options: ["--hold"] });
+    expect(await Promise.all([ours, id].map(queues.slurm().state))).toEqual([isHeld, isHeld]);
   });
 
   test("a job that cannot be launched says so", async ({ expect }) => {
@@ -243,14 +247,51 @@ describe.concurrent("Slurm", () => {
 });
 
 describe.concurrent("PBS", () => {
-  test("jobs behind one that is deleted unstarted are dropped, and it is not", async ({ expect }) => {
+  test.for(["pbs", "pbs without history"] as const)(
+    "%s: jobs behind one that is deleted from the queue are stuck, and are left alone",
+    async (name, { expect }) => {
+      const queue = queues[name]();
+      const first = await queue.submit("true", { options: ["-h"] });
+      const second = await queue.submit("true", { behind: [first] });
+      const third = await queue.submit("true", { behind: [second] });
+      expect(await queue.state(third)).toEqual({ phase: "queued", reason: `held behind ${second}` });
+      await queue.cancel(first);
+      expect((await queue.end(first)).dropped).toBeUndefined();
+      for (const id of [third, second])
+        await expect.poll(() => queue.state(id)).toMatchObject({ phase: "queued", stuck: { dropped: true } });
+    },
+  );
+
+  test("jobs behind one that is deleted while it waits for another are dropped, and it is not", async ({ expect }) => {
     const queue = queues.pbs();
-    const first = await queue.submit("true", { options: ["-h"] });
+    const first = await queue.submit("true", { behind: [await queue.submit("true", { options: ["-h"] })] });
     const second = await queue.submit("true", { behind: [first] });
     const third = await queue.submit("true", { behind: [second] });
     await queue.cancel(first);
     const ends = await Promise.all([first, second, third].map(queue.end));
     expect(ends.map(({ dropped }) => dropped)).toEqual([undefined, true, true]);
+  });
+
+  test("two nodes are two nodes", async ({ expect }) => {
+    const queue = queues.pbs();
+    await queue.end(await queue.submit('cp "$PBS_NODEFILE" nodes', { nodes: 2, tasks: 8 }));
+    expect(readFileSync(join(queue.dir, "nodes"), "utf8")).toBe("node1\nnode2\n");
+  });
+
+  test("many jobs are listed and searched in time, though each connection is slow", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const slow = startPbs();
+    onTestFinished(slow.stop);
+    const queue = queueOn("pbs", slow, { OMEGA_PIPELINE_QUERY_TIMEOUT: "5" });
+    const ids: string[] = [];
+    for (let count = 1; count <= 6; count++) ids.push(await queue.submit("true", { token: `t-${count}` }));
+    await until(() => slow.unfinished().length === 0);
+    slow.set("connect-time", "1");
+    expect([await queue.find("t-6"), await queue.find("t-7")]).toEqual([ids[5], null]);
+    const states = await Promise.all([...ids, "99"].map(queue.state));
+    expect(states.map(({ phase }) => phase)).toEqual(Array(7).fill("ended"));
   });
 
   test("a listing that is not valid JSON is read, and a variable is not taken for an attribute", async ({ expect }) => {

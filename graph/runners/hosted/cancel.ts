@@ -50,7 +50,9 @@ export const cancelOn = (
   isChosen: (attempt: StoredAttempt) => boolean,
 ): Effect.Effect<readonly Cancellation[], HostError> =>
   Effect.gen(function* () {
-    const ticks = new Ticker({ ...store.host.scheduler.pace, share: 0.5 });
+    const { first, settled } = store.host.scheduler.pace;
+    // The user is waiting, and the polls last only as long as `patience`, so they may begin sooner than usual.
+    const ticks = new Ticker({ first: Math.min(first, 1000), settled, share: 0.5 });
     const isUs = (each: Subscriber) => each.subject === subject && store.isOurs(each);
     const nameOf = (each: Subscriber) => (store.isOurs(each) ? each.subject : `the pipeline ${each.pipeline}`);
     const describe = (attempt: StoredAttempt) =>

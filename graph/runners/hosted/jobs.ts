@@ -11,7 +11,7 @@ import { firstError } from "../../model/script.ts";
 import { commandLine, sh } from "../../model/shell.ts";
 import { fileNameFor } from "../../services/fs.ts";
 import { together } from "../../services/host.ts";
-import { describeJob, type JobState, type QueuedJob } from "../../services/scheduler.ts";
+import { describeJob, type JobEnding, type JobState, type QueuedJob, stuckEnding } from "../../services/scheduler.ts";
 import { Slots } from "../../services/slots.ts";
 import { describeWork, type JobOptions, passedOf, type Standing } from "../../services/target.ts";
 import type { Job, JobEnd, Submitter } from "../../services/task.ts";
@@ -37,19 +37,25 @@ const keepingId = (command: string, { idAfter }: Submitter, step: string): strin
     fi
   done`;
 
-/** Follows a job until a listing that succeeded says that it has ended. */
+/** Follows a job until a listing that succeeded says that it has ended. One that is stuck is cancelled, unless it is adopted. */
 export const awaitJob = (
   hosted: HostedTarget,
   job: QueuedJob,
-  justSubmitted = false,
-): Effect.Effect<JobState & { phase: "ended" }, Stop> =>
+  origin: "just submitted" | "submitted earlier" | "adopted",
+): Effect.Effect<JobEnding, Stop> =>
   Effect.gen(function* () {
     const { command, target, root, host, standing } = hosted;
     const { id, token } = job;
     hosted.endTurn();
     hosted.at({ job: id });
-    let state: JobState = justSubmitted ? { phase: "queued" } : yield* host.scheduler.state(id, token);
+    let state: JobState = origin === "just submitted" ? { phase: "queued" } : yield* host.scheduler.state(id, token);
     while (state.phase !== "ended") {
+      const ending = origin === "adopted" ? undefined : stuckEnding(state);
+      if (ending) {
+        standing.set({ ...standing.value, job: undefined });
+        state = yield* Effect.as(host.scheduler.cancel(id), ending);
+        break;
+      }
       hosted.at({ detached: true });
       if (standing.value.job?.id !== id) {
         command.emit({ type: "queued", target: target.label, job: id });
@@ -71,13 +77,21 @@ export const awaitJob = (
 /** The jobs to queue behind. One that is itself withheld is named instead, for the command that is only printed. */
 const predecessorJobs = (hosted: HostedTarget): Effect.Effect<readonly QueuedJob[], Stop> =>
   Effect.gen(function* () {
-    const { command, target } = hosted;
+    const { command, target, host } = hosted;
     const jobs: QueuedJob[] = [];
     // The jobs ahead may need the turn that this one holds.
     if (target.after.length > 0) hosted.endTurn();
     for (const { label, until } of target.after) {
       const isQueuedHere = ({ job, host }: Standing) => job && host === target.on;
-      const standing = yield* until((now) => (now.outcome || isQueuedHere(now) ? now : undefined));
+      const next = (lost?: string) =>
+        until((now) => (now.outcome || (isQueuedHere(now) && now.job?.id !== lost) ? now : undefined));
+      let standing = yield* next();
+      // A job that was killed or is stuck would hold nothing back, so its successor or its verdict is waited for.
+      while (standing.job && !standing.outcome) {
+        const state = yield* host.scheduler.state(standing.job.id, standing.job.token);
+        if (!(state.phase === "ended" ? state.killed : stuckEnding(state))) break;
+        standing = yield* next(standing.job.id);
+      }
       const { job, outcome } = standing;
       if (outcome?.record) continue;
       if (job && isQueuedHere(standing)) jobs.push(job);
@@ -119,7 +133,10 @@ const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Rep
     }
     const refusal = host.scheduler.refusal(words ?? "");
     if (refusal === "later" || untaken) return { later: said };
-    if (refusal === "refused") return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
+    // A submit command that was cut off, or that succeeded, may have printed its complaint as a mere warning.
+    const hasFailed = end.is === "ended" && end.status !== 0 && !end.stopped;
+    if (refusal === "refused" && hasFailed)
+      return yield* new Failed({ reason: `the scheduler refused the job: ${said}`, log });
     if (!token) {
       const reason = `its submit command named no job (${said}), but may have submitted one. Look in the queue, then use --rerun ${target.label}`;
       return yield* new Failed({ reason, log, unsettled: true });
@@ -152,7 +169,7 @@ const submit = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Repl
       const isAhead = ({ id, token }: QueuedJob) =>
         id.startsWith("<")
           ? Effect.succeed(true)
-          : Effect.map(host.scheduler.state(id, token), (now) => now.phase !== "ended");
+          : Effect.map(host.scheduler.state(id, token), (now) => now.phase !== "ended" && !stuckEnding(now));
       const ahead = yield* Effect.filter(last ? [...after, { id: last, token: lastToken }] : after, isAhead, together);
       const behind = [...new Set(ahead.map(({ id }) => id))];
       const secrets = Object.keys(passedOf(target));
@@ -216,11 +233,11 @@ export const runJob = (open: OpenAttempt, job: Job): Effect.Effect<JobEnd, Stop>
         continue;
       }
       if (idFile && !theirs) yield* host.write(idFile, `${reply.id}\n`);
-      const end = yield* awaitJob(hosted, reply, isNew && !theirs);
+      const end = yield* awaitJob(hosted, reply, theirs ? "adopted" : isNew ? "just submitted" : "submitted earlier");
       if (end.dropped) {
         if (idFile) yield* host.exec(sh`rm -f ${idFile}`);
         hosted.note(
-          `the scheduler deleted job ${reply.id} along with a job ahead of it, so it has to be submitted again`,
+          `job ${reply.id} could not start, since a job ahead of it never ran, so it has to be submitted again`,
         );
         standing.set({ ...standing.value, job: undefined });
         continue;

@@ -27,7 +27,7 @@ test("the submit commands", () => {
     "qsub -W depend=afterany:1.s -q capacity -l walltime=01:00:00 -v OMEGA_PIPELINE_TOKEN=T job.sh",
   );
   expect(line("pbs", { nodes: 2, tasks: 7, walltime: 90_061.5, variables: ["K"], options: ["-v", "A=1", "-h"] })).toBe(
-    "qsub -l walltime=25:01:02 -l select=2:ncpus=4:mpiprocs=4 -h -v OMEGA_PIPELINE_TOKEN=T,K,A=1 job.sh",
+    "qsub -l walltime=25:01:02 -l select=2:ncpus=4:mpiprocs=4 -l place=scatter -h -v OMEGA_PIPELINE_TOKEN=T,K,A=1 job.sh",
   );
 });
 
@@ -41,6 +41,17 @@ test.each([
     ["sbatch", ...options, last, "--comment=T job.sh"].join(" "),
   ),
 );
+
+test.each([
+  [{ nodes: 1 }, false],
+  [{ tasks: 8 }, false],
+  [{ nodes: 2, options: ["-N", "place=x"] }, true],
+  [{ nodes: 2, options: ["-l", "place=pack"] }, false],
+  [{ nodes: 2, options: ["-lfilesystems=home,place=free"] }, false],
+])("with %j, PBS is told to scatter: %s", (job, is) => expect(line("pbs", job).includes("place=scatter")).toBe(is));
+
+test("a batch system is polled no more than every ten seconds", () =>
+  expect(answering("slurm").pace).toEqual({ first: 10_000, settled: 30_000 }));
 
 test("a joined -v is merged into PBS's one -v", () =>
   expect(line("pbs", { options: ["-vA=1"] })).toBe("qsub -v OMEGA_PIPELINE_TOKEN=T,A=1 job.sh"));
@@ -61,6 +72,12 @@ test.each([
   ["slurm", "submission failed: Unable to contact slurm controller (connect failure)", "later"],
   ["slurm", "submission failed: Unable to contact slurm controller (receive failure)", "unsure"],
   ["slurm", "script: line 1: sbatch: command not found", "refused"],
+  ["slurm", "sbatch: error: Batch job submission failed: System submissions disabled", "later"],
+  ["pbs", "qsub: Account_Name is required to be set.", "refused"],
+  ["pbs", "ERROR: Command: 'qsub x' failed with error 'qsub: No active allocation found for project p'", "refused"],
+  ["pbs", "qsub: Request not allowed: Server shutting down", "later"],
+  ["pbs", "qsub: Error (15031) submitting job", "unsure"],
+  ["pbs", "qsub: PBS server internal error", "unsure"],
   ["slurm", "Segmentation fault", "unsure"],
   ["pbs", "qsub: Maximum number of jobs already in queue for user", "later"],
   ["pbs", "qsub: Job violates queue and/or server resource limits", "refused"],
@@ -73,6 +90,21 @@ describe("Slurm's listings", () => {
   const state = (answers: Record<string, Partial<Output>>, token?: string) =>
     Effect.runPromise(answering("slurm", answers).state("7", token));
   const forgotten = { status: 1, stderr: "slurm_load_jobs error: Invalid job id specified\n" };
+
+  test("the machine's whole table is not loaded: a query names the user, or one job", async () => {
+    const scripts: string[] = [];
+    const exec = (script: string) => {
+      scripts.push(script);
+      const rows = script.includes("--user")
+        ? "7|RUNNING|N/A|None"
+        : `${/--jobs=(\d+)/.exec(script)![1]}|PENDING|N/A|None`;
+      return Effect.succeed({ status: 0, stderr: "", ...listing(rows) });
+    };
+    const { state } = schedulerOn({ exec } as unknown as Transport, "/", "slurm", {});
+    const states = await Effect.runPromise(Effect.forEach(["7", "8", "9"], (id) => state(id), { concurrency: 3 }));
+    expect(states.map(({ phase }) => phase)).toEqual(["running", "queued", "queued"]);
+    expect(scripts.filter((script) => /--jobs=\d+,/.test(script) && !script.includes("--user"))).toEqual([]);
+  });
 
   test("one that is cut off within a row is not read", async () => {
     const { stdout } = listing("7|RUNNING|N/A|None|site\nT-1|/job.sh");
@@ -128,6 +160,14 @@ describe("PBS's listings", () => {
       { job_state: "F", Exit_status: -1 },
       { phase: "ended", killed: "it could not be launched" },
     ],
+    [
+      { job_state: "H", Submit_arguments: "-W depend=afterany:1.s x", comment: "held by an operator" },
+      { phase: "queued", reason: "held by an operator" },
+    ],
+    [
+      { job_state: "H", depend: "afterany:2.s@s,beforeany:9.s@s", Submit_arguments: "-W depend=afterany:1.s:2.s x" },
+      { phase: "queued", reason: "held behind 2.s" },
+    ],
     [{ Variable_List: { job_state: "F" }, job_state: "R" }, { phase: "running" }],
   ])("%j", (job, expected) => expect(stateOf(jobIn(json(job))!)).toEqual(expected));
 
@@ -138,6 +178,18 @@ describe("PBS's listings", () => {
   ])("asked by token, a running job with %j is %s", async (job, phase) => {
     const scheduler = answering("pbs", { qstat: { stdout: json({ ...job, job_state: "R" }) } });
     expect((await Effect.runPromise(scheduler.state("7.s", "T-1"))).phase).toBe(phase);
+  });
+
+  test("a job is not stuck if the one ahead ended, and released it, between two queries", async () => {
+    const answers = [
+      { stdout: json({ job_state: "H", depend: "afterany:6.s@s" }) },
+      { status: 153, stderr: "qstat: Unknown Job Id 6.s" },
+      { stdout: json({ job_state: "R" }) },
+    ];
+    const exec = () => Effect.succeed({ status: 0, stdout: "", stderr: "", ...answers.shift() });
+    const scheduler = schedulerOn({ exec } as unknown as Transport, "/", "pbs", {});
+    expect(await Effect.runPromise(scheduler.state("7.s"))).toEqual({ phase: "queued", reason: "held behind 6.s" });
+    expect(answers).toEqual([]);
   });
 
   test("one that is cut off anywhere describes no job", () => {

@@ -14,7 +14,7 @@ export function startPbs({ history = true, maxQueued }: { history?: boolean; max
     renameSync(join(home, `${path}.new`), join(home, path));
   };
   /** Changes a setting of fixtures/pbs/server.sh; null removes it. */
-  const set = (name: "no-history" | "max-queued" | "stopped", text: string | null) =>
+  const set = (name: "no-history" | "max-queued" | "stopped" | "rejection" | "connect-time", text: string | null) =>
     text === null ? rmSync(join(home, name), { force: true }) : replace(name, text);
   replace("pbs.conf", `PBS_HOME=${quote(home)}`);
   if (!history) set("no-history", "");
@@ -37,8 +37,8 @@ export function startPbs({ history = true, maxQueued }: { history?: boolean; max
     (existsSync(join(home, "jobs")) ? readdirSync(join(home, "jobs")) : []).filter(
       (id) => (attribute(id, "state") ?? "F") !== "F",
     );
-  /** Has the server delete or requeue a job, or end it with a negative exit status. */
-  const order = (id: string, what: "delete" | "requeue" | number) =>
+  /** Has the server delete, requeue or give up a job, or end it with a negative exit status. */
+  const order = (id: string, what: "delete" | "requeue" | "give-up" | number) =>
     replace(`jobs/${id.split(".")[0]}/order`, String(what));
   return {
     ...clients(),
