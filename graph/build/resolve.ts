@@ -6,7 +6,7 @@ import { allOrWorst, attempting, Mistake, type Stop } from "../model/errors.ts";
 import { asText, canonical, type Json, type JsonObject, sha256, textsIn } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { quoteName, unquote } from "../model/patterns.ts";
-import { many, type TaskCall } from "../model/pipeline.ts";
+import { many, type Pipeline, type TaskCall } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { mentionsIn } from "../model/tools.ts";
 import type { Instance } from "../plan/instances.ts";
@@ -128,8 +128,18 @@ const placeKeys = [
 
 type Values = Partial<Record<(typeof placeKeys)[number], Json>>;
 
-const readsParameter = (text: string): boolean =>
-  hasExpression(text) && referencesIn(parseTemplate(text)).some(([first]) => first === "params" || first === "env");
+/** Whether a text reads a parameter, directly or through the value of a target that has nothing else to go by. */
+function readsParameter(pipeline: Pipeline, text: string): boolean {
+  const isFromParameters = (name: string) => {
+    const { inputs, always, env, with: args } = pipeline.targets[name] ?? {};
+    const texts = [...Object.values(env ?? {}), ...Object.values(args ?? {})].map(asText);
+    return (
+      !inputs && !always && pipeline.edges[name]?.length === 0 && texts.some((each) => readsParameter(pipeline, each))
+    );
+  };
+  const references = hasExpression(text) ? referencesIn(parseTemplate(text)) : [];
+  return references.some(([first = ""]) => first === "params" || first === "env" || isFromParameters(first));
+}
 
 /** Checks where a target runs and what it writes, and gives the targets that write what it reads. Throws a mistake. */
 function claimFiles(command: Command, instance: Instance, values: Values): Instance[] {
@@ -191,7 +201,7 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       : undefined;
 
     const outputs = textsIn(values.outputs);
-    const isTransient = (written: string) => dir === undefined && !readsParameter(written);
+    const isTransient = (written: string) => dir === undefined && !readsParameter(command.pipeline, written);
     const transient = many(definition.outputs).every(isTransient)
       ? outputs
       : textsIn(scope.now(many(definition.outputs).filter(isTransient), "outputs"));

@@ -172,6 +172,17 @@ export const leftovers: Scenario[] = [
     },
   },
   {
+    title: "so does one whose name another target works out from a parameter",
+    modes: withoutDir,
+    async play(p) {
+      const title = { env: V, run: `echo '"'tide-$V.nc'"' >"$VALUE"` };
+      const model = { env: { OUT: "${{ title }}" }, outputs: ["${{ title }}"], run: "echo $OUT >$OUT" };
+      p.define({ model, title }, withV);
+      for (const v of ["a", "b"]) await p.make("--v", v);
+      expect([p.read("tide-a.nc"), p.read("tide-b.nc")]).toEqual(["tide-a.nc", "tide-b.nc"]);
+    },
+  },
+  {
     title: "building one instance leaves the others' outputs",
     modes: withoutDir,
     async play(p) {
