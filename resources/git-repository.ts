@@ -190,6 +190,14 @@ export class Repository {
   merge(onto: string, other: string, subject: string): InGit<string | { readonly conflicts: readonly string[] }> {
     return Effect.gen(this, function* () {
       if ((yield* this.mergeBase(onto, other)) === other) return onto;
+      const { tree, conflicts } = yield* this.mergeTree(onto, other);
+      return conflicts.length > 0 ? { conflicts } : yield* this.commit(tree, [onto, other], subject);
+    });
+  }
+
+  /** The tree that a merge would have, which is sound only if there are no conflicts. */
+  mergeTree(onto: string, other: string): InGit<{ readonly tree: string; readonly conflicts: readonly string[] }> {
+    return Effect.gen(this, function* () {
       const home = yield* this.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
       // An empty repository that borrows the objects sees none of the clone's attributes, and so no merge driver.
       const { status, stdout } = yield* withTempDir(join(tmpdir(), "omega-merge-"), (dir) =>
@@ -210,7 +218,8 @@ export class Repository {
       if (status === 129) return yield* new Failed({ reason: "This git is too old to merge. Install 2.38 or later." });
       const [tree, ...conflicts] = fields(stdout);
       if (!tree) return yield* new Failed({ reason: `git cannot merge ${other} into ${onto}. Run git fsck there.` });
-      return status === 0 ? yield* this.commit(tree, [onto, other], subject) : { conflicts };
+      // Some conflicts, such as one between renames of a directory, name no file.
+      return { tree, conflicts: status === 0 || conflicts.length > 0 ? conflicts : ["its directories"] };
     });
   }
 }

@@ -4,6 +4,7 @@ import type * as Effect from "effect/Effect";
 import type {
   Claim,
   Containers,
+  Failed,
   Host,
   HostError,
   Hosts,
@@ -89,6 +90,8 @@ export interface NextStep {
 export interface StatusPart {
   /** The error for a call that has neither a subject nor `--all`. */
   readonly withoutSubject: string;
+  /** The subjects that `--all` covers. If they cannot be found out, it covers those that were worked on here. */
+  readonly subjects: Effect.Effect<readonly string[], Failed, CommandServices>;
   statusOf(call: StatusCall): Effect.Effect<Status, Mistake, CommandServices>;
 }
 
@@ -106,6 +109,8 @@ export interface StatusCall {
 export interface Status {
   readonly json: object;
   readonly text: string;
+  /** The cells of the one line that stands for `text` under `--all`. */
+  readonly line?: readonly string[];
   readonly next: string | null;
 }
 

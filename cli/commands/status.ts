@@ -1,7 +1,7 @@
 // The `status` command: shows how the work stands, by target or in a family's own view.
 import * as Effect from "effect/Effect";
 import { knownSubjects, Mistake, settleParams } from "../../graph/index.ts";
-import type { Status, StatusCall } from "../../tasks/family.ts";
+import type { Status, StatusCall, StatusPart } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
 import { describeStatus } from "../../tasks/target-status.ts";
 import { table } from "../../tasks/text/plain.ts";
@@ -30,12 +30,22 @@ const targetsStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, S
     };
   });
 
-/** The call as it would be for each subject that a command has worked on. */
-function forEverySubject(invocation: Invocation): readonly Invocation[] {
-  const { pipeline, params } = invocation;
+/** The family's subjects, or else those that a command has worked on. */
+function subjectsOf(
+  { pipeline, params }: Invocation,
+  part: StatusPart | undefined,
+): Effect.Effect<readonly string[], never, Services> {
+  const here = Effect.sync(() => [...knownSubjects(pipeline.state), params.subject]);
+  const warn = (reason: string) => process.stderr.write(`${reason} Only what was worked on here is listed.\n`);
+  return part ? Effect.catchAll(part.subjects, ({ reason }) => Effect.tap(here, () => warn(reason))) : here;
+}
+
+/** The call as it would be for each of these subjects. */
+function forEverySubject(invocation: Invocation, subjects: readonly string[]): readonly Invocation[] {
+  const { pipeline } = invocation;
   const name = Object.entries(pipeline.params ?? {}).find(([, { subject }]) => subject)?.[0];
   if (name === undefined) return [invocation];
-  return [...new Set([...knownSubjects(pipeline.state), params.subject])]
+  return [...new Set(subjects)]
     .filter(Boolean)
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
     .map((subject) => {
@@ -49,15 +59,19 @@ export async function statusCommand(invocation: Invocation): Promise<number> {
   const [part] = await partsOf("status", pipeline);
   if (part && !params.subject && !options.all) throw new Mistake({ message: part.withoutSubject });
   const statusOf = (call: Invocation) => (part ? part.statusOf(statusCallOf(call)) : targetsStatus(call));
-  const calls = options.all ? forEverySubject(invocation) : [invocation];
-  const found = (await perform(invocation, Effect.forEach(calls, statusOf, { concurrency: 4 })))?.value;
+  const calls = options.all
+    ? Effect.map(subjectsOf(invocation, part), (subjects) => forEverySubject(invocation, subjects))
+    : Effect.succeed([invocation]);
+  const asking = Effect.flatMap(calls, (each) => Effect.forEach(each, statusOf, { concurrency: 4 }));
+  const found = (await perform(invocation, asking))?.value;
   if (!found) return 130;
   const objects = found.map(({ json, next }) => ({ ...json, next }));
   const texts = found.map(({ text, next }) => `${text}${next ? `Next: ${next}\n` : ""}`);
+  const lines = options.all ? table(found.flatMap(({ line }) => (line ? [line] : []))) : "";
   process.stdout.write(
     options.json
       ? `${JSON.stringify(options.all ? { subjects: objects } : objects[0])}\n`
-      : texts.join("\n") || "Nothing has been made yet.\n",
+      : lines || texts.join("\n") || "There is nothing to show.\n",
   );
   return 0;
 }

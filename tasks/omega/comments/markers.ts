@@ -30,10 +30,11 @@ const reasonsIn = (text: string): string[] =>
 
 /**
  * The rows of a comment's first marker; none if it has no sound one. Rows inherit the marker's fields, and a marker
- * of schema 1, which lists no rows, is itself the row.
+ * of schema 1, which lists no rows, is itself the row. A marker in a quotation or a code block is only being talked about.
  */
 export function claimsIn(text: string): readonly Claim[] {
-  const json = /<!-- omega-pr-test (.*)/.exec(text)?.[1]?.match(/^(\{.*?\}) -->/)?.[1];
+  const own = text.replace(/^ {0,3}(`{3,}|~{3,})[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))/gm, "");
+  const json = /^ {0,3}<!-- omega-pr-test (.*)/m.exec(own)?.[1]?.match(/^(\{.*?\}) -->/)?.[1];
   const rows = Option.flatMap(Schema.decodeUnknownOption(Outer)(json), (marker) =>
     Schema.decodeUnknownOption(Schema.Array(Row))((marker.rows ?? [{}]).map((row) => ({ ...marker, ...row }))),
   );

@@ -1,34 +1,55 @@
-// Works out what a pull request's comments say of each row.
+// Works out what a pull request's comments say of each row, and which of them can be believed.
 import type { Manifest } from "../pins/manifest.ts";
 import { type Claim, claimsIn } from "./markers.ts";
 import { authorOf, type Comment } from "./pull.ts";
 import { staleness } from "./staleness.ts";
+import { type TestedWith, testedWith } from "./tested-with.ts";
 
 /** What a comment on the pull request says of a row. */
 export interface PostedVerdict extends Pick<Claim, "status" | "result" | "reason" | "new_warnings" | "no_baseline"> {
   readonly author: string;
   readonly url: string;
   readonly stale: boolean;
+  /** Its author is the requester, or has a role in Omega's repository. Anyone else can write a marker too. */
+  readonly trusted: boolean;
+  /** It was changed after it was posted, and is not the text of a report here. */
+  readonly edited: boolean;
+  readonly tested: TestedWith;
 }
 
-/**
- * For each row, the comment that counts, and then any later ones by other people. Anyone can write a marker, so the
- * requester's latest counts wherever there is one.
- */
+interface Present {
+  readonly pr: number;
+  readonly head: string;
+  readonly base: string;
+  readonly requester: string | undefined;
+  readonly manifest: Manifest | undefined;
+  /** The texts of the reports on this computer. */
+  readonly reports: readonly string[];
+}
+
+const roles = ["OWNER", "MEMBER", "COLLABORATOR"];
+
+/** For each row, each author's latest word on the present commits, or else on any; the newest comes first. */
 export function postedVerdicts(
   comments: readonly Comment[],
-  now: { pr: number; head: string; requester: string | undefined; manifest: Manifest | undefined },
+  now: Present,
 ): ReadonlyMap<string, readonly PostedVerdict[]> {
-  const isRequester = (author: string) => author.toLowerCase() === now.requester?.toLowerCase();
+  const own = new Set(now.reports.map(comparableText));
   const rows = new Map<string, readonly PostedVerdict[]>();
   for (const comment of comments) {
+    const { body, html_url: url, author_association, created_at, updated_at } = comment;
     const author = authorOf(comment);
-    for (const claim of claimsIn(comment.body).filter(({ pr }) => pr === now.pr)) {
+    const trusted = author.toLowerCase() === now.requester?.toLowerCase() || roles.includes(author_association ?? "");
+    const edited = created_at !== updated_at && !own.has(comparableText(body));
+    const tested = testedWith(body);
+    const isRetargeted = tested.base !== null && tested.base.branch !== now.base;
+    for (const claim of claimsIn(body).filter(({ pr }) => pr === now.pr)) {
       const { row, status, result, reason, new_warnings, no_baseline } = claim;
-      const stale = staleness(claim, now.head, now.manifest) !== null;
-      const shown = { status, result, reason, new_warnings, no_baseline, author, url: comment.html_url, stale };
-      const kept = isRequester(author) ? [] : (rows.get(row) ?? []).filter((other) => other.author !== author);
-      rows.set(row, kept.toSpliced(kept[0] && isRequester(kept[0].author) ? 1 : 0, 0, shown));
+      const stale = isRetargeted || staleness(claim, now.head, now.manifest) !== null;
+      const earlier = rows.get(row) ?? [];
+      if (stale && earlier.some((other) => other.author === author && !other.stale)) continue;
+      const shown = { status, result, reason, new_warnings, no_baseline, author, url, stale, trusted, edited, tested };
+      rows.set(row, [shown, ...earlier.filter((other) => other.author !== author)]);
     }
   }
   return rows;

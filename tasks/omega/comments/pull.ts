@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed } from "../../../graph/index.ts";
 import { GitHub } from "../../../resources/github.ts";
+import { Commit } from "../pins/manifest.ts";
 import { omegaProject } from "../pins/names.ts";
 
 type Asked<A> = Effect.Effect<A, Failed, GitHub>;
@@ -14,18 +15,44 @@ const Comment = Schema.Struct({
   body: Schema.optionalWith(Schema.String, { default: () => "", nullable: true }),
   /** Null for an account that was deleted. */
   user: Schema.NullOr(Schema.Struct({ login: Schema.String })),
+  author_association: Schema.optional(Schema.String),
+  created_at: Schema.optional(Schema.String),
+  updated_at: Schema.optional(Schema.String),
 });
 export type Comment = typeof Comment.Type;
 
 export const authorOf = ({ user }: Comment): string => user?.login ?? "ghost";
 
-const Pull = Schema.Struct({ state: Schema.String, head: Schema.Struct({ sha: Schema.String }) });
+const Pull = Schema.Struct({
+  state: Schema.String,
+  merged: Schema.optional(Schema.Boolean),
+  draft: Schema.optional(Schema.Boolean),
+  mergeable: Schema.optional(Schema.NullOr(Schema.Boolean)),
+  head: Schema.Struct({ sha: Commit }),
+  base: Schema.Struct({ ref: Schema.String }),
+});
 
-export const pullNow = (pr: number): Asked<{ readonly head: string; readonly isOpen: boolean }> =>
+export interface PullNow {
+  readonly head: string;
+  /** The branch that it would be merged into. */
+  readonly base: string;
+  readonly isOpen: boolean;
+  readonly isMerged: boolean;
+  readonly isDraft: boolean;
+  /** Null while GitHub has not worked it out. */
+  readonly mergeable: boolean | null;
+}
+
+export const openPulls: Asked<readonly number[]> = Effect.flatMap(GitHub, (github) =>
+  github.pages(`${repo}/pulls`, Schema.Array(Schema.Struct({ number: Schema.Int }))),
+).pipe(Effect.map((pages) => pages.flat().map(({ number }) => number)));
+
+export const pullNow = (pr: number): Asked<PullNow> =>
   Effect.gen(function* () {
     const pull = yield* (yield* GitHub).get(`${repo}/pulls/${pr}`, Pull);
     if (!pull) return yield* new Failed({ reason: `${omegaProject} has no pull request ${pr}. Check --pr.` });
-    return { head: pull.head.sha, isOpen: pull.state === "open" };
+    const { head, base, state, merged = false, draft = false, mergeable = null } = pull;
+    return { head: head.sha, base: base.ref, isOpen: state === "open", isMerged: merged, isDraft: draft, mergeable };
   });
 
 /** Oldest first. */
@@ -40,17 +67,27 @@ export const addComment = (pr: number, body: string): Asked<Comment> =>
 const Conclusion = { name: Schema.String, conclusion: Schema.NullOr(Schema.String) };
 const CheckRun = Schema.Struct({ ...Conclusion, id: Schema.Int, html_url: Schema.String });
 
-/** The address of the latest run of Omega's lint job on a commit, if that passed and ran both checks. */
-export const passedInCi = (commit: string): Asked<string | null> =>
+/** How the latest run of Omega's lint job on a commit ended. It has passed only if it ran both checks. */
+export type LintInCi =
+  { readonly state: "passed"; readonly url: string } | { readonly state: "failed" | "running" | "none" };
+
+export const lintInCi = (commit: string): Asked<LintInCi> =>
   Effect.gen(function* () {
     const github = yield* GitHub;
     const Page = Schema.Struct({ check_runs: Schema.Array(CheckRun) });
     const [latest] = (yield* github.pages(`${repo}/commits/${commit}/check-runs`, Page))
       .flatMap((page) => page.check_runs.filter(({ name }) => name === "lint and test docs"))
       .sort((a, b) => b.id - a.id);
-    if (latest?.conclusion !== "success") return null;
+    if (latest?.conclusion === null) return { state: "running" };
+    if (latest?.conclusion !== "success") return { state: latest?.conclusion === "failure" ? "failed" : "none" };
     const Job = Schema.Struct({ steps: Schema.Array(Schema.Struct(Conclusion)) });
     const job = yield* github.get(`${repo}/actions/jobs/${latest.id}`, Job);
     const passed = (name: string) => job?.steps.some((step) => step.name === name && step.conclusion === "success");
-    return passed("Run pre-commit") && passed("Build Sphinx Docs") ? latest.html_url : null;
+    return passed("Run pre-commit") && passed("Build Sphinx Docs")
+      ? { state: "passed", url: latest.html_url }
+      : { state: "none" };
   });
+
+/** The address of that job, if it passed. */
+export const passedInCi = (commit: string): Asked<string | null> =>
+  Effect.map(lintInCi(commit), (ci) => (ci.state === "passed" ? ci.url : null));

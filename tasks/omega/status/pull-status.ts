@@ -1,27 +1,28 @@
-// Omega's part of `status`: each row here, beside what the pull request shows.
+// Omega's part of `status`: whether a pull request may be merged, how each row stands, and what to do next.
 import * as Effect from "effect/Effect";
 import * as Either from "effect/Either";
-import * as Schema from "effect/Schema";
-import { Hosts, type Mistake, movedOn, openHost, type Pipeline, readIfThere, rootOf } from "../../../graph/index.ts";
+import { isList, type Mistake, type Pipeline, readIfThere, reasonOf, rootOf } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { CommandServices, Status, StatusCall, StatusPart } from "../../family.ts";
-import { isDone, type StatusView } from "../../target-status.ts";
+import type { StatusView } from "../../target-status.ts";
+import { oneLine } from "../../text/plain.ts";
 import { commentSaying, postedVerdicts } from "../comments/posted-verdicts.ts";
-import { commentsOn, passedInCi, pullNow } from "../comments/pull.ts";
-import { manifestIn, staleness } from "../comments/staleness.ts";
+import { commentsOn, lintInCi, openPulls, pullNow } from "../comments/pull.ts";
+import { manifestIn } from "../comments/staleness.ts";
+import type { TestedWith } from "../comments/tested-with.ts";
 import type { Manifest } from "../pins/manifest.ts";
-import { omegaProject, ownerOf, short } from "../pins/names.ts";
+import { ownerOf, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
-import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
-import { AnyWritten } from "../report/comment-file.ts";
-import { type RowStatus, rowsTable } from "./rows-table.ts";
-
-type Report = typeof AnyWritten.Type & { readonly target: string };
+import { isOnlySigned, progressOf, type Report, reportOn, reportsIn, workOn } from "./local-work.ts";
+import { checkMerge } from "./merge-checks.ts";
+import { readiness } from "./readiness.ts";
+import { doubtAbout, type RowStatus, rowStatus } from "./row-status.ts";
+import { rowsTable } from "./rows-table.ts";
 
 const askGitHub = (pr: number) =>
   Effect.gen(function* () {
-    const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(passedInCi(now.head), (ci) => ({ ...now, ci })));
+    const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(lintInCi(now.head), (ci) => ({ ...now, ci })));
     const [comments, now] = yield* Effect.all([commentsOn(pr), checked], { concurrency: "unbounded" });
     return { ...now, comments };
   });
@@ -35,143 +36,126 @@ interface PullFacts {
   readonly pull: Effect.Effect.Success<ReturnType<typeof askGitHub>> | undefined;
 }
 
-/** Whether a report looks out of date only because it was signed with `--agent`, which is not remembered. */
-function isOnlySigned({ outcomes, before }: StatusView, target: string): boolean {
-  const [outcome, last] = [outcomes.get(target), before[target]?.value];
-  return outcome?.state === "pending" && !outcome.cause && Schema.is(AnyWritten)(last) && last.agent !== null;
-}
-
-const labelsIn = ({ outcomes, before }: StatusView): string[] => [
-  ...new Set([...outcomes.keys(), ...Object.keys(before)]),
-];
-
-/**
- * The value of a report that is up to date. The last one printed also counts while its rows are unchanged, in three
- * cases: it was signed with `--agent`, it tells of a failure that `make` would retry, or its host is out of reach.
- */
-function standingValue(view: StatusView, target: string): unknown {
-  const { outcomes, before, targetStatus } = view;
-  const [now, outcome, last] = [targetStatus(target), outcomes.get(target), before[target]];
-  const isBuilt = now !== undefined && isDone(now);
-  if (isBuilt && !now.asOf) return now.value;
-  const mayStand = isBuilt || isOnlySigned(view, target) || outcome?.cause?.failedBefore;
-  return mayStand && last && !movedOn(last, before) ? last.value : undefined;
-}
-
-/** The reports here that speak for the published commits. */
-const reportsIn = (view: StatusView, manifest: Manifest | undefined): Report[] =>
-  labelsIn(view)
-    .filter((label) => /^(report:|lint$)/.test(label))
-    .flatMap((target) => {
-      const value = standingValue(view, target);
-      if (!Schema.is(AnyWritten)(value)) return [];
-      return manifest && staleness(value.marker, manifest.pr_head, manifest) ? [] : [{ ...value, target }];
-    });
-
-function reportOn(row: string, reports: readonly Report[]): RowStatus["report"] {
-  for (const { path, marker } of reports) {
-    const verdict = marker.rows.find((each) => each.row === row);
-    if (verdict) return { path, status: verdict.status, result: verdict.result };
-  }
-  return null;
-}
-
-/** The tasks done out of all, for each suite that is going on. */
-const progressOf = ({ pipeline }: StatusCall, { outcomes }: StatusView) =>
-  Effect.forEach(
-    [...outcomes.values()].filter(({ job, detached }) => job && detached),
-    ({ target, host = "", dir = "" }) =>
-      Effect.flatMap(Hosts, (hosts) => openHost(hosts, pipeline, host)).pipe(
-        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
-        Effect.map(parseResults),
-        Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),
-        Effect.orElseSucceed(() => []),
-      ),
-    { concurrency: "unbounded" },
-  ).pipe(Effect.map((found) => new Map(found.flat())));
-
-const workOn = (row: string, view: StatusView, progress: ReadonlyMap<string, string>): RowStatus["targets"] =>
-  labelsIn(view)
-    .filter((label) => label === row || label.endsWith(`:${row}`) || label.includes(`:${row}/`))
-    .flatMap((label) => view.targetStatus(label) ?? [])
-    .map(({ value: _value, ...rest }) => ({ ...rest, progress: progress.get(rest.target) ?? rest.progress }));
-
-const isSettled = ({ posted, ci }: RowStatus): boolean => Boolean(ci) || posted?.stale === false;
-
 const hasMoved = ({ pull, manifest }: PullFacts): boolean =>
-  Boolean(pull && manifest && manifest.pr_head !== pull.head);
+  Boolean(pull && manifest && (manifest.pr_head !== pull.head || manifest.base_branch !== pull.base));
 
-function isToBePosted({ target, ci, path }: Report, { pull }: PullFacts): boolean {
-  if (!pull || (target === "lint" && (ci || pull.ci))) return false;
+/** What the results for the present head were tested with: the comments that count, and the manifest here. */
+function testsOf(known: PullFacts, rows: readonly RowStatus[]): TestedWith[] {
+  const posted = rows.flatMap(({ posted }) => (posted && !doubtAbout(posted) ? [posted.tested] : []));
+  if (!known.manifest || hasMoved(known)) return posted;
+  const { base_branch, base_head, polaris_commit, extra_merges } = known.manifest;
+  const merges = extra_merges
+    .filter(({ sides }) => sides.includes("test"))
+    .map(({ pull_request, commit }) => ({ pr: pull_request, commit }));
+  return [...posted, { base: { branch: base_branch, commit: base_head }, polaris: polaris_commit, merges }];
+}
+
+function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, { pull }: PullFacts): boolean {
+  if (!pull || standing !== "current" || !isUpToDate) return false;
+  if (target === "lint" && (ci || pull.ci.state === "passed")) return false;
   const text = readIfThere(path);
-  return text === null || !commentSaying(text, pull.comments);
+  return text !== null && !commentSaying(text, pull.comments);
 }
 
 function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]): string | null {
-  if (known.pull?.isOpen === false) return null;
-  if (hasMoved(known) && !call.params.values.branch) return `${call.commandFor(["report"])} --rerun pin`;
+  if (hasMoved(known)) return call.params.values.branch ? null : `${call.commandFor(["report"])} --rerun pin`;
   const posts = known.reports
     .filter((report) => isToBePosted(report, known))
     .map(({ target }) => `post:${target.split(":").at(-1)}`);
-  if (posts.length > 0 && !hasMoved(known)) return call.commandFor(posts, "post");
-  const goals = rows.some((each) => each.row === "lint" && isSettled(each)) ? ["report"] : ["report", "lint"];
+  if (posts.length > 0) return call.commandFor(posts, "post");
+  const hasLint = rows.some(({ row, ci, posted }) => row === "lint" && (ci || (posted && !doubtAbout(posted))));
   const { view, reports } = known;
   const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
-  return call.nextFor(goals, new Map([...view.outcomes].filter(([target]) => !signed.includes(target))));
+  const outcomes = new Map([...view.outcomes].filter(([target]) => !signed.includes(target)));
+  return call.nextFor(hasLint ? ["report"] : ["report", "lint"], outcomes);
 }
 
 /** What is left to do when no command takes the work further. */
-function adviceOn(known: PullFacts, expected: readonly RowStatus[]): string | null {
-  if (!known.pull) return null;
-  if (!known.pull.isOpen) return "The pull request is closed. `omega-pipeline clean` shows what can go.";
+function adviceOn(known: PullFacts, rows: readonly RowStatus[]): string | null {
   if (hasMoved(known)) return "Ask the requester for a branch of the new head.";
-  const missing = expected.filter((each) => !isSettled(each)).map(({ row }) => row);
-  if (missing.length === 0) return "The pull request shows every row. The requester ticks the checklist from these.";
-  return `Still to be reported from elsewhere, or with --not-run: ${missing.join(", ")}.`;
+  const missing = rows.filter(({ result }) => ["untested", "stale", "not run"].includes(result)).map(({ row }) => row);
+  return missing.length > 0 ? `Still to be tested, here or elsewhere: ${missing.join(", ")}.` : null;
 }
 
-/** Each row and lint: how it stands here, beside what the pull request shows. */
+/** The supported rows, those of the manifest, and lint. Any other row is `expected` only once it has a result that counts. */
+const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefined) =>
+  Effect.map(progressOf(call, known.view), (progress) => {
+    const { view, manifest, reports, pull } = known;
+    const pr = Number(call.params.subject);
+    const texts = reports.flatMap(({ path }) => readIfThere(path) ?? []);
+    const shown = pull && postedVerdicts(pull.comments, { ...pull, pr, requester, manifest, reports: texts });
+    const named = new Set([...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId), "lint"]);
+    const asked = call.params.values.rows;
+    const chosen = isList(asked) ? asked.map((row) => `${row}`.toLowerCase()) : [];
+    const rows = [...new Set([...named, ...(shown?.keys() ?? [])])].map((row) =>
+      rowStatus({
+        row,
+        local: reportOn(row, reports),
+        comments: shown?.get(row) ?? [],
+        targets: workOn(row, view, progress),
+        isLeftOut: row !== "lint" && chosen.length > 0 && !chosen.includes(row),
+        ci: row === "lint" ? pull?.ci : undefined,
+      }),
+    );
+    return {
+      rows,
+      expected: rows.filter(({ row, result, shown }) => named.has(row) || (shown && result !== "not run")),
+    };
+  });
+
 const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandServices> =>
   Effect.gen(function* () {
     const pr = Number(call.params.subject);
     const [view, answer] = yield* Effect.all([call.view(["report", "lint"]), Effect.either(askGitHub(pr))], {
       concurrency: "unbounded",
     });
-    const progress = yield* progressOf(call, view);
     const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
     const pull = Either.getOrUndefined(answer);
-    const known = { view, manifest, reports: reportsIn(view, manifest), pull };
-
+    const known = { view, manifest, reports: reportsIn(view, pull?.head, manifest), pull };
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
-    const shown = postedVerdicts(pull?.comments ?? [], { pr, head: pull?.head ?? "", requester, manifest });
-    const tested = manifest?.rows.length ? manifest.rows : rowsIn(call.pipeline);
-    const expected = new Set([...tested.map(rowId), "lint"]);
-    const rows = [...new Set([...expected, ...shown.keys()])].map((row): RowStatus => {
-      const [posted = null, ...others] = shown.get(row) ?? [];
-      const here = { report: reportOn(row, known.reports), targets: workOn(row, view, progress) };
-      return { row, ...here, posted, others, ...(row === "lint" && { ci: pull?.ci ?? null }) };
-    });
+    const { rows, expected } = yield* rowsOf(call, known, requester);
+    const checked = pull?.isOpen ? yield* Effect.either(checkMerge(pull, testsOf(known, rows))) : undefined;
+    const merge = checked && Either.getOrUndefined(checked);
+    const { state, summary } = readiness({ pull, merge, rows: expected });
 
-    const next = nextOf(call, known, rows);
-    const remarks = new Set<string>();
-    if (manifest && hasMoved(known)) remarks.add(`The head has moved since ${short(manifest.pr_head)} was pinned.`);
-    if (Either.isLeft(answer)) remarks.add(answer.left.reason);
+    // A conflict stops `pin`, unless the tester has made a merge of their own.
+    const isStopped = Boolean(merge?.conflicts.length) && (!manifest || hasMoved(known));
+    const next = state === "READY" || state === "CLOSED" || isStopped ? null : nextOf(call, known, rows);
     const obstacles = [...view.outcomes.values()].map(rootOf).filter((root) => root.unreachable || root.mistake);
-    for (const { reason } of obstacles) remarks.add(reason);
-    const own = rows.filter(({ row }) => expected.has(row));
-    const advice = next === null && obstacles.length === 0 && adviceOn(known, own);
-    if (advice) remarks.add(advice);
+    const remarks = [
+      manifest && hasMoved(known) && `The pull request has moved since ${short(manifest.pr_head)} was pinned.`,
+      Either.isLeft(answer) && answer.left.reason,
+      checked && Either.isLeft(checked) && reasonOf(checked.left),
+      ...obstacles.map(({ reason }) => reason),
+      state === "CLOSED" && "The pull request is closed. `omega-pipeline clean` shows what can go.",
+      isStopped && "Ask its author to update the branch, or name a merge of your own with --test-ref.",
+      pull && state === "NOT READY" && !next && obstacles.length === 0 && adviceOn(known, expected),
+    ].filter((remark, index, all): remark is string => Boolean(remark) && all.indexOf(remark) === index);
 
-    const title = `${omegaProject}#${pr}${pull ? ` at ${short(pull.head)}` : ""}`;
+    const title = `Omega#${pr}${pull ? ` at ${pull.head.slice(0, 7)}` : ""}: ${state}. ${oneLine(summary)}`;
+    const verdict = { ready: state === "READY", state, summary };
     return {
-      json: { pr, head: pull?.head ?? null, requester: requester ?? null, rows, remarks: [...remarks] },
-      text: `${title}\n${rowsTable(rows, pull !== undefined)}${[...remarks].map((remark) => `${remark}\n`).join("")}`,
+      json: {
+        pr,
+        head: pull?.head ?? null,
+        requester: requester ?? null,
+        ...verdict,
+        merge: merge ?? null,
+        rows,
+        remarks,
+      },
+      text: `${title}\n\n${rowsTable(rows, pull !== undefined)}${remarks.map((remark) => `${remark}\n`).join("")}`,
+      line: [`#${pr}`, state, oneLine(summary)],
       next,
     };
   });
 
 export const statusPart = ({ targets }: Pipeline): StatusPart | undefined =>
   targets.post?.uses === "omega.post"
-    ? { withoutSubject: "status is of a pull request. Name it with --pr, or add --all.", statusOf: pullStatus }
+    ? {
+        withoutSubject: "status is of a pull request. Name it with --pr, or add --all.",
+        subjects: Effect.map(openPulls, (numbers) => numbers.map(String)),
+        statusOf: pullStatus,
+      }
     : undefined;

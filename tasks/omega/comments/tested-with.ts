@@ -1,0 +1,22 @@
+// Reads from a comment's sentence of commits what its marker leaves out.
+
+/** Commits are as the comment gives them, which is abbreviated. */
+export interface TestedWith {
+  readonly base: { readonly branch: string; readonly commit: string } | null;
+  readonly polaris: string | null;
+  /** Other pull requests of Omega that were merged into the test commit. */
+  readonly merges: readonly { readonly pr: number; readonly commit: string }[];
+}
+
+export function testedWith(text: string): TestedWith {
+  const sentence = /^Tested the merge of .*/m.exec(text)?.[0] ?? "";
+  const [, branch, commit, merged = ""] = / into `([^`]+)` \(`([0-9a-f]{7,40})`\)(.*?) as `/.exec(sentence) ?? [];
+  return {
+    base: branch && commit ? { branch, commit } : null,
+    polaris: /, with Polaris (?:[^(]*\()?`([0-9a-f]{7,40})`/.exec(sentence)?.[1] ?? null,
+    merges: [...merged.matchAll(/#(\d+) \(`([0-9a-f]{7,40})`\)/g)].map(([, pr, commit = ""]) => ({
+      pr: Number(pr),
+      commit,
+    })),
+  };
+}
