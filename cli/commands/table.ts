@@ -84,7 +84,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   },
   {
     name: "status",
-    description: "show how the work stands, and what the pull request shows",
+    description: "show how the work stands, and whether a pull request may be merged",
     options: () => [new Option("--all", "for every subject; for Omega, a line for each open pull request"), json()],
     load: async () => (await import("./status.ts")).statusCommand,
   },

@@ -150,13 +150,10 @@ describe("status", () => {
     comment(4, 50_002, "stranger", "<!-- omega-pr-test {broken} -->");
     comment(4, 50_003, "colleague", theirs(rows("elsewhere/gnu")));
     const { stdout } = await world.run(["status", "--pr", "4"]);
-    expect(stdout).toMatch(
-      /^aurora\/intel .* pass, by @requester\n +also: fail, by @stranger\naurora\/intelgpu .* nothing$/m,
-    );
-    expect(stdout).toMatch(/^chrysalis\/intel .* pass, by @requester, stale$/m);
-    expect(stdout).toMatch(
-      /^pm-gpu\/gnugpu .* not run, by @requester\nlint .*\nelsewhere\/gnu .* pass, by @colleague$/m,
-    );
+    expect(stdout).toMatch(/^aurora\/intel +pass .*yes, by @requester\n +also: fail, by @stranger \(not counted/m);
+    expect(stdout).toMatch(/^aurora\/intelgpu +untested /m);
+    expect(stdout).toMatch(/^chrysalis\/intel +stale \(was pass\) /m);
+    expect(stdout).toMatch(/^pm-gpu\/gnugpu +not run .*\nlint .*\nelsewhere\/gnu +untested .* pass, by @colleague/m);
   });
 
   test("covers every pull request, and goes on without GitHub", async () => {

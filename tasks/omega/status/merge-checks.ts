@@ -81,6 +81,6 @@ export const checkMerge = ({ head, base }: PullNow, tests: readonly TestedWith[]
     const others = yield* Effect.filter(merges, ({ pr, commit }) =>
       Effect.zipWith(isIn(clone, tip, commit), pullNow(pr), (isThere, { isMerged }) => !isThere && !isMerged),
     );
-    const polaris = yield* unmergedPolaris(Arr.dedupe(tests.flatMap((test) => test.polaris ?? []).map(short)));
+    const polaris = yield* unmergedPolaris(Arr.dedupe(tests.flatMap((test) => test.polaris).map(short)));
     return { conflicts, moved, unmerged: Arr.dedupe([...polaris, ...others.map(({ pr }) => `Omega#${pr}`)]) };
   });

@@ -47,7 +47,7 @@ function testsOf(known: PullFacts, rows: readonly RowStatus[]): TestedWith[] {
   const merges = extra_merges
     .filter(({ sides }) => sides.includes("test"))
     .map(({ pull_request, commit }) => ({ pr: pull_request, commit }));
-  return [...posted, { base: { branch: base_branch, commit: base_head }, polaris: polaris_commit, merges }];
+  return [...posted, { base: { branch: base_branch, commit: base_head }, polaris: [polaris_commit], merges }];
 }
 
 function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, { pull }: PullFacts): boolean {
