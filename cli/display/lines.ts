@@ -10,8 +10,8 @@ export interface Display {
 
 /** Milliseconds after which a target that has not ended is worth a line of its own. */
 const noticeable = 500;
-/** Without `--verbose`, one line tells of all the work in hand: first after this many milliseconds, then at most once a minute. */
-const firstReport = 15_000;
+/** Without `--verbose`, one line tells of all the work in hand: first after this many milliseconds, then ever less often, down to once a minute. */
+const firstReport = 5000;
 
 const line = (paint: Paint, word: string, colour: Parameters<Paint>[0], target: string, text: string): string =>
   `${paint(colour, word.padEnd(8))} ${target}${text && paint("dim", `  ${text}`)}\n`;
@@ -59,7 +59,7 @@ export function lineDisplay(products: NodeJS.WriteStream, verbose: boolean): Dis
       untold.delete(target);
     }
   };
-  let last = { text: "", due: Date.now() + firstReport };
+  let last = { text: "", gap: firstReport, due: Date.now() + firstReport };
   const tellAll = () => {
     const [first] = untold.values();
     if (!first || Date.now() < last.due) return;
@@ -69,7 +69,8 @@ export function lineDisplay(products: NodeJS.WriteStream, verbose: boolean): Dis
     );
     const text = line(paint, "working", "cyan", labels, first.text);
     if (text !== last.text) unwritten += text;
-    last = { text, due: Date.now() + 60_000 };
+    const gap = Math.min(2 * last.gap, 60_000);
+    last = { text, gap, due: Date.now() + gap };
   };
   const timer = setInterval(() => {
     (verbose ? tellEach : tellAll)();

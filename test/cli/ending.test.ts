@@ -10,8 +10,9 @@ describe.concurrent("make", () => {
       targets:
         app: { needs: [size], outputs: [app], run: touch app }
         size: { run: echo 42 >"$VALUE" }`);
-    expect((await run(["make"])).text).toBe("2 built\napp is ready: app\n");
-    for (const _ of [1, 2]) expect((await run(["make", "size"])).text).toBe("1 cached\nsize is up to date: 42\n");
+    const said = async (...args: string[]) => (await run(["make", ...args])).text.replace(/^working .*\n/gm, "");
+    expect(await said()).toBe("2 built\napp is ready: app\n");
+    for (const _ of [1, 2]) expect(await said("size")).toBe("1 cached\nsize is up to date: 42\n");
     expect((await run(["make", "--rerun", "size", "--verbose"])).text).toMatch(/^built +size/m);
   });
 

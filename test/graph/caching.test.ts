@@ -233,7 +233,7 @@ describe.concurrent("caching", () => {
     const here = project(slow);
     const first = here.start(["make"]);
     await until(() => here.noted().length > 0);
-    const second = here.start(["make", "--json"]);
+    const second = here.start(["make", "--verbose", "--json"]);
     await until(() => second.seen.stderr.includes(`process ${first.child.pid}`));
     here.write({ go: "" });
     expect([(await first.ended).status, made(await second.ended).states.slow, here.ran()]).toEqual([

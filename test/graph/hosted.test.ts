@@ -143,7 +143,7 @@ describe.concurrent("detached work", () => {
       "scratch/.omega-pipeline/locks/x": "",
     });
     symlinkSync(here.path("elsewhere"), here.path("scratch/.omega-pipeline/locks/lock-big"));
-    const { seen, ended } = here.start(["make", "other"]);
+    const { seen, ended } = here.start(["make", "other", "--verbose"]);
     await until(() => seen.stderr.includes("a lock that slow holds"));
     expect(here.noted()).toEqual([]);
     utimesSync(here.path("elsewhere/beat"), new Date(), new Date(Date.now() - 600_000));
@@ -193,7 +193,7 @@ targets:
     await until(() => here.has("moving"));
     child.kill("SIGKILL");
     await ended;
-    const again = here.start(["make", "--p", "new"]);
+    const again = here.start(["make", "--verbose", "--p", "new"]);
     await until(() => again.seen.stderr.includes("moving its earlier outputs"));
     here.write({ go: "" });
     expect([(await again.ended).status, readdirSync(here.path("d/b"))]).toEqual([0, ["new"]]);

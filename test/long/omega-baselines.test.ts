@@ -83,7 +83,7 @@ describe("baselines that others made", () => {
     const job = /\d+$/m.exec(world.shell("chrysalis", `cd ${work}; ${submit}`).stdout)![0];
     writeFileSync(join(work, "job_id"), `${job}\n`);
     const another = ["--pr", "3", "--baseline", "develop", "--reason", "#90 changed results", "--push", "--json"];
-    const { seen, ended } = world.start(["make", `baseline:${row}`, ...another]);
+    const { seen, ended } = world.start(["make", "--verbose", `baseline:${row}`, ...another]);
     await until(() => seen.stderr.includes(`job ${job} is`)).finally(() => writeFileSync(world.on(row, "go"), ""));
     expect(made(await ended).targets[`baseline:${row}`]).toMatchObject({ state: "adopted", value: { dir: work, job } });
   });

@@ -40,6 +40,6 @@ test("status follows a pull request through an unmerged Polaris, a moved base an
 
   world.commit("Omega", "refs/pull/1/head", { MORE: "new\n" });
   const moved = await status("--pr", "1");
-  expect(moved).toMatch(/^Omega#1 at \w{7}: NOT READY\. 7 rows are stale, lint has not run\.$/m);
+  expect(moved).toMatch(/^Omega#1 at \w{7}: NOT READY\. 7 rows are stale; lint has not run\.$/m);
   expect(moved).toMatch(/^chrysalis\/intel +stale \(was pass\) /m);
 });

@@ -26,7 +26,7 @@ function on(scheduler: "slurm" | "pbs", clients: Clients, targets: Record<string
   const lines = Object.entries(targets).map(([name, keys]) => `  ${name}: { on: hpc, ${keys} }`);
   const p = project(`hosts:\n  hpc: { scheduler: ${scheduler} }\ntargets:\n${lines.join("\n")}`);
   const start = (env = {}, args: string[] = []) => {
-    const running = p.start(["make", "--json", "--submit", ...Object.keys(targets), ...args], {
+    const running = p.start(["make", "--json", "--verbose", "--submit", ...Object.keys(targets), ...args], {
       ...clients.env,
       ...env,
     });

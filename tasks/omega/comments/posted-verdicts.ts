@@ -43,8 +43,13 @@ export function postedVerdicts(
     const edited = created_at !== updated_at && !own.has(comparableText(body));
     const tested = testedWith(body);
     const isRetargeted = tested.base !== null && tested.base.branch !== now.base;
-    for (const claim of claimsIn(body).filter(({ pr }) => pr === now.pr)) {
-      const { row, status, result, reason, new_warnings, no_baseline } = claim;
+    const claims = claimsIn(body).filter(({ pr }) => pr === now.pr);
+    // The first line of a comment on several rows need not be true of each.
+    const headline =
+      (claims.length === 1 && /^\*\*[^:\n]*: (.+?)\.?\*\*/m.exec(body)?.[1]?.replace(/[`\\]/g, "")) || null;
+    for (const claim of claims) {
+      const { row, status, result, new_warnings, no_baseline } = claim;
+      const reason = claim.reason ?? headline;
       const stale = isRetargeted || staleness(claim, now.head, now.manifest) !== null;
       const earlier = rows.get(row) ?? [];
       if (stale && earlier.some((other) => other.author === author && !other.stale)) continue;

@@ -9,8 +9,10 @@ import { counted } from "./objections.ts";
 /** The row that an instance such as `coupled-case:aurora/intel/ERS` belongs to. */
 const rowOf = ({ target }: Outcome): string => (splitSelector(target)[1] ?? "").split("/").slice(0, 2).join("/");
 
+export const ranOutOfTime = (reason: string): boolean => /killed \([^)]*time/i.test(reason);
+
 /** Twice the longest wall time that the tester has given, and at least two hours, which is above every default. */
-function longerWalltime({ params }: SummaryCall): string {
+export function longerWalltime({ params }: Pick<SummaryCall, "params">): string {
   const given = params.values.walltime;
   const times = Object.values(given && isObject(given) ? given : {}).map((time) => parseDuration(asText(time)) ?? 0);
   return `${Math.ceil(Math.max(3600, ...times) / 1800)}h`;
@@ -20,7 +22,7 @@ function longerWalltime({ params }: SummaryCall): string {
 function retry(call: SummaryCall, signature: readonly string[]): NextStep[] {
   const jobs = [...call.outcomes.values()].filter(({ code, job }) => code === jobUnfinished && job);
   if (jobs.length === 0) return [];
-  const late = Arr.dedupe(jobs.filter(({ reason }) => /killed \([^)]*time/i.test(reason)).map(rowOf));
+  const late = Arr.dedupe(jobs.filter(({ reason }) => ranOutOfTime(reason)).map(rowOf));
   const walltimes = late.flatMap((row) => ["--walltime", `${row}=${longerWalltime(call)}`]);
   const remark = late.length > 0 ? "goes on with more time" : "repeats the job; mend first whatever its log shows";
   return [{ command: call.command(["make", ...call.goals], [...walltimes, ...signature, "--submit"]), remark }];

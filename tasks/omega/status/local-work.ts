@@ -7,12 +7,14 @@ import { isDone, type StatusView, type TargetStatus } from "../../target-status.
 import { staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
-import { AnyWritten } from "../report/comment-file.ts";
+import { AnyWritten, Report as Judged, type RowVerdict } from "../report/comment-file.ts";
 import type { LocalVerdict } from "./row-status.ts";
 
 export type Report = typeof AnyWritten.Type &
   Pick<LocalVerdict, "standing"> & {
     readonly target: string;
+    /** Empty for lint, and for a report that an older version wrote. */
+    readonly verdicts: readonly RowVerdict[];
     /** `make` would not write it again. */
     readonly isUpToDate: boolean;
   };
@@ -52,13 +54,16 @@ export const reportsIn = (view: StatusView, head: string | undefined, manifest: 
       const isStale = staleness(value.marker, head ?? manifest?.pr_head ?? value.marker.pr_head, manifest);
       const isOvertaken = !isBuilt && last && movedOn(last, view.before);
       const isUpToDate = standingValue(view, target) !== undefined;
-      return [{ ...value, target, isUpToDate, standing: isStale ? "stale" : isOvertaken ? "overtaken" : "current" }];
+      const verdicts = Schema.is(Judged)(value) ? value.verdicts : [];
+      return [
+        { ...value, target, verdicts, isUpToDate, standing: isStale ? "stale" : isOvertaken ? "overtaken" : "current" },
+      ];
     });
 
 export function reportOn(row: string, reports: readonly Report[]): LocalVerdict | undefined {
-  for (const { path, marker, standing } of reports) {
+  for (const { path, marker, verdicts, standing } of reports) {
     const verdict = marker.rows.find((each) => each.row === row);
-    if (verdict) return { ...verdict, path, standing, why: null };
+    if (verdict) return { ...verdict, path, standing, why: verdicts.find((each) => each.row === row)?.reason ?? null };
   }
   return undefined;
 }

@@ -14,6 +14,7 @@ import type { Manifest } from "../pins/manifest.ts";
 import { ownerOf, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
+import { longerWalltime, ranOutOfTime } from "../report/next-steps.ts";
 import { isOnlySigned, progressOf, type Report, reportOn, reportsIn, workOn } from "./local-work.ts";
 import { checkMerge } from "./merge-checks.ts";
 import { readiness } from "./readiness.ts";
@@ -67,7 +68,20 @@ function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]):
   const { view, reports } = known;
   const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
   const outcomes = new Map([...view.outcomes].filter(([target]) => !signed.includes(target)));
-  return call.nextFor(hasLint ? ["report"] : ["report", "lint"], outcomes);
+  const goals = hasLint ? ["report"] : ["report", "lint"];
+  const making = call.nextFor(goals, outcomes);
+  const late = rows.filter(({ targets }) =>
+    targets.some(({ state, reason }) => state === "failed" && ranOutOfTime(reason)),
+  );
+  if (making) return [making, ...late.map(({ row }) => `--walltime ${row}=${longerWalltime(call)}`)].join(" ");
+  const causes = reports
+    .flatMap(({ standing, verdicts }) => (standing === "current" ? verdicts : []))
+    .filter(({ cause }) => cause);
+  const isOpen =
+    causes[0] &&
+    causes.every(({ cause }) => !cause?.isKnown) &&
+    !Object.keys(view.before).some((label) => label.startsWith("control:"));
+  return isOpen ? call.commandFor([`control:${causes[0]?.row}`, "report"], "submit") : null;
 }
 
 /** What is left to do when no command takes the work further. */

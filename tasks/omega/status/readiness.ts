@@ -39,13 +39,17 @@ const shortfalls = {
 function describeShortfalls(rows: readonly RowStatus[]): string[] {
   const short = rows.filter(({ result, shown }) => result !== "pass" || !shown);
   const counts = Object.entries(shortfalls).flatMap(([result, words]) => {
-    const { length } = short.filter((each) => each.row !== "lint" && each.result === result);
-    return length > 0 ? [{ length, words }] : [];
+    const those = short.filter((each) => each.row !== "lint" && each.result === result);
+    const [why, ...others] = new Set(those.map((each) => each.why));
+    const isTold = result === "fail" && why && others.length === 0 && why.length <= 60;
+    return those.length > 0 ? [{ length: those.length, words, why: isTold ? `: ${why}` : "" }] : [];
   });
   const lint = short.find(({ row }) => row === "lint");
   return [
-    ...counts.map(({ length, words: [one, several] }, index) =>
-      length === 1 ? `1 ${index === 0 ? "row " : ""}${one}` : `${length} ${index === 0 ? "rows " : ""}${several}`,
+    ...counts.map(({ length, words: [one, several], why }, index) =>
+      length === 1
+        ? `1 ${index === 0 ? "row " : ""}${one}${why}`
+        : `${length} ${index === 0 ? "rows " : ""}${several}${why}`,
     ),
     ...(lint ? [`lint ${shortfalls[lint.result][2]}`] : []),
   ];
@@ -75,7 +79,7 @@ export function readiness({ pull, merge, rows }: ReadinessFacts): Readiness {
     ...(merge ? [] : ["the merge could not be checked"]),
   ];
   const count = rows.filter(({ row }) => row !== "lint").length;
-  const tests = reasons.length > 0 ? reasons.join(", ") : `${count} of ${count} rows pass`;
+  const tests = reasons.length > 0 ? reasons.join("; ") : `${count} of ${count} rows pass`;
   const unmerged = merge?.unmerged ?? [];
   const needs =
     unmerged.length > 0

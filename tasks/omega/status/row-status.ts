@@ -97,7 +97,14 @@ function resultOf(
   if (local?.standing === "overtaken" && (!counted || verdictIn(counted) === "pass")) {
     return { result: "untested", why: `run again since its report; ${describeWork(facts)}`, shown: false };
   }
-  if (counted) return { result: verdictIn(counted), why: describe(counted, counted.reason), shown: true };
+  if (counted) {
+    const result = verdictIn(counted);
+    return {
+      result,
+      why: describe(counted, counted.reason) || (result === "pass" ? "" : `see ${counted.url}`),
+      shown: true,
+    };
+  }
   if (ci?.state === "failed") return { result: "fail", why: "in Omega's CI", shown: true };
   const old = comments.find(({ stale, trusted }) => stale && trusted) ?? local;
   if (!old) return { result: "untested", why: describeWork(facts), shown: false };
