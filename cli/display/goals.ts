@@ -1,5 +1,5 @@
 // Says what became of the targets that `make` was asked for.
-import { asText, type Outcome, splitSelector, valueIn } from "../../graph/index.ts";
+import { asText, isObject, type Outcome, splitSelector, valueIn } from "../../graph/index.ts";
 import { oneLine } from "../../tasks/text/plain.ts";
 import { byTarget, type Group } from "./alike.ts";
 
@@ -7,12 +7,12 @@ const shownOutputs = 3;
 const longestValue = 100;
 const shownInstances = 5;
 
-/** The outputs, or else the value if it is short. */
+/** The outputs, or else the value if it is short and no mapping, which is meant for other targets. */
 function productOf(outcome: Outcome): string {
   const files = Object.keys(outcome.record?.outputs ?? {});
   const more = files.length > shownOutputs ? ` and ${files.length - shownOutputs} more` : "";
   if (files.length > 0) return `${files.slice(0, shownOutputs).join(", ")}${more}`;
-  const value = asText(valueIn(outcome));
+  const value = isObject(valueIn(outcome)) ? "" : asText(valueIn(outcome));
   return value.length <= longestValue ? value : "";
 }
 
@@ -22,7 +22,7 @@ function describeGoal(outcome: Outcome): string[] {
   if (state === "skipped") return [`${target} was skipped: ${reason}`];
   if (!record) return cause || state === "waiting" ? [`${target} is not ready: ${reason}`] : [];
   const product = productOf(outcome);
-  return [`${target} is ${state === "cached" ? "up to date" : "ready"}${product && `: ${product}`}`];
+  return [`${target} is ${state === "cached" ? "up to date" : product ? "ready" : "done"}${product && `: ${product}`}`];
 }
 
 function describeInstances(instances: Group): string[] {
