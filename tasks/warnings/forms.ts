@@ -15,11 +15,13 @@ export interface Warning extends Place {
    * length of the paths in it.
    */
   readonly paragraph?: string;
+  /** For a relative path: the directory in which the tool ran, if the log tells. */
+  readonly dir?: string;
 }
 
 /** Found in the raw bytes of every line that means something to this file. */
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour may end between a lone place and its newline
-export const CUE: RegExp = /arning|WARNING|remark|-W-\d|\d: *[\r\n\x1b]/;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour or an odd space may come between a lone place and its newline
+export const CUE: RegExp = /arning|WARNING|remark|-W-\d|\d: *[\n\x1b\x80-\xff]/;
 
 const LONGEST_PATH = 4096;
 const NOWHERE: Place = { path: null, line: null };
@@ -35,7 +37,8 @@ const NVHPC_PLACE = /^"([^"]+)", line (\d+):$/;
 const SECTION_PLACE = /^(?:[^:]+:)??([^:]+):(?:\(\.|function )/;
 const FILE_PLACE = /^(.+\.(?:[ch](?:c|pp|xx)?|cuh?|f(?:90)?)):$/i;
 /** `cc1plus:`, `/usr/bin/ld:`, `<command-line>:`, or one of CUDA's tools, whose files are temporary. */
-const TOOL = /^(?:[\w.+/-]+|\/[^:]+|<[\w -]+>):$|^(?:nvcc|ptxas|nvlink|fatbinary|cicc)(?:$| [^;]+;$)/;
+const TOOL =
+  /^(?:[\w.+/-]+|\/[^:]+|<[\w -]+>):$|^(?:nvcc|ptxas|nvlink|fatbinary|cicc)(?:$| [^;]+;$)|^LLVM(?: gold plugin)?:?$/;
 const LINKER = /^(?:[^:]*[/-])?ld(?:\.\w+)?: /;
 
 /** Source code, commands and other diagnostics, which may quote a warning. */
@@ -43,6 +46,14 @@ const QUOTATION = /^(?:[\s#![*]|\/[/*] |[+-]+ |In file included )|"|: (?!\(col)|
 /** Programs that warn in the same form but compile nothing, and their inputs. */
 const BYSTANDER =
   /(?:^|\/)(?:g?make|ninja|(?:ba|da|z)?sh|perl|python[\d.]*|git|tar|e?grep|configure|libtool|aclocal|auto(?:make|conf|reconf)|(?:GNU)?[Mm]akefile(?:\d|\.\w+)?):|\.(?:make|mk|ninja|py|sh|ac|am|m4):/;
+
+/** LLVM's back end puts the place after the word: `warning: a.cpp:9:2: …`, or `warning: <unknown>:0:0: …`. */
+const LATE_PLACE = /^(<[\w -]+>|[^:'"]+\.\w+):(\d+)(?::\d+)?: /;
+/** What compilers and linkers speak of, and git, ssh and Python's tools do not. */
+const COMPILERS_WORDS =
+  /\b(?:kernel|loop|function|subroutine|symbol|variable ['‘"]|stack|frame size|register(?:s|\b)|spill|(?:local|shared|scratch|private) memory|occupancy|inlin|vectori[sz]|unroll|optimi[sz]|link(?:ing|er)|LTO\b|LLVM|bitcode|debug (?:info|map)|DWARF|triple|data ?layout|module flag|instruction|intrinsic|relocation|profile data|architecture|target feature|processor|floating|precision|arithmetic|OpenMP|offload|SYCL|SPIR|SIMD|recompil)/i;
+/** A name in quotes, a path or an address, which may hold any word. */
+const NAMES = /(?<=['‘"`])[^\s'‘’"`]+|(?<!\S)[^\s/]*\/\S*/g;
 
 const CMAKE = /^CMake (?:Deprecation )?Warning(?: \(\w+\))?(?: (?:at|in) (.+?)(?::(\d+)(?: \(\w+\))?)?)?:$/;
 const CRAY = /^(\w+-\d+) [\w+]+: WARNING\b(?:[^=]*= (.+?)(?:, Line = (\d+).*)?$)?/s;
@@ -85,8 +96,12 @@ function commonForm(text: string, above: Place | null): Warning | null {
   if (head) place = placeOf(head);
   else if (text.startsWith(" ")) place = null;
   else if (word === "Warning" && above) place = above;
-  // git, ssh and Python also begin lines with the bare word. Intel's GPU compiler does so to speak of a kernel.
-  else place = flag || message.startsWith("kernel ") ? NOWHERE : null;
+  else {
+    const late = LATE_PLACE.exec(message);
+    if (late && !BYSTANDER.test(late[0])) [place, message] = [placeAt(late[1], late[2]), message.slice(late[0].length)];
+    // git, ssh and Python also begin lines with the bare word, so only the message tells who speaks.
+    else place = flag || COMPILERS_WORDS.test(message.replace(NAMES, "")) ? NOWHERE : null;
+  }
   return place && { path: place.path, line: place.line, message, flag };
 }
 

@@ -1,11 +1,11 @@
 // Cuts a log's bytes into lines quickly, skipping those that cannot matter.
+import { visible } from "./visible.ts";
 
 /** A longer line is cut to this many bytes. */
 export const LONGEST_LINE = 1 << 20;
 
 const NEWLINE = 10;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: colours, and hyperlinks with either terminator
-const ESCAPE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)/g;
+const RETURN = 13;
 
 export interface LineReader {
   /** A global pattern of ASCII. Lines in which it does not begin are skipped while `attentive` is false. */
@@ -14,16 +14,19 @@ export interface LineReader {
   read(line: string): void;
 }
 
-/** Cuts a stream of bytes into lines as a terminal would show them, decoding only those that the reader wants. */
+/** Cuts a stream of bytes into lines, which end in LF, CRLF or CR, decoding only those that the reader wants. */
 export class LineScanner {
   private readonly partial = Buffer.allocUnsafe(LONGEST_LINE);
   private filled = 0;
+  /** The CRs that ended the last chunk, whose meaning depends on whether LF follows. */
+  private returns = "";
 
   constructor(private readonly reader: LineReader) {}
 
   push(chunk: Uint8Array): void {
     for (let at = 0; at < chunk.length; at += LONGEST_LINE) {
-      const bytes = Buffer.from(chunk.buffer, chunk.byteOffset + at, Math.min(LONGEST_LINE, chunk.length - at));
+      const piece = Buffer.from(chunk.buffer, chunk.byteOffset + at, Math.min(LONGEST_LINE, chunk.length - at));
+      const bytes = this.returns || piece.includes(RETURN) ? this.withNewlines(piece) : piece;
       const first = bytes.indexOf(NEWLINE);
       const rest = bytes.lastIndexOf(NEWLINE) + 1;
       if (first >= 0) {
@@ -41,6 +44,19 @@ export class LineScanner {
     this.filled = 0;
   }
 
+  /** Any CRs before an LF belong to it. Others end a line each, and one empty line is as good as many. */
+  private withNewlines(bytes: Buffer): Buffer {
+    const text = this.returns + bytes.toString("latin1");
+    this.returns = "";
+    const replace = (end: string, at: number): string => {
+      if (end.endsWith("\n")) return "\n";
+      if (at + end.length < text.length) return end.length === 1 ? "\n" : "\n\n";
+      this.returns = end.slice(0, 2);
+      return "";
+    };
+    return Buffer.from(text.replace(/\r+\n?/g, replace), "latin1");
+  }
+
   private scan(lines: Buffer): void {
     const { reader } = this;
     // A plain copy with one character per byte, so that a pattern can search it and offsets stay the same.
@@ -53,14 +69,21 @@ export class LineScanner {
         start = raw.lastIndexOf("\n", cue.index) + 1;
       }
       const end = raw.indexOf("\n", start);
-      reader.read(visible(lines.toString("utf8", start, end)));
+      reader.read(visible(decode(lines.subarray(start, end))));
       start = end + 1;
     }
   }
 }
 
-function visible(line: string): string {
-  let text = (line.includes("\x1b") ? line.replace(ESCAPE, "") : line).trimEnd();
-  if (text.includes("\r")) text = text.slice(text.lastIndexOf("\r") + 1);
-  return text.startsWith("\ufeff") ? text.slice(1) : text;
+/** UTF-8, except that a lone byte A0 is the no-break space of Latin-1 and Windows-1252. */
+function decode(line: Buffer): string {
+  const text = line.toString();
+  if (!text.includes("\ufffd")) return text;
+  const spaced = line
+    .toString("latin1")
+    .replace(
+      /([\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})|\xa0/g,
+      (_, whole) => whole ?? " ",
+    );
+  return Buffer.from(spaced, "latin1").toString();
 }

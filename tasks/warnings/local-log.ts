@@ -29,6 +29,7 @@ export class LocalLog {
       trees: trees.flatMap((dir) => (existsSync(dir) ? [dir, realpathSync(dir)] : dir)),
       builds: source || cache.buildDir ? [resolve(dirname(path)), cache.buildDir] : [],
       project: cache.sourceDir,
+      workDir: cache.buildDir ?? (source ? resolve(dirname(path)) : undefined),
     };
   }
 
@@ -53,7 +54,10 @@ export class LocalLog {
     const tally = new Tally();
     const batches = [];
     for await (const batch of this.batches()) batches.push(tally.add(batch));
-    const roots = new Roots({ ...this.directories, builds: [...this.directories.builds, this.parser.buildDir] });
+    const roots = new Roots({
+      ...this.directories,
+      builds: [...this.directories.builds, this.parser.directories.buildDir],
+    });
     return { tally, roots, batches };
   }
 }

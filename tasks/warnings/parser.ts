@@ -1,16 +1,15 @@
 // Finds the warnings in a build log, including those that span several lines.
+import { DIRECTORY_CUE, DirectoryTracker } from "./directories.ts";
 import { CUE, lonePlace, type Place, usesLonePlace, type Warning, warningIn } from "./forms.ts";
 import { type LineReader, LineScanner } from "./lines.ts";
 
 /** How many lines a warning may span, other compilers' output in a parallel build included. */
 const REACH = 100;
-const BUILD_DIR = "-- Build files have been written to: ";
 
 /** Finds the warnings in a build log, in order, however its bytes are cut into chunks. */
 export class WarningParser implements LineReader {
-  readonly cue: RegExp = new RegExp(`${CUE.source}|Build files`, "g");
-  /** The build directory, once CMake has named it. */
-  buildDir: string | null = null;
+  readonly cue: RegExp = new RegExp(`${CUE.source}|${DIRECTORY_CUE.source}`, "g");
+  readonly directories: DirectoryTracker = new DirectoryTracker();
 
   private readonly scanner = new LineScanner(this);
   private found: Warning[] = [];
@@ -47,7 +46,7 @@ export class WarningParser implements LineReader {
   }
 
   private readFlush(text: string): void {
-    const warning = warningIn(text, this.above);
+    const warning = this.withDir(warningIn(text, this.above));
     if (this.above && usesLonePlace(text)) this.above = null;
     // Only a compiler's message can be parted from its heading by the output of another.
     if (warning || this.open?.paragraph !== undefined) this.close();
@@ -58,7 +57,12 @@ export class WarningParser implements LineReader {
       this.open = warning ?? this.open;
       this.above = place ?? this.above;
       this.linesLeft = REACH;
-    } else if (text.startsWith(BUILD_DIR)) this.buildDir ??= text.slice(BUILD_DIR.length);
+    } else this.directories.read(text);
+  }
+
+  private withDir(warning: Warning | null): Warning | null {
+    const dir = warning?.path && warning.paragraph === undefined ? this.directories.startOf(warning.path) : undefined;
+    return warning && dir ? { ...warning, dir } : warning;
   }
 
   private readIndented(text: string): void {

@@ -28,7 +28,7 @@ const Args = Schema.Struct({
 export const compareWarnings: TaskKind<typeof Args.Type, WarningsValue> = {
   name: "warnings.compare",
   description: "Lists the compiler warnings of a build that the baseline's build lacks",
-  version: 1,
+  version: 2,
   args: Args,
   value: WarningsValue,
   run: (args, { host }) =>
@@ -84,7 +84,15 @@ function inspect(host: Host, build: typeof BuildDirectory.Type, whose: string): 
       yield* Stream.runForEach(host.stream(log), (chunk) => Effect.sync(() => tally.add(parser.push(chunk))));
       tally.add(parser.end());
       const project = cache.sourceDir ?? source + OMEGA_PROJECT;
-      return { tally, roots: new Roots({ trees: [source], builds: [dir, cache.buildDir, parser.buildDir], project }) };
+      return {
+        tally,
+        roots: new Roots({
+          trees: [source],
+          builds: [dir, cache.buildDir, parser.directories.buildDir],
+          project,
+          workDir: dir,
+        }),
+      };
     });
     return { log, read };
   });

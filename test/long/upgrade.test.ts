@@ -582,7 +582,8 @@ describe.concurrent("an Omega run", () => {
     expect(before.status, before.stderr).toBe(0);
     const [work, pushed] = [begun(world), world.git("fork", "for-each-ref")];
     const onHost = Object.keys(before.states).filter(
-      (name) => name.includes(":chrysalis/") && before.states[name] === "built",
+      // Warnings are compared again, from the logs, by today's rules.
+      (name) => name.includes(":chrysalis/") && !name.startsWith("warnings:") && before.states[name] === "built",
     );
     expect(onHost).toEqual(expect.arrayContaining(jobs));
 

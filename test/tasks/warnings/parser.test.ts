@@ -23,6 +23,11 @@ const forms = [
   ["a.s:2: Warning: value truncated", "a.s|2|null|value truncated"],
   ["clang++-17: warning: odd [-Wdeprecated]", "null|null|-Wdeprecated|odd"],
   ["warning: kernel mix spilled around 20", "null|null|null|kernel mix spilled around 20"],
+  ["warning: <unknown>:0:0: loop not unrolled", "null|null|null|loop not unrolled"],
+  ["warning: /t/a.cpp:9:2: too big", "/t/a.cpp|9|null|too big"],
+  ["warning: Linking two modules of different layouts", "null|null|null|Linking two modules of different layouts"],
+  ["warning: stack frame size (900) exceeds limit", "null|null|null|stack frame size (900) exceeds limit"],
+  ["LLVM gold plugin warning: odd", "null|null|null|odd"],
   ["/t (copy)/a.cu(31): warning #550-D: set [x]", "/t (copy)/a.cu|31|#550-D|set [x]"],
   ["ptxas /tmp/a.ptx, line 49; warning : Double precision", "null|null|null|Double precision"],
   ["nvcc_wrapper - *warning* two standards", "null|null|null|two standards"],
@@ -69,6 +74,10 @@ const others = [
   "ninja: warning: premature end of file",
   "/bin/bash: warning: setlocale: LC_ALL",
   "warning: redirecting to another address",
+  "warning: redirecting to https://a.test/kernel/loop.git/",
+  "warning: unable to rmdir 'kernel': Directory not empty",
+  "warning: Could not find remote branch main to clone.",
+  "warning: no files found matching '*.h'",
   "setup.py:3: DeprecationWarning: old",
   "Lmod Warning: no such module",
   "ftn-855 ftn: ERROR M, File = a.f90, Line = 1\n  Errors.",
@@ -100,7 +109,7 @@ const logs = fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((parts)
 
 test("the warnings do not depend on how the stream is cut", () => {
   const property = fc.property(logs, fc.array(fc.nat(), { maxLength: 200, size: "max" }), (log, cuts) => {
-    const bytes = Buffer.from(log);
+    const bytes = Buffer.from(log.replaceAll("\n", ["\n", "\r", "\r\r\n"][cuts.length % 3]!));
     const ends = [...cuts.map((cut) => cut % (bytes.length + 1)).sort((a, b) => a - b), bytes.length];
     expect(parse(...ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end)))).toEqual(parse(bytes));
   });
@@ -108,8 +117,39 @@ test("the warnings do not depend on how the stream is cut", () => {
 });
 
 test("the warnings do not depend on line ends, trailing space, colour or a byte-order mark", () => {
-  const property = fc.property(logs, fc.constantFrom("\r\n", "  \n", "\x1b[m\x1b[K\n", " \x1b[0m\r\n"), (log, end) => {
-    expect(parse(`\ufeff${log.replaceAll("\n", end)}`)).toEqual(parse(log));
-  });
+  const property = fc.property(
+    logs,
+    fc.constantFrom("\r\n", "\r", "\r\r\n", "\xa0\n", "  \n", "\x1b[m\x1b[K\n", " \x1b[0m\r\n"),
+    (log, end) => {
+      expect(parse(`\ufeff${log.replaceAll("\n", end)}`)).toEqual(parse(log));
+    },
+  );
   fc.assert(property, { seed });
+});
+
+test.for([
+  "2027-01-04T08:15:02.1234567Z ",
+  "2027-01-04T08:15:02.123456Z 01O ",
+  "build\tRun make\t2027-01-04T08:15:02.1234567Z ",
+  "[2027-01-04T08:15:02.123Z] ",
+  "2027-01-04 08:15:02,123 ",
+  "08:15:02  ",
+  "[08:15:02] ",
+  "Jan  4 08:15:02 ",
+  "[Mon Jan  4 08:15:02 UTC 2027] ",
+  "#12 34.56 ",
+  "[   12.345] ",
+])("the warnings do not depend on %j before each line", (stamp) => {
+  const log = pieces.join("\n");
+  expect(parse(log.replace(/^/gm, stamp))).toEqual(parse(log));
+});
+
+test("the warnings do not depend on the kind of space", () => {
+  const log = pieces.map((piece) => piece.replaceAll("\x1b", "")).join("\n");
+  for (const space of ["\xa0", "\u202f", "\u200b "]) expect(parse(log.replaceAll(" ", space))).toEqual(parse(log));
+  expect(brief(Buffer.from("a.c:1:\xa0warning:\xa0odd", "latin1"))).toEqual(["a.c|1|null|odd"]);
+});
+
+test("a log with CR alone may be longer than the longest line", () => {
+  expect(parse("a.c:1: warning: odd\r".repeat(60_000))).toHaveLength(60_000);
 });
