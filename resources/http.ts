@@ -5,6 +5,7 @@ import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../graph/index.ts";
 import type { Request, Response } from "./http-messages.ts";
+import { refuseIfOffline } from "./offline.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { type Bytes, inBlocks } from "./stores/transfer.ts";
 
@@ -69,6 +70,7 @@ const transfer = (sent: ClientRequest, url: URL, { body, streamed }: Request, ex
 
 /** One request, with no redirect followed. Errors name only the host, as the rest of an address can be a secret. */
 async function exchange(url: URL, request: Request, timeout: number, interrupted: AbortSignal): Promise<Response> {
+  refuseIfOffline(url);
   const controller = new AbortController();
   const { signal } = controller;
   const proxy = proxyFor(url, process.env);

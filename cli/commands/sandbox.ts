@@ -7,7 +7,8 @@ import { write } from "../../fixtures/sandbox/files.ts";
 import { serveGitHub, token } from "../../fixtures/sandbox/github.ts";
 import { launcher, Unusable } from "../../fixtures/sandbox/programs.ts";
 import { openWorld } from "../../fixtures/sandbox/world.ts";
-import { commandLine } from "../../graph/index.ts";
+import { commandLine, quote } from "../../graph/index.ts";
+import { sandboxApiVariable } from "../../resources/offline.ts";
 import { bundleDir, entryFile } from "../boot/package.ts";
 
 /** The caller's variables that reach the sandbox. Any other might hold a token or lead to a real machine. */
@@ -16,6 +17,7 @@ const inherited =
 
 async function enter(world: string): Promise<void> {
   for (const name of Object.keys(process.env)) if (!inherited.test(name)) delete process.env[name];
+  const api = await serveGitHub(join(world, "github"));
   Object.assign(process.env, {
     HOME: join(world, "home"),
     PWD: world,
@@ -23,13 +25,19 @@ async function enter(world: string): Promise<void> {
     GH_TOKEN: token,
     // The sandbox's fork is a local directory, so git could time out only because the computer is busy. Give it long.
     OMEGA_PIPELINE_GIT_TIMEOUT: process.env.OMEGA_PIPELINE_GIT_TIMEOUT ?? "60",
-    GITHUB_API_URL: await serveGitHub(join(world, "github")),
+    GITHUB_API_URL: api,
+    [sandboxApiVariable]: api,
   });
   process.chdir(world);
 }
 
 async function runShell(world: string): Promise<void> {
-  write(join(world, "bin/omega-pipeline"), launcher(entryFile));
+  // The command stays offline even if the shell's PATH has been changed.
+  const setPath = `\nPATH=${quote(join(world, "bin"))}:$PATH\n`;
+  write(
+    join(world, "bin/omega-pipeline"),
+    launcher(entryFile).replace("\n", () => setPath),
+  );
   console.error("This shell is in the sandbox; exit leaves it. Try: omega-pipeline make report:aurora --pr 2");
   const shell = spawn("bash", { stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => shell.kill(signal));

@@ -2,7 +2,16 @@
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { attempting, type Host, type HostError, type HostSpec, Mistake, messageOf } from "../../graph/index.ts";
+import {
+  attempting,
+  type Host,
+  type HostError,
+  type HostSpec,
+  Mistake,
+  messageOf,
+  Waiting,
+} from "../../graph/index.ts";
+import { enclosingSandbox } from "../offline.ts";
 import { schedulerOn } from "../schedulers/choose.ts";
 import type { Settings } from "../settings.ts";
 import { expandPath } from "../settings-file.ts";
@@ -10,6 +19,23 @@ import type { SchedulerName } from "./choices.ts";
 import { localTransport } from "./local.ts";
 import type { Route } from "./route.ts";
 import type { Transport } from "./transport.ts";
+
+/** In the sandbox, refuses a host that is not one of its own: any with ssh, a batch system, or a home outside it. */
+export function refuseRealHost(
+  name: string,
+  route: Route,
+  scheduler = "local",
+): Effect.Effect<void, Waiting | Mistake> {
+  const sandbox = enclosingSandbox();
+  if (!sandbox) return Effect.void;
+  const refusal = (what: string, setting: string) =>
+    `The sandbox is offline, so ${name} cannot ${what}. Set ${setting} under [host ${name}] in the settings, or run this outside the sandbox.`;
+  if (route.by !== "local") return new Waiting({ reason: refusal("be reached over ssh", "transport = local") });
+  if (scheduler !== "local") return new Mistake({ message: refusal(`use ${scheduler}`, "scheduler = local") });
+  if (route.home && !posix.resolve(route.home).startsWith(`${sandbox}/`))
+    return new Mistake({ message: refusal(`have the home ${route.home}`, `a home within ${sandbox}`) });
+  return Effect.void;
+}
 
 export function transportFor(name: string, route: Route): Effect.Effect<Transport, HostError | Mistake> {
   if (route.by !== "local") {

@@ -48,12 +48,14 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
         Effect.gen(function* () {
           const known = hosts.get(id);
           if (known) return known;
-          const { transportFor, rootOf, hostOf } = yield* connector;
+          const { refuseRealHost, transportFor, rootOf, hostOf } = yield* connector;
+          const own = id === "" ? undefined : (yield* settingsFor(spec))?.hosts[name];
+          const scheduler = own?.scheduler ?? spec.scheduler;
+          yield* refuseRealHost(name, way, scheduler);
           const transport = transports.get(id) ?? (yield* transportFor(name, way));
           transports.set(id, transport);
           const root = yield* rootOf(transport, way, spec, base, settings);
-          const own = id === "" ? undefined : (yield* settingsFor(spec))?.hosts[name];
-          return memo(hosts, id, () => hostOf(transport, root, own?.scheduler ?? spec.scheduler));
+          return memo(hosts, id, () => hostOf(transport, root, scheduler));
         }),
       );
 

@@ -189,10 +189,6 @@ describe("status", () => {
       expect(state()).toBe(before);
 
       const settings = world.path("home/.config/polaris_pr_test.cfg");
-      write(
-        world.path("bin/ssh"),
-        `#!/bin/sh\ncase "$*" in *-G*) echo "controlpath $HOME/none" ;; *) exit 255 ;; esac\n`,
-      );
       write(settings, read(settings).replace(/\[host chrysalis\][^[]*/, ""));
       expect(await baseline()).toMatchObject({ job: live.job, asOf: expect.any(String) });
     } finally {

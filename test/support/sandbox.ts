@@ -1,6 +1,8 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { serveGitHub, token } from "../../fixtures/sandbox/github.ts";
+import { guards } from "../../fixtures/sandbox/guards.ts";
 import { quote } from "../../graph/index.ts";
 import { type Ended, made, type Options, scratch, start, writeFiles } from "./command.ts";
 
@@ -22,6 +24,18 @@ export class Sandbox {
   /** Below a machine's home, which has Omega/, polaris/, work/ (its work_base) and earlier/ (its search root). */
   on = (machine: string, ...parts: string[]) => this.path("machines", machine.split("/")[0]!, ...parts);
   bare = (repository: Repository) => this.path("github", `${repository}.git`);
+
+  /** Takes the world's guards away, for a test's own servers. Later commands run in it without `sandbox`. */
+  async goOnline() {
+    for (const name of Object.keys(guards)) rmSync(this.path("bin", name), { force: true });
+    const GITHUB_API_URL = await serveGitHub(this.path("github"));
+    const own = { HOME: this.path("home"), GH_TOKEN: token, GITHUB_API_URL, OMEGA_PIPELINE_GIT_TIMEOUT: "60" };
+    this.start = (args, env) => {
+      const times = Object.entries(env ?? {}).filter(([name]) => name.startsWith("OMEGA_PIPELINE_"));
+      const PATH = `${this.path("bin")}:${env?.PATH ?? process.env.PATH}`;
+      return start(args, { cwd: this.dir, env: { ...own, ...Object.fromEntries(times), PATH } });
+    };
+  }
 
   /** The child is the command itself, so any signal may be sent to it. */
   start = (args: string[], env?: Options["env"]) =>

@@ -18,6 +18,7 @@ const settingsFile = ".config/polaris_pr_test.cfg";
  * the scheduler that the pipeline gives it.
  */
 export async function moveBehindSshd(world: Sandbox, host: string, clients?: Clients, options: SshdOptions = {}) {
+  await world.goOnline();
   const home = world.on(homeMachine(host));
   const section = new RegExp(`^\\[host ${host}\\][^[]*`, "m");
   for (const file of [world.path("home", settingsFile), `${home}/${settingsFile}`]) {
