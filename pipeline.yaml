@@ -48,7 +48,7 @@ targets:
     uses: omega.report
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}",
-      polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}" }
+      polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}", left-out: "${{ left-out }}" }
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}

@@ -77,7 +77,10 @@ export const present = (
     }
     const { uses } = target.definition;
     const failure = uses && (yield* command.kind(uses)).failure?.(record.value, target.label);
-    if (failure) return yield* failure;
+    if (failure) {
+      node.evaluation = { ...node.evaluation, verdict: record.value };
+      return yield* failure;
+    }
     publishPlace(keyed, record);
     if (!command.dryRun) noteOutputs(keyed);
     if (record.accepted || target.used.some(({ restsOnAccepted }) => restsOnAccepted)) {

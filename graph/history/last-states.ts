@@ -28,11 +28,11 @@ export interface LastState {
 const PAST_LIMIT = 50;
 
 /** An outcome as `past` keeps it; undefined unless it is a result, or a failure of the target's own that has a code. */
-export function pastEndingOf({ record, code, reason, detail, log, dir }: Outcome): PastEnding | undefined {
+export function pastEndingOf({ record, verdict, code, reason, detail, log, dir }: Outcome): PastEnding | undefined {
   if (!record && !code) return undefined;
-  const id = record?.result ?? sha256(canonical([reason, detail ?? null, dir ?? null]));
+  const id = record?.result ?? sha256(canonical([reason, detail ?? null, dir ?? null, verdict ?? null]));
   const failure = { code: code ?? null, detail: detail ?? null, log: (code && log) || null };
-  return { id, value: record?.value ?? null, ...failure, dir: dir ?? null };
+  return { id, value: record?.value ?? verdict ?? null, ...failure, dir: dir ?? null };
 }
 
 /** A state that was written without `past` still has its latest result. */

@@ -56,10 +56,12 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(made.status, made.stderr).toBe(0);
     expect(made.begun.filter((action) => action.startsWith("build"))).toEqual([]);
     expect(resultsOf(made, "aurora")).toEqual(["fail", "fail"]);
-    expect(made.stderr).toContain("omega-pipeline diffs aurora/intel aurora/intelgpu --pr 2");
+    expect(made.stderr).toMatch(/FAIL on 2 of 2 rows tested. Answers change in 2 of 4 tasks, by up to \d\.\de-3\.\n/);
+    expect(made.stderr.split("\n").length).toBeLessThanOrEqual(24);
+    expect(made.next).toBe("omega-pipeline make control:aurora/intel report:aurora --pr 2 --submit");
     const report = reportOf(made, "aurora");
     expect(report).toMatch(
-      /\| aurora, intelgpu, mpich \| (\d+) of \1 passed \| 2 of 4 passed, 2 with baseline differences \| 2 of 2 passed \| 1 \|/,
+      /\| aurora, intelgpu, mpich \| ❌ fail \| (\d+) of \1 passed \| 2 identical, \*\*2 differ\*\* \| 2 of 2 passed \| 1 \|/,
     );
     expect(report).toMatch(/^\* components\/omega\/\S*Tendencies.cpp: /m);
     const row = dirname(made.targets["build:aurora/intel"]!.value.dir);
@@ -71,10 +73,11 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(readFileSync(join(dir, "job_id"), "utf8")).toBe(`${job}\n`);
   });
 
-  test("again, it needs no flag, runs nothing and prints the report", async () => {
+  test("again, it needs no flag, runs nothing, and post prints the report", async () => {
     const made = await make();
     expect([made.status, made.begun]).toEqual([0, []]);
-    expect((await world.run(["make", "report:aurora"])).stdout).toContain(reportOf(made, "aurora"));
+    const printed = (await world.run(["make", "post:aurora"])).stdout;
+    expect(printed.replace(/^ {4}/gm, "")).toContain(reportOf(made, "aurora").slice(0, 1000));
   });
 
   test("on the login node, with the handoff, the same results serve", async () => {
@@ -86,7 +89,7 @@ describe("pull request 2 on Aurora's two rows", () => {
     const onHost = targets.filter(
       ({ target }: any) => /:aurora/.test(target) && !/^coupled:/.test(target) && !target.startsWith("report"),
     );
-    expect(onHost.map(({ state }: any) => state)).toEqual(Array(22).fill("cached"));
+    expect(onHost.map(({ state }: any) => state)).toEqual(Array(24).fill("cached"));
   });
 
   test("one row's deleted results redo that suite and the report", async () => {
@@ -104,6 +107,7 @@ describe("pull request 2 on Aurora's two rows", () => {
   test("pull request 1 then passes on the same baselines", async () => {
     const made = await make("--pr", "1", "--rows", "aurora/intel,frontier/craygnu", "--push", "--submit");
     expect(resultsOf(made, "aurora")).toEqual(["pass"]);
+    expect(reportOf(made, "aurora")).toContain("leaves out the row aurora/intelgpu");
     expect(made.begun).toEqual(["build", "ctest", "ctest-setup", "setup", "setup", "suite"]);
   });
 
@@ -129,14 +133,15 @@ describe("pull requests on Chrysalis", () => {
     expect(resultsOf(clean, "chrysalis"), clean.stderr).toEqual(["pass"]);
     expect(world.activity("chrysalis").filter((line) => /^(build|suite) .*\/baselines\//.test(line))).toHaveLength(2);
     expect([broken.status, ...resultsOf(broken, "chrysalis")]).toEqual([1, "fail"]);
-    expect(reportOf(broken, "chrysalis")).toMatch(/did not compile\.\n\n```text\n.*\.cpp:\d+:\d+: error: /);
+    expect(reportOf(broken, "chrysalis")).toMatch(/Does not compile\n\n```text\n.*\.cpp:\d+:\d+: error: /);
   });
 
-  test("a killed baseline job is never a pass, and the next make redoes both suites and compiles nothing", async () => {
+  test("a killed baseline job gives no report, and the next make redoes both suites and compiles nothing", async () => {
     world.hook("chrysalis", 'case "$1 $2" in task*/baselines/*/cosine_bell) kill -9 $PPID ;; esac');
     const killed = await make(1, "--rerun", "baseline");
-    expect([killed.status, ...resultsOf(killed, "chrysalis")], killed.stderr).toEqual([1, "fail"]);
-    expect(reportOf(killed, "chrysalis")).toMatch(/The baseline's suite failed\n\nJob \S+ .* after \d of 4 tasks/);
+    expect([killed.status, killed.states["report:chrysalis"]], killed.stderr).toEqual([1, "failed"]);
+    expect(killed.targets["report:chrysalis"]!.reason).toMatch(/Job \S+ .* after \d of 4 tasks/);
+    expect(killed.next).toBe("omega-pipeline make report:chrysalis --pr 1 --submit");
     world.hook("chrysalis", null);
     const mended = await make(1);
     expect(mended.begun).toEqual(["setup", "suite", "suite baseline"]);

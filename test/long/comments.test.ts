@@ -82,7 +82,7 @@ describe("post", () => {
     expect((await status("--pr", "2")).next).toBe("omega-pipeline make post:pm-cpu --pr 2 --post");
     expect((await world.make(["post:perlmutter", "--pr", "2"])).status).toBe(3);
     appendFileSync(path, "All passed.\n");
-    expect((await world.make(["post", "--pr", "2", "--post"])).text).toContain("no longer the report that was printed");
+    expect((await world.make(["post", "--pr", "2", "--post"])).text).toContain("no longer the report that was written");
     expect(bodies(2)).toEqual([]);
     writeFileSync(path, printed);
     const both = await Promise.all([1, 2].map(() => world.make(["post", "--pr", "2", "--post"])));

@@ -113,9 +113,9 @@ describe.concurrent("small examples", { timeout }, () => {
   });
 });
 
-test("npm start prints the comment on a pull request that changes answers", { timeout }, async () => {
+test("npm start ends with the verdict on a pull request that changes answers", { timeout }, async () => {
   expect(await succeeds(lineOf("README.md", "npm start"), clone)).toMatch(
-    /## Testing on aurora.*baseline differences/s,
+    /FAIL on 2 of 2 rows tested\. Answers change.*\nNext: /s,
   );
 });
 

@@ -63,8 +63,8 @@ describe("baselines that others made", () => {
     });
     expect(run.stderr).toContain(`${broken}: its log shows that make failed.`);
     const report = read(run.targets["report:chrysalis"]!.value.path);
-    expect(report).toContain("4 of 4 passed, 1 task failed in the baseline (1 not compared)");
-    expect(report).toMatch(/^- `\S+cosine_bell` failed in the baseline$/m);
+    expect(report).toContain("Inconclusive: only 3 of 4 tasks were compared");
+    expect(report).toMatch(/cosine_bell` \| not compared: it failed in the baseline/);
   });
 
   test("a baseline in which a task failed serves only the pull request that ran it", async () => {

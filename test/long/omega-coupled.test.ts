@@ -45,7 +45,7 @@ describe("coupled tests, control and diffs", () => {
     expect(await action("--walltime", `${row}=2h`)).toContain("--batch-args=--time 7200");
   });
 
-  test("a failed run and a killed job both fail the row, and the second job queues behind the first", async () => {
+  test("a killed job gives no report, a failure beside it is not forgotten, and the second job queues behind the first", async () => {
     world.hook(
       "aurora",
       `[ "$1" = cime-run ] || exit 0
@@ -54,8 +54,10 @@ describe("coupled tests, control and diffs", () => {
     );
     const made = await world.make(["report:aurora", "--submit"]);
     expect(made.status, made.stderr).toBe(1);
-    expect(reportOf(made)).toMatch(/2 of 2 failed: ERS_D \(RUN\), PEM_D \(RUN\)/);
-    expect(reportOf(made)).toContain(`FAIL ${ers}.aurora_intel RUN`);
+    expect(made.states["report:aurora"]).toBe("failed");
+    const without = await world.make(["report:aurora", "--coupled", "none"]);
+    expect(reportOf(without)).toContain(`FAIL ${ers}.aurora_intel RUN`);
+    await world.make(["plan", "--coupled", `${ers},${ers.replace("ERS", "PEM")}`]);
     expect(begun("submit")).toEqual(["ERS_D", "PEM_D"]);
     const replies = world.shell("aurora", "find ~/work -path '*/submit.1/log' -exec cat {} +").stdout;
     expect(replies).toMatch(/^Submitting job script .* --after \d+ --time 7200 \.case\.test$/m);
@@ -82,7 +84,7 @@ describe("coupled tests, control and diffs", () => {
       ["ERS_D", "PEM_D"],
       ["ERS_D", "PEM_D", "PEM_D"],
     ]);
-    expect(reportOf(made)).toContain("1 of 2 failed: ERS_D (RUN)");
+    expect(reportOf(made)).toContain("1 of 2 coupled tests fails (`ERS_D RUN`)");
     expect(reportOf(made)).toContain("changed by `develop` alone");
     const { stdout } = await world.run(["diffs", "aurora"]);
     expect(stdout).toMatch(/horizontal_mixing: changed by develop alone\n +salinity +l1 \S+ +l2 \S+ +linf \S+\n/);
@@ -90,10 +92,10 @@ describe("coupled tests, control and diffs", () => {
     expect(stdout).toContain("merry_go_round: changed by both this pull request and develop\n");
   });
 
-  test("turned off, they are not run", async () => {
+  test("turned off, they are not run, and their failure stands", async () => {
     const made = await world.make(["report:aurora", "--coupled", "none"]);
     expect(made.status, made.stderr).toBe(0);
-    expect(reportOf(made)).toContain("| not run |");
+    expect(reportOf(made)).toMatch(/coupled test fails.*its failure stands/s);
   });
 
   test("a case that does not build is never submitted, and a submission without a reply is not repeated", async () => {

@@ -73,12 +73,12 @@ describe("a row's options", () => {
       {
         row: "chrysalis/intel",
         status: "complete",
-        result: "pass",
+        result: "none",
         new_warnings: null,
         no_baseline: "Kokkos is too old",
       },
     ]);
-    expect(comment).toContain("| 4 of 4 passed, without a baseline |");
+    expect(comment).toContain("| 4 not compared |");
     expect(comment).toContain("because Kokkos is too old.");
     expect(world.activity("chrysalis").filter((line) => line.includes("/baselines/"))).toEqual([]);
   });
@@ -111,7 +111,7 @@ describe("a row's options", () => {
     await world.make(["report:chrysalis", "--pr", "2", "--push", "--not-run", "chrysalis=down"]);
     await world.make(["post:aurora", "--pr", "1", "--post"]);
     expect(await status()).toMatchObject({
-      report: { result: "pass" },
+      report: { result: "none" },
       next: "omega-pipeline make post:chrysalis --pr 1 --post",
     });
     await world.make(["post:chrysalis", "--pr", "1", "--post"]);

@@ -12,7 +12,7 @@ beforeAll(() => void inDir(".", "git", "clone", "--quiet", join(import.meta.dirn
 
 test("a fresh clone runs the demo", { timeout: 300_000 }, () => {
   inDir(clone, "npm", "ci");
-  expect(inDir(clone, "npm", "start")).toMatch(/## Testing on aurora[\s\S]*with baseline differences/);
+  expect(inDir(clone, "bash", "-c", "npm start 2>&1")).toContain("FAIL on 2 of 2 rows tested");
 });
 
 test.each([

@@ -50,7 +50,7 @@ describe("Perlmutter, over sshd and Slurm", () => {
     const run = made(await ended);
     expect(resultsOf(run)).toEqual(["fail"]);
     expect(readFileSync(run.targets["report:pm-cpu"]!.value.path, "utf8")).toMatch(
-      /\| (\d+) of \1 passed \| 2 of 4 passed, 2 with baseline differences \| not run \| 1 \|/,
+      /\| (\d+) of \1 passed \| 2 identical, \*\*2 differ\*\* \| not run \| 1 \|/,
     );
     expect(remote.clients.submissions().find((line) => /\/pr2-\S*\/omega_pr /.test(line))).toContain(
       `--dependency=afterany:${run.targets["baseline:pm-cpu/gnu"]!.value.job} `,

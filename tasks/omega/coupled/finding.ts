@@ -18,7 +18,12 @@ export const Case = Schema.Struct({
 export type Case = typeof Case.Type;
 
 /** With the coupled tests turned off there are no cases, and `omega`, the commit that was tested, is null. */
-export const Coupled = Schema.Struct({ omega: Schema.NullOr(Commit), cases: Schema.Array(Case) });
+export const Coupled = Schema.Struct({
+  omega: Schema.NullOr(Commit),
+  cases: Schema.Array(Case),
+  /** Why a test is not among `cases`, if one is not. */
+  lacking: Schema.optional(Schema.String),
+});
 export type Coupled = typeof Coupled.Type;
 
 /** A line for each test, and the phases of each that failed. */

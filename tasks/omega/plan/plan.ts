@@ -68,6 +68,8 @@ const Site = Schema.Struct({
   id: Schema.String,
   aliases: Names,
   members: Schema.Array(ReportRow),
+  /** Its rows of the table that are not among `members`. Old records lack it. */
+  "left-out": Schema.optional(Names),
   site: Schema.String,
   /** The site gets a report from here: it is this computer or in the settings, or none of its rows is to be run. */
   reportable: Schema.Boolean,
@@ -142,6 +144,10 @@ function planFor(args: Args, site: string, spec: HostSpec, own: readonly Manifes
     id,
     aliases: site === id ? aliases : [...aliases, site],
     members,
+    "left-out": args.table
+      .filter(({ machine }) => spec.machines?.includes(machine))
+      .map(rowId)
+      .filter((each) => !rows.some((row) => row.id === each)),
     site,
     reportable: isReachable || members.every(({ notRun }) => notRun),
     "notes-files": [...new Set(notes)],

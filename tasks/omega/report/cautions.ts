@@ -15,17 +15,20 @@ function slowdownText({ path, seconds: ours, baseline }: Slowdown, quote: Quote)
 /** One sentence for each. `escaped` is for what the tester wrote. */
 export function cautionsOf(evidence: Evidence, quote: Quote, escaped: Quote): string[] {
   const { suite, ctest, coupled, ctestChanges, notRun, noBaseline, isCarriedOver, replaced } = evidence;
-  const about = (what: string, noun: string, names: readonly string[] = []) =>
-    names.length > 0 && `${what} the ${noun}${names.length > 1 ? "s" : ""} ${listed(names, quote)}.`;
+  const about = (noun: string, names: readonly string[] | undefined, what: string): string | false => {
+    if (!names?.length) return false;
+    const [plural, is] = names.length > 1 ? ["s", "are"] : ["", "is"];
+    return `The ${noun}${plural} ${listed(names, quote)} ${is} ${what}.`;
+  };
   const because = (reason: string) => `because ${escaped(reason).replace(/\.$/, "")}`;
   const slower = (suite?.slower ?? []).toSorted((a, b) => b.seconds - b.baseline - (a.seconds - a.baseline));
   const earlier = new Set(replaced.flatMap((each) => failuresIn(each, quote).map(({ long }) => long)));
   return [
-    about("Removes", "CTest", ctestChanges?.removed),
-    about("Adds", "CTest", ctestChanges?.added),
-    about("Does not run", "disabled CTest", ctest?.counts?.disabled),
-    about("Removes", "task", suite?.tasks.dropped),
-    about("Adds, with nothing to compare,", "task", suite?.tasks.notInBaseline),
+    about("CTest", ctestChanges?.removed, "removed since the baseline"),
+    about("CTest", ctestChanges?.added, "added since the baseline"),
+    about("CTest", ctest?.counts?.disabled, "disabled, and did not run"),
+    about("task", suite?.tasks.dropped, "removed since the baseline"),
+    about("task", suite?.tasks.notInBaseline, "added since the baseline, and so not compared"),
     ...slower.slice(0, 4).map((each) => slowdownText(each, quote)),
     slower.length > 4 && `${slower.length - 4} more of the tasks took much longer than in the baseline.`,
     coupled?.length === 0 && `The coupled tests were not run (${quote("--coupled none")}).`,

@@ -20,7 +20,7 @@ export function longerWalltime({ params }: Pick<SummaryCall, "params">): string 
 
 /** `make` again for jobs that left no results, with more time for those that ran out of it. */
 function retry(call: SummaryCall, signature: readonly string[]): NextStep[] {
-  const jobs = [...call.outcomes.values()].filter(({ code, job }) => code === jobUnfinished && job);
+  const jobs = [...call.outcomes.values()].filter(({ code }) => code === jobUnfinished);
   if (jobs.length === 0) return [];
   const late = Arr.dedupe(jobs.filter(({ reason }) => ranOutOfTime(reason)).map(rowOf));
   const walltimes = late.flatMap((row) => ["--walltime", `${row}=${longerWalltime(call)}`]);

@@ -37,7 +37,7 @@ export function gravest<Row extends { readonly verdict: Verdict }>(rows: readonl
 /** Whose doing a row's differences are, as a sentence. Null if it has none. */
 export function causeOf(
   { evidence: { suite, control }, verdict: { differences } }: JudgedRow,
-  { base_branch, base_head, baseline, extra_merges }: Manifest,
+  { base_branch, base_head, baseline, extra_merges, polaris_commit }: Manifest,
   mergesAhead: number | null,
   quote: Quote,
 ): { readonly isKnown: boolean; readonly text: string } | null {
@@ -58,7 +58,8 @@ export function causeOf(
       isAhead ? `${branch} is ${counted(mergesAhead, "merge")} ahead of the baseline` : `the baseline is not ${branch}`,
     );
   }
-  if (suite.polaris !== suite.baseline.polaris) return unknown("the baseline ran with another Polaris");
+  if ((suite.polaris ?? polaris_commit) !== (suite.baseline.polaris ?? baseline.polaris_commit))
+    return unknown("the baseline ran with another Polaris");
   const merged = extra_merges.map(({ pull_request }) => ` or #${pull_request}`).join("");
   return { isKnown: true, text: `This pull request${merged} is the cause, since the baseline is ${branch} itself.` };
 }

@@ -19,6 +19,9 @@ import { verdictOf } from "./verdict.ts";
 
 const Args = Schema.Struct({
   rows: Schema.Array(ReportRow).annotations({ description: "The rows of one site, whose targets it `wants`" }),
+  "left-out": Schema.optional(Schema.NullOr(Schema.Array(Schema.String))).annotations({
+    description: "The site's supported rows that are not among them",
+  }),
   manifest: Schema.NullOr(Manifest),
   notes: Schema.Array(Schema.String).annotations({ description: "Files with the tester's notes" }),
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
@@ -52,13 +55,21 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
         args["polaris-ref"] ?? null,
         Boolean(args["handed-off"]),
       );
+      const leftOut = (args["left-out"] ?? []).map((row) => `This comment leaves out the row ${row}.`);
+      const cautions = [...background.cautions, ...leftOut];
       const reportNotes = (yield* Effect.forEach(notes, (file) => host.read(file)))
         .map((text) => text?.trim())
         .join("\n\n");
       const { workBase } = yield* (yield* Settings).here;
       const stem = `${workBase}/${runHome(manifest)}/report_${machinesOf(rows.map(({ row }) => row)).join("_")}`;
       const [path, wholePath] = [`${stem}.md`, `${stem}.whole.md`];
-      const { marker, whole, forms } = commentForms(manifest, judged, background, { reportNotes, agent }, wholePath);
+      const { marker, whole, forms } = commentForms(
+        manifest,
+        judged,
+        { ...background, cautions },
+        { reportNotes, agent },
+        wholePath,
+      );
       const text = yield* attempting(() => firstThatFits(forms));
       yield* host.write(path, text);
       if (text !== whole) yield* host.write(wholePath, whole);

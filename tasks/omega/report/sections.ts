@@ -45,7 +45,9 @@ export function taskCells({ suite, control }: Evidence, { differences }: Verdict
     return [code(path), cause && words ? `${what}; ${words[cause]}` : what, size];
   };
   return [
-    ...ownFailures(suite).map((path) => line(path, suite.baseline ? "fails, and did not in the baseline" : "fails")),
+    ...ownFailures(suite).map((path) =>
+      line(path, suite.baseline && suite.tasks.failedInBoth ? "fails, unlike in the baseline" : "fails"),
+    ),
     ...differences.map(({ task, variable, linf }) =>
       linf === null
         ? line(

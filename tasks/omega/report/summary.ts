@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema";
 import { type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
 import type { Summary, SummaryCall, SummaryPart } from "../../family.ts";
 import { oneLine, table } from "../../text/plain.ts";
+import { incomplete } from "../coupled/gather.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { configureFailure } from "../polaris/build.ts";
@@ -109,7 +110,9 @@ function lintLine(lint: Outcome | undefined): string | false {
 function whyNoVerdict(report: Outcome): string {
   const { state, gate } = rootOf(report);
   if (state === "withheld") return `it needs --${gate}`;
-  return state === "waiting" ? "its work has not ended" : "the failure above is no evidence about the pull request";
+  return state === "waiting"
+    ? "its work has not ended"
+    : `the failure above is no evidence about the pull request. If it cannot be mended: --not-run ${splitSelector(report.target)[1]}=REASON`;
 }
 
 const isReport = ({ target }: Outcome): boolean => splitSelector(target)[0] === "report";
@@ -153,7 +156,9 @@ function summarize(call: SummaryCall): Summary | undefined {
       .filter(Boolean)
       .join("\n\n")}\n`,
     next: nextSteps(call, written, lacking),
-    explained: [...refused, ...all.filter(isTold)].map(({ target }) => target),
+    explained: [...refused, ...all.filter((each) => isTold(each) || each.code === incomplete)].map(
+      ({ target }) => target,
+    ),
   };
 }
 

@@ -124,9 +124,9 @@ test("tests that came and went, slow tasks and the baseline's other Polaris show
   });
   expect(result).toBe("pass");
   for (const words of [
-    "Removes the CTest `OLD`.",
-    "Adds the CTest `NEW`.",
-    "Removes the task `ocean/old`.",
+    "The CTest `OLD` is removed",
+    "The CTest `NEW` is added",
+    "The task `ocean/old` is removed",
     "`vmix` took 20 s, 10 times the baseline's 2.0 s.",
     "The baseline ran with another Polaris (`2222222222`)",
   ]) {

@@ -1,0 +1,80 @@
+// What becomes a verdict, what does not, and what cannot be hidden.
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { beforeAll, describe, expect, test } from "vitest";
+import { type Sandbox, sandbox } from "../support/sandbox.ts";
+
+const row = "chrysalis/intel";
+
+// The cases follow one another in one world.
+describe("a row's verdict", () => {
+  let world: Sandbox;
+  beforeAll(async () => {
+    world = await sandbox();
+  });
+
+  async function report(pr: number, ...args: string[]) {
+    const made = await world.make(["report", "--pr", `${pr}`, "--rows", row, "--push", ...args]);
+    const value = made.targets["report:chrysalis"]!.value;
+    return { ...made, verdict: value?.verdicts[0], comment: value && readFileSync(value.path, "utf8") };
+  }
+  const tested = (pr: number, ...args: string[]) => report(pr, "--coupled", "none", "--submit", ...args);
+  const open = (pr: number, path: string, change: (text: string) => string) =>
+    world.commit("Omega", `refs/pull/${pr}/head`, { [`components/omega/${path}`]: change }, { from: "develop" });
+
+  test("is not given when CIME crashes, a mesh cannot be had or the disk is full, and there is nothing to post", async () => {
+    const expectNone = async (evidence: string) => {
+      const made = await tested(1);
+      expect([made.status, made.verdict, made.stderr]).toEqual([1, undefined, expect.stringContaining(evidence)]);
+      expect(made.next ?? "").not.toContain("post");
+    };
+    writeFileSync(world.on(row, "broken-cime"), "");
+    await expectNone("KeyError: 'USER'");
+    rmSync(world.on(row, "broken-cime"));
+    writeFileSync(world.on(row, "offline"), "");
+    await expectNone("Cannot get OmegaMesh.nc");
+    rmSync(world.on(row, "offline"));
+    world.hook(row, 'case "$1 $2" in task*/cosine_bell) echo "No space left on device"; exit 1 ;; esac');
+    expect((await tested(1, "--rerun", "suite")).verdict).toBeUndefined();
+    for (const goal of ["post", "post:chrysalis"])
+      expect((await world.make([goal, "--pr", "1", "--post"])).status).toBe(1);
+    world.hook(row, null);
+    const { verdict, comment } = await tested(1);
+    expect([verdict.result, comment]).toEqual(["pass", expect.not.stringContaining("earlier")]);
+  });
+
+  test("is a fail at once for a compile error, which is kept and cannot be hidden", async () => {
+    const first = await report(3);
+    expect(first.verdict, first.stderr).toMatchObject({ result: "fail", reason: "does not compile" });
+    expect(first.comment).toMatch(/Fail: does not compile: `Driver.cpp:\d+: .Salinty. was not declared/);
+    expect(first.next).toBe("omega-pipeline make post:chrysalis --pr 3 --post");
+    const builds = world.activity(row, "build");
+    expect((await report(3)).states["report:chrysalis"]).toBe("cached");
+    expect((await report(3, "--not-run", "chrysalis=down")).verdict.result).toBe("fail");
+    expect([world.activity(row, "build"), world.activity(row, "cime-build")]).toEqual([builds, []]);
+  });
+
+  test("keeps a failure that no report has told of, until --rerun, and then mentions it", async () => {
+    world.hook(row, 'case "$1 $2" in task*/cosine_bell) exit 1 ;; esac');
+    await world.make([`suite:${row}`, "--pr", "1", "--rerun", "suite", "--submit"]);
+    world.hook(row, null);
+    expect((await tested(1, "--no-baseline", "chrysalis=too old")).verdict.result).toBe("fail");
+    const again = await tested(1, "--no-baseline", "", "--rerun", "suite");
+    expect([again.verdict.result, again.comment]).toEqual(["pass", expect.stringContaining("An earlier attempt")]);
+  });
+
+  test("blames the suite's setup, and not the build, for an option that was renamed", async () => {
+    open(5, "configs/Default.yml", (text) => text.replace("Kappa", "Diffusivity"));
+    const { states, verdict, stderr } = await tested(5);
+    expect([states[`build:${row}`], states[`suite:${row}`]], stderr).toEqual(["built", "failed"]);
+    expect(verdict).toMatchObject({ result: "fail", ctests: { passed: 3 }, newWarnings: 0 });
+    expect(verdict.headline).toMatch(/setup of the suite: ValueError.*Kappa/);
+  });
+
+  test("calls a variable of another size a difference", async () => {
+    open(6, "src/Driver.cpp", (text) => text.replace("Salinity, NCells)", "Salinity, NCells - 1)"));
+    const { verdict, comment } = await tested(6);
+    expect(verdict).toMatchObject({ result: "fail", tasks: "4 differ" });
+    expect(comment).toMatch(/has another shape \| see `case_outputs\/\w+\.log`/);
+    expect(comment).not.toContain("purged");
+  });
+});
