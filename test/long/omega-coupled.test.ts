@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { Made } from "../support/command.ts";
+import { type Made, until } from "../support/command.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
 const ers = "ERS_D.T62_oQU240.COMEGA-IAF";
@@ -116,6 +116,20 @@ describe("coupled tests, control and diffs", () => {
     expect(failed.stderr).toContain("Could not find all inputdata");
     world.hook("aurora", null);
     expect((await world.make(args)).targets[target]!.value).toMatchObject({ failedIn: null });
+  });
+
+  test("a case.submit that has long been waiting for room is waited for, and can be cancelled", async () => {
+    world.hook("aurora", '[ "$1" != cime-submit ] || sleep 100');
+    const target = `coupled-case:${row}/ERI.g.C`;
+    const { child, ended } = world.start(["make", target, "--submit", "--rerun", target]);
+    await until(() => begun("submit").filter((name) => name === "ERI").length === 2).finally(() =>
+      child.kill("SIGINT"),
+    );
+    await ended;
+    world.shell("aurora", "find ~/work -path '*/submit.1/owner' -exec touch -t 202001010000 {} +");
+    expect((await world.make([target, "--submit", "--wait", "1s"])).status).toBe(4);
+    const { status, text } = await world.run(["cancel", target]);
+    expect([status, text]).toEqual([0, expect.stringMatching(/cancelled.*ERI|ERI.*cancelled/)]);
   });
 });
 
