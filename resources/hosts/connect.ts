@@ -30,7 +30,8 @@ export function refuseRealHost(
   if (!sandbox) return Effect.void;
   const refusal = (what: string, setting: string) =>
     `The sandbox is offline, so ${name} cannot ${what}. Set ${setting} under [host ${name}] in the settings, or run this outside the sandbox.`;
-  if (route.by !== "local") return new Waiting({ reason: refusal("be reached over ssh", "transport = local") });
+  if (route.by !== "local")
+    return new Waiting({ reason: refusal("be reached over ssh", "transport = local"), unreachable: true });
   if (scheduler !== "local") return new Mistake({ message: refusal(`use ${scheduler}`, "scheduler = local") });
   if (route.home && !posix.resolve(route.home).startsWith(`${sandbox}/`))
     return new Mistake({ message: refusal(`have the home ${route.home}`, `a home within ${sandbox}`) });
