@@ -47,16 +47,20 @@ const madeFrom = ({ ingredients }: ResultRecord): LastState["from"] =>
     ),
   );
 
-/** Whether a target is no longer as a key took it: `then` is its result, or its state followed by a hash. */
-function differs(then: string, now: LastState): boolean {
+/**
+ * Whether a target is no longer as a key took it at the time `at`. `then` is its result, or its state followed by a
+ * hash. What was seen of a skipped target counts only if it is newer.
+ */
+function differs(then: string, at: number, now: LastState): boolean {
   const hadResult = !then.includes(" ");
   if (hadResult) return now.result !== then || now.live || now.state === "failed";
-  return hasResult(now.state) && !then.startsWith("skipped");
+  if (!then.startsWith("skipped")) return hasResult(now.state);
+  return now.at > at && (hasResult(now.state) || now.state === "failed");
 }
 
 /** A target that has moved on since a result was made from it. */
-export const movedOn = ({ from = {} }: LastState, all: Readonly<Record<string, LastState>>): string | undefined =>
-  Object.entries(from).find(([label, then]) => all[label] && differs(then, all[label]))?.[0];
+export const movedOn = ({ from = {}, at }: LastState, all: Readonly<Record<string, LastState>>): string | undefined =>
+  Object.entries(from).find(([label, then]) => all[label] && differs(then, at, all[label]))?.[0];
 
 interface Kept {
   readonly format: 1;

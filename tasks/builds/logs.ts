@@ -71,6 +71,11 @@ export const blamesSite = (errors: string): boolean =>
     errors,
   );
 
+/** Whether a program's last words show that it was stopped from outside. A crash of one rank also kills the others. */
+export const showsKill = (output: string): boolean =>
+  /SIGKILL|SIGTERM|due to (time limit|preemption)/i.test(output) &&
+  !/SIGSEGV|SIGFPE|SIGABRT|segmentation|abort/i.test(output);
+
 /** Whether the errors of a build or a setup are the machine's doing, and so say nothing about the code. */
 export const blamesMachine = (errors: string): boolean =>
   blamesSite(errors) ||

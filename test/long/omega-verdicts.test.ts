@@ -21,7 +21,7 @@ describe("a row's verdict", () => {
   const open = (pr: number, path: string, change: (text: string) => string) =>
     world.commit("Omega", `refs/pull/${pr}/head`, { [`components/omega/${path}`]: change }, { from: "develop" });
 
-  test("is not given when CIME crashes, a mesh cannot be had or the disk is full, and there is nothing to post", async () => {
+  test("is not given when CIME crashes, a mesh cannot be had, the disk is full or a task is killed, and there is nothing to post", async () => {
     const expectNone = async (evidence: string) => {
       const made = await tested(1);
       expect([made.status, made.verdict, made.stderr]).toEqual([1, undefined, expect.stringContaining(evidence)]);
@@ -35,6 +35,8 @@ describe("a row's verdict", () => {
     rmSync(world.on(row, "offline"));
     world.hook(row, 'case "$1 $2" in task*/cosine_bell) echo "No space left on device"; exit 1 ;; esac');
     expect((await tested(1, "--rerun", "suite")).verdict).toBeUndefined();
+    world.hook(row, `case "$1 $2" in task*/cosine_bell) echo "died with <Signals.SIGKILL: 9>"; exit 1 ;; esac`);
+    await expectNone("stopped from outside");
     for (const goal of ["post", "post:chrysalis"])
       expect((await world.make([goal, "--pr", "1", "--post"])).status).toBe(1);
     world.hook(row, null);
@@ -54,8 +56,10 @@ describe("a row's verdict", () => {
   });
 
   test("keeps a failure that no report has told of, until --rerun, and then mentions it", async () => {
+    expect((await tested(1, "--not-run", "chrysalis=down")).verdict.result).toBe("not run");
     world.hook(row, 'case "$1 $2" in task*/cosine_bell) exit 1 ;; esac');
-    await world.make([`suite:${row}`, "--pr", "1", "--rerun", "suite", "--submit"]);
+    await world.make([`suite:${row}`, "--pr", "1", "--not-run", "", "--rerun", "suite", "--submit"]);
+    expect((await world.make(["post:chrysalis", "--pr", "1", "--post"])).stderr).toContain("is stale");
     world.hook(row, null);
     expect((await tested(1, "--no-baseline", "chrysalis=too old")).verdict.result).toBe("fail");
     const again = await tested(1, "--no-baseline", "", "--rerun", "suite");

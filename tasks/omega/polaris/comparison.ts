@@ -53,8 +53,8 @@ export function sortTasks(tasks: readonly TaskResult[], baseline: readonly TaskR
   const own = new Set(tasks.map(({ path }) => path));
   const outcomeOf = (task: TaskResult) => {
     if (hasOwnFault(task)) return "failed";
+    if (hasDifference(task)) return "differing";
     if (task.baseline === "pass") return "identical";
-    if (task.baseline === "fail" && hasDifference(task)) return "differing";
     // Polaris also calls it a difference when the baseline lacks the file, which says nothing about this side.
     const counterpart = counterparts.get(task.path);
     if (baseline && !counterpart) return "notInBaseline";

@@ -58,6 +58,11 @@ export const ctest: TaskKind<typeof Args.Type, CTests> = {
         return { log, value: { job: job.id, omega: hash, counts: parseCTestLog(log), summary } };
       });
       const { log, value } = yield* context.patiently(ended);
+      const wasStopped =
+        job.killed || value.counts?.failures.some(({ how }) => /^Subprocess (killed|terminated)/i.test(how));
+      if (wasStopped && value.counts?.failed !== 0) {
+        return yield* unfinished(context, job, { got: "with a CTest stopped from outside", cutShort: true });
+      }
       const detail = value.counts?.failed === 0 ? undefined : log.split("\n").find(blamesSite);
       return detail ? yield* new Failed({ reason: machineFault(host), detail, log: files[0] }) : { value, files };
     }),

@@ -96,9 +96,13 @@ const Results = Schema.Struct({
 });
 export type Results = typeof Results.Type;
 
+/** Python writes numbers that are not finite as bare words, which JSON does not have. */
+const strictJson = (text: string): string =>
+  text.replace(/"(?:[^"\\]|\\.)*"|NaN|-?Infinity/g, (word) => (word.startsWith('"') ? word : `"${word}"`));
+
 /** Reads a suite's results; null if the file is missing or is not Polaris's. */
 export const parseResults = (text: string | null): Results | null =>
-  Option.getOrNull(Schema.decodeUnknownOption(Schema.parseJson(Results))(text));
+  Option.getOrNull(Schema.decodeUnknownOption(Schema.parseJson(Results))(text && strictJson(text)));
 
 export const tasksDone = ({ tasks }: Results): string =>
   `${tasks.filter(({ status }) => status !== "pending").length} of ${tasks.length} tasks`;

@@ -4,13 +4,14 @@ import * as Schema from "effect/Schema";
 import {
   Failed,
   type Host,
+  type JobEnd,
   type Result,
   type Stop,
   type Surroundings,
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
-import { blamesSite, lastLines, machineFault } from "../../builds/logs.ts";
+import { blamesSite, lastLines, machineFault, showsKill } from "../../builds/logs.ts";
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, Slowdown, slowdownsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
@@ -148,13 +149,18 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
   });
 
 /** Fails if a task failed through a fault of the machine. The next `make` resumes the suite, and repeats that task. */
-const checkMachine = ({ host, dir }: TaskContext, failed: readonly string[]) =>
-  Effect.forEach(failed, (task) => {
-    const log = `${dir}/${taskLog(task)}`;
-    return Effect.flatMap(lastLines(host, log), (detail) =>
-      blamesSite(detail) ? new Failed({ reason: machineFault(host), detail, log, cutShort: true }) : Effect.void,
-    );
-  });
+const checkMachine = (context: TaskContext, job: JobEnd, failed: readonly string[]) =>
+  Effect.forEach(failed, (task) =>
+    Effect.gen(function* () {
+      const log = `${context.dir}/${taskLog(task)}`;
+      const detail = yield* lastLines(context.host, log);
+      if (blamesSite(detail))
+        return yield* new Failed({ reason: machineFault(context.host), detail, log, cutShort: true });
+      // A scheduler signals the model first, so Polaris may live to write its results.
+      if (job.killed || showsKill(detail))
+        yield* unfinished(context, job, { got: `with ${task} stopped from outside`, cutShort: true });
+    }),
+  );
 
 export const suite: TaskKind<Args, Suite> = {
   name: "polaris.suite",
@@ -179,7 +185,7 @@ export const suite: TaskKind<Args, Suite> = {
         return yield* unfinished(context, job, { got, cutShort: last !== null });
       });
       const result = yield* context.patiently(ended);
-      yield* checkMachine(context, result.value.tasks.failed);
+      yield* checkMachine(context, job, result.value.tasks.failed);
       const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
       yield* checkCheckoutUnmoved(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
       return result;

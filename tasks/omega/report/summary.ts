@@ -148,7 +148,7 @@ function summarize(call: SummaryCall): Summary | undefined {
   const isTold = ({ target, code }: Outcome) =>
     (code === testFailure || code === configureFailure) &&
     verdicts.some(
-      ({ row, result }) => target.endsWith(`:${row}`) && result !== "pass" && !target.startsWith("control"),
+      ({ row, result }) => target.endsWith(`:${row}`) && result === "fail" && !/^(control|baseline)/.test(target),
     );
   return {
     text: `${paragraphs

@@ -162,3 +162,11 @@ test.each([
   ["[1/8] Building a.o\r\n[3/8] Building b.o\r\n", "37%"],
   ["-- Configuring done\n", null],
 ])("a build's progress is the last that its log shows: %j", (log, percent) => expect(percentBuilt(log)).toBe(percent));
+
+test("norms that Python wrote as bare words are read, and text that has such words is left alone", () => {
+  const text =
+    '{"tasks": [{"path": "a \\" NaN", "status": "fail", "baseline_diffs": {"t": {"l1": NaN, "l2": -Infinity}}}]}';
+  expect(parseResults(text)?.tasks).toMatchObject([
+    { path: 'a " NaN', baseline_diffs: { t: { l1: "NaN", l2: "-Infinity" } } },
+  ]);
+});
