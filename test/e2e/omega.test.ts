@@ -57,7 +57,7 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(made.begun.filter((action) => action.startsWith("build"))).toEqual([]);
     expect(resultsOf(made, "aurora")).toEqual(["fail", "fail"]);
     expect(made.stderr).toMatch(/FAIL on 2 of 2 rows tested. Answers change in 2 of 4 tasks, by up to \d\.\de-3\.\n/);
-    expect(made.stderr.split("\n").length).toBeLessThanOrEqual(24);
+    expect(made.stderr.slice(made.stderr.indexOf("Omega#2 at")).split("\n").length).toBeLessThanOrEqual(20);
     expect(made.next).toBe("omega-pipeline make control:aurora/intel report:aurora --pr 2 --submit");
     const report = reportOf(made, "aurora");
     expect(report).toMatch(

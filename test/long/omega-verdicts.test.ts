@@ -81,4 +81,13 @@ describe("a row's verdict", () => {
     expect(comment).toMatch(/has another shape \| see `case_outputs\/\w+\.log`/);
     expect(comment).not.toContain("purged");
   });
+
+  test("warns of a checkout that is ahead of Polaris's main, and of a CTest that is gone", async () => {
+    world.git(world.on(row, "polaris"), "commit", "--allow-empty", "-m", "Try something");
+    open(7, "test/CMakeLists.txt", (text) => text.replace(" DIFFUSION_TEST", ""));
+    const { comment, stderr } = await tested(7);
+    for (const text of [comment, stderr]) {
+      expect(text).toMatch(/Tested with Polaris \w+, which is not merged.*DIFFUSION_TEST.? is removed/s);
+    }
+  });
 });

@@ -1,10 +1,12 @@
 // Asks this computer's clones what a comment should say of the commits beyond their manifest.
+import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import type { Git } from "../../../resources/git.ts";
 import type { Settings } from "../../../resources/settings.ts";
-import { omegaClone, polarisClone, settingsHere, tipOf } from "../pins/clones.ts";
+import { omegaClone, settingsHere } from "../pins/clones.ts";
 import type { Manifest } from "../pins/manifest.ts";
-import { polarisUrl, short } from "../pins/names.ts";
+import { short } from "../pins/names.ts";
+import { unmergedPolaris } from "../status/merge-checks.ts";
 import type { Background } from "./opening.ts";
 
 type Asking<A> = Effect.Effect<A, never, Git | Settings>;
@@ -21,30 +23,41 @@ export const mergesSince = (baseline: string, base: string): Asking<{ commit: st
     Effect.orElseSucceed(() => null),
   );
 
-/** Whether Polaris's `main` has a commit; null if it cannot be asked. */
-const isInPolarisMain = (commit: string): Asking<boolean | null> =>
-  Effect.gen(function* () {
-    const clone = yield* Effect.flatMap(settingsHere, polarisClone);
-    const main = yield* tipOf(yield* clone.tips(polarisUrl, ["refs/heads/main"], 10), polarisUrl, "refs/heads/main");
-    yield* clone.fetch(polarisUrl, [main]);
-    return yield* clone.contains(main, commit);
-  }).pipe(Effect.orElseSucceed(() => null));
+interface PolarisUsed {
+  /** The ref that the tester asked for. */
+  readonly ref: string | null;
+  /** Someone else chose the manifest's commits. */
+  readonly isHandedOff: boolean;
+  /** What the suites recorded. A checkout may be ahead of the manifest's commit. */
+  readonly commits: readonly string[];
+}
 
-/** With no `polarisRef`, the Polaris commit is one of `main`'s, unless the manifest was handed off by someone else. */
+/** A caution for each Polaris change that `main` lacks. A manifest made here without a ref names `main`, and is not checked. */
+const polarisCautions = (pinned: string, { ref, isHandedOff, commits }: PolarisUsed) =>
+  Effect.gen(function* () {
+    const number = /\bpull\/(\d+)\//.exec(ref ?? "")?.[1];
+    const needed = yield* unmergedPolaris(ref || isHandedOff ? [pinned] : []);
+    const ahead = yield* unmergedPolaris(Arr.dedupe(commits.filter((commit) => commit !== pinned)));
+    const linked = (name: string) => name.replace(/^polaris#/, "E3SM-Project/$&");
+    const names = needed.map((name) => linked(number ? `polaris#${number}` : name));
+    return [
+      ...names.map((name) => `Needs ${name}, which is not merged.`),
+      ...ahead.map((name) => `Tested with ${linked(name)}, which is not merged.`),
+    ];
+  }).pipe(
+    Effect.orElseSucceed(() => ["Polaris's main could not be read, so the Polaris that was used may not be merged."]),
+  );
+
 export const backgroundOf = (
   { baseline, base_head, polaris_commit }: Manifest,
-  polarisRef: string | null,
-  isHandedOff: boolean,
-): Asking<Background & { readonly unmergedPolaris: string | null }> =>
+  polaris: PolarisUsed,
+): Asking<Background> =>
   Effect.gen(function* () {
     const merges = yield* mergesSince(baseline.commit, base_head);
-    const isMerged = polarisRef || isHandedOff ? yield* isInPolarisMain(polaris_commit) : true;
-    const number = /\bpull\/(\d+)\//.exec(polarisRef ?? "")?.[1];
-    const change = `E3SM-Project/polaris${number ? `#${number}` : `@${short(polaris_commit)}`}`;
+    const other = `The baseline ran with Polaris ${short(baseline.polaris_commit)}, without the changes in Polaris ${short(polaris_commit)} that this pull request was tested with.`;
     const cautions = [
-      !isMerged && `Needs ${change}, which ${isMerged === null ? "may not be" : "is not"} merged.`,
-      baseline.polaris_commit !== polaris_commit &&
-        `The baseline ran with Polaris ${short(baseline.polaris_commit)}, without the changes in Polaris ${short(polaris_commit)} that this pull request was tested with.`,
-    ].filter((each) => each !== false);
-    return { mergesAhead: merges?.length ?? null, cautions, unmergedPolaris: isMerged ? null : change };
+      ...(yield* polarisCautions(polaris_commit, polaris)),
+      ...(baseline.polaris_commit === polaris_commit ? [] : [other]),
+    ];
+    return { mergesAhead: merges?.length ?? null, cautions };
   });

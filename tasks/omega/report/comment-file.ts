@@ -30,8 +30,8 @@ export const Report = Schema.Struct({
   verdicts: Schema.Array(RowVerdict),
   /** The rows in which tasks differ from the baseline. */
   differing: Schema.Array(Schema.String),
-  /** The Polaris change that was tested with and that `main` then lacked, as in `E3SM-Project/polaris#731`. */
-  unmergedPolaris: Schema.NullOr(Schema.String),
+  /** Sentences that hold for every row, such as on a Polaris change that is not merged. */
+  cautions: Schema.Array(Schema.String),
 });
 export type Report = typeof Report.Type;
 

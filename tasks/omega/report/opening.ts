@@ -20,7 +20,7 @@ export interface JudgedRow {
 export interface Background {
   /** How many merges the base branch is ahead of the baseline; null if this computer's clone cannot tell. */
   readonly mergesAhead: number | null;
-  /** Sentences that hold for every row, in Markdown. */
+  /** Sentences that hold for every row. They need no escaping. */
   readonly cautions: readonly string[];
 }
 

@@ -50,11 +50,11 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
           return { row: member.row, evidence, verdict: verdictOf(evidence) };
         }),
       );
-      const { unmergedPolaris, ...background } = yield* backgroundOf(
-        manifest,
-        args["polaris-ref"] ?? null,
-        Boolean(args["handed-off"]),
-      );
+      const background = yield* backgroundOf(manifest, {
+        ref: args["polaris-ref"] ?? null,
+        isHandedOff: Boolean(args["handed-off"]),
+        commits: judged.flatMap(({ evidence }) => evidence.suite?.polaris ?? []),
+      });
       const leftOut = (args["left-out"] ?? []).map((row) => `This comment leaves out the row ${row}.`);
       const cautions = [...background.cautions, ...leftOut];
       const reportNotes = (yield* Effect.forEach(notes, (file) => host.read(file)))
@@ -83,7 +83,7 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
           .map(({ path, message }) => oneLine(`${posix.basename(path ?? "")}: ${message.slice(0, 160)}`)),
       }));
       const differing = verdicts.filter(({ differences }) => differences.length > 0).map(({ row }) => row);
-      const value = { path, marker, sha256: sha256(text), agent, differing, verdicts, unmergedPolaris };
+      const value = { path, marker, sha256: sha256(text), agent, differing, verdicts, cautions: background.cautions };
       return { value, files: text === whole ? [path] : [path, wholePath] };
     }),
   announce: (_, { rows }, context) => Effect.sync(() => context.suggest([`post:${rows[0]?.row.machine}`], "post")),

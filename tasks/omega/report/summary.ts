@@ -83,11 +83,10 @@ function findings(reports: readonly Report[], verdicts: readonly RowVerdict[]): 
   const tested = verdicts.filter(({ result }) => result !== "not run");
   const shared = (of: (verdict: RowVerdict) => readonly string[]) =>
     few(byRows(tested.map((verdict) => ({ id: verdict.row, sentences: of(verdict) }))));
-  const needed = reports.flatMap(({ unmergedPolaris }) => unmergedPolaris ?? []);
   return [
     ...differenceLines(verdicts),
     ...few(Arr.dedupe(verdicts.flatMap(({ cause }) => cause?.text ?? []))),
-    ...Arr.dedupe(needed).map((change) => `Needs ${change}, which is not merged.`),
+    ...Arr.dedupe(reports.flatMap(({ cautions }) => cautions)),
     ...shared(({ cautions }) => cautions),
     ...shared(({ warnings }) => warnings.map((warning) => `New warning: ${warning}`)),
   ];

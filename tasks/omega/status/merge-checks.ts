@@ -35,7 +35,10 @@ const isIn = (clone: Repository, tip: string, abbreviated: string): InGit<boolea
     commit ? clone.contains(tip, commit) : Effect.succeed(false),
   );
 
-const unmergedPolaris = (commits: readonly string[]): Checking<string[]> =>
+/** Those that Polaris's `main` lacks, as in `polaris#731` or `Polaris 259079ffa7`. */
+export const unmergedPolaris = (
+  commits: readonly string[],
+): Effect.Effect<string[], Failed | Mistake, Git | Settings> =>
   Effect.gen(function* () {
     if (commits.length === 0) return [];
     const clone = yield* Effect.flatMap(settingsHere, polarisClone);
