@@ -171,6 +171,6 @@ describe("the manual's commands, as written", () => {
   test("its differences are put down to it", () => {
     const { exits, text } = follow("differences.md", "make control");
     expect(exits, text).toEqual([0, 0]);
-    expect(text).toContain("(2 changed by this pull request)");
+    expect(text).toContain("The cause: 2 tasks changed by this pull request.");
   });
 });
