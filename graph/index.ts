@@ -96,7 +96,7 @@ export { HashCache } from "./services/hash-cache.ts";
 export { type FileStat, type Host, Hosts, isHere, type Output, openHost, together } from "./services/host.ts";
 export { entryOf, hashFile, hashOnce, tailOf } from "./services/local-files.ts";
 export { inheritedVariables, LocalShell, type ShellCommand } from "./services/local-shell.ts";
-export type { BatchSystems, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";
+export type { BatchSystems, JobEnding, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";
 export { Slots } from "./services/slots.ts";
 export { type Progress, type Saving, type Store, Stores, type Version } from "./services/store.ts";
 export { variablesNamed } from "./services/target.ts";

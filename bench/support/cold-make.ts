@@ -19,11 +19,16 @@ const noteUsage = `process.on("exit", () =>
   require("node:fs").writeFileSync(__dirname + "/usage.json", JSON.stringify(process.resourceUsage())));`;
 
 /** Builds the first target of the pipeline in `cwd`, which must come to `count` instances. */
-export async function coldMake(cwd: string, count: number, env: Record<string, string> = {}): Promise<ColdMake> {
+export async function coldMake(
+  cwd: string,
+  count: number,
+  env: Record<string, string> = {},
+  flags: readonly string[] = [],
+): Promise<ColdMake> {
   const notes = scratch({ "usage.cjs": noteUsage });
   const NODE_OPTIONS = `--require ${JSON.stringify(join(notes, "usage.cjs"))}`;
   const begun = performance.now();
-  const { child, seen, ended } = start(["make", "-j", "2", "--json"], { cwd, env: { NODE_OPTIONS, ...env } });
+  const { child, seen, ended } = start(["make", "-j", "2", "--json", ...flags], { cwd, env: { NODE_OPTIONS, ...env } });
   let firstResult: number | undefined;
   child.stderr.on("data", () => {
     if (firstResult === undefined && /^built /m.test(seen.stderr)) firstResult = (performance.now() - begun) / 1000;

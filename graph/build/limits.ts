@@ -9,13 +9,15 @@ import type { Instance } from "../plan/instances.ts";
 import type { BatchSystems } from "../services/scheduler.ts";
 import type { JobOptions, Limits } from "../services/target.ts";
 
-const jobKeys = ["queue", "qos", "account", "walltime", "nodes", "tasks", "options", "chain"];
+const jobKeys = ["queue", "qos", "account", "walltime", "nodes", "tasks", "options", "chain", "pack"];
+
+const mostPacked = 10_000;
 
 const text = (value: Json | undefined): string | undefined => asText(value) || undefined;
 
 /** Throws a mistake about a value that an expression gave. */
 export function limitsOf(
-  { name, label }: Instance,
+  { name, label, definition }: Instance,
   values: Readonly<Partial<Record<"lock" | "timeout" | "retries" | "cores" | "job", Json>>>,
 ): { limits: Limits; job: JobOptions | undefined } {
   const refuse = (key: string, message: string) =>
@@ -40,6 +42,11 @@ export function limitsOf(
   const unknown = Object.keys(job).find((key) => !jobKeys.includes(key));
   if (unknown) throw refuse("job", `${unknown} is not a key of job. ${suggest(unknown, jobKeys)}`);
   if (isBareNumber(asText(job.walltime))) throw refuse("job", ambiguousWalltime(asText(job.walltime)));
+  const pack = count("job", job.pack) || undefined;
+  if (pack && pack > mostPacked)
+    throw refuse("job", `pack is ${pack}, but a job holds at most ${mostPacked} instances.`);
+  if (pack && pack > 1 && (definition.run === undefined || definition.after || text(job.chain)))
+    throw refuse("job", "pack is for a target with run, and without after or chain. Remove one or the other.");
   return {
     limits,
     job: {
@@ -51,6 +58,7 @@ export function limitsOf(
       tasks: count("job", job.tasks ?? (job.nodes ? null : values.cores)),
       options: textsIn(job.options),
       chain: text(job.chain),
+      pack,
     },
   };
 }

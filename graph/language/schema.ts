@@ -63,6 +63,12 @@ const hostSchema = ({ transports, schedulers }: HostChoices) =>
     transport: described(Schema.Literal(...transports), "How the host is reached"),
     scheduler: described(Schema.Literal(...schedulers), "What runs its jobs"),
     root: described(Text, "Where records and relative directories lie"),
+    "max-jobs": described(
+      Schema.Int.pipe(Schema.positive()).annotations({
+        message: () => ({ message: "Write a whole number, 1 or more.", override: true }),
+      }),
+      "The most jobs of this pipeline in its queue at once",
+    ),
     machines: described(Schema.Array(Text), "Take ssh and root from the user's settings for these machines"),
     detect: described(
       Schema.Record({ key: Schema.String, value: Pattern }),
@@ -79,6 +85,7 @@ const Job = Schema.Struct({
   tasks: described(Count, "The number of processes"),
   options: described(Texts, "More arguments for the submit command"),
   chain: described(Text, "Jobs with one chain queue behind each other"),
+  pack: described(Count, "How many instances share one allocation"),
 });
 
 const Container = Schema.Struct({

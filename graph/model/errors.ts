@@ -28,6 +28,8 @@ export class Failed extends Data.TaggedError("Failed")<{
   readonly log?: string | undefined;
   /** The work was ended from outside, so its directory may hold something to resume. */
   readonly cutShort?: boolean | undefined;
+  /** It had no fair try, so it starts over whatever its `retries`. */
+  readonly isBlameless?: boolean | undefined;
   /** The same command would fail the same way: the user has to decide something first. */
   readonly needsUser?: boolean | undefined;
   /** Doing it again could do it twice, so only `--rerun` may. */

@@ -54,12 +54,13 @@ export interface TargetDefinition {
   readonly outward?: string | undefined;
 }
 
-/** An entry of a pipeline's `hosts`. The engine only passes it on. */
+/** An entry of a pipeline's `hosts`. */
 export interface HostSpec {
   readonly ssh?: string | undefined;
   readonly transport?: string | undefined;
   readonly scheduler?: string | undefined;
   readonly root?: string | undefined;
+  readonly "max-jobs"?: number | undefined;
   readonly machines?: readonly string[] | undefined;
   readonly detect?: Readonly<Record<string, string>> | undefined;
 }

@@ -11,6 +11,11 @@ export interface QueueOptions {
   readonly walltime?: number | undefined;
   readonly nodes?: number | undefined;
   readonly tasks?: number | undefined;
+  /** For each task. */
+  readonly threads?: number | undefined;
+  readonly gpus?: number | undefined;
+  /** Bytes. */
+  readonly memory?: number | undefined;
   /** Passed to the scheduler as they are. */
   readonly options?: readonly string[] | undefined;
 }
@@ -22,7 +27,10 @@ export interface Submission extends QueueOptions {
   readonly token: string;
   /** Jobs that must have ended first, however they end. */
   readonly behind: readonly string[];
+  /** Each element of an array adds its index to this name. */
   readonly log?: string | undefined;
+  /** Makes it an array of this many elements, counted from 0. */
+  readonly elements?: number | undefined;
   /** Variables of the submitting shell that the job must get. */
   readonly variables: readonly string[];
 }
@@ -43,6 +51,10 @@ export interface BatchSystems {
   readonly jobVariables: string;
   /** Bash that a batch script runs first. */
   readonly jobPrelude: string;
+  /** The variables that tell a job where it was submitted from. */
+  readonly submitDirVariables: readonly string[];
+  /** Bash for the number of processors that a job has been given on its node. */
+  readonly cpus: string;
   /** Those of a job's `options` that shape its computation, and so enter its key. */
   shapingOptions(options: readonly string[]): readonly string[];
   isArray(options: readonly string[]): boolean;
@@ -54,6 +66,8 @@ export interface JobEnding {
   readonly phase: "ended";
   /** The scheduler's account of a job that it, or someone, stopped: a time limit, memory, a lost node. */
   readonly killed?: string | undefined;
+  /** It was killed only because its time was up, or because another job needed its nodes. */
+  readonly isInterrupted?: boolean | undefined;
   /** It never started, because a job that it queued behind was deleted. */
   readonly dropped?: boolean | undefined;
   /** Seconds since it ended, if the scheduler says. */
@@ -71,15 +85,28 @@ export type JobState =
   /** The scheduler did not answer. */
   | { readonly phase: "unknown"; readonly reason: string };
 
+export interface JobArrays {
+  /** The most elements that the site lets an array have. */
+  readonly largest: Effect.Effect<number, Waiting | Failed>;
+  /** The variable that tells an element its index. */
+  readonly indexVariable: string;
+  /** The id by which one element is followed and cancelled. */
+  elementId(id: string, index: number): string;
+}
+
 export interface Scheduler {
+  readonly arrays?: JobArrays | undefined;
   /** Puts in place whatever the submit command needs. */
   readonly prepare: Effect.Effect<void, Waiting | Failed>;
   /** The command that submits, word by word. */
   submitCommand(submission: Submission): readonly string[];
   /** The job's id in that command's output, among any banners. */
   idIn(output: string): string | null;
-  /** Why a submit command failed: a limit or an outage that will pass, a refusal for good, or a reply that may have been lost. */
-  refusal(output: string): "later" | "refused" | "unsure";
+  /**
+   * Why a submit command failed: a limit or an outage that will pass, an array that is too large, a refusal for good,
+   * or a reply that may have been lost.
+   */
+  refusal(output: string): "later" | "smaller" | "refused" | "unsure";
   /** The job that carries a token, null if a successful listing has none, undefined without a listing. */
   find(token: string): Effect.Effect<string | null | undefined, Waiting | Failed>;
   /** Seconds for which `find` still knows a job that has ended, as far as the listings so far have shown. */

@@ -41,6 +41,8 @@ export interface Limits {
 
 export interface JobOptions extends QueueOptions {
   readonly chain: string | undefined;
+  /** How many instances share one allocation. */
+  readonly pack: number | undefined;
 }
 
 export interface ReleasedKey {

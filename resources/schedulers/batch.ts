@@ -1,7 +1,16 @@
 // What Slurm and PBS share: time limits on their clients, one query for many jobs, and the words for a job's end.
 import * as Effect from "effect/Effect";
 import type * as Either from "effect/Either";
-import { Failed, type HostError, type JobState, type Output, type Scheduler, Slots, sh } from "../../graph/index.ts";
+import {
+  Failed,
+  type HostError,
+  type JobEnding,
+  type JobState,
+  type Output,
+  type Scheduler,
+  Slots,
+  sh,
+} from "../../graph/index.ts";
 import type { Transport } from "../hosts/transport.ts";
 
 /** Runs bash that calls the scheduler's clients, and ends it if they hang. */
@@ -11,7 +20,8 @@ export type Ask = (script: string) => Effect.Effect<Output, HostError>;
 export type Lookup = (id: string, token?: string) => JobState;
 
 /** What sets one batch system apart from another. */
-export interface Dialect extends Pick<Scheduler, "submitCommand" | "idIn" | "refusal" | "find" | "listedFor"> {
+export interface Dialect
+  extends Pick<Scheduler, "submitCommand" | "idIn" | "refusal" | "find" | "listedFor" | "arrays"> {
   /** What a job id looks like. Anything else is kept out of queries, since it would make them fail for every job. */
   readonly idPattern: RegExp;
   /** Asks about all of these jobs at once. */
@@ -26,10 +36,32 @@ export const deaths = {
   time: "it reached its wall time",
   memory: "it ran out of memory",
   node: "its node failed",
+  preempted: "it was preempted",
   cancelled: "it was cancelled",
   launch: "it could not be launched",
   signal: (signal: number): string => `it got signal ${signal}`,
 } as const;
+
+/** The ending of a job that was killed for this reason, if any. */
+export const endingFor = (killed: string | undefined, ago: number | undefined): JobEnding => ({
+  ...{ phase: "ended", killed, ago },
+  ...((killed === deaths.time || killed === deaths.preempted) && { isInterrupted: true }),
+});
+
+/** A site's limit on arrays, asked for once. If the site does not say, its refusals will. */
+export const largestArray = (ask: Ask, script: string, limits: RegExp): Effect.Effect<number> =>
+  Effect.runSync(
+    Effect.cached(
+      Effect.match(
+        Effect.suspend(() => ask(script)),
+        {
+          onFailure: () => Infinity,
+          onSuccess: ({ stdout }) =>
+            Math.max(1, Math.min(...[...stdout.matchAll(limits)].map(([, size]) => Number(size)))),
+        },
+      ),
+    ),
+  );
 
 /** The state of our job when the scheduler lists another job under its id. As with any forgotten job, its files tell the rest. */
 export const idReused: JobState = { phase: "ended" };
@@ -108,9 +140,9 @@ export function batchScheduler(host: Transport, dialectOf: (ask: Ask) => Dialect
   const dialect = dialectOf(ask);
   const settled = 1000 * seconds("OMEGA_PIPELINE_POLL");
   const first = Math.min(shortestPoll, settled);
-  const { submitCommand, idIn, refusal, find, listedFor } = dialect;
+  const { submitCommand, idIn, refusal, find, listedFor, arrays } = dialect;
   return {
-    ...{ submitCommand, idIn, refusal, find, listedFor },
+    ...{ submitCommand, idIn, refusal, find, listedFor, arrays },
     prepare: wrong
       ? Effect.fail(new Failed({ reason: `${wrong} is "${env[wrong]}". Set it to a number of seconds above 0` }))
       : Effect.void,

@@ -74,6 +74,8 @@ export const batchSystems: BatchSystems = {
   jobVariables,
   // Then srun passes all variables on, whatever sbatch exported.
   jobPrelude: '[ -z "${SLURM_JOB_ID-}" ] || export SLURM_EXPORT_ENV=ALL',
+  submitDirVariables: ["SLURM_SUBMIT_DIR", "PBS_O_WORKDIR"],
+  cpus: "${SLURM_CPUS_ON_NODE:-${NCPUS:-1}}",
   shapingOptions,
   isOutputOf: (id, file) => file.endsWith(`.o${Number.parseInt(id, 10)}`) || file === `slurm-${id}.out`,
   isArray: (options) => options.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word)),

@@ -1,10 +1,10 @@
 // Reads the output of PBS's qstat into jobs and their states.
 import type { JobState, Output } from "../../graph/index.ts";
-import { complaint, deaths, hasToken } from "./batch.ts";
+import { complaint, deaths, endingFor, hasToken } from "./batch.ts";
 
 export const tokenVariable = "OMEGA_PIPELINE_TOKEN";
 
-export const idPattern: RegExp = /^\d+(\[\])?(\.[\w.-]+)?$/;
+export const idPattern: RegExp = /^\d+(\[\d*\])?(\.[\w.-]+)?$/;
 
 export interface PbsJob {
   readonly id: string;
@@ -33,8 +33,11 @@ export interface Listing {
   readonly trouble: string;
 }
 
-/** The number in a job id. Jobs are compared by it, since PBS sometimes shortens the server's name that follows. */
-export const numberOf = (id: string): string => id.replace(/\D.*/, "");
+/** The number in a job id, with a subjob's index. Jobs are compared by it, since PBS sometimes shortens the server's name. */
+export const numberOf = (id: string): string => /^\d+(\[\d+\])?/.exec(id)?.[0] ?? "";
+
+/** The id of a subjob's array. */
+export const wholeJob = (id: string): string => id.replace(/\[\d+\]/, "[]");
 
 function field(text: string, name: string): string | undefined {
   const match = new RegExp(`"${name}"\\s*:\\s*(?:"((?:[^"\\\\\\n]|\\\\.)*)"|(-?\\d+))`).exec(text);
@@ -53,7 +56,7 @@ const parentsIn = (text: string): readonly string[] =>
  */
 export function parseQstat({ status, stdout, stderr }: Output): Listing {
   const isWhole = status !== 124 && /^\}|\}\s*\}\s*\}\s*$/m.test(stdout);
-  const [head = "", ...parts] = isWhole ? stdout.split(/"(\d+(?:\[\])?(?:\.[\w.-]+)?)"\s*:\s*\{/) : [];
+  const [head = "", ...parts] = isWhole ? stdout.split(/"(\d+(?:\[\d*\])?(?:\.[\w.-]+)?)"\s*:\s*\{/) : [];
   const jobs = new Map<string, PbsJob>();
   for (let index = 0; index < parts.length; index += 2) {
     const [id = "", whole = ""] = parts.slice(index, index + 2);
@@ -104,8 +107,10 @@ const endedBy: Readonly<Record<number, string>> = {
 
 const substates = { terminated: 91, finished: 92 };
 
-function whyKilled({ exit, substate }: PbsJob): string | undefined {
-  if (exit === undefined) return deaths.cancelled;
+function whyKilled({ id, exit, substate }: PbsJob): string | undefined {
+  // PBS may keep no more of an ended subjob than its substate.
+  if (exit === undefined)
+    return id === wholeJob(id) || substate === substates.terminated ? deaths.cancelled : undefined;
   if (exit < 0) return endedBy[exit] ?? `PBS ended it with status ${exit}`;
   if (substate === substates.terminated) return deaths.cancelled;
   return exit > 256 ? deaths.signal(exit - 256) : undefined;
@@ -122,7 +127,7 @@ const waits: Readonly<Record<string, string>> = {
 
 export function stateOf(job: PbsJob): JobState {
   const { state, awaited, comment } = job;
-  if (state === "F" || state === "X") return { phase: "ended", killed: whyKilled(job), ago: job.ago };
+  if (state === "F" || state === "X") return endingFor(whyKilled(job), job.ago);
   if (state === "M" && job.substate === substates.finished) return { phase: "ended" };
   if ("RBE".includes(state)) return { phase: "running" };
   if (isGivenUp(job))

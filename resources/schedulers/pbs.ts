@@ -1,9 +1,9 @@
 // The PBS dialect: submits with qsub, follows with qstat, and cancels with qdel.
 import * as Effect from "effect/Effect";
 import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
-import { type Ask, asOperand, clockTime, type Dialect, idReused } from "./batch.ts";
+import { type Ask, asOperand, clockTime, type Dialect, idReused, largestArray } from "./batch.ts";
 import { isAccountedFor, merged, type Qstat, readDependencies } from "./pbs-dependencies.ts";
-import { carriesToken, idPattern, numberOf, parseQstat, stateOf, tokenVariable } from "./pbs-listing.ts";
+import { carriesToken, idPattern, numberOf, parseQstat, stateOf, tokenVariable, wholeJob } from "./pbs-listing.ts";
 
 /** Whether qsub's options set a resource, as in `-l place=pack` or `-lwalltime=60,place=pack`. */
 const setsResource = (options: readonly string[], name: string): boolean =>
@@ -36,7 +36,9 @@ function submitCommand(job: Submission): readonly string[] {
     ...option("-q", job.queue),
     ...(job.walltime ? ["-l", `walltime=${clockTime(job.walltime)}`] : []),
     ...selection(job),
-    ...(job.log ? ["-j", "oe", "-o", job.log] : []),
+    ...(job.log ? ["-j", "oe", "-o", job.log + (job.elements ? ".^array_index^" : "")] : []),
+    // PBS takes an array only if it may be rerun, which some sites do not make the default.
+    ...(job.elements ? ["-J", `0-${job.elements - 1}`, "-r", "y"] : []),
     ...options.filter((word, index) => word !== "-v" && options[index - 1] !== "-v"),
     ...["-v", [`${tokenVariable}=${job.token}`, ...job.variables, ...theirs].join(",")],
     asOperand(job.script),
@@ -59,6 +61,7 @@ const passing =
 const refusal: Scheduler["refusal"] = (output) => {
   if (unheard.some((words) => words.test(output))) return "unsure";
   if (passing.test(output)) return "later";
+  if (/\bqsub: .*\barray/i.test(output)) return "smaller";
   return /\bqsub: |^usage: qsub/im.test(output) ? "refused" : "unsure";
 };
 
@@ -77,9 +80,10 @@ export function pbs(ask: Ask): Dialect {
       hasHistory = false;
       return yield* ask(script([]));
     });
+  const subjobs = (ids: readonly string[]) => (ids.some((id) => id.includes("[")) ? ["-t"] : []);
   const describe = (options: readonly string[], ids: readonly string[]) =>
     Effect.map(
-      withHistory((flags) => sh`qstat -f -F json ${[...options, ...flags, ...ids]}`),
+      withHistory((flags) => sh`qstat -f -F json ${[...options, ...flags, ...subjobs(ids), ...ids]}`),
       parseQstat,
     );
   // qstat connects anew for each id, unless it has -E. With -E it passes over unknown jobs in silence, so those are asked for again.
@@ -95,15 +99,23 @@ export function pbs(ask: Ask): Dialect {
     idIn,
     refusal,
     idPattern,
+    arrays: {
+      largest: largestArray(ask, "qstat -B -f", /\bmax_array_size *= *(\d+)/g),
+      indexVariable: "PBS_ARRAY_INDEX",
+      elementId: (id, index) => id.replace("[]", `[${index}]`),
+    },
     list: (ids) =>
       Effect.gen(function* () {
-        const asked = yield* qstat(ids);
+        const asked = yield* qstat([...new Set(ids.map(wholeJob))]);
         const { listing, isStranded, isDropped } = yield* readDependencies(qstat, asked);
         return (id: string, token?: string): JobState => {
+          const whole = asked.jobs.get(numberOf(wholeJob(id)));
           const job = asked.jobs.get(numberOf(id));
+          if (token && whole && !carriesToken(whole, token)) return idReused;
           if (!job)
-            return asked.gone.has(numberOf(id)) ? { phase: "ended" } : { phase: "unknown", reason: asked.trouble };
-          if (token && !carriesToken(job, token)) return idReused;
+            return asked.gone.has(numberOf(wholeJob(id))) || whole?.state === "F"
+              ? { phase: "ended" }
+              : { phase: "unknown", reason: asked.trouble };
           if (isStranded(job))
             return { phase: "queued", reason: "held behind a job that will never run", stuck: dropped };
           const wasDropped = isDropped(job);
@@ -122,7 +134,7 @@ export function pbs(ask: Ask): Dialect {
         if (ids.length === 0) return selected.stdout.trim() === "" ? null : undefined;
         const listing = yield* qstat(ids);
         const found = [...listing.jobs.values()].find((job) => carriesToken(job, token));
-        return found?.id ?? (ids.every((id) => isAccountedFor(listing, id)) ? null : undefined);
+        return (found && wholeJob(found.id)) ?? (ids.every((id) => isAccountedFor(listing, id)) ? null : undefined);
       }),
     // A server that keeps finished jobs does so for days, so an hour is safe.
     listedFor: () => (hasHistory ? 3600 : 0),

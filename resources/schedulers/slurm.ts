@@ -1,7 +1,18 @@
 // The Slurm dialect: submits with sbatch, follows with squeue and sacct, and cancels with scancel.
 import * as Effect from "effect/Effect";
 import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
-import { type Ask, asOperand, clockTime, complaint, type Dialect, deaths, hasToken, idReused } from "./batch.ts";
+import {
+  type Ask,
+  asOperand,
+  clockTime,
+  complaint,
+  type Dialect,
+  deaths,
+  endingFor,
+  hasToken,
+  idReused,
+  largestArray,
+} from "./batch.ts";
 
 /** A path as `--output` takes it. Slurm expands `%`, except in a path with a backslash, where it unescapes instead. */
 const literalPath = (path: string): string =>
@@ -31,7 +42,8 @@ function submitCommand(job: Submission): readonly string[] {
     ...option("time", job.walltime && clockTime(job.walltime)),
     ...option("nodes", job.nodes),
     ...option("ntasks", job.tasks),
-    ...option("output", job.log && literalPath(job.log)),
+    ...option("output", job.log && literalPath(job.log) + (job.elements ? ".%a" : "")),
+    ...option("array", job.elements && `0-${job.elements - 1}`),
     ...(job.options ?? []),
     ...exportOption(job),
     `--comment=${job.token}`,
@@ -62,6 +74,7 @@ const rejections = [
 
 const refusal: Scheduler["refusal"] = (output) => {
   if (unheard.test(output)) return "unsure";
+  if (/Invalid job array specification/.test(output)) return "smaller";
   if (passing.some((words) => words.test(output))) return "later";
   return rejections.some((words) => words.test(output)) ? "refused" : "unsure";
 };
@@ -76,7 +89,7 @@ const endings: Readonly<Record<string, string | undefined>> = {
   BOOT_FAIL: deaths.node,
   CANCELLED: deaths.cancelled,
   DEADLINE: "it could not finish before its deadline",
-  PREEMPTED: "it was preempted",
+  PREEMPTED: deaths.preempted,
 };
 
 /** `detail` is a reason from squeue, or CODE:SIGNAL from sacct. Slurm reports a failed launch as signal 53. */
@@ -91,7 +104,7 @@ function stateOf(state: string, end: string, detail: string, now: number): JobSt
   const word = state.split(" ")[0] ?? "";
   if (word in endings) {
     const killed = word === "FAILED" ? whyFailed(detail) : endings[word];
-    return { phase: "ended", killed, ago: now - Number(end) || undefined };
+    return endingFor(killed, now - Number(end) || undefined);
   }
   if (word === "RUNNING") return { phase: "running" };
   if (word === "PENDING") return { phase: "queued", reason: detail === "None" ? undefined : detail };
@@ -101,9 +114,14 @@ function stateOf(state: string, end: string, detail: string, now: number): JobSt
 /** Follows every field of a listing. Slurm prints comments and paths unescaped, so `|` or a newline would not do. */
 const separator = "<|>";
 
+const wholeJob = (id: string): string => String(Number.parseInt(id, 10));
+
 /** A job, or one part of an array or of a heterogeneous job. */
 interface Row {
+  /** The whole job's. */
   readonly id: string;
+  /** Such as `12_3`, for an element. */
+  readonly fullId: string;
   readonly state: JobState;
   /** The fields that can hold a token: from squeue the comment and the script, from sacct the submit command. */
   readonly marks: readonly string[];
@@ -122,7 +140,8 @@ function parseListing({ status, stdout }: Output): readonly Row[] | null {
   const table = rows.map((row) => row.split(separator));
   if (!table.every(([id = "", state = ""]) => /^\d/.test(id) && /^[A-Z_]+( by \d+)?$/.test(state))) return null;
   return table.map(([id = "", state = "", end = "", detail = "", ...marks]) => ({
-    id: String(Number.parseInt(id, 10)),
+    id: wholeJob(id),
+    fullId: id,
     state: stateOf(state, end, detail, now),
     marks,
   }));
@@ -154,9 +173,7 @@ function stateOfForgotten(records: readonly Row[], token: string | undefined): J
 function groupById(rows: readonly Row[]): ReadonlyMap<string, readonly Row[]> {
   const groups = new Map<string, Row[]>();
   for (const row of rows) {
-    const group = groups.get(row.id) ?? [];
-    group.push(row);
-    groups.set(row.id, group);
+    for (const id of new Set([row.id, row.fullId])) groups.get(id)?.push(row) ?? groups.set(id, [row]);
   }
   return groups;
 }
@@ -174,7 +191,7 @@ const mostSingly = 10;
 /** `stateDir` is the directory on the host in which the engine writes its own job scripts. */
 export function slurm(ask: Ask, stateDir: string): Dialect {
   const query = (script: string) => ask(`${clientSetup}; ${script}`);
-  const squeue = sh`squeue --all --states=all --format=${squeueFormat}`;
+  const squeue = sh`squeue --all --array --states=all --format=${squeueFormat}`;
   const sacct = sh`sacct --allusers -X --parsable --delimiter=${separator} --format=JobID,State,End,ExitCode,SubmitLine`;
   /** Whether a job's comment was replaced: it runs a script that only the engine submits, yet shows no token at all. */
   const lostItsToken = ({ marks: [comment = "", script = ""] }: Row): boolean =>
@@ -208,13 +225,18 @@ export function slurm(ask: Ask, stateDir: string): Dialect {
     submitCommand,
     idIn,
     refusal,
-    idPattern: /^[1-9]\d{0,8}$/,
+    idPattern: /^[1-9]\d{0,8}(_\d{1,7})?$/,
+    arrays: {
+      largest: largestArray(ask, "scontrol show config", /\b(?:MaxArraySize|max_array_tasks) *= *(\d+)/g),
+      indexVariable: "SLURM_ARRAY_TASK_ID",
+      elementId: (id, index) => `${id}_${index}`,
+    },
     list: (ids) =>
       Effect.gen(function* () {
-        const rows = yield* lightListing(ids);
+        const rows = yield* lightListing([...new Set(ids.map(wholeJob))]);
         if (typeof rows === "string") return (): JobState => ({ phase: "unknown", reason: rows });
         const listed = groupById(rows);
-        const forgotten = ids.filter((id) => !listed.has(id)).join(",");
+        const forgotten = [...new Set(ids.filter((id) => !listed.has(id)).map(wholeJob))].join(",");
         const records = forgotten ? parseListing(yield* query(`${sacct} ${sh`--jobs=${forgotten}`}`)) : null;
         const accounts = groupById(records ?? []);
         return (id: string, token?: string): JobState => {

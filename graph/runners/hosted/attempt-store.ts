@@ -6,11 +6,13 @@
 //     work/KEY/N.STEP.log   a step's output
 //     work/KEY/N.end        the attempt with its verdict
 //     open/TARGET/KEY.N     lists it among those that may be at work
+//     batches/ID/           a submission for several attempts
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import type { HostError } from "../../model/errors.ts";
 import { sha256 } from "../../model/json.ts";
+import { memo } from "../../model/memo.ts";
 import { parseRecord, type ResultRecord, recordPath } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
 import { processTag } from "../../services/fs.ts";
@@ -22,10 +24,11 @@ import {
   isSubmission,
   parseAttempt,
   type StoredAttempt,
-  submitSeconds,
+  submitLimit,
   tokenOf,
   type Verdict,
 } from "./attempt.ts";
+import { type BatchPlace, batchDir, batchIn, isPackIdle, readBatch } from "./batch.ts";
 import { namelessOpenAttempts, releasedHome } from "./released.ts";
 import { call, probe, requestStop, shell } from "./runtime.ts";
 
@@ -35,7 +38,24 @@ export interface Subscriber {
   readonly pipeline: string | undefined;
 }
 
+/** One call of the submit command for an attempt. */
+export interface StoredSubmission {
+  /** The directory of the step that made it. */
+  readonly step: string;
+  readonly token: string;
+  readonly batch?: BatchPlace | undefined;
+}
+
+/** The job that runs an attempt. */
+export interface AttemptJob extends QueuedJob {
+  /** All the attempts that it runs, if there are several. */
+  readonly pack?: readonly string[] | undefined;
+}
+
 export class AttemptStore {
+  readonly #batches = new Map<string, Effect.Effect<ReadonlyMap<string, BatchPlace>, HostError>>();
+  /** The packs' jobs that this command has cancelled. */
+  readonly #cancelled = new Set<string>();
   /** Open attempts by their entry under `open`. They never change. */
   readonly #open = new Map<string, StoredAttempt>();
   #records: Effect.Effect<readonly ResultRecord[], HostError> | undefined;
@@ -254,51 +274,109 @@ export class AttemptStore {
     );
   }
 
-  /** An attempt's job, null if it has none, and undefined if the scheduler would have to say and does not. */
-  jobOf(attempt: StoredAttempt): Effect.Effect<QueuedJob | null | undefined, HostError> {
-    return Effect.gen(this, function* () {
-      if (attempt.adopted) return attempt.adopted.job === null ? null : { id: attempt.adopted.job };
-      const count = yield* this.submissions(attempt);
-      if (count === 0) return null;
-      const { scheduler } = this.host;
-      const read = (file: string) => this.host.read(`${this.homeOf(attempt)}/submit.${count}/${file}`);
-      const [log, known, script] = yield* Effect.forEach(["log", "id", "script"], read, together);
-      const [reply, token] = [log ?? "", tokenOf(attempt, count)];
-      const id =
-        known ?? scheduler.idIn(reply) ?? (scheduler.refusal(reply) === "unsure" ? yield* scheduler.find(token) : null);
-      // A program that submits for a task kind passes no token on.
-      return typeof id === "string" ? { id, token: script?.includes(token) ? token : undefined } : id;
+  /** The open attempts of this pipeline that have called the submit command, each with a name for its latest call. */
+  submitted(): Effect.Effect<readonly { attempt: StoredAttempt; submission: string }[], HostError> {
+    const listing = `${sh`cd ${this.state}`} 2>/dev/null || exit 0; for entry in open/*/*; do
+      name=\${entry##*/} && set -- "work/\${name%.*}/\${name##*.}"/submit.*/owner && [ -e "$1" ] && echo "$name $#"
+    done; true`;
+    return Effect.map(Effect.all([shell(this.host, listing), this.openAttempts()], together), ([text, open]) => {
+      const counts = new Map(text.split("\n").map((line) => line.split(" ") as [string, string]));
+      return open.flatMap((attempt) => {
+        const count = counts.get(`${attempt.key}.${attempt.number}`);
+        return this.isOurs(attempt) && (count || attempt.released)
+          ? { attempt, submission: `${attempt.id} ${count}` }
+          : [];
+      });
     });
   }
 
-  /** Whether any script or job of an attempt may still be at work. */
-  isLive(attempt: StoredAttempt): Effect.Effect<boolean, HostError> {
-    return Effect.gen(this, function* () {
-      const probing = (step: string) => probe(this.host, `${this.homeOf(attempt)}/${step}`);
-      const states = yield* Effect.forEach(yield* this.steps(attempt), probing, together);
-      if (states.some(({ is }) => is === "running")) return true;
-      const job = yield* this.jobOf(attempt);
-      return (
-        job !== null && (job === undefined || (yield* this.host.scheduler.state(job.id, job.token)).phase !== "ended")
+  /** An attempt's submission with this number, or null if no step has made one. */
+  submission(attempt: StoredAttempt, number: number): Effect.Effect<StoredSubmission | null, HostError> {
+    const own = `${this.homeOf(attempt)}/submit.${number}`;
+    return Effect.flatMap(this.host.read(`${own}/owner`), (owner) => {
+      const id = batchIn(owner);
+      if (!id) return Effect.succeed(owner === null ? null : { step: own, token: tokenOf(attempt, number) });
+      const step = batchDir(this.state, id);
+      const places = memo(this.#batches, id, () => Effect.runSync(Effect.cached(readBatch(this.host, step))));
+      return Effect.map(
+        Effect.tapError(places, () => Effect.sync(() => this.#batches.delete(id))),
+        (all): StoredSubmission => ({
+          step,
+          token: tokenOf({ id }, 1),
+          batch: all.get(`${attempt.key}/${attempt.number}`),
+        }),
       );
     });
   }
 
-  /** Asks an attempt's scripts and job to end. A submission is left to finish, or its job would be unknown. */
+  #lastSubmission(attempt: StoredAttempt): Effect.Effect<StoredSubmission | null, HostError> {
+    return Effect.flatMap(this.submissions(attempt), (count) =>
+      count === 0 ? Effect.succeed(null) : this.submission(attempt, count),
+    );
+  }
+
+  /** An attempt's own part of the job that a submission got. */
+  jobIn({ token, batch }: StoredSubmission, id: string): AttemptJob {
+    const element = batch?.index === undefined ? id : this.host.scheduler.arrays?.elementId(id, batch.index);
+    return { id: element ?? id, token, pack: batch?.pack };
+  }
+
+  /** An attempt's job, null if it has none, and undefined if the scheduler would have to say and does not. */
+  jobOf(attempt: StoredAttempt): Effect.Effect<AttemptJob | null | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      if (attempt.adopted) return attempt.adopted.job === null ? null : { id: attempt.adopted.job };
+      const submission = yield* this.#lastSubmission(attempt);
+      if (!submission) return null;
+      const { step, token, batch } = submission;
+      const { scheduler } = this.host;
+      const read = (file: string) => this.host.read(`${step}/${file}`);
+      const [log, known, script] = yield* Effect.forEach(["log", "id", ...(batch ? [] : ["script"])], read, together);
+      const reply = log ?? "";
+      const id =
+        known ?? scheduler.idIn(reply) ?? (scheduler.refusal(reply) === "unsure" ? yield* scheduler.find(token) : null);
+      if (typeof id !== "string") return id;
+      // A program that submits for a task kind passes no token on.
+      return batch || script?.includes(token) ? this.jobIn(submission, id) : { id };
+    });
+  }
+
+  /** Whether any script or job of an attempt may still be at work. A pack's job counts until the attempt's turn in it is over. */
+  isLive(attempt: StoredAttempt): Effect.Effect<boolean, HostError> {
+    return Effect.gen(this, function* () {
+      const { host } = this;
+      const home = this.homeOf(attempt);
+      const [steps, last] = yield* Effect.all([this.steps(attempt), this.#lastSubmission(attempt)], together);
+      const dirs = [...steps.filter((step) => !isSubmission(step)).map((step) => `${home}/${step}`), last?.step ?? []];
+      const states = yield* Effect.forEach(dirs.flat(), (dir) => probe(host, dir), together);
+      if (states.some(({ is }) => is === "running")) return true;
+      if (last?.batch?.pack && (steps.includes("run") || (yield* host.stat(`${home}/run/stop`)))) return false;
+      const job = yield* this.jobOf(attempt);
+      return job !== null && (job === undefined || (yield* host.scheduler.state(job.id, job.token)).phase !== "ended");
+    });
+  }
+
+  /** Asks an attempt's scripts and job to end. A pack's job goes on for as long as another of its attempts needs it. */
   stop(attempt: StoredAttempt, reason: string): Effect.Effect<void, HostError> {
     return Effect.gen(this, function* () {
       const { host } = this;
+      const home = this.homeOf(attempt);
       // A submission is left to name its job, unless it has taken so long that it must be waiting for something.
       const mayStop = (step: string) =>
         isSubmission(step)
           ? Effect.map(
-              call(host, sh`age_of ${this.homeOf(attempt)}/${step}/owner || echo 0`),
-              (age) => Number(age) > submitSeconds,
+              call(host, sh`age_of ${home}/${step}/owner || echo 0`),
+              (age) => Number(age) > submitLimit.seconds,
             )
           : Effect.succeed(true);
       const steps = yield* Effect.filter(yield* this.steps(attempt), mayStop);
-      yield* Effect.forEach(steps, (step) => requestStop(host, `${this.homeOf(attempt)}/${step}`, reason), together);
+      yield* Effect.forEach(steps, (step) => requestStop(host, `${home}/${step}`, reason), together);
       const job = attempt.adopted ? null : yield* this.jobOf(attempt);
+      if (job?.pack) {
+        yield* shell(host, sh`mkdir -p ${home}/run`);
+        yield* requestStop(host, `${home}/run`, reason);
+        if ((yield* host.exec(isPackIdle(this.state, job.pack))).status !== 0 || this.#cancelled.has(job.id)) return;
+        this.#cancelled.add(job.id);
+      }
       const phase = job && (yield* host.scheduler.state(job.id, job.token)).phase;
       // While the scheduler does not answer, nothing shows that the id is still that of our job.
       if (job && (phase === "queued" || phase === "running")) yield* host.scheduler.cancel(job.id);

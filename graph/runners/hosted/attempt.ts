@@ -65,7 +65,8 @@ export function parseAttempt(text: string | null): AttemptState {
   return stateOfAttempt(attempt, verdict);
 }
 
-export const tokenOf = ({ id }: StoredAttempt, submission: number): string => `omega-pipeline-${id}-${submission}`;
+export const tokenOf = ({ id }: { readonly id: string }, submission: number): string =>
+  `omega-pipeline-${id}-${submission}`;
 
 /** The step that moves earlier outputs away. It is the engine's, and none of the target's own work. */
 export const clearingStep: string = "clear-outputs";
@@ -78,5 +79,8 @@ export function redone({ after }: ResolvedTarget, then: Readonly<Record<string, 
   return other && `it ran after another attempt at ${other.label}`;
 }
 
-/** Seconds within which a scheduler's submit command answers, if it answers at all. */
-export const submitSeconds = 60;
+/**
+ * A submit command that hangs is ended, and its job looked for by its token. A task kind's submitter has no limit, since
+ * it may first fetch the job's input, or wait for room in the queue.
+ */
+export const submitLimit = { seconds: 60, reason: "the submit command did not answer" } as const;

@@ -68,7 +68,8 @@ export const commitHosted = (
     };
     const stamp = stampText({ attempt: attempt.id, pipeline: attempt.pipeline }, true);
     const stamping = attempt.dir && !attempt.adopted ? sh`replace ${dir}/${stampName} ${stamp} || exit` : "";
-    const forgetting = (job && !attempt.adopted && host.scheduler.forget?.(job)) || "";
+    const isOwnJob = job && !attempt.adopted && (target.job?.pack ?? 1) === 1;
+    const forgetting = (isOwnJob && host.scheduler.forget?.(job)) || "";
     // A command that slept through the end of the attempt has judged files that may be a later one's.
     if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, forgetting)))
       return yield* new Restart();
@@ -101,7 +102,8 @@ export const failHosted = (
     standing.set({});
     if (verdict?.cancelled) return yield* new Failed({ reason: verdict.failure });
     const isWitnessed = !hosted.whereabouts.attached || hosted.hasSeenLive;
-    if (isWitnessed || !cutShort || (target.job && !command.gates.has("submit"))) return { isWitnessed };
+    if (!(failure.isBlameless || (cutShort && !isWitnessed)) || (target.job && !command.gates.has("submit")))
+      return { isWitnessed };
     hosted.note(`${reason}; doing it again`);
     return yield* new Restart();
   });

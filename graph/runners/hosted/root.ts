@@ -14,7 +14,9 @@ import { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
 import type { StoredAttempt } from "./attempt.ts";
 import type { AttemptStore } from "./attempt-store.ts";
+import { JobLimit } from "./job-limit.ts";
 import { LockQueue } from "./lock-queue.ts";
+import { ScriptEnds } from "./script-ends.ts";
 import { Ticker } from "./ticker.ts";
 
 /** Milliseconds for which what was seen on connecting may stand for the present. */
@@ -25,6 +27,10 @@ export class HostedRoot {
   readonly jobTicks: Ticker;
   /** Counts the jobs seen to end. */
   readonly jobsEnded: Signal<number> = new Signal(0);
+  readonly scriptEnds: ScriptEnds;
+  readonly jobLimit: JobLimit;
+  /** This command has followed a job that is part of a batch. */
+  hasBatches: boolean = false;
   readonly lockQueue: LockQueue;
   /** The `-j` slots, which go on counting a step when the command no longer waits for it. */
   readonly slots: Slots;
@@ -47,6 +53,8 @@ export class HostedRoot {
     this.slots = new Slots(jobs);
     this.lockQueue = new LockQueue(connectedAt);
     this.jobTicks = new Ticker({ ...store.host.scheduler.pace, share: 0.5 });
+    this.scriptEnds = new ScriptEnds(store.host, this.jobTicks);
+    this.jobLimit = new JobLimit(store, this.jobTicks);
     const current = latest.filter(({ format }) => format === 2);
     const isWhole = (record: ResultRecord) => Effect.map(this.damageTo(record), (damage) => !damage);
     const surveying = Effect.orElseSucceed(Effect.filter(current, isWhole, together), () => []);

@@ -2,7 +2,7 @@
 
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import type { Scope as EffectScope } from "effect/Scope";
+import { addFinalizer, type Scope as EffectScope } from "effect/Scope";
 import type { Decision } from "../../model/decide.ts";
 import { Failed, Restart, type Stop } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
@@ -17,6 +17,8 @@ import type { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
 import { type ResolvedTarget, runsDetached, type Standing, type TargetKey } from "../../services/target.ts";
 import type { Workspace } from "../local/workspace.ts";
+import { sweepBatches } from "./batch.ts";
+import { batcherOn } from "./batcher.ts";
 import { abandon, beginHosted } from "./begin.ts";
 import { claimDir } from "./directory.ts";
 import { commitHosted, failHosted } from "./end.ts";
@@ -48,6 +50,7 @@ class HostedRunner implements Runner {
     this.cwd = hosted.cwd;
     this.files = hosted.root.files;
     this.path = hosted.host.env.PATH ?? "";
+    batcherOn(hosted.root).expect(hosted);
   }
 
   get whereabouts(): Whereabouts {
@@ -215,7 +218,7 @@ export class HostedRunners {
   ) {}
 
   #root(name: string | undefined): Effect.Effect<HostedRoot, Stop> {
-    const { workspace } = this;
+    const { workspace, commandScope } = this;
     const { command } = workspace;
     const entry = memo(this.#roots, name, (): { turn: Slots; root?: HostedRoot } => ({ turn: new Slots(1) }));
     const connecting = Effect.gen(function* () {
@@ -238,8 +241,14 @@ export class HostedRunners {
         yield* Clock.currentTimeMillis,
         records,
       );
-      workspace.pools.push(entry.root.slots);
-      return entry.root;
+      const { root } = entry;
+      workspace.pools.push(root.slots);
+      const sweeping = Effect.ignore(Effect.timeout(Effect.interruptible(host.exec(sweepBatches(store.state))), 5000));
+      yield* addFinalizer(
+        commandScope,
+        Effect.when(sweeping, () => root.hasBatches),
+      );
+      return root;
     });
     return entry.root ? Effect.succeed(entry.root) : entry.turn.with(connecting);
   }

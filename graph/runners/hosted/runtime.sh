@@ -124,17 +124,42 @@ run_in_job() {
   export job_process=$$
   launch "$@" job_process
   supervisor=$!
+  [ "${is_late-}" != 1 ] || : >"$1/late"
   for signal in TERM USR1 USR2 URG XCPU INT; do
     # shellcheck disable=SC2064
     trap "pass_on $signal" $signal
   done
   while kill -0 $supervisor && [ ! -e "$1/exit" ]; do wait $supervisor; done 2>/dev/null
+  trap 'signalled=1' TERM USR1 USR2 URG XCPU INT
   read -r status <"$1/exit"
   return "$status"
 }
 
+# Runs the functions member_0 to member_N of a pack, given their count and how many may run at once. After a signal from
+# the scheduler it starts no more. `late` marks a step that had less than the job's whole time.
+run_pack() {
+  local count=$1 lanes=$(($2 > 1 ? $2 : 1)) lane next signal signalled='' runners=()
+  for ((lane = 0; lane < lanes && lane < count; lane++)); do
+    for ((next = lane; next < count; next += lanes)); do
+      is_late=$((next >= lanes)) && "member_$next"
+      [ -z "$signalled" ] || break
+    done &
+    runners+=($!)
+  done
+  for signal in TERM USR1 USR2 URG XCPU; do
+    # shellcheck disable=SC2064
+    trap "kill -$signal ${runners[*]} 2>/dev/null" $signal
+  done
+  for lane in "${runners[@]}"; do
+    while kill -0 "$lane"; do wait "$lane"; done 2>/dev/null
+  done
+  return 0
+}
+
 pass_on() {
   local pid
+  signalled=1
+  [ -e "$step/exit" ] || : >"$step/signalled"
   if { read -r pid <"$step/pid"; } 2>/dev/null; then kill -"$1" "$pid"; elif [ "$1" = TERM ]; then exit 143; fi
 }
 
@@ -209,7 +234,7 @@ supervise() {
   create_once "$step/owner" "$HOSTNAME $$ $born $who" || exit 0
   exec </dev/null >/dev/null 2>&1
   [ ! -e "$attempt.end" ] || finish 143
-  trap : TERM USR1 USR2 XCPU
+  trap ': >"$step/signalled"' TERM USR1 USR2 XCPU
   keep_watch &
   export -n job_process
   for other in ${behind[@]+"${behind[@]}"}; do

@@ -43,7 +43,7 @@ function afterRequeue(
     [ ! -e "$left" ] || [ "\${left##*/}" = ${stampName} ] || mv "$left" "$(mktemp -d "$aside/XXXXXX")" || exit
   done
   ${sh`mkdir -p ${[cwd, ...parentsOf(cwd, target.outputs)]}`}
-  ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" "$step/steady" ${env?.VALUE ?? []}`}
+  ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" "$step/steady" "$step/signalled" "$step/late" ${env?.VALUE ?? []}`}
 fi`;
 }
 
@@ -54,26 +54,28 @@ export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, 
     const { command, target, store, host } = hosted;
     const { jobPrelude, jobVariables, isArray } = command.hosts.batchSystems;
     if (isArray(target.job?.options ?? [])) {
-      const message = "a job array would run the script once and call it done. Use for: to get a job per item.";
+      const message =
+        "a job array would run the script once and call it done. Use for: instead, whose instances go in as one array.";
       return yield* new Mistake({ message, at: ["targets", target.name, "job"] });
     }
     const home = store.homeOf(attempt);
-    const settings = settingsOf(open, "run", step, sh`echo $$ 2>/dev/null >${home}/run/pid; `);
     const log = store.stepLog(attempt, "run");
     hosted.at({ log });
     // A scheduler names the job after this file.
     const script = `${home}/${target.label.replace(/[^\w.-]+/g, "_").slice(0, 60)}.${attempt.pipeline}.sh`;
     const variables = [...inheritedVariables, ...Object.keys(passedOf(target)), jobVariables].join(" ");
-    const lines = [
-      runtime,
-      jobPrelude,
-      sh`step=${home}/run`,
-      afterRequeue(open, settings),
-      `${sh`run_in_job "$step" ${programFor(open, "run", settings)}`} ${variables}`,
-    ];
-    if ((yield* store.submissions(attempt)) === 0 || !(yield* host.stat(script)))
-      yield* host.write(script, `#!/bin/bash\n${lines.join("\n")}\n`);
-    const { id, killed } = yield* runJob(open, { script, log: `${home}/job.log` });
+    const body = () => {
+      const settings = settingsOf(open, "run", step, sh`echo $$ 2>/dev/null >${home}/run/pid; `);
+      const running = `${sh`run_in_job "$step" ${programFor(open, "run", settings)}`} ${variables}`;
+      return [sh`step=${home}/run`, afterRequeue(open, settings), running].join("\n");
+    };
+    const write = Effect.suspend(() => host.write(script, `#!/bin/bash\n${runtime}\n${jobPrelude}\n${body()}\n`));
+    const job = { script, log: `${home}/job.log`, check: write, runs: { step: `${home}/run`, body } };
+    const { id, killed, isInterrupted } = yield* runJob(open, job);
+    if (isInterrupted && (yield* host.stat(`${home}/run/late`))) {
+      const reason = `job ${id}, which ran other instances first, was ended: ${killed}`;
+      return yield* new Failed({ reason, log, cutShort: true, isBlameless: true });
+    }
     const cutShort = (reason: string) =>
       Effect.flatMap(
         tailOn(host, log),

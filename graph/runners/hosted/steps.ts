@@ -78,6 +78,7 @@ export const startStep = (
 /** Whether a step has ended is a cheap question. Whether it is still alive is asked only this often, in milliseconds. */
 const probeInterval = 1000;
 
+/** Waits for the end of the step with this name, or in this directory. */
 export const awaitStep = (
   open: OpenAttempt,
   name: string,
@@ -88,7 +89,7 @@ export const awaitStep = (
   Effect.gen(function* () {
     const { hosted } = open;
     const { host, root } = hosted;
-    for (const step = stepDir(open, name); ; ) {
+    for (const step = name.startsWith("/") ? name : stepDir(open, name); ; ) {
       const state = yield* probe(host, step);
       if (state.is !== "running") return state;
       hosted.at({ detached: true });

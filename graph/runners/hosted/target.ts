@@ -67,6 +67,20 @@ export class HostedTarget {
     return this.#hasSeenLive;
   }
 
+  /** Whether its job may go in together with those of the target's other instances. */
+  get isBatched(): boolean {
+    const { definition, job, after } = this.target;
+    if (!job || definition.run === undefined || definition.for === undefined || after.length > 0 || job.chain)
+      return false;
+    return this.command.gates.has("submit") && (this.host.scheduler.arrays !== undefined || (job.pack ?? 1) > 1);
+  }
+
+  /** Its host's `max-jobs`. */
+  get mostJobs(): number | undefined {
+    const { on } = this.target;
+    return on === undefined ? undefined : this.command.pipeline.hosts?.[on]?.["max-jobs"];
+  }
+
   /** Notes where the work has got to. */
   at(change: Whereabouts): void {
     this.#whereabouts = { ...this.#whereabouts, ...change };
@@ -129,7 +143,9 @@ export class HostedTarget {
   takeTurn(slots: Slots, count: number, reason: string, isRunning = false): Effect.Effect<void, Stop> {
     return Effect.suspend(() => {
       this.#ticket ??= slots.ask(count, isRunning);
-      return this.#ticket.isGranted() ? Effect.void : this.wait("turn", reason, this.#ticket.granted);
+      // A batch waits for its instances, which then need no deputy to submit them.
+      const kind = this.isBatched ? "moment" : "turn";
+      return this.#ticket.isGranted() ? Effect.void : this.wait(kind, reason, this.#ticket.granted);
     });
   }
 

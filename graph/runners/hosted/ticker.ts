@@ -50,6 +50,11 @@ export class Ticker {
     },
   );
 
+  /** Wakes those who wait, ahead of the next tick. */
+  tickNow(): void {
+    this.#ticks.set(this.#ticks.value + 1);
+  }
+
   /** Something has just happened, so more may follow soon. */
   hurry(): void {
     this.#since = undefined;

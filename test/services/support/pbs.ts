@@ -14,8 +14,10 @@ export function startPbs({ history = true, maxQueued }: { history?: boolean; max
     renameSync(join(home, `${path}.new`), join(home, path));
   };
   /** Changes a setting of fixtures/pbs/server.sh; null removes it. */
-  const set = (name: "no-history" | "max-queued" | "stopped" | "rejection" | "connect-time", text: string | null) =>
-    text === null ? rmSync(join(home, name), { force: true }) : replace(name, text);
+  const set = (
+    name: "no-history" | "max-queued" | "stopped" | "rejection" | "largest" | "connect-time",
+    text: string | null,
+  ) => (text === null ? rmSync(join(home, name), { force: true }) : replace(name, text));
   replace("pbs.conf", `PBS_HOME=${quote(home)}`);
   if (!history) set("no-history", "");
   if (maxQueued !== undefined) set("max-queued", String(maxQueued));
@@ -35,7 +37,7 @@ export function startPbs({ history = true, maxQueued }: { history?: boolean; max
   };
   const unfinished = () =>
     (existsSync(join(home, "jobs")) ? readdirSync(join(home, "jobs")) : []).filter(
-      (id) => (attribute(id, "state") ?? "F") !== "F",
+      (id) => (attribute(id, "state") ?? "F") !== "F" && !attribute(id, "last"),
     );
   /** Has the server delete, requeue or give up a job, or end it with a negative exit status. */
   const order = (id: string, what: "delete" | "requeue" | "give-up" | number) =>
