@@ -13,8 +13,8 @@ export interface SourceRecord {
   readonly describe: string | null;
   /** The tree had uncommitted changes. */
   readonly dirty: boolean;
-  /** The build started in an empty directory, so its log has every warning. */
-  readonly cleanBuild: boolean;
+  /** The build started in an empty directory, so its log has every warning. Null if the record does not say. */
+  readonly cleanBuild: boolean | null;
 }
 
 export interface CMakeCache {
@@ -31,13 +31,13 @@ export interface CMakeCache {
 /** Reads `omega_source.txt`. A field that is missing or empty is null. */
 export function parseSourceRecord(text: string): SourceRecord {
   const field = fields(text, /^(\w+):(.*)/);
-  const [hash, describe] = [field("hash"), field("describe")];
+  const [hash, describe, clean] = [field("hash"), field("describe"), field("clean_build")];
   return {
     source: field("source"),
     hash,
     describe,
     dirty: [hash, describe].some((name) => name?.endsWith("-dirty")),
-    cleanBuild: field("clean_build") === "true",
+    cleanBuild: clean === null ? null : clean === "true",
   };
 }
 

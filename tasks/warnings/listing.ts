@@ -56,6 +56,8 @@ function twinOf(before: Build, after: Build): string | undefined {
 
 async function* fresh(log: LocalLog, baseline: LocalLog, note: (text: string) => void): AsyncGenerator<Warning[]> {
   const [before, after] = [await baseline.whole(), await log.whole()];
+  if (baseline.isIncremental) note(`${baseline.path} is not of a clean build, so old warnings may be listed as new.`);
+  if (log.isIncremental) note(`${log.path} is not of a clean build, so new warnings may be missing.`);
   const twin = twinOf(before, after);
   if (twin) {
     note(`${baseline.path} has warnings in ${twin}. If it was built from another tree, add --against-tree DIR.`);

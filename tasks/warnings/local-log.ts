@@ -14,6 +14,8 @@ export class BadRequest extends Error {}
 /** A log on this computer, with what the build files beside it say. */
 export class LocalLog {
   readonly directories: Directories;
+  /** Its record says that the build reused earlier objects, whose warnings the log lacks. */
+  readonly isIncremental: boolean;
   private readonly parser = new WarningParser();
 
   /** Unless `tree` is given, the log may be of the tree recorded beside it or of one of `otherTrees`. */
@@ -22,7 +24,8 @@ export class LocalLog {
     tree: string | undefined,
     otherTrees: readonly string[] = [],
   ) {
-    const { source } = parseSourceRecord(readBeside(path, SOURCE_RECORD));
+    const { source, cleanBuild } = parseSourceRecord(readBeside(path, SOURCE_RECORD));
+    this.isIncremental = cleanBuild === false;
     const cache = parseCMakeCache(readBeside(path, CMAKE_CACHE));
     const trees = tree ? [resolve(tree)] : [...(source ? [source] : []), ...otherTrees];
     this.directories = {

@@ -8,7 +8,7 @@ test("a source record's log cannot set its fields", () => {
     hash: "abc",
     describe: "v1-dirty",
     dirty: true,
-    cleanBuild: false,
+    cleanBuild: null,
   });
 });
 

@@ -39,6 +39,18 @@ test("--against lists what is absent or on more lines, and takes trees from the 
   });
 });
 
+test("--against says which log is of an incremental build", async () => {
+  const record = (clean: boolean) => `source: /t\nclean_build: ${clean}\n`;
+  const cwd = scratch({
+    "a/omega_source.txt": record(false),
+    "a/log": "",
+    "b/omega_source.txt": record(true),
+    "b/log": "",
+  });
+  expect((await warnings(cwd, "b/log", "--against", "a/log")).stderr).toMatch(/^.*a\/log .*listed as new\.\n$/);
+  expect((await warnings(cwd, "a/log", "--against", "b/log")).stderr).toMatch(/^.*a\/log .*may be missing\.\n$/);
+});
+
 test("suggests --against-tree when the other log seems to be of another tree", async () => {
   const cwd = scratch({ old: unused("/one/a.h"), new: unused("/two/a.h", 4) });
   const args = ["--json", "--tree", "/two", "new", "--against", "old"];
