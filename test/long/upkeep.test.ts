@@ -154,3 +154,15 @@ test("once the pull requests close, their runs go, and their trees through git",
   const again = await world.make(["baseline-build", "worktree", "--pr", "1"]);
   expect(again.states).toMatchObject({ "baseline-build:chrysalis/intel": "cached", "worktree:chrysalis": "built" });
 });
+
+test("clean removes a row's deployment, and no copy that is only named like one", async () => {
+  const [ours, ...copies] = [
+    "polaris/ffffffffffff-chrysalis_intel",
+    "polaris/ffffffffffff-my_copy",
+    "omega/ffffffffffff-chrysalis_intel",
+  ];
+  writeFiles(work(), Object.fromEntries([ours, ...copies].map((dir) => [`${dir}/x`, ""])));
+  const { status, text } = await clean();
+  expect(status, text).toBe(0);
+  expect([ours, ...copies].filter((dir) => existsSync(work(dir)))).toEqual(copies);
+});

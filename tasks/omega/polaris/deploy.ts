@@ -17,7 +17,7 @@ export interface UsableCheckout {
 }
 
 /** Each row has a tree of its own, since a deployment rewrites the one environment in its tree. */
-const treeSuffix = ({ machine, compiler }: Row): string => `-${machine}_${compiler}`;
+export const treeSuffix = ({ machine, compiler }: Row): string => `-${machine}_${compiler}`;
 
 /** The checkout of our own that was last deployed for a row, if it can still serve. */
 export const latestDeployed = (host: Host, row: Row): Effect.Effect<Polaris | null, HostError> =>

@@ -43,17 +43,25 @@ const treeAt = (host: Host, path: string, isBusy: boolean): Effect.Effect<Candid
     },
   );
 
-/** Omega's or Polaris's worktrees, which are named by their commits and, for Polaris, their rows, and the marks that have outlived theirs. */
-export const treesIn = (host: Host, dir: string, names: readonly string[]): Effect.Effect<Candidate[], HostError> => {
+/**
+ * The worktrees in a directory, and the marks that have outlived theirs. A worktree is named by its commit, which one of
+ * `rowSuffixes` may follow. Any other name may be the user's own copy.
+ */
+export const treesIn = (
+  host: Host,
+  dir: string,
+  names: readonly string[],
+  rowSuffixes: readonly string[] = [],
+): Effect.Effect<Candidate[], HostError> => {
   const present = new Set(names);
   const busy = new Set(names.filter((name) => /\.(lock|begun)$/.test(name)).map((name) => name.split(".")[0]));
   const judge = (name: string): Effect.Effect<Candidate[], HostError> => {
     const path = `${dir}/${name}`;
-    const [, tree, suffix] =
-      /^([0-9a-f]{12}(?:-[\w-]+_[\w-]+)?)(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
+    const [, tree, row, suffix] =
+      /^([0-9a-f]{12}(-[^.]+)?)(\.all-submodules|\.lock|(?:\..+)?\.(?:ready|begun))?$/.exec(name) ?? [];
     if (name === "polaris.git")
       return Effect.succeed([{ path, kind: "clone", why: "", keep: "the worktrees belong to it" }]);
-    if (!tree) return Effect.succeed([unrecognised(path)]);
+    if (!tree || (row && !rowSuffixes.includes(row))) return Effect.succeed([unrecognised(path)]);
     if (!suffix) return Effect.map(treeAt(host, path, busy.has(tree)), (candidate) => [candidate]);
     if (present.has(tree) || busy.has(tree)) return Effect.succeed([]);
     return Effect.succeed([{ path, kind: "mark", why: "its worktree is gone", removal: sh`rm -f ${path}` }]);

@@ -15,7 +15,9 @@ import {
   together,
 } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
+import { rowsIn } from "../plan/table-rows.ts";
 import { configured } from "../polaris/checkout.ts";
+import { treeSuffix } from "../polaris/deploy.ts";
 import type { OpenPulls } from "./cited.ts";
 import { withContents } from "./contents.ts";
 import { removingWorktree, treesIn, unrecognised } from "./trees.ts";
@@ -106,7 +108,7 @@ const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: 
       [
         withContents(host, homes, deployedAt),
         treesIn(host, `${root}/omega`, omega),
-        treesIn(host, `${root}/polaris`, polaris),
+        treesIn(host, `${root}/polaris`, polaris, rowsIn(pipeline).map(treeSuffix)),
       ],
       together,
     );
