@@ -29,7 +29,10 @@ interface Present {
 
 const roles = ["OWNER", "MEMBER", "COLLABORATOR"];
 
-/** For each row, each author's latest word on the present commits, or else on any; the newest comes first. */
+/**
+ * For each row, each author's latest word on the present commits, or else on any; the newest comes first. A failure is
+ * not withdrawn by a later comment that has no result.
+ */
 export function postedVerdicts(
   comments: readonly Comment[],
   now: Present,
@@ -52,7 +55,8 @@ export function postedVerdicts(
       const reason = claim.reason ?? headline;
       const stale = isRetargeted || staleness(claim, now.head, now.manifest) !== null;
       const earlier = rows.get(row) ?? [];
-      if (stale && earlier.some((other) => other.author === author && !other.stale)) continue;
+      const standing = earlier.find((other) => other.author === author && !other.stale);
+      if (standing && (stale || (standing.result === "fail" && result === "none"))) continue;
       const shown = { status, result, reason, new_warnings, no_baseline, author, url, stale, trusted, edited, tested };
       rows.set(row, [shown, ...earlier.filter((other) => other.author !== author)]);
     }

@@ -56,6 +56,10 @@ describe("a pull request", () => {
     ["a pass without a baseline", [comment({ no_baseline: "too old" })]],
     ["a pass that was not run", [comment({ status: "not-run" })]],
     ["a member's failure before the requester's pass", [comment(fail, member), comment()]],
+    [
+      "a member's failure that they then called not run",
+      [comment(fail, member), comment({ status: "not-run", result: "none" }, member), comment()],
+    ],
     ["a quoted pass", [comment(fail), comment({}, {}, (marker) => `> ${marker}`)]],
     ["a pass in a code block", [comment(fail), comment({}, {}, (marker) => `\`\`\`\n${marker}\n\`\`\``)]],
     [
