@@ -147,3 +147,19 @@ test("no control runs when develop is the baseline, and diffs names the other ro
   expect([unfinished.status, unknown.status]).toEqual([4, 2]);
   expect(unfinished.stdout).toContain("omega-pipeline make suite:chrysalis/intel --pr 2 --submit");
 });
+
+test("a run that CIME calls failed has no verdict if its job was killed or its disk was full", async () => {
+  const world = await sandbox();
+  world.hook(
+    "aurora",
+    `case "$1 $2" in
+      cime-run*ERS_D*) sed -i.old 's/^PEND/FAIL/' "$2/TestStatus"; kill -9 $PPID ;;
+      cime-run*) echo "write: No space left on device"; exit 1 ;;
+    esac`,
+  );
+  const { targets } = await world.make([`coupled:${row}`, "--pr", "1", "--rows", row, "--push", "--submit"]);
+  expect([ers, ers.replace("ERS", "PEM")].map((name) => targets[`coupled-case:${row}/${name}`])).toMatchObject([
+    { state: "failed", reason: expect.stringContaining("was killed") },
+    { state: "failed", reason: expect.stringContaining("says nothing about the code") },
+  ]);
+});

@@ -5,11 +5,14 @@ import {
   attempting,
   commandLine,
   Failed,
+  type Host,
   type QueueOptions,
   type Scheduler,
+  type Stop,
   type Submitter,
   type TaskKind,
 } from "../../../graph/index.ts";
+import { blamesSite, lastLines, machineFault, tailOf } from "../../builds/logs.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS, type TestStatus } from "../../cime/test-status.ts";
 import { Commit } from "../pins/manifest.ts";
 import { howItEnded, jobUnfinished } from "../polaris/invoke.ts";
@@ -47,6 +50,15 @@ const caseSubmit = (scheduler: Scheduler, loadScript: string, dir: string): Subm
   announcement: "submit_jobs case.test",
 });
 
+/** Fails if the model's log, which CIME names in its last error, shows a fault of the machine. */
+const checkMachine = (host: Host, statusLog: string): Effect.Effect<void, Stop> =>
+  Effect.gen(function* () {
+    const error = (yield* tailOf(host, statusLog, 16_384)).split("ERROR: ").at(-1) ?? "";
+    const log = /^See log file for details: (\/.*)/m.exec(error)?.[1];
+    const detail = log && (yield* lastLines(host, log));
+    if (detail && blamesSite(detail)) return yield* new Failed({ reason: machineFault(host), detail, log });
+  });
+
 export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
   name: "cime.run",
   description: "Runs one CIME test case as a job, if it built.",
@@ -75,12 +87,13 @@ export const run: TaskKind<typeof Args.Type, typeof CaseRun.Type> = {
         const status = (yield* context.host.read(file)) ?? "";
         const parsed = yield* parse(status);
         const overall = overallStatus(parsed, { waitForRun: true }).status;
-        // A pass does not count if the job was killed, since comparisons after the run may be missing from
-        // `TestStatus`.
-        if (overall !== "PEND" && !(job.killed && overall === "PASS")) return verdict(status, parsed, job.id);
+        // A killed job has no verdict. CIME may live to record the kill as a failure, and a pass may lack its comparisons.
+        if (overall !== "PEND" && !job.killed) return verdict(status, parsed, job.id);
         const reason = `${howItEnded(job)} before the test had finished.`;
         return yield* new Failed({ code: jobUnfinished, reason, detail: status, log });
       });
-      return yield* context.patiently(ended);
+      const result = yield* context.patiently(ended);
+      if (result.value.failedIn === "RUN") yield* checkMachine(context.host, log);
+      return result;
     }),
 };
