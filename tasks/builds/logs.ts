@@ -103,5 +103,14 @@ export function percentBuilt(output: string): string | null {
   return percent ? `${percent}%` : null;
 }
 
+/** Whether a build log ends as a whole build does. CMake says 100% while the last files are still to be compiled and linked. */
+export function makeFinished(tail: string): boolean {
+  const last =
+    stripVTControlCharacters(tail)
+      .match(/^\[ *\d+%\].*/gm)
+      ?.at(-1) ?? "";
+  return percentBuilt(tail) === "100%" && !makeTrouble(tail) && !/\] (Building|Linking) /.test(last);
+}
+
 export const buildProgress = (host: Host, log: string): Effect.Effect<string | null, HostError> =>
   Effect.map(tailOf(host, log, 8192), percentBuilt);

@@ -17,6 +17,7 @@ import {
   firstErrors,
   lastLines,
   machineFault,
+  makeFinished,
   makeTrouble,
   percentBuilt,
   tailOf,
@@ -64,7 +65,7 @@ const afterFailure = (context: Surroundings, commit: string, end: StepEnd): Effe
     const tail = yield* tailOf(host, log, 65_536);
     const products = yield* Effect.forEach(buildProducts, (file) => host.stat(`${dir}/${file}`));
     const wasKilled = end.status > 128;
-    if (!wasKilled && products.every(Boolean) && percentBuilt(tail) === "100%" && !makeTrouble(tail)) return null;
+    if (!wasKilled && products.every(Boolean) && makeFinished(tail)) return null;
     const detail = tail && (yield* firstErrors(host, log));
     if (!detail || wasKilled) {
       const reason = "The build stopped without an error of the compiler's. See its log, and make it again.";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseSourceRecord } from "../../../tasks/builds/build-files.ts";
-import { makeTrouble, opensError, percentBuilt } from "../../../tasks/builds/logs.ts";
+import { makeFinished, makeTrouble, opensError, percentBuilt } from "../../../tasks/builds/logs.ts";
 import { sortTasks } from "../../../tasks/omega/polaris/comparison.ts";
 import { parseCTestLog } from "../../../tasks/omega/polaris/ctest-log.ts";
 import { provenanceReasons, recordReasons, resultsReasons } from "../../../tasks/omega/polaris/matching.ts";
@@ -169,4 +169,9 @@ test("norms that Python wrote as bare words are read, and text that has such wor
   expect(parseResults(text)?.tasks).toMatchObject([
     { path: 'a " NaN', baseline_diffs: { t: { l1: "NaN", l2: "-Infinity" } } },
   ]);
+});
+
+test("a build that stops while it links its last program has not finished", () => {
+  const linking = "[ 98%] Built target omega.exe\n[100%] Linking CXX executable testTracers.exe\n";
+  expect([linking, `${linking}[100%] Built target testTracers.exe\n`].map(makeFinished)).toEqual([false, true]);
 });
