@@ -84,10 +84,14 @@ export async function makeCommand(asked: Invocation): Promise<number> {
   const ended = new Map<string, Outcome | undefined>();
   let goals: readonly string[] = [];
   const suggestions: Suggestion[] = [];
-  // A target that was built for the check of remembered parameters is met again, and would repeat itself.
   const notes = new Set<string>();
+  // The targets that `checkRemembered` built are met a second time. Keep their first outcomes, and show a note once.
   const emit = (event: Event) => {
-    if (event.type === "note" && notes.size === notes.add(`${event.target} ${event.text}`).size) return;
+    if (event.type === "note") {
+      const note = `${event.target} ${event.text}`;
+      if (notes.has(note)) return;
+      notes.add(note);
+    }
     if (event.type === "wanted" && !ended.has(event.target)) ended.set(event.target, undefined);
     if (event.type === "ended") {
       const { outcome } = event;

@@ -64,7 +64,7 @@ const fromFile = (
 /** A site that was named must have a report. `post` alone takes those that there are, and fails only if there is none. */
 function withoutReport(id: string, target: string, { goals, recalled }: TaskContext): Effect.Effect<Draft, Failed> {
   if (!goals.includes("post")) return refuse(`There is no report to post. Make ${target} first.`);
-  // Every instance sees the same, so the one that every pipeline has speaks for all.
+  // Fail only `post:lint`, so that the error is shown once and not for every site.
   return id === "lint" && recalled.every(({ name }) => name === "publish")
     ? refuse("There is no report to post. Make report first.")
     : Effect.succeed(`there is no report; make ${target} first`);

@@ -1,4 +1,4 @@
-// Reads from a comment's sentence of commits what its marker leaves out.
+// Reads the commits that a comment's marker lacks from its sentence "Tested the merge of …".
 
 /** Commits are as the comment gives them, which is abbreviated. */
 export interface TestedWith {

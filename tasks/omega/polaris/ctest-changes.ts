@@ -12,7 +12,7 @@ export const CTestChanges = Schema.Struct({ added: Names, removed: Names });
 export type CTestChanges = typeof CTestChanges.Type;
 
 /** The names in `CTestTestfile.cmake`, which CMake writes bare, in quotes or in brackets. */
-export const testsDefinedIn = (text: string): string[] =>
+const testsDefinedIn = (text: string): string[] =>
   Arr.dedupe(
     [...text.matchAll(/^\s*add_test\((?:\[(=*)\[(.*?)\]\1\]|"([^"]*)"|([^\s)]+))/gim)].map(
       ([, , bracketed, quoted, bare]) => bracketed ?? quoted ?? bare ?? "",

@@ -37,14 +37,14 @@ const shortfalls = {
 } as const;
 
 function describeShortfalls(rows: readonly RowStatus[]): string[] {
-  const short = rows.filter(({ result, shown }) => result !== "pass" || !shown);
+  const lacking = rows.filter(({ result, shown }) => result !== "pass" || !shown);
   const counts = Object.entries(shortfalls).flatMap(([result, words]) => {
-    const those = short.filter((each) => each.row !== "lint" && each.result === result);
+    const those = lacking.filter((each) => each.row !== "lint" && each.result === result);
     const [why, ...others] = new Set(those.map((each) => each.why));
     const isTold = result === "fail" && why && others.length === 0 && why.length <= 60;
     return those.length > 0 ? [{ length: those.length, words, why: isTold ? `: ${why}` : "" }] : [];
   });
-  const lint = short.find(({ row }) => row === "lint");
+  const lint = lacking.find(({ row }) => row === "lint");
   return [
     ...counts.map(({ length, words: [one, several], why }, index) =>
       length === 1

@@ -13,8 +13,8 @@ type Trial<R = never> = Effect.Effect<string, Stop, R>;
 export const insist = (holds: boolean, reason: string): Effect.Effect<void, Failed> =>
   holds ? Effect.void : new Failed({ reason });
 
-/** Runs bash with a step's variables and a time limit. Gives null if it succeeds, and else its last words. */
-function trouble(host: Host, script: string, seconds: number, telling: RegExp = /./) {
+/** Runs bash with a step's variables and a time limit. Gives null if it succeeds, and else the last line of its output that matches `errorLine`. */
+function trouble(host: Host, script: string, seconds: number, errorLine: RegExp = /./) {
   const variables = inheritedVariables.map((name) => `\${${name}:+"${name}=$${name}"}`).join(" ");
   return Effect.map(
     host.exec(`limit=$(command -v timeout)
@@ -23,7 +23,7 @@ function trouble(host: Host, script: string, seconds: number, telling: RegExp = 
       if (status === 0) return null;
       if (status === 124) return `no answer in ${seconds} s`;
       const lines = stdout.match(/\S.*/g) ?? [`status ${status}`];
-      return (lines.findLast((line) => telling.test(line)) ?? lines.at(-1) ?? "").slice(0, 200).replace(/\.$/, "");
+      return (lines.findLast((line) => errorLine.test(line)) ?? lines.at(-1) ?? "").slice(0, 200).replace(/\.$/, "");
     },
   );
 }
