@@ -113,3 +113,4 @@ export type {
   TaskKinds,
   Wanted,
 } from "./services/task.ts";
+export { type Location, transfer } from "./services/transfer.ts";

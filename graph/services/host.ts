@@ -17,9 +17,9 @@ export interface FileStat {
   readonly signature: string;
 }
 
-export interface Output {
+export interface Output<Text = string> {
   readonly status: number;
-  readonly stdout: string;
+  readonly stdout: Text;
   readonly stderr: string;
 }
 
@@ -37,6 +37,8 @@ export interface Host {
    * repeat; anything long belongs in a step. `functions` defines what it calls, and is sent only once.
    */
   exec(script: string, functions?: string): Effect.Effect<Output, HostError>;
+  /** As `exec`, for bytes in bulk. The input ends early if the connection does. */
+  pipe(script: string, input?: Buffer, functions?: string): Effect.Effect<Output<Buffer>, HostError>;
   /** Follows links; null if there is no such file. */
   stat(path: string): Effect.Effect<FileStat | null, HostError>;
   /** A small file as UTF-8; null if there is no such file. */

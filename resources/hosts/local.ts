@@ -1,6 +1,10 @@
 // This computer as a host.
 
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { createReadStream, readdirSync, realpathSync, statSync } from "node:fs";
+import type { Writable } from "node:stream";
+import { buffer, text } from "node:stream/consumers";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
 import {
@@ -48,6 +52,28 @@ function list(dir: string, depth: number, above: readonly string[] = []): string
   });
 }
 
+/** A script in a bash of its own. In a session, only GNU's tools could take its input faster than byte by byte. */
+const pipeThrough = (script: string, input: Buffer | undefined, env: NodeJS.ProcessEnv) =>
+  Effect.tryPromise({
+    try: async () => {
+      // Arguments are UTF-8, and names in a script may not be.
+      const child = spawn("bash", ["--norc", "-p", "-c", 'eval "$(cat <&3)"'], {
+        env,
+        detached: true,
+        stdio: ["pipe", "pipe", "pipe", "pipe"],
+      });
+      (child.stdio[3] as Writable).on("error", () => {}).end(bytesOf(script));
+      child.stdin.on("error", () => {}).end(input);
+      const [[status], stdout, stderr] = await Promise.all([
+        once(child, "close"),
+        buffer(child.stdout),
+        text(child.stderr),
+      ]);
+      return { status: (status as number | null) ?? 1, stdout, stderr };
+    },
+    catch: failure,
+  });
+
 /** This computer. Files are reached directly, and a shell is started only for the first script. */
 export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport {
   let session: Session | undefined;
@@ -65,11 +91,12 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
         },
         catch: (error) => new Failed({ reason: `the shell on this computer ended: ${messageOf(error)}` }),
       }),
+    pipe: (script, input, functions = "") => pipeThrough(`${functions}\n${script}`, input, env),
     stat: (path) => onDisk(() => stat(path)),
     read: (path) => onDisk(() => readIfThere(path)),
     stream: (path, start = 0) =>
       Stream.suspend(() =>
-        Stream.fromAsyncIterable(createReadStream(path, { start, highWaterMark: 1 << 20 }), failure),
+        Stream.fromAsyncIterable(createReadStream(bytesOf(path), { start, highWaterMark: 1 << 20 }), failure),
       ),
     write: (path, text) => onDisk(() => writeAtomically(path, bytesOf(text))),
     hash: (path) =>

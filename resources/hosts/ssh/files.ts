@@ -119,6 +119,7 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
         reach(() => run(script, undefined, functions)),
         (reply) => ({ ...reply, stdout: reply.stdout.toString() }),
       ),
+    pipe: (script, input, functions) => reach(() => run(script, input, functions)),
     stat,
     read: (path) => look("read", path, readOne(path)),
     stream: (path, from = 0) =>

@@ -1,8 +1,20 @@
 import { createHash, randomBytes, randomUUID } from "node:crypto";
-import { readdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type Host, transfer } from "../../../graph/index.ts";
+import { snapshot } from "../../../graph/model/files.ts";
+import { lookNow } from "../../../graph/services/local-files.ts";
 import { transportFor } from "../../../resources/hosts/connect.ts";
 import { localTransport } from "../../../resources/hosts/local.ts";
 import type { Route } from "../../../resources/hosts/route.ts";
@@ -101,6 +113,54 @@ export function contract(connect: () => Promise<Transport>, logMegabytes: number
     expect(await go(host.list(`${dir}/top`, 2))).toEqual(["a", "sub/b", "to-dir/d", "to-file"]);
     expect(await go(host.list(`${dir}/top`, 1))).toEqual(["a", "to-file"]);
     expect(await go(host.list(`${dir}/top/a`))).toEqual([]);
+  });
+
+  describe.each(["to", "from", "within"])("a transfer %s the host", (way) => {
+    const asHost = (transport: Transport) => transport as unknown as Host;
+    const copy = (from: string, to: string, files = contentsIn(from)) =>
+      transfer(
+        { host: asHost(way === "to" ? local : host), dir: from },
+        { host: asHost(way === "from" ? local : host), dir: to },
+        files,
+      );
+    const contentsIn = (dir: string) => ({ ...lookNow(snapshot(dir, ["."], "outputs")).contents });
+
+    test("carries any name, link, empty directory and executable bit, and large files", async () => {
+      const long = `${"d".repeat(120)}/${"f".repeat(200)}`;
+      const from = scratch(Object.fromEntries([...names, "cr\r", long].map((name) => [`in ${name}/${name}`, name])));
+      writeFileSync(Buffer.from(`${from}/caf\xe9`, "latin1"), "", { mode: 0o755 });
+      writeFileSync(Buffer.from(`${from}/in plain/large\xff`, "latin1"), randomBytes(17 << 20), { mode: 0o755 });
+      symlinkSync(`../${long}`, `${from}/link`);
+      mkdirSync(`${from}/empty/too`, { recursive: true });
+      const to = scratch({ "in plain/plain": "old" });
+      await go(copy(from, to));
+      expect(contentsIn(to)).toEqual(contentsIn(from));
+      expect(readdirSync(to)).not.toContain(".omega-pipeline");
+      expect(statSync(`${to}/in plain/plain`).mtimeMs).toBeGreaterThanOrEqual(statSync(`${from}/empty`).mtimeMs);
+    });
+
+    test("lands nothing that has changed or would go through a link, and fails only that request", async () => {
+      const from = scratch({ good: "1", changed: "2", "sub/file": "3", replaces: "4" });
+      const [to, elsewhere, files] = [scratch(), scratch(), contentsIn(from)];
+      writeFileSync(`${from}/changed`, "5");
+      for (const name of ["sub", "replaces"]) symlinkSync(elsewhere, `${to}/${name}`);
+      const each = ["good", "replaces", "changed", "sub/file", "../good"].map((path) =>
+        Effect.match(copy(from, to, { [path]: files[path] ?? files.good! }), {
+          onFailure: ({ reason }) => reason,
+          onSuccess: () => "copied",
+        }),
+      );
+      const expected = [
+        "copied",
+        "copied",
+        "changed before it could be copied",
+        "sub is a link",
+        "does not lie within",
+      ];
+      expect(await go(together(each))).toEqual(expected.map((text) => expect.stringContaining(text)));
+      expect(contentsIn(to)).toEqual({ good: files.good, replaces: files.replaces, sub: `link:${elsewhere}` });
+      expect(readdirSync(elsewhere)).toEqual([]);
+    });
   });
 
   test(`a binary log of ${logMegabytes} MB streams whole, or from any offset`, async () => {
