@@ -55,7 +55,7 @@ const common = {
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
   plugins: [fdirAsCommonJs, pastTheIndex],
-  loader: { ".sh": "text" },
+  loader: { ".sh": "text", ".py": "text" },
   define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
   metafile: true,

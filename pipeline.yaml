@@ -43,7 +43,7 @@ targets:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
     if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
-    wants: [build, suite, ctest, coupled, warnings, ctest-changes, baseline-build]
+    wants: [build, suite, compare, ctest, coupled, warnings, ctest-changes, baseline-build]
     recalls: [control]
     uses: omega.report
     inputs: ${{ notes-files }}
@@ -157,6 +157,12 @@ targets:
     with: { command: *suite, polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}",
       build: "${{ baseline-build }}" }
     job: ${{ queue }}
+  baseline-fields:
+    description: The list of the fields that the baseline wrote
+    <<: *each-baseline
+    dir: ${{ checkout.baseline-home }}/fields
+    uses: polaris.fields
+    with: { run: "${{ baseline }}", polaris: "${{ checkout.baseline }}" }
 
   # The pull request's side
   worktree:
@@ -179,6 +185,18 @@ targets:
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
       baseline: "${{ after.baseline.dir }}" }
     job: ${{ queue }}
+  fields:
+    description: The list of the fields that the pull request's suite wrote
+    <<: *each-row
+    dir: ${{ commits.home }}/${{ folder }}/fields
+    uses: polaris.fields
+    with: { run: "${{ suite }}", polaris: "${{ checkout.test }}" }
+  compare:
+    description: Every compared field, against the baseline's
+    <<: *each-row
+    if: ${{ params.pr && active && !no-baseline }}
+    uses: omega.compare
+    with: { run: "${{ fields }}", reference: "${{ baseline-fields }}" }
   ctest:
     description: The pull request's CTests
     <<: *each-row
@@ -256,16 +274,30 @@ targets:
   control-suite:
     description: The base branch's suite, compared with the pull request's, unless the baseline is just that
     <<: *each-row
-    if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
+    if: &needs-control ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
     dir: ${{ commits.home }}/${{ folder }}/control/omega_pr
     after: [suite]
     uses: polaris.suite
     with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}",
       build: "${{ control-build }}", baseline: "${{ after.suite.dir }}" }
     job: ${{ queue }}
+  control-fields:
+    description: The list of the fields that the base branch's suite wrote
+    <<: *each-row
+    if: *needs-control
+    dir: ${{ commits.home }}/${{ folder }}/control/fields
+    uses: polaris.fields
+    with: { run: "${{ control-suite }}", polaris: "${{ checkout.test }}" }
+  control-compare:
+    description: The base branch's fields, against the pull request's
+    <<: *each-row
+    if: *needs-control
+    uses: omega.compare
+    with: { run: "${{ control-fields }}", reference: "${{ fields }}" }
   control:
     description: Which differences are the pull request's own, and which its base branch's
     for: ${{ plan.rows }}
     if: ${{ params.pr && active }}
     uses: control.attribute
-    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", alone: "${{ control-suite }}" }
+    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", alone: "${{ control-suite }}",
+      comparison: "${{ compare }}", alone-comparison: "${{ control-compare }}" }

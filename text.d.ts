@@ -7,3 +7,8 @@ declare module "*.sh" {
 declare module "picomatch/posix.js" {
   export { default } from "picomatch";
 }
+
+declare module "*.py" {
+  const text: string;
+  export default text;
+}

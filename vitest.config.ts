@@ -4,8 +4,8 @@ export default defineConfig({
   logLevel: "error",
   plugins: [
     {
-      name: "shell-as-text",
-      transform: (code, id) => (id.endsWith(".sh") ? `export default ${JSON.stringify(code)}` : null),
+      name: "scripts-as-text",
+      transform: (code, id) => (/\.(sh|py)$/.test(id) ? `export default ${JSON.stringify(code)}` : null),
     },
   ],
   test: {

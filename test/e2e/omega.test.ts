@@ -56,7 +56,9 @@ describe("pull request 2 on Aurora's two rows", () => {
     expect(made.status, made.stderr).toBe(0);
     expect(made.begun.filter((action) => action.startsWith("build"))).toEqual([]);
     expect(resultsOf(made, "aurora")).toEqual(["fail", "fail"]);
-    expect(made.stderr).toMatch(/FAIL on 2 of 2 rows tested. Answers change in 2 of 4 tasks, by up to \d\.\de-3\.\n/);
+    expect(made.stderr).toMatch(
+      /FAIL on 2 of 2 rows tested. Answers change in 2 of 4 tasks, by up to \d\.\de-3 \(relative \d\.\de-4\)\.\n/,
+    );
     expect(made.stderr.slice(made.stderr.indexOf("Omega#2 at")).split("\n").length).toBeLessThanOrEqual(20);
     expect(made.next).toBe("omega-pipeline make control:aurora/intel report:aurora --pr 2 --submit");
     const report = reportOf(made, "aurora");
@@ -89,7 +91,7 @@ describe("pull request 2 on Aurora's two rows", () => {
     const onHost = targets.filter(
       ({ target }: any) => /:aurora/.test(target) && !/^coupled:/.test(target) && !target.startsWith("report"),
     );
-    expect(onHost.map(({ state }: any) => state)).toEqual(Array(24).fill("cached"));
+    expect(onHost.map(({ state }: any) => state)).toEqual(Array(30).fill("cached"));
   });
 
   test("one row's deleted results redo that suite and the report", async () => {

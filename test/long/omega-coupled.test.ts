@@ -87,7 +87,7 @@ describe("coupled tests, control and diffs", () => {
     expect(reportOf(made)).toContain("1 of 2 coupled tests fails (`ERS_D RUN`)");
     expect(reportOf(made)).toContain("changed by `develop` alone");
     const { stdout } = await world.run(["diffs", "aurora"]);
-    expect(stdout).toMatch(/horizontal_mixing: changed by develop alone\n +salinity +l1 \S+ +l2 \S+ +linf \S+\n/);
+    expect(stdout).toMatch(/horizontal_mixing: changed by develop alone\n +salinity +l2 \S+ +linf \S+ +relative \S+\n/);
     expect(stdout).toContain("cosine_bell: changed by this pull request\n");
     expect(stdout).toContain("merry_go_round: changed by both this pull request and develop\n");
   });

@@ -1,5 +1,5 @@
 // What becomes a verdict, what does not, and what cannot be hidden.
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
@@ -78,8 +78,30 @@ describe("a row's verdict", () => {
     open(6, "src/Driver.cpp", (text) => text.replace("Salinity, NCells)", "Salinity, NCells - 1)"));
     const { verdict, comment } = await tested(6);
     expect(verdict).toMatchObject({ result: "fail", tasks: "4 differ" });
-    expect(comment).toMatch(/has another shape \| see `case_outputs\/\w+\.log`/);
+    expect(comment).toMatch(/`salinity` has the shape \(nCells=15\), not \(nCells=16\)/);
     expect(comment).not.toContain("purged");
+  });
+
+  test("is a fail for a NaN that Polaris overlooks, whatever the options, and the control blames the pull request", async () => {
+    open(20, "src/Driver.cpp", (text) => text.replace("   FILE", '   Salinity[3] = __builtin_nan("");\n$&'));
+    const { verdict, comment } = await tested(20);
+    expect(comment).toMatch(/omega_pr` suite(\n- .*)+Result: All tests passed/);
+    expect(verdict).toMatchObject({ result: "fail", headline: "salinity is NaN in 4 of 4 tasks" });
+    const { targets } = await world.make([`control:${row}`, "--pr", "20", "--submit"]);
+    expect(targets[`control:${row}`]!.value.tasks.map(({ cause }: any) => cause)).toEqual(Array(4).fill("own"));
+    expect((await world.run(["diffs", row, "--pr", "20"])).stdout).toContain("salinity  has become NaN in 1 cell");
+    expect((await tested(20, "--not-run", "chrysalis=down")).verdict.result).toBe("fail");
+  });
+
+  test("is no pass while the fields cannot be listed, and needs no new job once they can", async () => {
+    open(21, "src/Driver.cpp", (text) => `// A remark\n${text}`);
+    const { targets } = await world.make([`suite:${row}`, "--pr", "21", "--rows", row, "--push", "--submit"]);
+    const pickle = `${targets[`suite:${row}`]!.value.dir}/omega_pr.pickle`;
+    renameSync(pickle, `${pickle}.away`);
+    expect((await tested(21)).verdict).toMatchObject({ result: "inconclusive", reason: "fields not compared" });
+    renameSync(`${pickle}.away`, pickle);
+    const suites = world.activity(row, "suite");
+    expect([(await tested(21)).verdict.result, world.activity(row, "suite")]).toEqual(["pass", suites]);
   });
 
   test("warns of a checkout that is ahead of Polaris's main, and of a CTest that is gone", async () => {

@@ -3,6 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type TaskKind } from "../../../graph/index.ts";
+import { type CheckedSuite, checkedSuite } from "../compare/checked-suite.ts";
+import { Comparison } from "../compare/comparison.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { Suite } from "../polaris/suite.ts";
@@ -13,6 +15,9 @@ const Args = Schema.Struct({
   suite: Suite,
   /** The run of `base_head`, compared with `suite`. Null if the baseline is a run of `base_head`. */
   alone: Schema.NullOr(Suite),
+  /** Our comparisons of `suite` with its baseline, and of `alone` with `suite`. */
+  comparison: Schema.optional(Schema.NullOr(Comparison)),
+  "alone-comparison": Schema.optional(Schema.NullOr(Comparison)),
 });
 
 /**
@@ -20,7 +25,7 @@ const Args = Schema.Struct({
  * two agree, the base branch is the cause. If they differ by the same norms as the pull request differs from the
  * baseline, the pull request alone is the cause. Otherwise both are.
  */
-function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
+function causesOf(suite: CheckedSuite, alone: CheckedSuite | null): Control["tasks"] {
   const { failed } = suite.tasks;
   const differing = [...suite.tasks.differing, ...suite.tasks.missing];
   const { dropped = [], missing = [], failed: failedToo = [], differing: changed = [] } = alone?.tasks ?? {};
@@ -28,7 +33,7 @@ function causesOf(suite: Suite, alone: Suite | null): Control["tasks"] {
     if (!alone) return "own";
     if (dropped.includes(path)) return "unknown";
     if (failed.includes(path)) return failedToo.includes(path) ? "fails-too" : "fails-alone";
-    if (failedToo.includes(path) || missing.includes(path)) return "unknown";
+    if (failedToo.includes(path) || missing.includes(path) || alone.unconfirmed?.includes(path)) return "unknown";
     if (!changed.includes(path)) return "develop";
     const { failedInBaseline, notInBaseline, missing: lacking } = suite.tasks;
     const wasCompared = suite.baseline && ![...failedInBaseline, ...notInBaseline, ...lacking].includes(path);
@@ -45,14 +50,18 @@ export const attribute: TaskKind<typeof Args.Type, Control> = {
   version: 2,
   args: Args,
   value: Control,
-  run: ({ manifest: { base_branch, base_head, extra_merges }, suite, alone }) => {
+  run: ({ manifest: { base_branch, base_head, extra_merges }, suite, alone, ...args }) => {
     const base = alone ?? suite.baseline;
     if (base?.omega !== base_head || (alone && alone.baseline?.dir !== suite.dir)) {
       const reason = `${base?.dir} is not a run of ${short(base_head)} that was compared with ${suite.dir}.`;
       return new Failed({ reason: `${reason} Use --rerun control-suite.` });
     }
     const merged = extra_merges.filter(({ sides }) => sides.includes("test")).map((merge) => merge.pull_request);
-    const [dir, tasks] = [alone?.dir ?? null, causesOf(suite, alone)];
+    const dir = alone?.dir ?? null;
+    const tasks = causesOf(
+      checkedSuite(suite, args.comparison),
+      alone && checkedSuite(alone, args["alone-comparison"]),
+    );
     return Effect.succeed({ value: { suite: runOf(suite), branch: base_branch, base: base_head, merged, dir, tasks } });
   },
 };

@@ -3,6 +3,8 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Mistake, type Outcome, rootOf, valueIn } from "../../../graph/index.ts";
 import type { Answer, CommandServices, QueryCall } from "../../family.ts";
+import { type CheckedSuite, checkedSuite, comparedTask } from "../compare/checked-suite.ts";
+import { Comparison } from "../compare/comparison.ts";
 import { Control, isControlOf } from "../control/finding.ts";
 import { Pin } from "../pins/pin.ts";
 import { Suite } from "../polaris/suite.ts";
@@ -18,14 +20,16 @@ const resultOf = <A>(schema: Schema.Schema<A>, outcome: Outcome | undefined): A 
 interface Run {
   readonly row: string;
   readonly outcome: Outcome;
-  readonly suite: Suite | null;
+  readonly suite: CheckedSuite | null;
   readonly differing: ReadonlySet<string>;
 }
 
-function runOf(outcome: Outcome): Run {
-  const suite = resultOf(Suite, outcome);
+function runOf(outcome: Outcome, outcomes: ReadonlyMap<string, Outcome>): Run {
+  const row = outcome.target.slice("suite:".length);
+  const ran = resultOf(Suite, outcome);
+  const suite = ran && checkedSuite(ran, resultOf(Comparison, outcomes.get(`compare:${row}`)));
   return {
-    row: outcome.target.slice("suite:".length),
+    row,
     outcome,
     suite,
     differing: new Set(suite ? [...suite.tasks.differing, ...suite.tasks.missing] : []),
@@ -54,6 +58,8 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
     path,
     failed: failed.has(path),
     variables: suite.norms?.[path] ?? {},
+    fields: comparedTask(suite, path)?.differences ?? [],
+    gaps: comparedTask(suite, path)?.gaps ?? [],
     cause: causes.get(path) ?? null,
     also: others.filter((other) => other.differing.has(path)).map((other) => other.row),
   }));
@@ -63,7 +69,8 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
     dir: suite.dir,
     baseline: suite.baseline?.dir ?? null,
     tasks,
-    uncompared: [...failedInBaseline, ...notInBaseline],
+    uncompared: [...failedInBaseline, ...notInBaseline, ...(suite.unconfirmed ?? [])],
+    compare: suite.baseline && !suite.comparison ? `omega-pipeline make compare:${row} --pr ${pr}` : null,
     unknownRows: others.filter((other) => !other.suite?.baseline).map((other) => other.row),
     control: control && { dir: control.dir, merged: control.merged },
     next: control || tasks.length === 0 ? null : command("control"),
@@ -75,7 +82,7 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
     const pr = params.subject;
     if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
     const asked = args.map((row) => row.replace(/^suite:/, ""));
-    const outcomes = yield* dryRun(["pin", "suite", ...asked.map((row) => `control:${row}`)]).pipe(
+    const outcomes = yield* dryRun(["pin", "suite", "compare", ...asked.map((row) => `control:${row}`)]).pipe(
       // The user named rows, so reword the engine's error, which speaks of targets.
       Effect.mapError(
         ({ message }) =>
@@ -86,7 +93,7 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
     const runs = [...outcomes.values()]
       .filter(({ target }) => target.startsWith("suite:"))
       .sort((a, b) => a.target.localeCompare(b.target))
-      .map(runOf);
+      .map((outcome) => runOf(outcome, outcomes));
     const chosen = runs.filter(({ row }) => outcomes.has(`control:${row}`));
     if (!pin || chosen.length === 0) {
       return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report --pr ${pr}` });

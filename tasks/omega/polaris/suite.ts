@@ -20,6 +20,7 @@ import { guardRestarts, prepareResume } from "./resume.ts";
 import {
   JOB_ID,
   PROVENANCE,
+  type Provenance,
   parseProvenance,
   parseResults,
   type Results,
@@ -74,8 +75,16 @@ const provenanceIn = (host: Host, dir: string) =>
 const resultsIn = (host: Host, dir: string, name: string) =>
   Effect.map(host.read(`${dir}/${resultsFile(name)}`), parseResults);
 
+interface FinishedRun {
+  /** The suite's name. */
+  readonly name: string;
+  readonly provenance: Provenance;
+  readonly tasks: Results["tasks"];
+  readonly run: typeof Run.Type;
+}
+
 /** The run in a directory, which must have finished. */
-const finishedRun = (host: Host, dir: string) =>
+export const finishedRun = (host: Host, dir: string): Effect.Effect<FinishedRun, Stop> =>
   Effect.gen(function* () {
     const provenance = yield* provenanceIn(host, dir);
     // The command is recorded without quoting, so shell rules would trip over an apostrophe in a path.

@@ -1,10 +1,10 @@
 // What is known of one row at one pair of commits, as plain data. `gather.ts` collects it, and `verdict.ts` judges it.
 import type { WarningsValue } from "../../warnings/value.ts";
+import type { CheckedSuite } from "../compare/checked-suite.ts";
 import type { Control } from "../control/finding.ts";
 import type { Case } from "../coupled/finding.ts";
 import type { CTests } from "../polaris/ctest.ts";
 import type { CTestChanges } from "../polaris/ctest-changes.ts";
-import type { Suite } from "../polaris/suite.ts";
 
 /** A fault of the code that kept tests from running at all. A fault of the tester's machine is never one. */
 export interface Breakage {
@@ -18,7 +18,7 @@ export interface Breakage {
 /** A part is null if it has no result. */
 export interface Results {
   readonly breakages: readonly Breakage[];
-  readonly suite: Suite | null;
+  readonly suite: CheckedSuite | null;
   readonly ctest: CTests | null;
   /** Empty if none was asked for. */
   readonly coupled: readonly Case[] | null;

@@ -4,6 +4,8 @@ import * as Schema from "effect/Schema";
 import { type Ended, Failed, type Recalled, type Wanted } from "../../../graph/index.ts";
 import { firstErrorIn } from "../../builds/logs.ts";
 import { WarningsValue } from "../../warnings/value.ts";
+import { checkedSuite, isComparisonOf } from "../compare/checked-suite.ts";
+import { Comparison } from "../compare/comparison.ts";
 import { Control, isControlOf } from "../control/finding.ts";
 import { Coupled } from "../coupled/finding.ts";
 import type { Manifest } from "../pins/manifest.ts";
@@ -98,6 +100,17 @@ function presentAttempt(wanted: ReadonlyMap<string, Wanted>, { row, noBaseline }
   return { hasBuilt: build !== null, breakages, suite, ctest, coupled: coupled?.cases ?? null } satisfies Attempt;
 }
 
+/** An attempt with our comparison of its suite. One that has found a difference in that very run stands for good. */
+function checked(attempt: Attempt, latest: Wanted | undefined, before: readonly Pick<Ended, "value">[]): Attempt {
+  const { suite } = attempt;
+  if (!suite) return attempt;
+  const own = (endings: typeof before) =>
+    endings.flatMap(({ value }) => decoded(Comparison, value) ?? []).filter((each) => isComparisonOf(each, suite));
+  const now = own(Arr.fromNullable(latest));
+  const differing = [...own(before), ...now].findLast(({ tasks }) => tasks.some(({ result }) => result === "differs"));
+  return { ...attempt, suite: checkedSuite(suite, differing ?? now[0]) };
+}
+
 /**
  * Throws a `Failed` if there is nothing true to tell the pull request: the tester's machine stood in the way, or a
  * result is of another commit than the manifest names.
@@ -113,7 +126,12 @@ export function gatherEvidence(
   const wanted = new Map(wants.filter((each) => each.id === id).map((each) => [each.name, each]));
   const present = notRun === null ? presentAttempt(wanted, member, manifest) : { ...noResults, hasBuilt: false };
   const earlier = parts.flatMap((name) => Arr.fromNullable(wanted.get(name))).flatMap((it) => attemptsAt(it, manifest));
-  const results = withEarlier(present, earlier);
+  const compare = wanted.get("compare");
+  const before = compare?.earlier ?? [];
+  const results = withEarlier(
+    checked(present, compare, before),
+    earlier.map((attempt) => checked(attempt, compare, before)),
+  );
   const control = decoded(Control, recalled.find((each) => each.target === `control:${id}`)?.value);
   return {
     ...results,

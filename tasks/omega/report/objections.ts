@@ -1,8 +1,10 @@
 // The rules of a verdict: everything that stands between a row's evidence and a pass, in words.
 import { posix } from "node:path";
 import { firstErrorIn } from "../../builds/logs.ts";
+import type { CheckedSuite } from "../compare/checked-suite.ts";
+import { relativeText } from "../compare/wording.ts";
 import type { Suite } from "../polaris/suite.ts";
-import { differencesIn, largestOf, sizeText } from "./differences.ts";
+import { type Difference, differencesIn, largestOf, sizeText, variablesIn } from "./differences.ts";
 import type { Breakage, Results } from "./evidence.ts";
 
 /** Sets off a name that came from outside, as a comment or a terminal needs it. */
@@ -49,31 +51,48 @@ function toBreakage(breakage: Breakage, quote: Quote): Objection {
 export const ownFailures = ({ tasks }: Suite): string[] =>
   tasks.failed.filter((path) => !tasks.failedInBoth?.includes(path));
 
-function toDifferences(suite: Suite, quote: Quote): Objection[] {
+/** The largest absolute and the largest relative change among these. Only if all have the latter is it given. */
+function largestChange(variables: readonly Difference[]): Wording {
+  const linf = Math.max(...variables.map((each) => Number(each.linf)));
+  const relative = Math.max(...variables.map((each) => each.relative ?? Number.NaN));
+  const by = `by ${linf < 1e-10 ? "at most" : "up to"} ${sizeText(linf)}`;
+  if (Number.isNaN(relative)) return { short: sizeText(linf), long: by };
+  return { short: `${sizeText(linf)}, ${relativeText(relative)}`, long: `${by} (${relativeText(relative)})` };
+}
+
+function toDifferences(suite: CheckedSuite, quote: Quote): Objection[] {
   const differences = differencesIn(suite);
   const largest = largestOf(differences);
   if (!largest) return [];
-  const { linf, variable } = largest;
+  const { linf, variable, change } = largest;
   const share = (count = differences.length) => `${count} of ${counted(suite.tasks.total, "task")}`;
   const differ = `${share()} ${verb(differences.length, "differ")}`;
-  const unsized = differences.filter((each) => each.linf === null).length;
+  const name = quote(variable ?? "");
+  if (typeof linf === "string") {
+    const alike = differences.filter((each) => each.linf === linf).length;
+    const more = alike < differences.length ? `; answers change in ${differences.length - alike} more` : "";
+    return [fails(`${differ} (${linf})`, `${name} is ${linf} in ${share(alike)}${more}`)];
+  }
+  if (change)
+    return [fails(`${differ} (${variable} ${change})`, `answers change in ${share()}, and ${name} ${change}`)];
   const cause = "a file or variable is missing or has another shape";
-  if (linf === null) return [fails(`${differ} (no norms)`, `${cause} in ${share()}`)];
-  const alike = differences.filter((each) => each.linf === linf).length;
-  const long =
-    typeof linf === "number"
-      ? `answers change in ${share(differences.length - unsized)}, by ${linf < 1e-10 ? "at most" : "up to"} ${sizeText(linf)}`
-      : `${quote(variable ?? "")} is ${linf} in ${share(alike)}`;
-  return [fails(`${differ} (${sizeText(linf)})`, unsized > 0 ? `${long}; ${cause} in ${unsized} more` : long)];
+  if (linf === null)
+    return [fails(`${differ} (no norms)`, variable ? `answers change in ${share()}` : `${cause} in ${share()}`)];
+  const variables = differences.flatMap(({ task }) => variablesIn(suite, task));
+  const { short, long } = largestChange(variables.filter((each) => each.linf !== null));
+  const unsized = differences.filter((each) => each.linf === null).length;
+  const changed = `answers change in ${share(differences.length - unsized)}, ${long}`;
+  return [fails(`${differ} (${short})`, unsized > 0 ? `${changed}; ${cause} in ${unsized} more` : changed)];
 }
 
-function toSuite(suite: Suite, quote: Quote): (Objection | false)[] {
+function toSuite(suite: CheckedSuite, quote: Quote): (Objection | false)[] {
   const { total, identical, failedInBaseline, failedInBoth = [] } = suite.tasks;
   const names = (paths: readonly string[]) => listed(paths, (path) => quote(posix.basename(path)));
   const failing = (paths: readonly string[]) => `${names(paths)} ${verb(paths.length, "fail")}`;
   const own = ownFailures(suite);
   const compared = `only ${identical} of ${counted(total, "task")} ${identical === 1 ? "was" : "were"} compared`;
-  const hasReason = failedInBoth.length + failedInBaseline.length > 0;
+  const { unconfirmed = [] } = suite;
+  const hasReason = failedInBoth.length + failedInBaseline.length + unconfirmed.length > 0;
   return [
     own.length > 0 && fails(`${own.length} of ${counted(total, "task")} ${verb(own.length, "fail")}`, failing(own)),
     ...toDifferences(suite, quote),
@@ -84,6 +103,10 @@ function toSuite(suite: Suite, quote: Quote): (Objection | false)[] {
       ),
     failedInBaseline.length > 0 &&
       doubts(compared, `${compared}, since the baseline failed in ${failedInBaseline.length}`),
+    unconfirmed.length > 0 && doubts(compared, `${compared}, since fields of ${names(unconfirmed)} are missing`),
+    suite.baseline !== null &&
+      !suite.comparison &&
+      doubts("fields not compared", "only Polaris compared the fields, and it overlooks NaN"),
     suite.baseline === null && doubts("no baseline", "nothing was compared, since the suite ran without a baseline"),
     suite.baseline !== null && identical === 0 && !hasReason && doubts("no task was compared"),
   ];
@@ -123,12 +146,13 @@ export const failuresIn = (results: Results, quote: Quote): Wording[] =>
   objectionsTo(results, quote).filter(({ result }) => result === "fail");
 
 /** A suite's tasks by how they ended, as in `2 identical, 2 differ`. `stress` sets off the counts that fail a row. */
-export function tally(suite: Suite, stress: (text: string) => string = (text) => text): string {
+export function tally(suite: CheckedSuite, stress: (text: string) => string = (text) => text): string {
   const { total, identical, failed, differing, missing, failedInBaseline, notInBaseline } = suite.tasks;
   const [own, differ] = [ownFailures(suite).length, differing.length + missing.length];
   const [shared, added] = [failed.length - own, notInBaseline.length];
-  const onlyRan = total - identical - failed.length - differ - failedInBaseline.length - added;
-  const uncompared = failedInBaseline.length + (suite.baseline ? 0 : onlyRan);
+  const lacking = failedInBaseline.length + (suite.unconfirmed?.length ?? 0);
+  const onlyRan = total - identical - failed.length - differ - lacking - added;
+  const uncompared = lacking + (suite.baseline ? 0 : onlyRan);
   const parts = [
     identical > 0 && `${identical} identical`,
     differ > 0 && stress(`${differ} ${verb(differ, "differ")}`),

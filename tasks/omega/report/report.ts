@@ -36,7 +36,7 @@ const Args = Schema.Struct({
 export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
   name: "omega.report",
   description: "Gives the verdicts on a site's rows, and writes its Testing comment.",
-  version: 4,
+  version: 5,
   remembers: true,
   args: Args,
   value: Report,

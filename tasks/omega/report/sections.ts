@@ -1,9 +1,10 @@
 // The parts of a Testing comment that tell of one row: its cells, its tasks that are not identical, and its folded block.
 import { blocks, code, fenced, plain } from "../../text/markdown.ts";
+import { firstGapIn } from "../compare/checked-suite.ts";
 import { attribution, wordsFor } from "../control/finding.ts";
 import { coupledSection } from "../coupled/finding.ts";
 import { taskLog } from "../polaris/suite-files.ts";
-import { sizeText } from "./differences.ts";
+import { measureText } from "./differences.ts";
 import type { Evidence } from "./evidence.ts";
 import { breakageText, ownFailures, tally } from "./objections.ts";
 import type { Verdict } from "./verdict.ts";
@@ -40,6 +41,7 @@ export function cellsOf({ suite, ctest, notRun }: Evidence, verdict: Verdict): s
 export function taskCells({ suite, control }: Evidence, { differences }: Verdict): string[][] {
   if (!suite) return [];
   const words = control && wordsFor(code(control.branch), control.merged);
+  const gapIn = (path: string) => firstGapIn(suite, path, code);
   const line = (path: string, what: string, size = "") => {
     const cause = control?.tasks.find((task) => task.path === path)?.cause;
     return [code(path), cause && words ? `${what}; ${words[cause]}` : what, size];
@@ -48,15 +50,16 @@ export function taskCells({ suite, control }: Evidence, { differences }: Verdict
     ...ownFailures(suite).map((path) =>
       line(path, suite.baseline && suite.tasks.failedInBoth ? "fails, unlike in the baseline" : "fails"),
     ),
-    ...differences.map(({ task, variable, linf }) =>
-      linf === null
+    ...differences.map((each) =>
+      each.variable === null
         ? line(
-            task,
-            "differs with no norms: a file or variable is missing, or has another shape",
-            `see ${code(taskLog(task))}`,
+            each.task,
+            `differs with no norms: ${gapIn(each.task) ?? "a file or variable is missing, or has another shape"}`,
+            `see ${code(taskLog(each.task))}`,
           )
-        : line(task, "differs", `${code(variable ?? "")} ${sizeText(linf)}`),
+        : line(each.task, "differs", `${code(each.variable)} ${plain(measureText(each))}`),
     ),
+    ...(suite.unconfirmed ?? []).map((path) => line(path, `not compared: ${gapIn(path) ?? "no field is listed"}`)),
     ...(suite.tasks.failedInBoth ?? []).map((path) => line(path, "fails, and fails in the baseline too")),
     ...suite.tasks.failedInBaseline.map((path) => line(path, "not compared: it failed in the baseline")),
   ];

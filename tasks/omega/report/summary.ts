@@ -11,7 +11,7 @@ import { rowsIn } from "../plan/table-rows.ts";
 import { configureFailure } from "../polaris/build.ts";
 import { testFailure } from "../polaris/invoke.ts";
 import { AnyWritten, Report, type RowVerdict } from "./comment-file.ts";
-import { largestOf, sizeText } from "./differences.ts";
+import { largestOf, measureText } from "./differences.ts";
 import { noVerdict } from "./gather.ts";
 import { nextSteps } from "./next-steps.ts";
 import { counted } from "./objections.ts";
@@ -70,10 +70,11 @@ function differenceLines(verdicts: readonly RowVerdict[]): readonly string[] {
   const compared = verdicts.filter(({ tasks }) => tasks !== null);
   const all = verdicts.flatMap(({ row, differences }) => differences.map((each) => ({ ...each, row })));
   const cells = Object.values(Arr.groupBy(all, ({ task }) => task)).map((those) => {
-    const { task, variable, linf } = largestOf(those) ?? those[0];
+    const largest = largestOf(those) ?? those[0];
+    const { task, variable, linf, change } = largest;
     const rows =
       those.length === 1 ? those[0].row : `${those.length === compared.length ? "all " : ""}${those.length} rows`;
-    const size = linf === null ? "no norms" : `linf ${sizeText(linf)}`;
+    const size = change ?? (linf === null ? "no norms" : `linf ${measureText(largest)}`);
     return [`Differs on ${rows}:`, posix.basename(task), variable ?? "", size].map(oneLine);
   });
   return few(table(cells).split("\n").filter(Boolean));

@@ -4,6 +4,7 @@ import { commentLimit, firstThatFits } from "../../../tasks/omega/report/closing
 import { commentForms } from "../../../tasks/omega/report/comment.ts";
 import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
 import { verdictOf } from "../../../tasks/omega/report/verdict.ts";
+import { comparisonOf } from "../../support/comparison.ts";
 
 const [head, base, tested, pinned, polaris] = ["1", "2", "3", "4", "5"].map((digit) => digit.repeat(40));
 const row = { machine: "pm-cpu", compiler: "gnu", mpi: "mpich", template: "pm-cpu, gnu, mpich" };
@@ -55,6 +56,15 @@ function report(changes: Record<string, any> = {}, ofManifest = {}, ofRow = {}) 
     ...{ target: `${name}:pm-cpu/gnu`, name, id: "pm-cpu/gnu", state: "built", earlier: [] },
     ...(changes[name]?.state ? changes[name] : { value: { ...value, ...changes[name] } }),
   }));
+  const suite = wants[1].value;
+  if (suite?.baseline && changes.compare !== null) {
+    const paths = ["x", "y", "z"].slice(0, suite.tasks.identical);
+    const value = comparisonOf(suite, {
+      ...Object.fromEntries(paths.map((path) => [path, "identical"])),
+      ...changes.compare,
+    });
+    wants.push({ target: "compare:pm-cpu/gnu", name: "compare", id: "pm-cpu/gnu", state: "built", earlier: [], value });
+  }
   const whole = { ...manifest, ...ofManifest };
   const member = { row: { ...row, ...ofRow }, notRun: changes.notRun ?? null, noBaseline: null };
   const evidence = gatherEvidence(member, [...wants, ...(changes.more ?? [])], [], whole);
@@ -87,6 +97,18 @@ test("a passing row has the form that Polaris's utility reads, with the summarie
     "<summary>pm-cpu, gnu, mpich: summaries, directories and logs</summary>",
   ]);
   expect(text).toContain(`\n\n### A_ <b>\n\n${values.ctest.summary}\n### Build warnings`);
+});
+
+test.each([
+  [null, "none", "only Polaris compared the fields"],
+  [{ x: "not compared" }, "none", "only 2 of 3 tasks were compared, since fields of `x` are missing"],
+  [{ x: { change: "NaN", cells: 2 } }, "fail", "`salinity` is NaN in 1 of 3 tasks"],
+  [{ x: { change: "shape", shapes: { run: "n=1", reference: "n=2" } } }, "fail", "has the shape (n=1), not (n=2)"],
+  [{ x: { linf: 1e-3, relative: 1e-16 } }, "fail", "by up to 1.0e-3 (relative 1.0e-16, round-off)"],
+  [{ x: { linf: 1e-3, relative: 1e-16 }, y: { linf: 1e-20, relative: 0.5 } }, "fail", "1.0e-3 (relative 5.0e-1)."],
+  [{ x: {} }, "fail", "answers change in 1 of 3 tasks.**"],
+])("where Polaris finds all identical, our comparison %j gives the result %s", (compare, result, words) => {
+  expect(report({ compare })).toMatchObject({ result, first: expect.stringContaining(words) });
 });
 
 test.each([

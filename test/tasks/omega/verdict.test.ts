@@ -4,6 +4,7 @@ import { Failed } from "../../../graph/index.ts";
 import { normsOf, sortTasks } from "../../../tasks/omega/polaris/comparison.ts";
 import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
 import { verdictOf } from "../../../tasks/omega/report/verdict.ts";
+import { comparisonOf } from "../../support/comparison.ts";
 import { seeded } from "../../support/random.ts";
 
 const [head, tested, pinned] = ["1", "3", "4"].map((digit) => digit.repeat(40));
@@ -17,6 +18,8 @@ const crashed = { status: "fail", execution: "fail" };
 const unequal = { status: "fail", execution: "pass", baseline: "fail" };
 const fates = {
   same: [{ ...ran, baseline: "pass" }, ran],
+  turnsNaN: [{ ...ran, baseline: "pass" }, ran],
+  purged: [{ ...ran, baseline: "pass" }, ran],
   differs: [{ ...unequal, baseline_diffs: { t: { linf: 1e-16 } } }, ran],
   reshaped: [unequal, ran],
   crashes: [crashed, ran],
@@ -31,6 +34,8 @@ interface Run {
   readonly truth: "agreed" | "failed" | "unsure" | "killed";
   readonly under: string;
   readonly ended: object;
+  /** For a suite: how our comparison of it ended. */
+  readonly compared?: object;
 }
 
 function runsFor(seed: number) {
@@ -52,8 +57,15 @@ function runsFor(seed: number) {
     }
     const baseline = { dir: under, omega: pinned };
     const value = { dir, baseline, tasks: sortTasks(side(0), side(1)), norms: normsOf(side(0)), summary: null };
-    const doubt = has("bothCrash", "baselineCrashes") || !has("same") ? "unsure" : "agreed";
-    return { truth: has("differs", "reshaped", "crashes") ? "failed" : doubt, under, ended: built(value) };
+    const ended = built(value);
+    const isCompared = rarely(true, [false]);
+    const seen = (fate: Fate) =>
+      fate === "same" ? "identical" : fate === "turnsNaN" ? { change: "NaN", cells: 1 } : "not compared";
+    const found = Object.fromEntries(own.map((fate, at) => [`t${at}`, seen(fate)]));
+    const compared = isCompared ? { state: "built", value: comparisonOf(ended.value, found) } : { state: "failed" };
+    const doubt = has("bothCrash", "baselineCrashes", "purged") || !has("same") || !isCompared ? "unsure" : "agreed";
+    const hasFailed = has("differs", "reshaped", "crashes") || (isCompared && has("turnsNaN"));
+    return { truth: hasFailed ? "failed" : doubt, under, ended, compared };
   };
   const ctest = (under: string): Run => {
     const truth = rarely<Run["truth"]>("agreed", ["failed", "unsure"]);
@@ -111,6 +123,11 @@ test("no mix of options, failures, kills and reruns passes a row unless all was 
         ...(notRun ? { state: "skipped" } : (now.get(name)?.ended ?? blocked)),
         earlier: past.get(name)!.flatMap((each) => (each === now.get(name) ? [] : each.ended)),
       }));
+      wants.push({
+        ...{ name: "compare", id: "m/c", target: "compare:m/c" },
+        ...(now.get("suite")?.compared ?? { state: "skipped" }),
+        earlier: past.get("suite")!.flatMap((each) => (each === now.get("suite") ? [] : (each.compared ?? []))),
+      });
       const member = { row, notRun, noBaseline: under.suite === "none" ? "too old" : null };
       const judge = () => verdictOf(gatherEvidence(member, wants, [], manifest));
       const truths = [...now.values()].map(({ truth }) => truth);
