@@ -1,19 +1,24 @@
-// One instance's ties to the others: `needs`, `wants`, `recalls`, `after`, and the values that its expressions read.
+// One instance's ties to the others: `needs`, `wants`, `waits-for`, `recalls`, `after`, and what its expressions read.
 
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { type LastState, movedOn, pastEndingOf, pastOf } from "../history/last-states.ts";
-import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop } from "../model/errors.ts";
-import { byText, type Json } from "../model/json.ts";
+import { subtractionHint } from "../language/template.ts";
+import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop, Waiting } from "../model/errors.ts";
+import { asText, byText, type Json } from "../model/json.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "../model/outcome.ts";
-import { many, splitSelector } from "../model/pipeline.ts";
+import { many, type SelectorKey, splitSelector } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { selectorsOf } from "../plan/expand.ts";
 import { type Instance, select } from "../plan/instances.ts";
 import type { Waiter } from "../plan/ownership.ts";
 import { Scope } from "../plan/scope.ts";
+import { localDisk } from "../services/disk.ts";
+import { openHost } from "../services/host.ts";
 import type { Predecessor, Standing } from "../services/target.ts";
 import type { Recalled, Wanted } from "../services/task.ts";
 import { endingOf } from "./ending.ts";
+import { neededFiles, type Reader } from "./needed.ts";
 import type { Build, Node } from "./node.ts";
 
 /** The instances that one name or selector stands for. */
@@ -58,6 +63,8 @@ export class Dependencies {
   /** Every result that was needed or read. */
   readonly used: Outcome[] = [];
   private readonly instance: Instance | undefined;
+  /** The directories that paths under `needs.NAME` may begin with, once an expression has read those. */
+  #roots: readonly string[] = [];
 
   /** Without a node, the waiter is a target's `for`. */
   constructor(
@@ -112,7 +119,7 @@ export class Dependencies {
   }
 
   /** Starts what a key lists, without waiting for it. */
-  start(key: "needs" | "wants" | "after"): Effect.Effect<readonly Selection[], Stop> {
+  start(key: SelectorKey): Effect.Effect<readonly Selection[], Stop> {
     const { instance } = this;
     if (!instance?.definition[key]) return Effect.succeed([]);
     return Effect.flatMap(
@@ -120,18 +127,24 @@ export class Dependencies {
       (selectors) => {
         const at = ["targets", instance.name, key];
         return Effect.forEach(selectors, (each) =>
-          key === "wants" ? this.#selectWanted(each, at) : this.#select(each, at),
+          key === "wants" || key === "waits-for" ? this.#selectWanted(each, at) : this.#select(each, at),
         );
       },
     );
   }
 
-  #nodes(key: "needs" | "wants" | "after"): Effect.Effect<readonly Node[], Stop> {
+  #nodes(key: SelectorKey): Effect.Effect<readonly Node[], Stop> {
     return Effect.map(this.start(key), (selections) => [...new Set(selections.flatMap(({ nodes }) => nodes))]);
   }
 
   needs(): Effect.Effect<readonly Outcome[], Stop> {
     return Effect.flatMap(this.#nodes("needs"), (nodes) => this.use(nodes));
+  }
+
+  /** Waits until what `waits-for` lists has ended in any way. A dry run need not know how. */
+  waitsFor(): Effect.Effect<unknown, Stop> {
+    const isOver = (outcome: Outcome) => hasEnded(outcome) || outcome.state === "pending";
+    return Effect.flatMap(this.#nodes("waits-for"), (nodes) => this.#settled(nodes, isOver));
   }
 
   use(nodes: readonly Node[], accept = isSettled): Effect.Effect<readonly Outcome[], Stop> {
@@ -208,7 +221,7 @@ export class Dependencies {
     );
   }
 
-  #byName(key: "wants" | "after", read: (selection: Selection) => Json[]): Effect.Effect<Json, Stop> {
+  #byName(key: SelectorKey, read: (selection: Selection) => Json[]): Effect.Effect<Json, Stop> {
     return Effect.map(this.start(key), (selections) =>
       Object.fromEntries(
         selections.map(({ name, single }) => {
@@ -219,7 +232,46 @@ export class Dependencies {
     );
   }
 
+  /** `needs`, as an expression reads it. */
+  #needed(more: (outcome: Outcome) => object = () => ({})): Effect.Effect<Json, Stop> {
+    const read = ({ nodes }: Selection) =>
+      nodes.map(outcomeOf).map((each) => ({ value: valueIn(each), ...more(each) }));
+    return Effect.zipRight(this.needs(), this.#byName("needs", read));
+  }
+
+  /** Where this instance will run. Its `on` and `dir` cannot read paths, which depend on them. */
+  #reader(): Effect.Effect<Reader, Stop> {
+    return Effect.gen(this, function* () {
+      const { command } = this.build;
+      const { definition, name } = this.waiter;
+      const scope = new Scope(name, command, this.instance, (other, at) =>
+        other === "needs" ? this.#needed() : this.#fetch(other, at),
+      );
+      const on = asText(yield* scope.evaluate(definition.on ?? null, "on")) || undefined;
+      const dir = asText(yield* scope.evaluate(definition.dir ?? null, "dir"));
+      if (command.deputy && on !== command.deputy.host) return yield* new Waiting({ reason: "it is not this host's" });
+      const host = yield* openHost(command.hosts, command.pipeline, on);
+      const isLocal = host.disk === localDisk;
+      this.#roots = [host.root, command.pipeline.dir].filter((root) => root !== "/");
+      return { on, isLocal, cwd: posix.resolve(host.root, dir.replace(/^~(?=\/)/, host.env.HOME ?? "~")) };
+    });
+  }
+
+  /** Keeps the place of the project out of a key, where a path from `needs.NAME` has brought it in. */
+  leaveOutRoots(ingredients: Record<string, string>): void {
+    for (const root of this.#roots) {
+      for (const [name, text] of Object.entries(ingredients))
+        if (/^(env|with) /.test(name)) ingredients[name] = text.replaceAll(root, "ROOT");
+    }
+  }
+
   #fetch(name: string, at: Place): Effect.Effect<Json, Stop> {
+    const { targets } = this.build.command.pipeline;
+    if (name === "needs" && !Object.hasOwn(targets, name)) {
+      return Effect.flatMap(Effect.zipRight(this.needs(), this.#reader()), (reader) =>
+        this.#needed((outcome) => neededFiles(this.build, reader, outcome)),
+      );
+    }
     if (name === "wants") {
       const read = ({ nodes, unexpanded }: Selection) =>
         (unexpanded ? [unexpanded] : nodes.map(outcomeOf)).map(wantedOf);
@@ -244,9 +296,9 @@ export class Dependencies {
         ),
       );
     }
-    const { targets } = this.build.command.pipeline;
     if (!Object.hasOwn(targets, name) || name === this.instance?.name) {
-      const hint = suggest(name, [...(this.instance?.family.fieldNames ?? []), ...Object.keys(targets)]);
+      const names = [...(this.instance?.family.fieldNames ?? []), ...Object.keys(targets)];
+      const hint = subtractionHint(name, (start) => names.includes(start)) ?? suggest(name, names);
       return Effect.fail(new Mistake({ message: `${name} means nothing here. ${hint}`, at }));
     }
     return Effect.flatMap(this.#select(name, at), (selection) =>

@@ -11,6 +11,7 @@ import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Runner } from "../services/runner.ts";
 import { isPlain, type Recipe, type ResolvedTarget, type TargetKey } from "../services/target.ts";
+import { arrayIngredients, arraysOf, arraysReadBy } from "./arrays.ts";
 import type { Build, Node } from "./node.ts";
 import { releasedKeyOf } from "./released-key.ts";
 
@@ -126,6 +127,8 @@ export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =
     const ingredients = { ...target.ingredients };
     if (!target.adopt) {
       for (const path in inputs.contents) ingredients[`input ${path}`] = inputs.contents[path] as string;
+      if (arraysReadBy(target.definition.run ?? "").length > 0)
+        Object.assign(ingredients, arrayIngredients(arraysOf(placed, inputs, yield* target.recipe), runner.cwd));
       if (target.tools)
         for (const [name, hash] of Object.entries(yield* declaredTools(placed))) ingredients[`tool ${name}`] = hash;
     }

@@ -57,12 +57,14 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
   const recipe: { -readonly [Field in keyof Recipe]: Recipe[Field] } = {
     call: undefined,
     env: variablesOf(node),
+    needs: [],
     wants: [],
     recalled: [],
     ingredients,
     skipped: undefined,
   };
   const takeNeeds = (outcomes: readonly Outcome[]) => {
+    recipe.needs = outcomes;
     for (const { target, record } of outcomes) {
       if (record) ingredients[`need ${target}`] = record.result;
       else recipe.skipped ??= target;
@@ -100,6 +102,7 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
   ].filter((part) => typeof part === "object");
   const finish = (): Recipe => {
     for (const [variable, value] of Object.entries(recipe.env)) ingredients[`env ${variable}`] = value;
+    links.leaveOutRoots(ingredients);
     return recipe;
   };
   if (parts.length === 0) return Effect.sync(finish);
@@ -177,8 +180,10 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       return { skip: `its condition is false: ${definition.if}` };
     }
     if (definition.after) yield* links.start("after");
+    if (definition["waits-for"]) yield* links.start("waits-for");
     const recipe = definition.adopt ? undefined : yield* recipeOf(command, node, links);
     if (recipe?.skipped) return { skip: `${recipe.skipped} is skipped` };
+    if (definition["waits-for"]) yield* links.waitsFor();
     const adopt = definition.adopt && (yield* callOf(command, links, name, definition.adopt, "adopt"));
     const after = definition.after ? yield* links.after() : [];
 

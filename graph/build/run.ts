@@ -6,6 +6,7 @@ import type { Json } from "../model/json.ts";
 import type { Attempt } from "../services/runner.ts";
 import type { Call, Recipe } from "../services/target.ts";
 import type { AnyTaskKind, Result, Surroundings, TaskContext } from "../services/task.ts";
+import { runWithArrays } from "./arrays.ts";
 import { permit } from "./command.ts";
 import type { KeyedTarget, PlacedTarget } from "./key.ts";
 
@@ -65,7 +66,7 @@ export const run = (
   Effect.suspend(() => {
     const { run: script } = keyed.target.definition;
     if (attempt.adopted) return collect(keyed, attempt, attempt.adopted);
-    if (script !== undefined) return Effect.map(attempt.script(script), (value) => ({ value }));
+    if (script !== undefined) return Effect.map(runWithArrays(keyed, attempt, script, recipe), (value) => ({ value }));
     if (!recipe?.call) return Effect.succeed({ value: null });
     const { call, wants, recalled } = recipe;
     const { step, job, patiently, progress, resumed } = attempt;

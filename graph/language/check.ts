@@ -20,7 +20,7 @@ import { checkNames, type Known } from "./names.ts";
 import { defaultOf } from "./params.ts";
 import { pipelineSchema } from "./schema.ts";
 import { readYaml, type Source } from "./source.ts";
-import { hasExpression } from "./template.ts";
+import { eachString, hasExpression } from "./template.ts";
 
 /** What a pipeline is checked against. */
 export interface Vocabulary {
@@ -54,7 +54,7 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     "a target's name starts with a letter and has only letters, digits, _ . and -.",
   );
   insist(run === undefined || uses === undefined, at("uses"), "a target has run or uses, not both. Split it in two.");
-  const gathers = target.needs ?? target.wants;
+  const gathers = target.needs ?? target.wants ?? target["waits-for"];
   insist(run ?? uses ?? gathers, at(), `${name} does nothing. Give it run, uses or needs.`);
   insist(uses ?? !target.with, at("with"), "with goes with uses. Pass values to a script through env.");
   insist(
@@ -156,11 +156,20 @@ async function loadKinds({ targets }: Definitions, { kinds }: Vocabulary): Promi
 export async function checkPipeline(source: Source, vocabulary: Vocabulary): Promise<Checked> {
   const data: Json = readYaml(source);
   insist(isObject(data), [], "a pipeline is a mapping that starts with version: 1 and has targets.");
-  const { name, params, hosts, targets } = decodeAt(pipelineSchema(vocabulary.hosts), data, []);
+  const { name, params, vars, hosts, targets } = decodeAt(pipelineSchema(vocabulary.hosts), data, []);
   const names = Object.keys(targets);
   insist(names.length > 0, ["targets"], "there are no targets. Add one.");
+  insist(!vars || !targets.vars, ["targets", "vars"], "vars names the pipeline's data. Give this target another name.");
+  eachString(vars, (text, below) =>
+    insist(
+      !hasExpression(text),
+      ["vars", ...below],
+      "vars holds plain data. Put the expression in a target or a template.",
+    ),
+  );
   const known: Known = {
     params,
+    vars,
     hosts,
     targets,
     kinds: await loadKinds({ targets }, vocabulary),
@@ -184,5 +193,5 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
-  return { name, params, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
+  return { name, params, vars, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
 }

@@ -3,11 +3,26 @@
 import type * as AST from "effect/SchemaAST";
 import { Mistake, messageOf, type Place } from "../model/errors.ts";
 import { isList, isObject, type Json } from "../model/json.ts";
-import { type Definitions, many, splitSelector, type TargetDefinition } from "../model/pipeline.ts";
+import {
+  type Definitions,
+  many,
+  type SelectorKey,
+  selectorKeys,
+  splitSelector,
+  type TargetDefinition,
+} from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import type { AnyTaskKind } from "../services/task.ts";
 import { fieldNames, isListShape, stepInto } from "./decode.ts";
-import { asCondition, eachString, hasExpression, parseTemplate, pathOf, referencesIn } from "./template.ts";
+import {
+  asCondition,
+  eachString,
+  hasExpression,
+  parseTemplate,
+  pathOf,
+  referencesIn,
+  subtractionHint,
+} from "./template.ts";
 
 export interface Known extends Definitions {
   readonly kinds: ReadonlyMap<string, AnyTaskKind<unknown>>;
@@ -15,7 +30,7 @@ export interface Known extends Definitions {
   readonly variables: Set<string>;
 }
 
-const selectorKeys = ["needs", "wants", "after"];
+const isSelectorKey = (key: string): boolean => selectorKeys.includes(key as SelectorKey);
 const verbatimKeys = ["description", "run", "uses", "pass-env", "outward", "recalls"];
 const keysBeforeNeeds = ["for", "if", ...selectorKeys];
 
@@ -50,6 +65,10 @@ function boundNames(source: Json | undefined, known: Known, at: Place): readonly
   if (only === undefined || typeof only === "string" || more.length > 0) return ["item", "id"];
   const path = pathOf(only);
   if (path?.[0] === "params") return ["item", "id"];
+  if (path?.[0] === "vars" && known.vars) {
+    const rows = path.length === 2 ? known.vars[path[1] ?? ""] : undefined;
+    return isList(rows) ? boundNames(rows, known, at) : null;
+  }
   const fields = path && fieldNames(stepInto(shapeOf(path, known, at), "*"));
   return fields && ["item", "id", ...fields];
 }
@@ -63,7 +82,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
     if (verbatimKeys.includes(key)) continue;
     eachString(key === "if" || key === "always" ? asCondition(value) : value, (text, below) => {
       const at = ["targets", name, key, ...below];
-      if (selectorKeys.includes(key)) {
+      if (isSelectorKey(key)) {
         const [other, id] = splitSelector(text);
         if (!isTarget(other)) {
           throw new Mistake({ message: `${other} is not a target. ${suggest(other, Object.keys(known.targets))}`, at });
@@ -85,16 +104,23 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
   const bound = references.length > 0 ? boundNames(target.for, known, ["targets", name, "for"]) : [];
   for (const { key, path, at } of references) {
     const [first = "", field] = path;
-    const among = (names: readonly string[], what: string) => {
-      if (field === undefined || field === "*" || names.includes(field)) return;
-      throw new Mistake({ message: `${field} is not ${what}. ${suggest(field, names)}`, at });
+    const among = (names: readonly string[], what: string, step = field) => {
+      if (step === undefined || step === "*" || names.includes(step)) return;
+      const hint = subtractionHint(step, (start) => names.includes(start)) ?? suggest(step, names);
+      throw new Mistake({ message: `${step} is not ${what}. ${hint}`, at });
     };
     const own = key === "for" ? [] : bound;
     if (first === "env") known.variables.add(field?.toLowerCase() ?? "*");
     if (own?.includes(first) || first === "env") continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
     else if (first === "recalls") among(many(target.recalls), "in this target's recalls");
-    else if (first === "after" || first === "wants") {
+    else if (first === "vars" && !isTarget(first) && (known.vars || own))
+      among(Object.keys(known.vars ?? {}), "under vars");
+    else if (
+      first === "after" ||
+      first === "wants" ||
+      (first === "needs" && !isTarget(first) && (own || target.needs))
+    ) {
       if (keysBeforeNeeds.includes(key)) {
         throw new Mistake({
           message: `${first} is not known yet when ${key} is evaluated. Read it in with or env.`,
@@ -105,16 +131,24 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
         many(target[first]).map((selector) => splitSelector(selector)[0]),
         `in this target's ${first}`,
       );
+      if (first !== "needs") continue;
+      const [part, ...steps] = path.slice(/^(\*|\d+)$/.test(path[2] ?? "") ? 3 : 2);
+      if (key === "on" || key === "dir") among(["value"], `known before ${key} is`, part ?? "value");
+      else among(["value", "outputs", "dir"], "a part of a need", part ?? "value");
+      if (part === "value") shapeOf([field ?? "", ...steps], known, at);
     } else if (isTarget(first) && !(own === null && first === name)) {
-      if (selectorKeys.includes(key)) {
-        throw new Mistake({ message: `${key} can read only params and the fields of for, not ${first}.`, at });
+      if (isSelectorKey(key)) {
+        throw new Mistake({ message: `${key} can read only params, vars and the fields of for, not ${first}.`, at });
       }
       shapeOf(path, known, at);
       named.set(first, at);
     } else if (own !== null) {
       const hint = Object.hasOwn(known.params ?? {}, first)
         ? `Did you mean params.${first}?`
-        : suggest(first, [...own, "params", "env", ...Object.keys(known.targets)]);
+        : Object.hasOwn(known.vars ?? {}, first)
+          ? `Did you mean vars.${first}?`
+          : (subtractionHint(first, (start) => own.includes(start)) ??
+            suggest(first, [...own, "params", "vars", "env", ...Object.keys(known.targets)]));
       throw new Mistake({ message: `${first} means nothing here. ${hint}`, at });
     }
   }

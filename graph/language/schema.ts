@@ -113,6 +113,7 @@ const Target = Schema.Struct({
   if: described(Condition, "Skip the target unless this holds"),
   needs: described(Texts, "Targets to build first"),
   wants: described(Texts, "Targets to try first; this one runs however they end"),
+  "waits-for": described(Texts, "Targets to try first, for the order alone: nothing of them enters the key"),
   recalls: described(Texts, "Targets whose latest results it sees, without building them"),
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
@@ -152,6 +153,7 @@ export const pipelineSchema = (choices: HostChoices): Schema.Schema<Definitions 
       "Tells this pipeline's work from that of others on the same root; the folder's name unless given",
     ),
     params: Schema.optional(Schema.Record({ key: Schema.String, value: Param })),
+    vars: described(Mapping, "Data that expressions read as vars.NAME"),
     hosts: Schema.optional(Schema.Record({ key: Schema.String, value: hostSchema(choices) })),
     targets: Schema.Record({ key: Schema.String, value: Target }),
   }) as never;

@@ -15,6 +15,7 @@ import { Mistake, type Place } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { inexact, isExact } from "../model/numbers.ts";
 import { limits } from "../model/pipeline.ts";
+import { pickedBy } from "./template.ts";
 
 export interface Source {
   readonly file: string;
@@ -74,8 +75,18 @@ function explain(error: YAMLError, text: string): string {
 function keepsSpelling(place: Place, value: unknown): boolean {
   const [section, , key] = place;
   if (section === "params") return key === "choices" || (key === "default" && typeof value === "number");
-  if (section !== "targets") return false;
+  if (section === "vars") return typeof value === "number";
+  if (section !== "targets" && section !== "templates") return false;
   return key === "for" ? typeof value === "number" : ["run", "env", "inputs", "outputs", "dir"].includes(String(key));
+}
+
+/** A `pick` that stands for a mapping is written out at once, so that it is checked and merged like any other. */
+function pickedIn(text: string): Json {
+  try {
+    return pickedBy(text);
+  } catch {
+    return null;
+  }
 }
 
 /** The file's data. Throws a mistake if it is not YAML, repeats a key or passes a limit. */
@@ -124,7 +135,7 @@ export function readYaml(source: Source): Json {
         return value as Json;
       }
       const plainNumber = typeof value === "number" && String(value) === spelling;
-      return plainNumber && (place[2] === "for" || place[2] === "default") ? value : spelling;
+      return plainNumber && (place[0] === "vars" || place[2] === "for" || place[2] === "default") ? value : spelling;
     }
     const below = (step: string | number, child: unknown): Json => {
       place.push(step);
@@ -139,7 +150,13 @@ export function readYaml(source: Source): Json {
       if (!isScalar(key)) throw refuse("a key must be plain text. Put quotes around text that holds ${{ }}.");
       const name = key.source ?? String(key.value);
       if (own.has(name)) throw refuse(`${name} appears twice here. Remove or rename one.`, key);
-      if (name !== "<<") own.set(name, below(name, value));
+      const text = isScalar(value) && typeof value.value === "string" ? value.value : "";
+      const takesPick =
+        name === "<<" || (place[0] !== "vars" && /^(env|with|adopt,with)$/.test([...place.slice(2), name].join()));
+      const picked = takesPick ? pickedIn(text) : null;
+      if (name !== "<<") own.set(name, picked ?? below(name, value));
+      else if (picked) merged.unshift(...Object.entries(picked));
+      else if (text) throw refuse("<< takes a mapping, or a pick such as ${{ pick(params, 'a', 'b') }}.", key);
       else
         merged.unshift(
           ...[convert(value as Node)]

@@ -1,9 +1,10 @@
 // Parses and evaluates the `${{ }}` expressions in a pipeline's text.
-import { posix } from "node:path";
-import { data, Evaluator, type Expr, Lexer, Parser, wellKnownFunctions } from "@actions/expressions";
+import { type data, Evaluator, type Expr, Lexer, Parser } from "@actions/expressions";
 import { asText, isList, isObject, type Json } from "../model/json.ts";
-import { inexact, isExact, parseExactly } from "../model/numbers.ts";
+import { inexact, isExact } from "../model/numbers.ts";
 import { suggest } from "../model/suggest.ts";
+import { fromData, functions, toData } from "./functions.ts";
+import { withoutOperators } from "./operators.ts";
 
 interface Expression {
   readonly tree: Expr;
@@ -11,56 +12,19 @@ interface Expression {
   readonly references: readonly string[][];
   /** Whether it is one reference and nothing more. */
   readonly isReference: boolean;
+  /** Whether it is a `pick` of names that are written out, and nothing more. */
+  readonly isPick: boolean;
 }
 
 /** Literal text and `${{ }}` expressions, in order. */
 export type Template = readonly (string | Expression)[];
 
 type Token = ReturnType<Lexer["lex"]>["tokens"][number];
-type Callable = (typeof wellKnownFunctions)[string];
 
 /** What a name stands for, or undefined if that is not known yet. */
 export type Lookup = (name: string) => Json | undefined;
 
 export const hasExpression = (text: string): boolean => text.includes("${{");
-
-/** The library's own numbers keep only 15 decimals when they become text, which makes 0 of 1e-20. */
-class ExactNumber extends data.NumberData {
-  override coerceString(): string {
-    return String(this.value);
-  }
-}
-
-const onText = (name: string, change: (text: string) => Json): Callable => ({
-  name,
-  minArgs: 1,
-  maxArgs: 1,
-  call: (text) => toData(change(text?.coerceString() ?? "")),
-});
-
-function fromJson(text: string): Json {
-  try {
-    return parseExactly(text);
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new Error(`fromJSON was given ${text.trim() ? "text that is not JSON" : "empty text"}`);
-  }
-}
-
-const withExactNumbers = (callable: Callable): Callable => ({
-  ...callable,
-  call: (...args) => callable.call(...args.map((arg) => (arg instanceof data.NumberData ? toData(arg.value) : arg))),
-});
-
-const functions = new Map(
-  [
-    ...Object.values(wellKnownFunctions),
-    onText("fromJSON", fromJson),
-    onText("dirname", posix.dirname),
-    onText("basename", (path) => posix.basename(path)),
-    onText("stem", (path) => posix.parse(path).name),
-  ].map((callable) => [callable.name.toLowerCase(), withExactNumbers(callable)]),
-);
 
 /** The steps of the `a.b['c'].*` that starts at a token, and the index of the token after it. */
 function referenceAt(tokens: readonly Token[], start: number): { path: string[]; end: number } {
@@ -78,26 +42,43 @@ function referenceAt(tokens: readonly Token[], start: number): { path: string[];
   }
 }
 
+/** The texts in the `, 'a', 'b')` that starts at a token. None if anything else stands there. */
+function namesAt(tokens: readonly Token[], start: number): string[] {
+  const names: string[] = [];
+  let at = start;
+  for (; tokens[at]?.lexeme === "," && tokens[at + 1]?.lexeme[0] === "'"; at += 2)
+    names.push(String(tokens[at + 1]?.value));
+  return tokens[at]?.lexeme === ")" ? names : [];
+}
+
 function parseExpression(source: string): Expression {
-  const { tokens } = new Lexer(source).lex();
+  const { tokens } = new Lexer(withoutOperators(source)).lex();
   const references: string[][] = [];
-  let isReference = false;
+  let [isReference, isPick] = [false, false];
   for (const [index, { lexeme, value }] of tokens.entries()) {
     if (typeof value === "number" && !isExact(lexeme, value)) throw new Error(inexact(lexeme));
     if (!/^(?!(true|false|null)$)[A-Za-z_]/.test(lexeme) || tokens[index - 1]?.lexeme === ".") continue;
     if (tokens[index + 1]?.lexeme !== "(") {
       const { path, end } = referenceAt(tokens, index);
-      references.push(path);
+      const isPicked = tokens[index - 1]?.lexeme === "(" && tokens[index - 2]?.lexeme.toLowerCase() === "pick";
+      const picked = isPicked ? namesAt(tokens, end) : [];
+      references.push(...(picked.length > 0 ? picked.map((name) => [...path, name]) : [path]));
+      isPick ||= index === 2 && picked.length > 0 && end + 2 * picked.length === tokens.length - 2;
       // The last token only marks the end.
       isReference ||= index === 0 && end === tokens.length - 1;
     } else if (!functions.has(lexeme.toLowerCase())) {
-      throw new Error(`${lexeme} is not a function. ${suggest(lexeme, [...functions.keys()])}`);
+      throw new Error(
+        `${lexeme} is not a function. ${suggest(
+          lexeme,
+          [...functions.keys()].filter((name) => name[0] !== "_"),
+        )}`,
+      );
     }
   }
   const names = references.flatMap((path) => path.slice(0, 1));
   const tree = new Parser(tokens, names, [...functions.values()]).parse();
   if (!tree) throw new Error("the expression is empty");
-  return { tree, references, isReference };
+  return { tree, references, isReference, isPick };
 }
 
 const parsed = new Map<string, Template>();
@@ -131,35 +112,34 @@ export const pathOf = ({ references, isReference }: Expression): string[] | null
 export const referencesIn = (template: Template): string[][] =>
   template.flatMap((part) => (typeof part === "string" ? [] : part.references));
 
-// The library folds the letter case of keys, so a value that passes through unchanged is handed back as it came.
-const converted = new WeakMap<object, data.ExpressionData>();
-const originals = new WeakMap<object, Json>();
-
-function toData(value: Json | undefined): data.ExpressionData {
-  if (value === null || value === undefined) return new data.Null();
-  if (typeof value === "string") return new data.StringData(value);
-  if (typeof value === "number") return new ExactNumber(value);
-  if (typeof value === "boolean") return new data.BooleanData(value);
-  const known = converted.get(value);
-  if (known) return known;
-  const made = isList(value) ? new data.Array() : new data.Dictionary();
-  for (const [key, item] of Object.entries(value)) {
-    if (made instanceof data.Array) made.add(toData(item));
-    else made.add(key, toData(item));
-  }
-  converted.set(value, made);
-  originals.set(made, value);
-  return made;
+/** `${{ pick(params, 'a') }}` written out as `{ a: ${{ params['a'] }} }`, or null if the text is anything else. */
+export function pickedBy(text: string): Readonly<Record<string, string>> | null {
+  const [only, ...more] = parseTemplate(text.trim());
+  if (typeof only !== "object" || !only.isPick || more.length > 0) return null;
+  const step = (name: string) => `['${name.replaceAll("'", "''")}']`;
+  return Object.fromEntries(
+    only.references.map(([first, ...steps]) => [steps.at(-1), `\${{ ${first}${steps.map(step).join("")} }}`]),
+  );
 }
 
-function fromData(value: data.ExpressionData): Json {
-  if (value instanceof data.Null) return null;
-  if (value instanceof data.Array) return originals.get(value) ?? value.values().map(fromData);
-  if (!(value instanceof data.Dictionary)) return value.value;
-  return originals.get(value) ?? Object.fromEntries(value.pairs().map((pair) => [pair.key, fromData(pair.value)]));
+/** The cure for a name such as `ranks-1`, if what stands before a hyphen in it is a name too. */
+export const subtractionHint = (name: string, isName: (start: string) => boolean): string | undefined =>
+  name.includes("-") && isName(name.slice(0, name.lastIndexOf("-")))
+    ? `To subtract, put spaces around the sign: ${name.replace(/-(?=[^-]*$)/, " - ")}`
+    : undefined;
+
+/** A missing field reads as null, so `row.ranks-1` would otherwise pass unnoticed. */
+function insistNoSubtraction(path: readonly string[], lookup: Lookup): void {
+  const last = path.at(-1) ?? "";
+  if (path.length < 2 || !/-\d+$/.test(last)) return;
+  const step = (value: Json | undefined, name: string) => (isObject(value) ? value[name] : undefined);
+  const record = path.slice(1, -1).reduce(step, lookup(path[0] ?? ""));
+  const hint = subtractionHint(last, (start) => typeof step(record, start) === "number");
+  if (hint && step(record, last) === undefined) throw new Error(`there is no field ${last}. ${hint}`);
 }
 
-function evaluate({ tree }: Expression, lookup: Lookup, missing: Set<string>): Json {
+function evaluate({ tree, references }: Expression, lookup: Lookup, missing: Set<string>): Json {
+  for (const path of references) insistNoSubtraction(path, lookup);
   // Only the first unknown name is certain to be needed: what follows may hang on it.
   let unknown: string | undefined;
   const get = (name: string) => {

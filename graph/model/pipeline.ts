@@ -34,6 +34,7 @@ export interface TargetDefinition {
   readonly if?: string | boolean | undefined;
   readonly needs?: OneOrMany | undefined;
   readonly wants?: OneOrMany | undefined;
+  readonly "waits-for"?: OneOrMany | undefined;
   readonly recalls?: OneOrMany | undefined;
   readonly after?: OneOrMany | undefined;
   readonly inputs?: OneOrMany | undefined;
@@ -53,6 +54,10 @@ export interface TargetDefinition {
   readonly retries?: string | number | undefined;
   readonly outward?: string | undefined;
 }
+
+/** The keys that list other targets, each by its name or with an id. */
+export const selectorKeys = ["needs", "wants", "waits-for", "after"] as const;
+export type SelectorKey = (typeof selectorKeys)[number];
 
 /** An entry of a pipeline's `hosts`. */
 export interface HostSpec {
@@ -74,6 +79,7 @@ export interface HostChoices {
 export interface Definitions {
   readonly name?: string | undefined;
   readonly params?: Readonly<Record<string, ParamDefinition>> | undefined;
+  readonly vars?: JsonObject | undefined;
   readonly hosts?: Readonly<Record<string, HostSpec>> | undefined;
   readonly targets: Readonly<Record<string, TargetDefinition>>;
 }

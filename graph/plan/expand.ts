@@ -7,7 +7,7 @@ import { itemsMatching } from "../model/files.ts";
 import { asText, isList, isObject, type Json, textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { isGlob } from "../model/patterns.ts";
-import { limits, many, type TargetDefinition } from "../model/pipeline.ts";
+import { limits, many, type SelectorKey, type TargetDefinition } from "../model/pipeline.ts";
 import { lookNow } from "../services/local-files.ts";
 import { Family, type Instance, type Items } from "./instances.ts";
 import { checkOwnership } from "./ownership.ts";
@@ -69,11 +69,11 @@ export function expandStatic(context: PlanContext): Map<string, Family> {
   return families;
 }
 
-/** The selectors under a key, which read nothing but parameters and the instance's own fields. */
-export const selectorsOf = (scope: Scope, instance: Instance, key: "needs" | "wants" | "after"): readonly string[] =>
+/** The selectors under a key, which read nothing but parameters, `vars` and the instance's own fields. */
+export const selectorsOf = (scope: Scope, instance: Instance, key: SelectorKey): readonly string[] =>
   many(instance.definition[key]).flatMap((selector) => {
     const value = scope.now(selector, key);
     if (value !== undefined) return textsIn(value);
-    const message = `${selector} reads a name that ${instance.label} does not have. Use params or a field of its for.`;
+    const message = `${selector} reads a name that ${instance.label} does not have. Use params, vars or a field of its for.`;
     throw new Mistake({ message, at: ["targets", instance.name, key] });
   });

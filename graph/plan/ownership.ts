@@ -5,13 +5,12 @@ import { describeCycle, findCycle } from "../model/cycle.ts";
 import { Mistake } from "../model/errors.ts";
 import { textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
-import { type Pipeline, splitSelector } from "../model/pipeline.ts";
+import { type Pipeline, type SelectorKey, selectorKeys, splitSelector } from "../model/pipeline.ts";
 import { type Family, type Instance, select } from "./instances.ts";
 import { type PlanContext, pathsOwned, producersOf, type Site } from "./producers.ts";
 import { staticScope } from "./scope.ts";
 
-const linkKeys = ["needs", "wants", "after"] as const;
-type Key = "on" | "dir" | "inputs" | "outputs" | (typeof linkKeys)[number];
+type Key = "on" | "dir" | "inputs" | "outputs" | SelectorKey;
 
 /** As much of an instance as can be evaluated before anything runs. */
 interface Sketch {
@@ -50,7 +49,7 @@ function linksOf(
   { instance, now, site }: Sketch,
 ): Instance[] {
   const links = site ? producersOf(context, instance, site, now("inputs") ?? []) : [];
-  for (const key of linkKeys) {
+  for (const key of selectorKeys) {
     for (const selector of now(key) ?? []) {
       const [name, id] = splitSelector(selector);
       const family = id === undefined ? undefined : families.get(name);

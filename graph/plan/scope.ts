@@ -5,6 +5,7 @@ import { fill } from "../language/template.ts";
 import { allOrWorst, attempting, Mistake, messageOf, type Place, type Stop } from "../model/errors.ts";
 import { asText, isList, isObject, type Json, type JsonObject } from "../model/json.ts";
 import { quoteName } from "../model/patterns.ts";
+import type { Definitions } from "../model/pipeline.ts";
 import type { Instance } from "./instances.ts";
 
 /** The keys whose values are patterns. There, what an expression reads is quoted, so that a name stays a name. */
@@ -32,7 +33,7 @@ function quoted(value: Json, quoting: (text: string) => string): Json {
 const isWritten = (source: Json | undefined): boolean =>
   isObject(source)
     ? Object.values(source).every(isWritten)
-    : isList(source) || /^\$\{\{\s*params\./.test(asText(source));
+    : isList(source) || /^\$\{\{\s*(params|vars)\./.test(asText(source));
 
 /** The values that a command brings to expressions. */
 export interface Caller {
@@ -40,13 +41,15 @@ export interface Caller {
   readonly env: Readonly<Record<string, string | undefined>>;
 }
 
+type Globals = Caller & { readonly pipeline: Pick<Definitions, "vars"> };
+
 /** Other targets are built only when an expression reaches them. */
 export class Scope {
   #read: Map<string, Json> | undefined;
 
   constructor(
     private readonly target: string,
-    private readonly caller: Caller,
+    private readonly caller: Globals,
     private readonly instance: Instance | undefined,
     private readonly fetch: (name: string, at: Place) => Effect.Effect<Json, Stop>,
   ) {}
@@ -59,6 +62,7 @@ export class Scope {
       if (name === "id") return instance.id;
     }
     if (name === "params") return this.caller.params;
+    if (name === "vars" && this.caller.pipeline.vars) return this.caller.pipeline.vars;
     return name === "env" ? (this.caller.env as JsonObject) : this.#read?.get(name);
   };
 
@@ -66,7 +70,7 @@ export class Scope {
     const value = this.#lookup(name);
     if (value === undefined) return undefined;
     const source = this.instance?.definition.for;
-    const isOwn = name === "params" || name === "env";
+    const isOwn = name === "params" || name === "env" || value === this.caller.pipeline.vars;
     const isData =
       !isOwn && (this.#read?.has(name) || !isWritten(isObject(source) ? (source[name] ?? source) : source));
     return quoted(value, isData ? quoteName : quoteWritten);
@@ -113,5 +117,5 @@ export class Scope {
 const noTargets = () => Effect.die("this scope reads no targets");
 
 /** A scope in which other targets are never known. */
-export const staticScope = (caller: Caller, name: string, instance?: Instance): Scope =>
+export const staticScope = (caller: Globals, name: string, instance?: Instance): Scope =>
   new Scope(name, caller, instance, noTargets);

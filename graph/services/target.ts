@@ -23,6 +23,8 @@ export interface Call {
 export interface Recipe {
   readonly call: Call | undefined;
   readonly env: Readonly<Record<string, string>>;
+  /** The results of its `needs`, in the order in which they are listed. */
+  readonly needs: readonly Outcome[];
   readonly wants: readonly Wanted[];
   readonly recalled: readonly Recalled[];
   readonly ingredients: Ingredients;
