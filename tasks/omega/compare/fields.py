@@ -7,10 +7,12 @@ import hashlib
 import json
 import math
 import os
+import pathlib
 import pickle
 import sys
 
 import numpy as np
+from polaris import Component, Step, Task
 from polaris.run import setup_config
 
 CELLS_AT_ONCE = 1 << 21
@@ -19,10 +21,48 @@ FILL = 1e30
 IMAGES = ('.png', '.jpg', '.jpeg', '.gif', '.svg')
 
 
+class Inert(dict):
+    """Takes the place of a pickled object: it keeps its attributes and items, and runs none of its code."""
+
+    def __init__(self, *_, **__):
+        pass
+
+    def __setstate__(self, state):
+        for part in state if isinstance(state, tuple) else [state]:
+            if isinstance(part, dict):
+                vars(self).update(part)
+
+    def __call__(self, *_):
+        return Inert()
+
+    def extend(self, _):
+        pass
+
+    append = extend
+    __hash__ = object.__hash__
+
+
+class InertList(list):
+    __setstate__ = Inert.__setstate__
+
+
+class SuiteUnpickler(pickle.Unpickler):
+    """A run may be another user's, and a pickle can call any function. This makes only tasks, steps and components."""
+
+    def find_class(self, module, name):
+        if module.split('.')[0] == 'polaris' and '.' not in name:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and issubclass(found, (Component, Step, Task)):
+                return found
+        if name == 'PosixPath':
+            return pathlib.PurePosixPath
+        return InertList if name == 'CommentedSeq' else Inert
+
+
 def steps_by_task(run, suite):
     """The steps that `polaris serial` runs, and so compares."""
     with open(os.path.join(run, f'{suite}.pickle'), 'rb') as file:
-        tasks = pickle.load(file)['tasks'].values()
+        tasks = SuiteUnpickler(file).load()['tasks'].values()
     found = {}
     for task in tasks:
         names = setup_config(run, task.config.filepath).get(task.name, 'steps_to_run').replace(',', ' ').split()
