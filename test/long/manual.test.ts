@@ -124,6 +124,9 @@ describe("in the sandbox's shell", { timeout }, () => {
   const cwd = scratch();
   const typed = (line: string) => shell(`omega-pipeline sandbox demo <<'END'\n${line}\nEND`, cwd);
   const [pin, build, again] = shellLines("README.md").filter((line) => line.includes("--pr 2"));
+  const verdict = "FAIL on 2 of 2 rows tested";
+  /** Without `--verbose`, no line says that a target was built. */
+  const verbosely = (line: string) => line.replace(" make ", " make --verbose ");
 
   test("the README's first line stops before the push", async () => {
     expect(await typed(pin!)).toEqual({
@@ -132,15 +135,15 @@ describe("in the sandbox's shell", { timeout }, () => {
     });
   });
 
-  test("its second prints the comment, and its third builds nothing on the machine", async () => {
-    expect(await typed(build!)).toEqual({ status: 0, text: expect.stringContaining("## Testing on aurora") });
-    const { status, text } = await typed(again!);
-    expect([status, text]).toEqual([0, expect.stringContaining("## Testing on aurora")]);
+  test("its second gives the verdict, and its third builds nothing on the machine", async () => {
+    expect(await typed(build!)).toEqual({ status: 0, text: expect.stringContaining(verdict) });
+    const { status, text } = await typed(verbosely(again!));
+    expect([status, text]).toEqual([0, expect.stringContaining(verdict)]);
     expect(text).not.toMatch(/^built +\S+:aurora\//m);
   });
 
   test("the queue options of docs/machines.md are remembered, and repeat no job", async () => {
-    const { status, text } = await typed(lineOf("docs/machines.md", "--walltime"));
+    const { status, text } = await typed(verbosely(lineOf("docs/machines.md", "--walltime")));
     expect(status, text).toBe(0);
     expect(text).not.toMatch(/^built +\S+:aurora\//m);
     const rerun = await typed("omega-pipeline make ctest:aurora/intelgpu --rerun ctest:aurora/intelgpu -n");
@@ -155,6 +158,6 @@ describe("in the sandbox's shell", { timeout }, () => {
       .replace("FORK", "git@github.com:requester/E3SM.git")
       .replace("BRANCH", branch.trim());
     const ended = await typed(`cd machines/frontier; HOME=$PWD POLARIS_MACHINE=frontier ${line}`);
-    expect(ended).toEqual({ status: 0, text: expect.stringContaining("## Testing on frontier") });
+    expect(ended).toEqual({ status: 0, text: expect.stringMatching(/^frontier\/craygnu +FAIL /m) });
   });
 });
