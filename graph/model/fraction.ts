@@ -56,7 +56,7 @@ export function power(base: Fraction, exponent: Fraction): Fraction {
   if (Number.isNaN(estimate)) throw new Error("a negative number has no such root");
   if (a !== 0n && (!Number.isFinite(estimate) || estimate === 0)) throw tooLarge();
   if (a === 0n && times < 0n) throw new Error("it divides by zero");
-  if (root === 1n && size(times) * BigInt(String(size(a) > b ? size(a) : b).length) < 700n)
+  if (root === 1n && size(times) * BigInt(String(size(a) + b).length) < 700n)
     return times < 0n ? fraction(b ** -times, a ** -times) : fraction(a ** times, b ** times);
   if (estimate > Number.MAX_SAFE_INTEGER) throw tooLarge();
   // In doubles, the cube root of 64 falls just short of 4.
