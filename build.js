@@ -99,7 +99,11 @@ const bundles = await Promise.all([
   // Splitting keeps tar, ssh2 and the like in chunks that load only when a target needs them.
   build({
     ...asChunks,
-    entryPoints: { main: "cli/boot/main.ts", "digest-worker": "tasks/prism/digest/worker.ts" },
+    entryPoints: {
+      main: "cli/boot/main.ts",
+      library: "graph/library/index.ts",
+      "digest-worker": "tasks/prism/digest/worker.ts",
+    },
     splitting: true,
     plugins: [...common.plugins, hdf5AsFile, platformApart],
     chunkNames: "[hash]",
@@ -145,6 +149,15 @@ for (const { path } of chunkFiles) {
   writeFileSync(join(chunks, bytecodeDir, basename(path)), script.createCachedData());
 }
 
+// The package's export, for a user's own tests. A kind that the command loads gets the running copy through the hooks.
+const [, { exports: names }] = Object.entries(bundles[0].metafile.outputs).find(([path]) =>
+  path.endsWith("/library.js"),
+);
+writeFileSync(
+  join(outdir, "library.mjs"),
+  `import all from "./chunks/library.js";\nexport const { ${names} } = all;\n`,
+);
+cpSync(join(import.meta.dirname, "graph/library/hooks.cjs"), join(chunks, "hooks.cjs"));
 cpSync(join(import.meta.dirname, "fixtures/sandbox/trees"), join(outdir, "sandbox/trees"), { recursive: true });
 chmodSync(join(outdir, "omega-pipeline.js"), 0o755);
 

@@ -50,10 +50,11 @@ export async function printSchema(): Promise<void> {
       then: { required: node.required?.length ? ["with"] : [], properties: { with: node } },
     };
   });
+  const uses = { anyOf: [{ enum: kinds.map(({ name }) => name).sort() }, { type: "string", pattern: "/.*\\.m?js$" }] };
   const $defs = {
     ...definitions,
     Expression: { type: "string", pattern: "\\$\\{\\{" },
-    TaskCall: { type: "object", properties: { uses: { enum: kinds.map(({ name }) => name).sort() } }, allOf: calls },
+    TaskCall: { type: "object", properties: { uses }, allOf: calls },
   };
   const target = schema.properties?.targets?.additionalProperties as SchemaNode;
   for (const call of [target, target.properties?.adopt as SchemaNode]) call.allOf = [{ $ref: "#/$defs/TaskCall" }];

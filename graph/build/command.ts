@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import type { Journal } from "../history/journal.ts";
 import type { LastBuild } from "../history/last-build.ts";
 import type { StateRecorder } from "../history/last-states.ts";
-import { type HostError, Waiting, Withheld } from "../model/errors.ts";
+import { type HostError, type Mistake, Waiting, Withheld } from "../model/errors.ts";
 import type { Event, Outcome } from "../model/outcome.ts";
 import type { PlanContext } from "../plan/producers.ts";
 import type { Caller } from "../plan/scope.ts";
@@ -52,7 +52,7 @@ export interface Command extends Request, PlanContext {
   readonly hosts: Hosts["Type"];
   readonly containers: Containers["Type"];
   /** A task kind, with its services provided. */
-  kind(name: string): Effect.Effect<AnyTaskKind>;
+  kind(name: string): Effect.Effect<AnyTaskKind, Mistake>;
 }
 
 export const isOverdue = ({ deadline }: Pick<Request, "deadline">): Effect.Effect<boolean> =>

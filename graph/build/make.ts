@@ -5,7 +5,8 @@ import type { Scope as EffectScope } from "effect/Scope";
 import { Journal } from "../history/journal.ts";
 import { StateRecorder } from "../history/last-states.ts";
 import { located } from "../language/load.ts";
-import { attempting, Mistake } from "../model/errors.ts";
+import { attempting, Mistake, messageOf } from "../model/errors.ts";
+import { memo } from "../model/memo.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { expandStatic } from "../plan/expand.ts";
@@ -48,6 +49,7 @@ export const makeOn = <Services, RunnerServices>(
     const isWanted = (label: string) => wanted.size > 0 && wanted.has(splitSelector(label)[0]);
     const now = () => clock.unsafeCurrentTimeMillis();
     const states = new StateRecorder(pipeline.state, request.subject, isRecalled, now, isWanted);
+    const userKinds = new Map<string, Promise<AnyTaskKind>>();
     const command: Command = {
       ...request,
       goals,
@@ -64,7 +66,15 @@ export const makeOn = <Services, RunnerServices>(
       journal: new Journal(pipeline.state),
       hosts: yield* Hosts,
       containers: yield* Containers,
-      kind: (name) => Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>),
+      kind: (name) => {
+        const sources = pipeline.userKinds?.[name];
+        if (!sources) return Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>);
+        const load = async () => (await import("../library/load.ts")).loadUserKind(pipeline.dir, sources);
+        return Effect.tryPromise({
+          try: () => memo(userKinds, name, load),
+          catch: (error) => new Mistake({ message: messageOf(error) }),
+        });
+      },
     };
     const families = yield* attempting(() => {
       checkSelectors(pipeline, request);

@@ -36,6 +36,7 @@ const callOf = (
     const args = yield* attempting(() => decodeAt(kind.args, given, at));
     const keyed = Object.entries(given).filter(([argument]) => !kind.unkeyed?.includes(argument));
     const ingredients = Object.fromEntries(keyed.map(([argument, value]) => [`${key} ${argument}`, canonical(value)]));
+    for (const [path, hash] of Object.entries(kind.sources ?? {})) ingredients[`code ${path}`] = hash;
     return {
       kind,
       args,

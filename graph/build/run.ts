@@ -1,10 +1,11 @@
 // The step `run`: a target's script or its task kind, and what a task kind is given to work with.
 
 import * as Effect from "effect/Effect";
-import { Failed, type Stop } from "../model/errors.ts";
+import { attempting, Failed, type Stop } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
+import { parseValue } from "../model/value.ts";
 import type { Attempt } from "../services/runner.ts";
-import type { Call, Recipe } from "../services/target.ts";
+import { type Call, type Recipe, secretsOf } from "../services/target.ts";
 import type { AnyTaskKind, Result, Surroundings, TaskContext } from "../services/task.ts";
 import { runWithArrays } from "./arrays.ts";
 import { permit } from "./command.ts";
@@ -72,7 +73,12 @@ export const run = (
     const { step, job, patiently, progress, resumed } = attempt;
     return Effect.flatMap(contextFor(keyed, call), (context) => {
       const given = { ...context, wants, recalled, resumed, step, patiently, progress, job: job ?? context.job };
-      return checked(call.kind, call.kind.run(call.args, given));
+      const running = checked(call.kind, call.kind.run(call.args, given));
+      if (!call.kind.sources) return running;
+      // A user's kind is held to the same limits as a script's `$VALUE`.
+      return Effect.tap(running, ({ value = null }) =>
+        attempting(() => parseValue(JSON.stringify(value), secretsOf(keyed.target), undefined)),
+      );
     });
   });
 

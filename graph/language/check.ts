@@ -1,5 +1,6 @@
 // Finds every mistake in a pipeline that can be found without parameters or files.
 
+import { dirname, resolve } from "node:path";
 import { describeCycle, findCycle } from "../model/cycle.ts";
 import { ambiguousWalltime, isBareNumber } from "../model/duration.ts";
 import { Mistake, type Place } from "../model/errors.ts";
@@ -16,6 +17,7 @@ import {
 import { suggest } from "../model/suggest.ts";
 import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
 import { decodeAt, fieldNames } from "./decode.ts";
+import { loadKinds } from "./kinds.ts";
 import { checkNames, type Known } from "./names.ts";
 import { defaultOf } from "./params.ts";
 import { pipelineSchema } from "./schema.ts";
@@ -135,23 +137,6 @@ function checkParams({ params = {}, targets }: Definitions, taken: readonly stri
   }
 }
 
-async function loadKinds({ targets }: Definitions, { kinds }: Vocabulary): Promise<Known["kinds"]> {
-  const loaded = new Map<string, AnyTaskKind<unknown>>();
-  for (const [name, { uses, adopt }] of Object.entries(targets)) {
-    for (const [kind, ...steps] of [[uses], [adopt?.uses, "adopt"]] as const) {
-      if (kind === undefined || loaded.has(kind)) continue;
-      const load = Object.hasOwn(kinds, kind) ? kinds[kind] : undefined;
-      insist(
-        load,
-        ["targets", name, ...steps, "uses"],
-        `${kind} is not a task kind. ${suggest(kind, Object.keys(kinds))}`,
-      );
-      loaded.set(kind, await load());
-    }
-  }
-  return loaded;
-}
-
 /** Finds every mistake that can be found without parameters or files. Rejects with the first. */
 export async function checkPipeline(source: Source, vocabulary: Vocabulary): Promise<Checked> {
   const data: Json = readYaml(source);
@@ -167,12 +152,13 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
       "vars holds plain data. Put the expression in a target or a template.",
     ),
   );
+  const { kinds, userKinds } = await loadKinds(targets, dirname(resolve(source.file)), vocabulary);
   const known: Known = {
     params,
     vars,
     hosts,
     targets,
-    kinds: await loadKinds({ targets }, vocabulary),
+    kinds,
     variables: new Set(),
   };
   const gates = new Set([...standardGates, ...[...known.kinds.values()].flatMap(({ gate }) => gate ?? [])]);
@@ -193,5 +179,5 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
-  return { name, params, vars, hosts, targets, edges, variables: [...known.variables], gates: [...gates] };
+  return { name, params, vars, hosts, targets, edges, variables: [...known.variables], gates: [...gates], userKinds };
 }

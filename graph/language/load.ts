@@ -36,6 +36,11 @@ function read(file: string): string {
   throw new Mistake({ message: `${file} is larger than ${limits.bytes / 2 ** 20} MiB. Use for: to repeat targets.` });
 }
 
+const hasSameKinds = (dir: string, { userKinds = {} }: Checked): boolean =>
+  Object.values(userKinds)
+    .flatMap((sources) => Object.entries(sources))
+    .every(([path, text]) => quietly(() => textOf(readFileSync(join(dir, path)))) === text);
+
 /** Reads and checks a pipeline, or rejects with a mistake. Parsing is slow, so the outcome is kept under the file's hash. */
 export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
   const { file, state } = options;
@@ -51,7 +56,7 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
     state,
     identity: identityOf(dir, state, checked.name),
   });
-  if (kept?.digest === digest) return placed(kept.checked);
+  if (kept?.digest === digest && hasSameKinds(dir, kept.checked)) return placed(kept.checked);
   const { checkPipeline } = await import("./check.ts");
   const checked = await checkPipeline(source, options).catch(async (error) => {
     throw error instanceof Mistake ? await located(source, error) : error;

@@ -99,7 +99,7 @@ const Container = Schema.Struct({
 const Target = Schema.Struct({
   description: described(Schema.String, "Shown by list"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
-  uses: described(Text, "A task kind, instead of run"),
+  uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. It stands instead of run"),
   with: described(Mapping, "The task kind's arguments"),
   for: described(
     either(

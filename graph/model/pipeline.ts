@@ -84,6 +84,9 @@ export interface Definitions {
   readonly targets: Readonly<Record<string, TargetDefinition>>;
 }
 
+/** A user's task kind and the local files that it imports: texts by path from the pipeline's directory, its own first. */
+export type KindSources = Readonly<Record<string, string>>;
+
 /** What checking a file establishes. It is kept under the file's hash, so it must be plain JSON. */
 export interface Checked extends Definitions {
   /** For each target, the targets that it names anywhere. */
@@ -92,6 +95,8 @@ export interface Checked extends Definitions {
   readonly variables: readonly string[];
   /** The flags that its targets can ask for. */
   readonly gates: readonly string[];
+  /** For each `uses` that names a file. These texts are what runs, here and under `--detach`. */
+  readonly userKinds?: Readonly<Record<string, KindSources>> | undefined;
 }
 
 /** What tells a pipeline's work from that of others on the same root. */

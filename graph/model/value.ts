@@ -7,14 +7,14 @@ import { removedValue, type Secrets, secretFinder } from "./secrets.ts";
 const largestValue = 16 * 2 ** 20;
 
 /** Throws a failure if a value file is too large. Call it before reading the file. */
-export function checkValueSize(bytes: number, log: string): void {
+export function checkValueSize(bytes: number, log: string | undefined): void {
   if (bytes <= largestValue) return;
   const reason = `its value is over ${largestValue / 2 ** 20} MiB. Write large results to an output file`;
   throw new Failed({ reason, log });
 }
 
 /** What a script left in `$VALUE`. Throws a failure unless that is JSON, free of secrets, and can be kept exactly. */
-export function parseValue(text: string | null, secrets: Secrets, log: string): Json {
+export function parseValue(text: string | null, secrets: Secrets, log: string | undefined): Json {
   if (text === null) return null;
   checkValueSize(Buffer.byteLength(text), log);
   const json = text.trim();

@@ -144,6 +144,8 @@ export interface TaskKind<Args, Value, Services = never> {
   readonly description: string;
   /** Enters the key: raise it when the same arguments would give another result. */
   readonly version: number;
+  /** The hashes of a user's kind's files, by path. They enter the key. */
+  readonly sources?: Readonly<Record<string, string>>;
   // biome-ignore lint/suspicious/noExplicitAny: any encoding will do
   readonly args: Schema.Schema<Args, any>;
   /** Values are stored as JSON, and are never secret. */

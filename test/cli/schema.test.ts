@@ -39,6 +39,10 @@ test.each([
   expect(faults(withTarget(target))).toContainEqual(expect.objectContaining({ instancePath, keyword }));
 });
 
+test("uses may name a file", () => {
+  expect(faults(withTarget("{ uses: ./kinds/mean.mjs, with: { file: a } }"))).toEqual([]);
+});
+
 test.each(['"${{ params.dirs }}"', '[a, "${{ params.dir }}"]'])("an argument may be written %s", (written) => {
   expect(faults(withTarget(`{ uses: files.find, with: { in: ${written}, holding: b } }`))).toEqual([]);
 });

@@ -27,7 +27,8 @@ describe.concurrent("pipelines", () => {
   const holding = (words: string) => pipelines.find(({ pipeline }) => pipeline.includes(words))!.pipeline;
 
   test.for(pipelines)("one in $page loads", async ({ pipeline }) => {
-    const ended = await run(["list"], { cwd: scratch({ "pipeline.yaml": pipeline }) });
+    const [mean = ""] = blocksOf("docs/own-kinds.md", "js");
+    const ended = await run(["list"], { cwd: scratch({ "pipeline.yaml": pipeline, "mean.mjs": mean }) });
     expect(ended, pipeline).toMatchObject({ status: 0, stderr: "" });
   });
 
