@@ -4,12 +4,14 @@ import { baselines } from "./baselines/index.ts";
 import { e3sm } from "./e3sm/index.ts";
 import type { Family, Parts, TaskServices } from "./family.ts";
 import { files } from "./files/index.ts";
+import { git } from "./git/index.ts";
+import { github } from "./github/index.ts";
 import { omega } from "./omega/index.ts";
 import { prism } from "./prism/index.ts";
 import { warnings } from "./warnings/index.ts";
 
 /** `--help` lists their commands in this order. */
-export const families: readonly Family[] = [files, warnings, prism, baselines, omega, e3sm];
+export const families: readonly Family[] = [files, git, github, warnings, prism, baselines, omega, e3sm];
 
 export const taskKinds: TaskKinds<TaskServices> = Object.assign({}, ...families.map(({ kinds }) => kinds));
 

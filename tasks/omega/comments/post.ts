@@ -1,16 +1,15 @@
 // The `omega.post` task kind, which posts a report on the pull request once.
 import * as Effect from "effect/Effect";
 import * as Option from "effect/Option";
-import * as Schedule from "effect/Schedule";
 import * as Schema from "effect/Schema";
 import { Failed, Mistake, type Stop, sha256, type TaskContext, type TaskKind } from "../../../graph/index.ts";
 import type { GitHub } from "../../../resources/github.ts";
-import { omegaProject } from "../pins/names.ts";
-import { commentLimit } from "../report/closing.ts";
+import { type Comment, commentLimit, commentsOn, Posted, postOnce, resultOf } from "../../github/comments.ts";
+import { omegaProject, omegaPull } from "../pins/names.ts";
 import { AnyWritten } from "../report/comment-file.ts";
 import { claimsIn } from "./markers.ts";
 import { commentSaying } from "./posted-verdicts.ts";
-import { addComment, authorOf, type Comment, commentsOn, passedInCi, pullNow } from "./pull.ts";
+import { passedInCi, pullNow } from "./pull.ts";
 import { manifestIn, staleness } from "./staleness.ts";
 
 const Args = Schema.Struct({
@@ -21,7 +20,7 @@ const Args = Schema.Struct({
 });
 type Args = typeof Args.Type;
 
-const Posted = Schema.NullOr(Schema.Struct({ url: Schema.String, author: Schema.String }));
+const Value = Schema.NullOr(Posted);
 
 /** A report to post, or the reason why there is none. */
 type Draft = { readonly path: string; readonly text: string } | string;
@@ -91,32 +90,23 @@ const fromEarlier = (id: string, force: boolean, context: TaskContext): Effect.E
     return yield* refuse(`${path} is no longer the report that was written. Make ${target} to write it again.${own}`);
   });
 
-const findPosted = (pr: number, text: string): Effect.Effect<Comment | undefined, Failed, GitHub> =>
-  Effect.map(commentsOn(pr), (comments) => commentSaying(text, comments));
-
-/**
- * Posts a comment, and never twice. If the reply is lost it looks for the comment, since GitHub ends a request within
- * ten seconds.
- */
 const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
-  Effect.catchAll(addComment(pr, text), ({ code, reason }) => {
-    const page = `https://github.com/${omegaProject}/pull/${pr}`;
-    if (code === "no-token") return refuse(`${reason} Or post by hand: paste all of ${path} into a comment at ${page}`);
-    if (code !== "unanswered") return new Failed({ reason });
-    return Effect.flatMap(findPosted(pr, text), Effect.fromNullable).pipe(
-      Effect.retry(Schedule.upTo(Schedule.exponential("750 millis"), "10 seconds")),
-      Effect.mapError(
-        () => new Failed({ reason: `${reason} The comment was not seen to arrive; the next try looks for it first.` }),
-      ),
-    );
-  });
+  Effect.mapError(
+    postOnce(omegaPull(pr), text, (comments) => commentSaying(text, comments)),
+    (failure) => {
+      const page = `https://github.com/${omegaProject}/pull/${pr}`;
+      return failure.code === "no-token"
+        ? refuse(`${failure.reason} Or post by hand: paste all of ${path} into a comment at ${page}`)
+        : failure;
+    },
+  );
 
-export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
+export const post: TaskKind<Args, typeof Value.Type, GitHub> = {
   name: "omega.post",
   description: "Posts a report that an earlier command wrote, or a file, unless the pull request has it.",
   version: 1,
   args: Args,
-  value: Posted,
+  value: Value,
   unkeyed: ["file", "force"],
   gate: "post",
   run: ({ id, pr, file, force }, context) =>
@@ -132,12 +122,11 @@ export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
           `This command wrote ${unread.target}, so it posts nothing. Read the report, then post it.`,
         );
       }
-      const ended = (verb: string, comment: Comment) => {
-        context.note(`${verb} by @${authorOf(comment)}: ${comment.html_url}`);
-        return { value: { url: comment.html_url, author: authorOf(comment) } };
-      };
-      const [earlier, { head }] = yield* Effect.all([findPosted(pr, text), pullNow(pr)], { concurrency: "unbounded" });
-      if (earlier) return ended("Already posted", earlier);
+      const [comments, { head }] = yield* Effect.all([commentsOn(omegaPull(pr)), pullNow(pr)], {
+        concurrency: "unbounded",
+      });
+      const earlier = commentSaying(text, comments);
+      if (earlier) return resultOf(context, "Already posted", earlier);
       const claims = claimsIn(text);
       const manifest = manifestIn(context.recalled.find(({ name }) => name === "publish")?.value);
       const stale = claims.map((claim) => staleness(claim, head, manifest)).find(Boolean);
@@ -146,7 +135,7 @@ export const post: TaskKind<Args, typeof Posted.Type, GitHub> = {
         return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
       }
       yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
-      const posted = ended("Posted", yield* send(pr, path, text));
+      const posted = resultOf(context, "Posted", yield* send(pr, path, text));
       context.note(`To see which rows still lack a comment: omega-pipeline status --pr ${pr}`);
       return posted;
     }),

@@ -1,7 +1,9 @@
 // Works out what a pull request's comments say of each row, and which of them can be believed.
+
+import { type Comment, standingComment } from "../../github/comments.ts";
+import { authorOf } from "../../github/pull.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { type Claim, claimsIn } from "./markers.ts";
-import { authorOf, type Comment } from "./pull.ts";
 import { staleness } from "./staleness.ts";
 import { type TestedWith, testedWith } from "./tested-with.ts";
 
@@ -75,11 +77,10 @@ const comparableText = (text: string): string =>
 /** The comment that says the same as a report, unless its author has since said something else about its rows. */
 export function commentSaying(report: string, comments: readonly Comment[]): Comment | undefined {
   const essence = comparableText(report);
-  const index = comments.findLastIndex(({ body }) => comparableText(body) === essence);
-  const same = comments[index];
-  if (!same) return undefined;
   const rows = claimsIn(report).map(({ row }) => row);
-  const supersedes = (later: Comment) =>
-    authorOf(later) === authorOf(same) && claimsIn(later.body).some(({ row }) => rows.includes(row));
-  return comments.slice(index + 1).some(supersedes) ? undefined : same;
+  return standingComment(
+    comments,
+    (body) => comparableText(body) === essence,
+    (body) => claimsIn(body).some(({ row }) => rows.includes(row)),
+  );
 }

@@ -1,36 +1,11 @@
-// Asks GitHub for a pull request's head, comments and checks, and adds comments.
+// Asks GitHub for Omega's pull requests and their checks.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed } from "../../../graph/index.ts";
 import { GitHub } from "../../../resources/github.ts";
-import { Commit } from "../pins/manifest.ts";
-import { omegaProject } from "../pins/names.ts";
-
-type Asked<A> = Effect.Effect<A, Failed, GitHub>;
+import { type Asked, readPull } from "../../github/pull.ts";
+import { omegaProject, omegaPull } from "../pins/names.ts";
 
 const repo = `/repos/${omegaProject}`;
-
-const Comment = Schema.Struct({
-  html_url: Schema.String,
-  body: Schema.optionalWith(Schema.String, { default: () => "", nullable: true }),
-  /** Null for an account that was deleted. */
-  user: Schema.NullOr(Schema.Struct({ login: Schema.String })),
-  author_association: Schema.optional(Schema.String),
-  created_at: Schema.optional(Schema.String),
-  updated_at: Schema.optional(Schema.String),
-});
-export type Comment = typeof Comment.Type;
-
-export const authorOf = ({ user }: Comment): string => user?.login ?? "ghost";
-
-const Pull = Schema.Struct({
-  state: Schema.String,
-  merged: Schema.optional(Schema.Boolean),
-  draft: Schema.optional(Schema.Boolean),
-  mergeable: Schema.optional(Schema.NullOr(Schema.Boolean)),
-  head: Schema.Struct({ sha: Commit }),
-  base: Schema.Struct({ ref: Schema.String }),
-});
 
 export interface PullNow {
   readonly head: string;
@@ -48,21 +23,14 @@ export const openPulls: Asked<readonly number[]> = Effect.flatMap(GitHub, (githu
 ).pipe(Effect.map((pages) => pages.flat().map(({ number }) => number)));
 
 export const pullNow = (pr: number): Asked<PullNow> =>
-  Effect.gen(function* () {
-    const pull = yield* (yield* GitHub).get(`${repo}/pulls/${pr}`, Pull);
-    if (!pull) return yield* new Failed({ reason: `${omegaProject} has no pull request ${pr}. Check --pr.` });
-    const { head, base, state, merged = false, draft = false, mergeable = null } = pull;
-    return { head: head.sha, base: base.ref, isOpen: state === "open", isMerged: merged, isDraft: draft, mergeable };
-  });
-
-/** Oldest first. */
-export const commentsOn = (pr: number): Asked<readonly Comment[]> =>
-  Effect.flatMap(GitHub, (github) => github.pages(`${repo}/issues/${pr}/comments`, Schema.Array(Comment))).pipe(
-    Effect.map((pages) => pages.flat()),
-  );
-
-export const addComment = (pr: number, body: string): Asked<Comment> =>
-  Effect.flatMap(GitHub, (github) => github.post(`${repo}/issues/${pr}/comments`, { body }, Comment));
+  Effect.map(readPull(omegaPull(pr)), ({ head, base, state, merged = false, draft = false, mergeable = null }) => ({
+    head: head.sha,
+    base: base.ref,
+    isOpen: state === "open",
+    isMerged: merged,
+    isDraft: draft,
+    mergeable,
+  }));
 
 const Conclusion = { name: Schema.String, conclusion: Schema.NullOr(Schema.String) };
 const CheckRun = Schema.Struct({ ...Conclusion, id: Schema.Int, html_url: Schema.String });

@@ -6,9 +6,9 @@ import type { Settings } from "../../../resources/settings.ts";
 import { blamesMachine, lastLines, machineFault } from "../../builds/logs.ts";
 import { TestName } from "../../cime/test-name.ts";
 import { overallStatus, parseTestStatus, statusOf, TEST_STATUS } from "../../cime/test-status.ts";
+import { Tree } from "../../git/tree.ts";
 import { Commit } from "../pins/manifest.ts";
 import { changesIn } from "../polaris/invoke.ts";
-import { Tree } from "../polaris/worktree.ts";
 import { cimeLoadScript, Unified, withCime } from "./shell.ts";
 
 const Args = Schema.Struct({

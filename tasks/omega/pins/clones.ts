@@ -8,6 +8,7 @@ import type { Git } from "../../../resources/git.ts";
 import { type InGit, Repository } from "../../../resources/git-repository.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { SettingsFile } from "../../../resources/settings-file.ts";
+import { tipNamed } from "../../git/refs.ts";
 
 export const settingsHere: Effect.Effect<SettingsFile, Mistake, Settings> = Effect.flatMap(Settings, (it) => it.here);
 
@@ -51,10 +52,8 @@ export const findCommit = (
     if (!/^\w[\w./+@~^-]{0,199}$/.test(ref)) {
       return yield* new Mistake({ message: `--${parameter} takes a branch, a tag or a commit hash.` });
     }
-    const names = [`refs/heads/${ref}`, `refs/tags/${ref}`, `refs/${ref}`, ref];
     for (const url of urls) {
-      const tips = yield* clone.tips(url, names);
-      const commit = names.map((name) => tips.get(name)).find(Boolean);
+      const commit = yield* tipNamed(clone, url, ref);
       if (commit) return yield* Effect.as(clone.fetch(url, [commit]), commit);
     }
     if (/^[0-9a-f]{40}$/i.test(ref)) yield* Effect.ignore(fetchFromAny(clone, urls, ref.toLowerCase()));

@@ -1,5 +1,8 @@
 // The Schema of the manifest, which names the commits and rows that a pull request is tested with.
 import * as Schema from "effect/Schema";
+import { Commit } from "../../git/refs.ts";
+
+export { Commit };
 
 export const manifestFile = "omega_pr_test.yaml";
 
@@ -14,7 +17,6 @@ const orNull = <A>(schema: Schema.Schema<A>) => Schema.optionalWith(Schema.NullO
 const orEmpty = <A, I>(item: Schema.Schema<A, I>) =>
   Schema.optionalWith(Schema.Array(item).pipe(Schema.maxItems(100)), { default: () => [], nullable: true });
 
-export const Commit = matching(/^[0-9a-f]{40}$/, "a full commit hash");
 export const PullNumber = Schema.Int.pipe(Schema.between(1, 1e9));
 export const BranchName = matching(/^(?!.*\.\.)\w[\w./+@-]{0,199}$/, "a branch name");
 

@@ -1,12 +1,15 @@
 // The addresses of Omega and Polaris, and the names of test branches.
 import { withoutCredentials } from "../../../resources/credentials.ts";
+import type { PullName } from "../../github/pull.ts";
 import type { Manifest } from "./manifest.ts";
 
 export const omegaProject = "E3SM-Project/Omega";
 export const omegaUrl: string = `https://github.com/${omegaProject}.git`;
 export const polarisUrl = "https://github.com/E3SM-Project/polaris.git";
 
-export const short = (commit: string): string => commit.slice(0, 10);
+export { short } from "../../git/refs.ts";
+
+export const omegaPull = (number: number): PullName => ({ repo: omegaProject, number });
 
 export const pullRef = (pull: number): string => `refs/pull/${pull}/head`;
 

@@ -22,10 +22,10 @@ import {
   percentBuilt,
   tailOf,
 } from "../../builds/logs.ts";
+import { Tree } from "../../git/tree.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { invoke, Polaris, testFailure } from "./invoke.ts";
-import { Tree } from "./worktree.ts";
 
 /** The files of a complete build. If one is missing, Polaris builds again even when asked only to use the directory. */
 export const buildProducts: readonly string[] = ["src/omega.exe", "configs/Default.yml"];

@@ -1,14 +1,13 @@
 // Makes and deploys a Polaris checkout of our own, for `--deploy-polaris`.
 import * as Effect from "effect/Effect";
 import { Failed, type Host, type HostError, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
-import { patientGit } from "../../../resources/git-contention.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { lastLines } from "../../builds/logs.ts";
+import { gitFunctions } from "../../git/scripts.ts";
 import { polarisUrls, short } from "../pins/names.ts";
 import script from "./deploy.sh";
 import { inspect, type Row } from "./inspect.ts";
 import { cleanLogin, type Polaris } from "./invoke.ts";
-import submodulesScript from "./submodules.sh";
 
 /** A checkout that can serve, and the files without which it has to be chosen again. */
 export interface UsableCheckout {
@@ -60,7 +59,7 @@ export const ownCheckout = (
     if (!underWay) yield* host.write(begun, "");
     const urls = polarisUrls((yield* (yield* Settings).here).polarisFork).join("\n");
     const { status, log } = yield* step(`deploy-${commit.slice(0, 12)}`, {
-      script: `${patientGit}${submodulesScript}clean_login() { ${cleanLogin} "$@"; }\n${script}`,
+      script: `${gitFunctions}clean_login() { ${cleanLogin} "$@"; }\n${script}`,
       // All trees share the clone.
       lock: "polaris-deploy",
       env: { tree, ready, begun, commit, urls, machine, compiler, former: former ?? "" },

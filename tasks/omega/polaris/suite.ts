@@ -12,6 +12,7 @@ import {
   type TaskKind,
 } from "../../../graph/index.ts";
 import { blamesSite, lastLines, machineFault, showsKill } from "../../builds/logs.ts";
+import { Tree } from "../../git/tree.ts";
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, Slowdown, slowdownsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
@@ -30,7 +31,6 @@ import {
   taskLog,
   tasksDone,
 } from "./suite-files.ts";
-import { Tree } from "./worktree.ts";
 
 const Args = Schema.Struct({
   /** `polaris suite` and its options, without directories or build flags. */

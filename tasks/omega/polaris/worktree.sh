@@ -2,10 +2,6 @@
 # Makes $tree a worktree of $repo at $commit, which $url has, and checks out the $submodules, given one on each line.
 # If $all is set, it goes on to check out every other submodule.
 # The engine's lock keeps our other commands out, and $tree.lock keeps Polaris's own utility out.
-refuse() {
-  echo "refused: $*"
-  exit 1
-}
 marked() { [ "$(cat "$tree.$1" 2>/dev/null)" = "$commit" ] && [ -e "$tree/.git" ]; }
 # The utility's cleanup leaves .all-submodules behind, so the mark counts only if the tree has not been made again since.
 has_all() { marked all-submodules && [ ! "$tree.ready" -nt "$tree.all-submodules" ]; }

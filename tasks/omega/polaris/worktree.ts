@@ -1,12 +1,11 @@
 // The `polaris.worktree` task kind, which checks out an Omega commit on a host.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Host, sh, type TaskKind } from "../../../graph/index.ts";
-import { patientGit } from "../../../resources/git-contention.ts";
+import { type Host, sh, type TaskKind } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
-import { lastLines } from "../../builds/logs.ts";
+import { prepareTree } from "../../git/scripts.ts";
+import { Tree } from "../../git/tree.ts";
 import { Commit } from "../pins/manifest.ts";
-import submodulesScript from "./submodules.sh";
 import script from "./worktree.sh";
 
 const Args = Schema.Struct({
@@ -30,8 +29,6 @@ const checkedOut = (host: Host, tree: string) =>
     (stdout.match(/.+/g) ?? []).map((path) => `${tree}/${path}/.git`),
   );
 
-export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
-
 export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = {
   name: "polaris.worktree",
   description: "An Omega tree at a commit, shared by a host's rows and with Polaris's own utility.",
@@ -39,13 +36,14 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
   args: Args,
   value: Tree,
   unkeyed: ["from"],
-  run: ({ commit, from, submodules, all }, { host, step }) =>
+  run: ({ commit, from, submodules, all }, context) =>
     Effect.gen(function* () {
+      const { host } = context;
       const { omegaRepo } = yield* (yield* Settings).on(host);
       const name = commit.slice(0, 12);
       const tree = `${host.root}/omega/${name}`;
-      const { status, log } = yield* step("worktree", {
-        script: patientGit + sameDisk + submodulesScript + script,
+      yield* prepareTree(context, "worktree", tree, {
+        script: sameDisk + script,
         lock: `omega-${name}`,
         env: {
           tree,
@@ -57,10 +55,6 @@ export const worktree: TaskKind<typeof Args.Type, typeof Tree.Type, Settings> = 
         },
       });
       const files = [`${tree}.ready`, `${tree}/.git`, ...(all ? [`${tree}.all-submodules`] : [])];
-      if (status === 0)
-        return { value: { dir: tree, commit }, files, witnesses: all ? yield* checkedOut(host, tree) : [] };
-      const detail = yield* lastLines(host, log);
-      const [, evidence = detail, refusal] = /^(.*?)\n?^refused: (.*)/ms.exec(detail) ?? [];
-      return yield* new Failed({ reason: refusal ?? `Git could not prepare ${tree}.`, detail: evidence, log });
+      return { value: { dir: tree, commit }, files, witnesses: all ? yield* checkedOut(host, tree) : [] };
     }),
 };

@@ -1,5 +1,7 @@
 // The end of a comment (notes and signature), and fitting a comment into GitHub's limit.
+
 import { Failed } from "../../../graph/index.ts";
+import { commentLimit } from "../../github/comments.ts";
 import { blocks, paragraphs, plain } from "../../text/markdown.ts";
 
 export interface Closing {
@@ -30,9 +32,6 @@ export function closing({ requester, notes, reportNotes, agent }: Closing): stri
       `---\n\n*Posted by ${plain(agent)} on @${plain(requester)}'s behalf. The testing, analysis and wording above are AI-authored; please check them accordingly.*`,
   );
 }
-
-/** GitHub's limit, in characters. */
-export const commentLimit: number = 65_536;
 
 /** The first of some ever shorter forms of a comment that GitHub will take. Throws a failure if none is short enough. */
 export function firstThatFits(forms: Iterable<string>): string {

@@ -4,14 +4,15 @@ import * as Either from "effect/Either";
 import { isList, type Mistake, type Pipeline, readIfThere, reasonOf, rootOf } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
 import type { CommandServices, Status, StatusCall, StatusPart } from "../../family.ts";
+import { commentsOn } from "../../github/comments.ts";
 import type { StatusView } from "../../target-status.ts";
 import { oneLine } from "../../text/plain.ts";
 import { commentSaying, postedVerdicts } from "../comments/posted-verdicts.ts";
-import { commentsOn, lintInCi, openPulls, pullNow } from "../comments/pull.ts";
+import { lintInCi, openPulls, pullNow } from "../comments/pull.ts";
 import { manifestIn } from "../comments/staleness.ts";
 import type { TestedWith } from "../comments/tested-with.ts";
 import type { Manifest } from "../pins/manifest.ts";
-import { ownerOf, short } from "../pins/names.ts";
+import { omegaPull, ownerOf, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { longerWalltime, ranOutOfTime } from "../report/next-steps.ts";
@@ -24,7 +25,7 @@ import { rowsTable } from "./rows-table.ts";
 const askGitHub = (pr: number) =>
   Effect.gen(function* () {
     const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(lintInCi(now.head), (ci) => ({ ...now, ci })));
-    const [comments, now] = yield* Effect.all([commentsOn(pr), checked], { concurrency: "unbounded" });
+    const [comments, now] = yield* Effect.all([commentsOn(omegaPull(pr)), checked], { concurrency: "unbounded" });
     return { ...now, comments };
   });
 

@@ -2,10 +2,10 @@
 import * as Effect from "effect/Effect";
 import { Failed, type Host, inheritedVariables, quote, type Stop, sh, together } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
+import { gitFunctions } from "../../git/scripts.ts";
 import { withCime } from "../coupled/shell.ts";
 import { omegaUrl, publicUrl } from "../pins/names.ts";
 import { cleanLogin, type Polaris } from "../polaris/invoke.ts";
-import submodulesScript from "../polaris/submodules.sh";
 
 /** A trial gives what it found, or fails with the cause and the cure. */
 type Trial<R = never> = Effect.Effect<string, Stop, R>;
@@ -32,7 +32,7 @@ function trouble(host: Host, script: string, seconds: number, errorLine: RegExp 
 export const repositories = (host: Host, fork: string | null): Trial<Settings> =>
   Effect.gen(function* () {
     const { omegaRepo } = yield* (yield* Settings).on(host);
-    const { stdout } = yield* host.exec(`${submodulesScript}${sh`repo=${omegaRepo}`}
+    const { stdout } = yield* host.exec(`${gitFunctions}${sh`repo=${omegaRepo}`}
       submodule_urls "$repo" "$(git -C "$repo" rev-parse --quiet --verify origin/develop || echo HEAD)"`);
     const urls = new Set([omegaUrl, ...(fork ? [publicUrl(fork)] : []), ...(stdout.match(/(?<=\.url=).+/g) ?? [])]);
     const refusalOf = (url: string) =>

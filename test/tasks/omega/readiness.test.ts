@@ -1,7 +1,8 @@
 // READY is said only of a pull request whose every row has a pass that can be believed.
 import { describe, expect, test } from "vitest";
+import type { Comment } from "../../../tasks/github/comments.ts";
 import { postedVerdicts } from "../../../tasks/omega/comments/posted-verdicts.ts";
-import type { Comment, PullNow } from "../../../tasks/omega/comments/pull.ts";
+import type { PullNow } from "../../../tasks/omega/comments/pull.ts";
 import { testedWith } from "../../../tasks/omega/comments/tested-with.ts";
 import { readiness } from "../../../tasks/omega/status/readiness.ts";
 import { type LocalVerdict, rowStatus } from "../../../tasks/omega/status/row-status.ts";

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { commentLimit } from "../../../tasks/github/comments.ts";
 import { claimsIn } from "../../../tasks/omega/comments/markers.ts";
-import { commentLimit, firstThatFits } from "../../../tasks/omega/report/closing.ts";
+import { firstThatFits } from "../../../tasks/omega/report/closing.ts";
 import { commentForms } from "../../../tasks/omega/report/comment.ts";
 import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
 import { verdictOf } from "../../../tasks/omega/report/verdict.ts";

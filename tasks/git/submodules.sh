@@ -1,5 +1,5 @@
-# Functions that check out submodules. Omega and Polaris give theirs as git@github.com: addresses, but a detached
-# script has no ssh agent. All are public, so they are read over https.
+# Functions that check out submodules. Many projects give theirs as git@github.com: addresses, but a detached script has
+# no ssh agent, so those are read over https.
 
 over_https() {
   case $1 in

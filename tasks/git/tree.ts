@@ -1,0 +1,47 @@
+// The `git.tree` task kind, which checks out a commit in a target's directory.
+import * as Effect from "effect/Effect";
+import * as Schema from "effect/Schema";
+import { Mistake, type TaskKind } from "../../graph/index.ts";
+import { Address } from "./address.ts";
+import { Commit } from "./refs.ts";
+import { prepareTree } from "./scripts.ts";
+
+const Args = Schema.Struct({
+  from: Address.annotations({
+    description: "The address, or the absolute path, of a repository that the host can read",
+  }),
+  commit: Commit.annotations({ description: "A full hash, as `git.commit` and `github.pull` give" }),
+  submodules: Schema.optional(Schema.Boolean).annotations({ description: "Check out all of its submodules too" }),
+});
+
+export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
+
+// The tree lies one level down, so that the directory's stamp does not make it dirty.
+const script = `export GIT_TERMINAL_PROMPT=0
+git init --quiet "$tree"
+git -C "$tree" config remote.origin.url "$url"
+git -C "$tree" fetch --quiet --depth 1 --no-tags --no-recurse-submodules origin "$commit" ||
+  refuse "Could not fetch \${commit:0:10} from $url. Check that this host can read it."
+git -C "$tree" checkout --quiet --force --detach "$commit"
+[ -z "$submodules" ] || check_out "$tree" . ||
+  refuse "Could not check out the submodules of $tree. Check that this host can read the addresses in its .gitmodules."
+`;
+
+export const gitTree: TaskKind<typeof Args.Type, typeof Tree.Type> = {
+  name: "git.tree",
+  description: "A checkout of one commit, without its history, in `tree/` below the target's `dir`",
+  version: 1,
+  args: Args,
+  value: Tree,
+  unkeyed: ["from"],
+  run: ({ from, commit, submodules }, context) =>
+    Effect.gen(function* () {
+      const { dir, host, target } = context;
+      if (dir === host.root)
+        return yield* new Mistake({ message: `git.tree needs a directory of its own. Give ${target} a dir.` });
+      const tree = `${dir}/tree`;
+      const env = { tree, commit, url: from, submodules: submodules ? "yes" : "" };
+      yield* prepareTree(context, "tree", tree, { script, env });
+      return { value: { dir: tree, commit }, files: [`${tree}/.git/HEAD`] };
+    }),
+};
