@@ -14,7 +14,7 @@ export { decodeAt } from "./language/decode.ts";
 export { loadPipeline, located } from "./language/load.ts";
 export { type Settled, settleParams } from "./language/params.ts";
 export { pipelineSchema } from "./language/schema.ts";
-export { locate, readYaml, type Source } from "./language/source.ts";
+export { locate, readYaml } from "./language/source.ts";
 export { fill, hasExpression, parseTemplate, pathOf, referencesIn } from "./language/template.ts";
 export { isDefect } from "./model/defect.ts";
 export { durationHint, formatDuration, parseDuration } from "./model/duration.ts";
@@ -60,6 +60,7 @@ export {
   isDetached,
   many,
   type Pipeline,
+  type Source,
   splitSelector,
   stateDirName,
   type TargetDefinition,
@@ -72,6 +73,7 @@ export { asideName, stampIsBuilt } from "./model/stamp.ts";
 export { suggest } from "./model/suggest.ts";
 export { checkValueSize, parseValue } from "./model/value.ts";
 export { expandStatic } from "./plan/expand.ts";
+export { namedOutputs, selectorsFor } from "./plan/file-goals.ts";
 export { Owners } from "./plan/owners.ts";
 export type { StoredAttempt } from "./runners/hosted/attempt.ts";
 export { AttemptStore } from "./runners/hosted/attempt-store.ts";

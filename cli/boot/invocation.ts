@@ -12,11 +12,12 @@ import {
   type Request,
   type Settled,
   settleParams,
+  splitSelector,
 } from "../../graph/index.ts";
 import { withoutCredentials } from "../../resources/credentials.ts";
 import { hostChoices } from "../../resources/hosts/choices.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
-import { programStamp } from "./package.ts";
+import { packaged, programStamp } from "./package.ts";
 import { type Place, placeOf } from "./place.ts";
 
 /** The long flags of `make`, which no parameter may be named after. Other commands drop a parameter that clashes. */
@@ -107,6 +108,7 @@ export async function addPipelineFlags(
     kinds: taskKinds,
     hosts: hostChoices,
     flags,
+    packaged,
     program: programStamp(),
   });
   const given = new Map<string, string[]>();
@@ -127,11 +129,17 @@ export async function pipelineHelp(args: readonly string[]): Promise<string> {
   }
 }
 
+/** The targets that these words name, or whose files they name. */
+async function withFilesResolved(pipeline: Pipeline, params: Settled, words: readonly string[]) {
+  if (words.every((word) => Object.hasOwn(pipeline.targets, splitSelector(word)[0]))) return words;
+  return (await import("./planning.ts")).goalsFor({ pipeline, params }, words);
+}
+
 /** Loads the pipeline that the arguments name, and only then parses them, since it declares flags of its own. */
 export async function invoke(
   command: Command,
   args: readonly string[],
-  gated: boolean,
+  { gated = false, argument }: { readonly gated?: boolean; readonly argument?: { readonly takesFiles?: boolean } },
   start: { readonly place: Place; readonly lastBuild: LastBuild },
 ): Promise<Invocation> {
   const { directory, named } = start.place;
@@ -156,7 +164,7 @@ export async function invoke(
     params,
     given,
     gates,
-    targets: command.args,
+    targets: argument?.takesFiles ? await withFilesResolved(pipeline, params, command.args) : command.args,
     config: options.config,
     place,
     options,

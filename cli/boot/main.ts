@@ -26,7 +26,7 @@ async function dispatch(args: readonly string[]): Promise<void> {
   if (!chosen) return (await import("./program.ts")).runProgram(args, main);
   start ??= startOf(args);
   const [{ invoke }, command] = await Promise.all([import("./invocation.ts"), chosen.load()]);
-  process.exitCode = await command(await invoke(parserFor(chosen), args.slice(1), chosen.gated ?? false, start));
+  process.exitCode = await command(await invoke(parserFor(chosen), args.slice(1), chosen, start));
 }
 
 /** Runs a command line, and sets the exit status. */

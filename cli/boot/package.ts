@@ -9,6 +9,13 @@ export const entryFile: string = join(bundleDir, "omega-pipeline.js");
 
 export const packagedPipeline: string = join(dirname(bundleDir), "pipeline.yaml");
 
+/** The pipelines that `include` knows by name. */
+export const packaged: Readonly<Record<string, string>> = {
+  omega: packagedPipeline,
+  prism: join(dirname(bundleDir), "examples/prism/pipeline.yaml"),
+  e3sm: join(dirname(bundleDir), "examples/e3sm/pipeline.yaml"),
+};
+
 /** A stamp of this program that changes whenever it is rebuilt or installed again. */
 export function programStamp(): string {
   const { ino, ctimeMs } = statSync(entryFile);

@@ -31,6 +31,9 @@ async function instancesOf({ pipeline, given }: Loaded, name: string): Promise<r
   return Object.values(pipeline.hosts ?? {}).flatMap(({ machines = [] }) => machines.map((id) => `${name}:${id}`));
 }
 
+const filesOf = async ({ pipeline, given }: Loaded): Promise<readonly string[]> =>
+  (await import("../boot/planning.ts")).outputsOf({ pipeline, params: settleParams(pipeline, given) });
+
 /** What a command's declarations allow after these words. */
 async function offersOf(
   command: Command,
@@ -41,13 +44,14 @@ async function offersOf(
   const subcommand = command.commands.find((each) => each.name() === before[0]);
   if (subcommand) return offersOf(subcommand, before.slice(1), typed);
 
-  const targets = async (start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
+  const targets = async (start: string, earlier: readonly string[], orFiles = false): Promise<readonly Offer[]> => {
     if (!loaded) return [];
     const [name, id] = splitSelector(start);
-    if (id === undefined) return Object.entries(loaded.pipeline.targets).map(([key, each]) => [key, each.description]);
+    const names = Object.entries(loaded.pipeline.targets).map(([key, each]): Offer => [key, each.description]);
+    if (id === undefined && (!orFiles || names.some(([key]) => key.startsWith(start)))) return names;
     // Parsing fills in the parameters, on which instances may depend.
     command.configureOutput({ writeErr: () => {} }).parseOptions([...earlier]);
-    return (await instancesOf(loaded, name)).map((label) => [label]);
+    return (await (id === undefined ? filesOf(loaded) : instancesOf(loaded, name))).map((word) => [word]);
   };
   const values = async (option: Option, start: string, earlier: readonly string[]): Promise<readonly Offer[]> => {
     if (option.flags.endsWith("<target>")) return targets(start, earlier);
@@ -66,7 +70,7 @@ async function offersOf(
   const [argument] = command.registeredArguments;
   const idsOf = loaded?.idsOf;
   if (idsOf) return (await targets(`${idsOf}:`, before)).map(([label]) => [label.replace(`${idsOf}:`, "")]);
-  if (argument) return argument.argChoices?.map((choice) => [choice]) ?? targets(typed, before);
+  if (argument) return argument.argChoices?.map((choice) => [choice]) ?? targets(typed, before, true);
   return before.length > 0 ? [] : help.visibleCommands(command).map((each) => [each.name(), each.description()]);
 }
 

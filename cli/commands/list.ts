@@ -1,7 +1,8 @@
 // The `list` command: prints the targets and their instances.
-import { expandStatic, Journal, located, Owners, splitSelector } from "../../graph/index.ts";
+import { Journal, splitSelector } from "../../graph/index.ts";
 import { oneLine, table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
+import { familiesOf } from "../boot/planning.ts";
 
 interface Listed {
   readonly target: string;
@@ -13,17 +14,7 @@ interface Listed {
 
 /** The targets, without running or connecting to anything. */
 export async function targetsOf({ pipeline, params }: Pick<Invocation, "pipeline" | "params">): Promise<Listed[]> {
-  const context = {
-    pipeline,
-    params: params.values,
-    env: process.env,
-    globs: new Map(),
-    listings: new Map(),
-    owners: new Owners(),
-  };
-  const families = await Promise.resolve(context)
-    .then(expandStatic)
-    .catch(async (mistake) => Promise.reject(await located(pipeline, mistake)));
+  const families = await familiesOf({ pipeline, params });
   let seen: string[] | undefined;
   const seenOf = (name: string) => {
     seen ??= [...new Journal(pipeline.state).entries.keys()].sort();

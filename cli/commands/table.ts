@@ -9,7 +9,12 @@ import type { Invocation } from "../boot/invocation.ts";
 interface PipelineCommand {
   readonly name: string;
   readonly description: string;
-  readonly argument?: { readonly usage: string; readonly description: string; readonly idsOf?: string };
+  readonly argument?: {
+    readonly usage: string;
+    readonly description: string;
+    readonly idsOf?: string;
+    readonly takesFiles?: boolean;
+  };
   /** The command takes the gates' flags, such as `--submit`. */
   readonly gated?: boolean;
   options(): readonly Option[];
@@ -19,7 +24,11 @@ interface PipelineCommand {
 const json = () => new Option("--json", "print one JSON object on standard output");
 const append = (word: string, earlier: readonly string[] = []) => [...earlier, word];
 
-const targets = (usage: string) => ({ usage, description: "a name, or name:id for some of its instances" });
+const targets = (usage: string) => ({
+  usage,
+  description: "a name, name:id for some of its instances, or a file that a target writes",
+  takesFiles: true,
+});
 
 const commandOf = (query: Query): PipelineCommand => ({
   ...query,

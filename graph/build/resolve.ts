@@ -193,6 +193,8 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       const written = key === "always" && definition.always ? asCondition(definition.always) : definition[key];
       if (written !== undefined) values[key] = yield* scope.evaluate(written, key);
     }
+    const read = recipe?.call?.kind.reads?.(recipe.call.args);
+    if (read) values.inputs = [values.inputs ?? null, ...read.map(quoteName)];
     const { producers, limits, job } = yield* attempting(() => ({
       producers: claimFiles(command, instance, values),
       ...limitsOf(instance, values),

@@ -13,7 +13,7 @@ import { attempting, type Failed, type Mistake, type Stop, Waiting } from "../mo
 import { memo } from "../model/memo.ts";
 import type { Ending, Outcome } from "../model/outcome.ts";
 import { under } from "../model/patterns.ts";
-import { splitSelector, type TargetDefinition } from "../model/pipeline.ts";
+import { splitSelector, type TargetDefinition, wholeText } from "../model/pipeline.ts";
 import { expandWith } from "../plan/expand.ts";
 import { type Family, type Instance, isSelected, select } from "../plan/instances.ts";
 import type { Waiter } from "../plan/ownership.ts";
@@ -50,7 +50,9 @@ export class BuildScheduler implements Build {
     const isStatic = families.size === Object.keys(pipeline.targets).length;
     const actsOnBuiltTargets = command.rerun.length > 0 || command.gates.has("upload") || command.accept;
     this.#unchanged =
-      isStatic && !actsOnBuiltTargets ? command.lastBuild?.unchanged(pipeline.text, params, graph.targets) : undefined;
+      isStatic && !actsOnBuiltTargets
+        ? command.lastBuild?.unchanged(wholeText(pipeline), params, graph.targets)
+        : undefined;
   }
 
   #fork<A, E>(effect: Effect.Effect<A, E>, onExit: (exit: Exit.Exit<A, E>, now: number) => void): void {

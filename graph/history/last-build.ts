@@ -19,7 +19,7 @@ import { canonical, type JsonObject, parseStored, sha256 } from "../model/json.t
 import { memo } from "../model/memo.ts";
 import type { FilesUsed, Outcome } from "../model/outcome.ts";
 import { under } from "../model/patterns.ts";
-import { many, type Pipeline, splitSelector, textOf, variablesRead } from "../model/pipeline.ts";
+import { many, type Pipeline, splitSelector, textOf, variablesRead, wholeText } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { toolsOn } from "../model/tools.ts";
 import { quietly, readIfThere, writeAtomically } from "../services/fs.ts";
@@ -53,6 +53,8 @@ interface Kept extends Printed {
   readonly format: 2;
   /** The caller's variables that the pipeline reads. */
   readonly variables: readonly string[];
+  /** The files that the pipeline includes. */
+  readonly included?: readonly string[];
   readonly globs: readonly (readonly [pattern: string, items: readonly string[]])[];
   readonly targets: readonly Grounds[];
   /** A hash of the program, the pipeline and those variables. */
@@ -179,7 +181,8 @@ export class LastBuild {
     return quietly(() => {
       const kept = parseStored<Kept>(readIfThere(this.#path), 2);
       if (kept?.call !== this.#call) return undefined;
-      const text = textOf(readFileSync(this.file));
+      const read = (file: string) => ({ file, text: textOf(readFileSync(file)) });
+      const text = wholeText({ ...read(this.file), included: kept.included?.map(read) ?? [] });
       if (!this.#applies(kept, text)) return undefined;
       this.#replayed = { text, found: this.#unchangedAmong(kept.targets) };
       if (this.#replayed.found.size < kept.targets.length) return undefined;
@@ -212,7 +215,8 @@ export class LastBuild {
     const variables = [...pipeline.variables, ...ofParams];
     const kept: Kept = {
       format: 2,
-      sources: this.#sourcesOf(pipeline.text, variables),
+      sources: this.#sourcesOf(wholeText(pipeline), variables),
+      included: pipeline.included.map(({ file }) => file),
       params: sha256(canonical(params)),
       call: this.#call,
       variables,

@@ -10,18 +10,20 @@ import {
   type Definitions,
   type HostChoices,
   many,
+  type Source,
   splitSelector,
   type TargetDefinition,
   type TaskCall,
 } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
+import { compose } from "./compose.ts";
 import { decodeAt, fieldNames } from "./decode.ts";
+import { layersOf } from "./includes.ts";
 import { loadKinds } from "./kinds.ts";
 import { checkNames, type Known } from "./names.ts";
 import { defaultOf } from "./params.ts";
 import { pipelineSchema } from "./schema.ts";
-import { readYaml, type Source } from "./source.ts";
 import { eachString, hasExpression } from "./template.ts";
 
 /** What a pipeline is checked against. */
@@ -30,6 +32,8 @@ export interface Vocabulary {
   readonly hosts: HostChoices;
   /** The command's own flags, which no parameter or gate may take. */
   readonly flags: readonly string[];
+  /** The files of the pipelines that `include` knows by name. */
+  readonly packaged?: Readonly<Record<string, string>>;
 }
 
 /** Every pipeline accepts these, so that no parameter can pose as one. */
@@ -137,11 +141,19 @@ function checkParams({ params = {}, targets }: Definitions, taken: readonly stri
   }
 }
 
-/** Finds every mistake that can be found without parameters or files. Rejects with the first. */
+/** Finds every mistake that can be found without parameters or files. Rejects with the first, and its line. */
 export async function checkPipeline(source: Source, vocabulary: Vocabulary): Promise<Checked> {
-  const data: Json = readYaml(source);
-  insist(isObject(data), [], "a pipeline is a mapping that starts with version: 1 and has targets.");
-  const { name, params, vars, hosts, targets } = decodeAt(pipelineSchema(vocabulary.hosts), data, []);
+  const layers = layersOf(source, vocabulary.packaged ?? {});
+  const { data, locate } = compose(layers);
+  const included = layers.slice(0, -1).map(({ source: { file, text } }) => ({ file: resolve(file), text }));
+  const checked = await checkData(data, dirname(resolve(source.file)), vocabulary).catch((error) => {
+    throw error instanceof Mistake ? locate(error) : error;
+  });
+  return { ...checked, included };
+}
+
+async function checkData(data: Json, dir: string, vocabulary: Vocabulary): Promise<Omit<Checked, "included">> {
+  const { name, params, vars, hosts, targets = {} } = decodeAt(pipelineSchema(vocabulary.hosts), data, []);
   const names = Object.keys(targets);
   insist(names.length > 0, ["targets"], "there are no targets. Add one.");
   insist(!vars || !targets.vars, ["targets", "vars"], "vars names the pipeline's data. Give this target another name.");
@@ -152,7 +164,7 @@ export async function checkPipeline(source: Source, vocabulary: Vocabulary): Pro
       "vars holds plain data. Put the expression in a target or a template.",
     ),
   );
-  const { kinds, userKinds } = await loadKinds(targets, dirname(resolve(source.file)), vocabulary);
+  const { kinds, userKinds } = await loadKinds(targets, dir, vocabulary);
   const known: Known = {
     params,
     vars,

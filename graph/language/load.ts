@@ -1,14 +1,13 @@
 // Reads and checks a pipeline file, keeping the outcome for the next command.
 
 import { readFileSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { Mistake, messageOf } from "../model/errors.ts";
 import { parseStored, sha256 } from "../model/json.ts";
 import { type Checked, limits, type Pipeline, textOf } from "../model/pipeline.ts";
 import { quietly, readIfThere, writeAtomically } from "../services/fs.ts";
 import type { Vocabulary } from "./check.ts";
 import { identityOf } from "./identity.ts";
-import type { Source } from "./source.ts";
 
 export interface LoadOptions extends Vocabulary {
   readonly file: string;
@@ -24,8 +23,16 @@ interface Kept {
 }
 
 /** Adds the file, line and column to a mistake in the pipeline. */
-export const located = async (source: Source, mistake: Mistake): Promise<Mistake> =>
-  mistake.at ? (await import("./source.ts")).locate(source, mistake) : mistake;
+export async function located(pipeline: Pipeline, mistake: Mistake): Promise<Mistake> {
+  if (!mistake.at) return mistake;
+  const [{ compose }, { layerOf }] = await Promise.all([import("./compose.ts"), import("./includes.ts")]);
+  const shown = (file: string) => (relative(".", file).startsWith("..") ? file : relative(".", file));
+  const sources = [...pipeline.included.map(({ file, text }) => ({ file: shown(file), text })), pipeline];
+  return compose(sources.map(layerOf)).locate(mistake);
+}
+
+const hasSameIncludes = ({ included }: Checked): boolean =>
+  included.every(({ file, text }) => quietly(() => read(file)) === text);
 
 function read(file: string): string {
   try {
@@ -56,11 +63,10 @@ export async function loadPipeline(options: LoadOptions): Promise<Pipeline> {
     state,
     identity: identityOf(dir, state, checked.name),
   });
-  if (kept?.digest === digest && hasSameKinds(dir, kept.checked)) return placed(kept.checked);
+  if (kept?.digest === digest && hasSameIncludes(kept.checked) && hasSameKinds(dir, kept.checked))
+    return placed(kept.checked);
   const { checkPipeline } = await import("./check.ts");
-  const checked = await checkPipeline(source, options).catch(async (error) => {
-    throw error instanceof Mistake ? await located(source, error) : error;
-  });
+  const checked = await checkPipeline(source, options);
   // A read-only checkout can still be looked at.
   quietly(() => {
     writeAtomically(keptPath, JSON.stringify({ format: 1, digest, checked } satisfies Kept));

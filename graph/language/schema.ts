@@ -98,6 +98,7 @@ const Container = Schema.Struct({
 
 const Target = Schema.Struct({
   description: described(Schema.String, "Shown by list"),
+  extends: described(Texts, "Templates to start from: mappings merge, lists append, and the rest is replaced"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
   uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. It stands instead of run"),
   with: described(Mapping, "The task kind's arguments"),
@@ -145,15 +146,25 @@ const Target = Schema.Struct({
   ),
 });
 
-export const pipelineSchema = (choices: HostChoices): Schema.Schema<Definitions & { readonly version: 1 }> =>
+/** What its keys hold is checked in the targets that extend it, where it is whole. */
+const Template = Schema.Struct(
+  Object.fromEntries(Object.keys(Target.fields).map((key) => [key, Schema.optional(Anything)])),
+);
+
+export const pipelineSchema = (choices: HostChoices): Schema.Schema<Partial<Definitions> & { readonly version: 1 }> =>
   Schema.Struct({
     version: Schema.Literal(1).annotations({ message: () => "This program reads version: 1." }),
     name: described(
       matching(/^\w[\w.-]{0,63}$/, "Use up to 64 letters, digits, _ . and -."),
       "Tells this pipeline's work from that of others on the same root; the folder's name unless given",
     ),
+    include: described(
+      Texts,
+      "Files, or the packaged omega, prism and e3sm, whose entries this file adds to or replaces",
+    ),
     params: Schema.optional(Schema.Record({ key: Schema.String, value: Param })),
     vars: described(Mapping, "Data that expressions read as vars.NAME"),
     hosts: Schema.optional(Schema.Record({ key: Schema.String, value: hostSchema(choices) })),
-    targets: Schema.Record({ key: Schema.String, value: Target }),
+    templates: described(Schema.Record({ key: Schema.String, value: Template }), "Partial targets, for extends"),
+    targets: Schema.optional(Schema.Record({ key: Schema.String, value: Target })),
   }) as never;

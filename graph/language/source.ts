@@ -14,13 +14,8 @@ import {
 import { Mistake, type Place } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { inexact, isExact } from "../model/numbers.ts";
-import { limits } from "../model/pipeline.ts";
+import { limits, type Source } from "../model/pipeline.ts";
 import { pickedBy } from "./template.ts";
-
-export interface Source {
-  readonly file: string;
-  readonly text: string;
-}
 
 function mistakeAt({ file, text }: Source, offset: number, message: string): Mistake {
   const before = text.slice(0, offset).split("\n");

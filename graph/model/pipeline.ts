@@ -87,8 +87,15 @@ export interface Definitions {
 /** A user's task kind and the local files that it imports: texts by path from the pipeline's directory, its own first. */
 export type KindSources = Readonly<Record<string, string>>;
 
+export interface Source {
+  readonly file: string;
+  readonly text: string;
+}
+
 /** What checking a file establishes. It is kept under the file's hash, so it must be plain JSON. */
 export interface Checked extends Definitions {
+  /** The files that it includes, by absolute path. Each comes after those that it includes itself. */
+  readonly included: readonly Source[];
   /** For each target, the targets that it names anywhere. */
   readonly edges: Readonly<Record<string, readonly string[]>>;
   /** The caller's variables that its expressions read, in lower case; `*` if they may read any. */
@@ -130,6 +137,7 @@ export const limits = {
   /** Characters, with every alias written out. */
   characters: 16 * 1024 * 1024,
   depth: 50,
+  includes: 100,
   instances: 100_000,
 } as const;
 
@@ -148,6 +156,10 @@ export function splitSelector(selector: string): readonly [name: string, id: str
 
 /** A pipeline's bytes as text, whatever its editor did about line endings and a byte-order mark. */
 export const textOf = (bytes: Uint8Array): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+
+/** The texts of all of a pipeline's files, as one. */
+export const wholeText = ({ text, included }: Pick<Pipeline, "text" | "included">): string =>
+  [text, ...included.map((source) => source.text)].join("\0");
 
 /** The caller's values of a pipeline's `variables`. */
 export const variablesRead = (names: readonly string[]): Readonly<Record<string, string>> =>

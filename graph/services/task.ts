@@ -152,6 +152,8 @@ export interface TaskKind<Args, Value, Services = never> {
   readonly value: Schema.Schema<Value>;
   /** Arguments that say how to get the result and not what it is. They stay out of the key. */
   readonly unkeyed?: readonly (keyof Args & string)[];
+  /** The files that these arguments name. They are inputs, as if the target listed them. */
+  reads?(args: Args): readonly string[];
   /** The flag that `permit` asks for. */
   readonly gate?: string;
   /** It looks at things that no key covers, so its targets run every time, as with `always: true`. */

@@ -1,6 +1,6 @@
 // Reads the table of rows from a pipeline's definition, without running anything.
 import * as Schema from "effect/Schema";
-import type { Pipeline, TargetDefinition } from "../../../graph/index.ts";
+import { fill, type Pipeline, quietly, type TargetDefinition } from "../../../graph/index.ts";
 import type { Row } from "../polaris/inspect.ts";
 import { Table } from "./plan.ts";
 
@@ -10,7 +10,8 @@ export const planOf = ({ targets }: Pipeline): TargetDefinition | undefined =>
 
 /** The rows in the table of that target. */
 export function rowsIn(pipeline: Pipeline): Row[] {
-  const table = planOf(pipeline)?.with?.table;
+  const vars = (name: string) => (name === "vars" ? pipeline.vars : null);
+  const table = quietly(() => fill(planOf(pipeline)?.with?.table ?? null, vars, new Set()));
   return (Schema.is(Table)(table) ? table : []).map((row) => ({ ...row, former: row.former ?? null }));
 }
 
