@@ -48,7 +48,8 @@ targets:
     uses: omega.report
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}",
-      polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}", left-out: "${{ left-out }}" }
+      polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}", left-out: "${{ left-out }}",
+      left-behind: "${{ left-behind }}" }
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}
@@ -59,7 +60,7 @@ targets:
     description: Posts a comment that an earlier command wrote, or --file
     for: [{ id: aurora }, { id: chrysalis }, { id: frontier }, { id: pm-cpu, aliases: [pm-gpu, perlmutter] }, { id: lint }]
     always: true # only the pull request knows what it has
-    recalls: [report, lint, publish]
+    recalls: [report, lint, publish, plan]
     uses: omega.post
     with: { id: "${{ id }}", pr: "${{ params.pr }}", file: "${{ params.file }}", force: "${{ params.force }}" }
 

@@ -8,7 +8,7 @@ export { indexBy, lineage } from "./clean/paths.ts";
 export { parseSize, sizeText } from "./clean/size.ts";
 export { Journal } from "./history/journal.ts";
 export { LastBuild } from "./history/last-build.ts";
-export { knownSubjects, type LastState, lastStates, movedOn, noteStates } from "./history/last-states.ts";
+export { knownSubjects, type LastState, lastSeenIn, lastStates, movedOn, noteStates } from "./history/last-states.ts";
 export { checkPipeline } from "./language/check.ts";
 export { decodeAt } from "./language/decode.ts";
 export { loadPipeline, located } from "./language/load.ts";
@@ -105,6 +105,7 @@ export { variablesNamed } from "./services/target.ts";
 export type {
   AnyTaskKind,
   JobEnd,
+  LastSeen,
   Recalled,
   Result,
   StepEnd,

@@ -149,7 +149,7 @@ function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Vi
     }
   }
   for (const { target } of cancellationsIn(visits)) {
-    changes.set(target, { state: "failed", reason: "it was cancelled", live: false });
+    changes.set(target, { state: "failed", reason: "it was cancelled", live: false, unread: false });
   }
   if (changes.size > 0) noteStates(pipeline.state, params.subject, changes, Date.now());
 }

@@ -5,6 +5,7 @@ import { canonical, type Json, parseStored, sha256 } from "../model/json.ts";
 import { type Event, hasResult, type Outcome, type PastEnding, type State } from "../model/outcome.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
+import type { LastSeen } from "../services/task.ts";
 
 /** What a command on this computer last saw of a target, for one subject. */
 export interface LastState {
@@ -16,6 +17,8 @@ export interface LastState {
   readonly progress?: string | undefined;
   /** Work of its own was going on. */
   readonly live?: boolean | undefined;
+  /** Work was begun or left to a deputy, and no command has seen it end. Unlike `live`, it outlasts that work. */
+  readonly unread?: boolean | undefined;
   /** Of its latest result, which may be older than the rest. */
   readonly value?: Json | undefined;
   readonly result?: string | undefined;
@@ -39,6 +42,13 @@ export function pastEndingOf({ record, verdict, code, reason, detail, log, dir }
 export function pastOf({ past, result, value }: Partial<LastState> = {}): readonly PastEnding[] {
   return past ?? (result ? [{ id: result, value, code: null, detail: null, log: null, dir: null }] : []);
 }
+
+/** States as task kinds see them. */
+export const lastSeenIn = (states: Readonly<Record<string, LastState>>): LastSeen[] =>
+  Object.entries(states).map(([target, state]) => {
+    const { job, unread, live, at } = state;
+    return { target, job, isUnread: Boolean(unread ?? live), at, endings: pastOf(state) };
+  });
 
 const madeFrom = ({ ingredients }: ResultRecord): LastState["from"] =>
   Object.fromEntries(
@@ -110,6 +120,13 @@ export class StateRecorder {
     return this.#before;
   }
 
+  /** A target that waits for a deputy's work may be run by that deputy. One that is blocked or withheld was not. */
+  #noteHeldBack({ target, reason }: Outcome, cause: Outcome): void {
+    const last = this.before[target];
+    if (cause.handedOver) this.#note(target, { unread: true, ...(!last && { reason }) });
+    else if (last?.unread && !last.live && cause.state !== "waiting") this.#note(target, { unread: false });
+  }
+
   #note(label: string, change: Partial<LastState>): void {
     this.#changes.set(label, { ...this.#changes.get(label), ...change });
   }
@@ -117,11 +134,18 @@ export class StateRecorder {
   observe(event: Event): void {
     if (event.type === "progress") this.#note(event.target, { progress: event.text });
     if (event.type === "queued") {
-      this.#note(event.target, { state: "waiting", reason: `job ${event.job} is queued`, job: event.job, live: true });
+      this.#note(event.target, {
+        state: "waiting",
+        reason: `job ${event.job} is queued`,
+        job: event.job,
+        live: true,
+        unread: true,
+      });
       ifThere(() => this.save());
     }
     if (event.type !== "ended") return;
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
+    if (cause && this.isWanted(target)) this.#noteHeldBack(event.outcome, cause);
     // A target that was held back, skipped or out of reach was not looked at.
     if (
       unreachable ||
@@ -137,6 +161,9 @@ export class StateRecorder {
     }
     const result = record && { value: record.value, result: record.result, from: madeFrom(record) };
     this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });
+    this.#note(target, { unread: Boolean(detached || event.outcome.handedOver) });
+    // Nothing else would tell of this failure if the command were killed.
+    if (ending && event.outcome.code) ifThere(() => this.save());
   }
 
   save(): void {

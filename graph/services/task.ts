@@ -33,6 +33,18 @@ export interface Recalled extends Pick<Wanted, "target" | "name" | "id" | "value
   readonly overtakenBy: string | undefined;
 }
 
+/** What earlier commands saw of a target that is on a host, or that some target wants or recalls. */
+export interface LastSeen {
+  readonly target: string;
+  readonly job: string | undefined;
+  /** Its work was going on, or was left to a host by `--detach`, and no command has seen it end. */
+  readonly isUnread: boolean;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  /** Oldest first. Of a target that no task kind wants, only the latest result is kept. */
+  readonly endings: readonly PastEnding[];
+}
+
 export interface Step {
   /** Bash, run with `errexit` and `pipefail` in the target's directory. */
   readonly script: string;
@@ -97,8 +109,8 @@ export interface Surroundings {
   note(text: string): void;
   /** Names targets worth making next, and the gate that they need. */
   suggest(targets: readonly string[], gate?: string): void;
-  /** The targets whose work on a host was still going on when this computer last looked, with their jobs' ids. */
-  lastSeenLive(): readonly { readonly target: string; readonly job: string | undefined }[];
+  /** What earlier commands on this computer saw of this subject's targets. None of it enters the key. */
+  lastSeen(): readonly LastSeen[];
   /** Prints a product, such as a report, exactly as given. */
   print(text: string): void;
 }

@@ -151,7 +151,8 @@ export const lint: TaskKind<Args, typeof Lint.Type, Git | GitHub | Settings> = {
       return { value: { path, marker, sha256: sha256(text), agent, ci }, files: [path] };
     }),
   announce: ({ path, marker, ci }, _, context) =>
-    Effect.map(printComment(context, path), () => {
+    // Beside reports, the end of `make` names the comment.
+    Effect.map(context.goals.some((goal) => /^report\b/.test(goal)) ? Effect.void : printComment(context, path), () => {
       const { note, suggest } = context;
       if (ci) return note("Omega's CI has passed, and the pull request shows that, so there is nothing to post.");
       note(`lint: ${marker.rows[0]?.result}. The report is in ${path}`);

@@ -25,6 +25,8 @@ const Value = Schema.NullOr(Posted);
 /** A report to post, or the reason why there is none. */
 type Draft = { readonly path: string; readonly text: string } | string;
 
+const reportsIn = ({ recalled }: TaskContext) => recalled.filter(({ name }) => name === "report" || name === "lint");
+
 const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true });
 
 const fromFile = (
@@ -61,10 +63,10 @@ const fromFile = (
   });
 
 /** A site that was named must have a report. `post` alone takes those that there are, and fails only if there is none. */
-function withoutReport(id: string, target: string, { goals, recalled }: TaskContext): Effect.Effect<Draft, Failed> {
-  if (!goals.includes("post")) return refuse(`There is no report to post. Make ${target} first.`);
+function withoutReport(id: string, target: string, context: TaskContext): Effect.Effect<Draft, Failed> {
+  if (!context.goals.includes("post")) return refuse(`There is no report to post. Make ${target} first.`);
   // Fail only `post:lint`, so that the error is shown once and not for every site.
-  return id === "lint" && recalled.every(({ name }) => name === "publish")
+  return id === "lint" && reportsIn(context).length === 0
     ? refuse("There is no report to post. Make report first.")
     : Effect.succeed(`there is no report; make ${target} first`);
 }
@@ -116,7 +118,7 @@ export const post: TaskKind<Args, typeof Value.Type, GitHub> = {
       const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, Boolean(force), context);
       if (typeof draft === "string") return { value: null, skipped: draft };
       const { path, text } = draft;
-      const unread = context.recalled.find(({ name, isNew }) => isNew && name !== "publish");
+      const unread = reportsIn(context).find(({ isNew }) => isNew);
       if (unread) {
         return yield* refuse(
           `This command wrote ${unread.target}, so it posts nothing. Read the report, then post it.`,
@@ -135,8 +137,6 @@ export const post: TaskKind<Args, typeof Value.Type, GitHub> = {
         return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
       }
       yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
-      const posted = resultOf(context, "Posted", yield* send(pr, path, text));
-      context.note(`To see which rows still lack a comment: omega-pipeline status --pr ${pr}`);
-      return posted;
+      return resultOf(context, "Posted", yield* send(pr, path, text));
     }),
 };

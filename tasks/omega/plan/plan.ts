@@ -2,15 +2,24 @@
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, type HostSpec, Hosts, Mistake, suggest, type TaskKind } from "../../../graph/index.ts";
+import {
+  attempting,
+  type HostSpec,
+  Hosts,
+  type LastSeen,
+  Mistake,
+  suggest,
+  type TaskKind,
+} from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { checkCoupled } from "../../cime/test-name.ts";
 import { supportedRow } from "../pins/machine-config.ts";
 import { Commit, ManifestRow } from "../pins/manifest.ts";
-import { requireNoLiveJobs } from "./not-run.ts";
+import { leftBehind } from "./left-behind.ts";
 import { type RowScopes, valueAt } from "./option-scope.ts";
 import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
+import { requireAllRead } from "./unread.ts";
 
 const Names = Schema.Array(Schema.String);
 const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
@@ -28,7 +37,7 @@ const Args = Schema.Struct({
   queues: Schema.Record({ key: Schema.String, value: Queue }),
   options: Options,
   force: Schema.optional(Schema.Boolean),
-  /** The coupled tests, whose names are only checked. */
+  /** The coupled tests that are asked for. */
   coupled: Schema.optional(Names),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
   chosen: Schema.NullOr(Names),
@@ -63,6 +72,9 @@ export const ReportRow = Schema.Struct({
 });
 export type ReportRow = typeof ReportRow.Type;
 
+/** The rows that `--rows` leaves out, and the ids of the earlier results that no longer are asked for. */
+export const LeftBehind = Schema.Struct({ rows: Schema.Array(Schema.typeSchema(ManifestRow)), results: Names });
+
 /** The machines that share login nodes, and so a comment. */
 const Site = Schema.Struct({
   id: Schema.String,
@@ -70,6 +82,8 @@ const Site = Schema.Struct({
   members: Schema.Array(ReportRow),
   /** Its rows of the table that are not among `members`. Old records lack it. */
   "left-out": Schema.optional(Names),
+  /** Null unless there are such results. Old records lack it. */
+  "left-behind": Schema.optional(Schema.NullOr(LeftBehind)),
   site: Schema.String,
   /** The site gets a report from here: it is this computer or in the settings, or none of its rows is to be run. */
   reportable: Schema.Boolean,
@@ -92,9 +106,12 @@ export const rowId = ({ machine, compiler }: Pick<ManifestRow, "machine" | "comp
 export const templateLabel = ({ machine, compiler, mpi }: Omit<ManifestRow, "template">): string =>
   `${machine}, ${compiler}, ${mpi}`;
 
+const standardRows = (table: typeof Table.Type): ManifestRow[] =>
+  table.map(({ former, ...row }) => ({ ...row, template: templateLabel(row) }));
+
 const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
   Effect.gen(function* () {
-    const standard = table.map(({ former, ...row }) => ({ ...row, template: templateLabel(row) }));
+    const standard = standardRows(table);
     const known = new Map([...standard, ...(pinned ?? [])].map((row) => [rowId(row), row]));
     const named = (typed: string) =>
       Effect.gen(function* () {
@@ -129,7 +146,14 @@ function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean)
 }
 
 /** A host's rows, and its site. Throws a mistake as `rowOf` does. */
-function planFor(args: Args, site: string, spec: HostSpec, own: readonly ManifestRow[], isReachable: boolean) {
+function planFor(
+  args: Args,
+  site: string,
+  spec: HostSpec,
+  own: readonly ManifestRow[],
+  isReachable: boolean,
+  seen: readonly LastSeen[],
+) {
   const [id = site, ...aliases] = spec.machines ?? [];
   const rows = own.map((row) => rowOf(args, row, site, isReachable));
   const members = Arr.zipWith(own, rows, (row, its) => ({
@@ -140,14 +164,16 @@ function planFor(args: Args, site: string, spec: HostSpec, own: readonly Manifes
   const notes = rows
     .flatMap((row) => [row.id, row.machine, site])
     .flatMap((place) => valueAt(args.options["report-notes"], [place]) || []);
+  const leftOut = standardRows(args.table).filter(
+    (each) => spec.machines?.includes(each.machine) && !rows.some((row) => row.id === rowId(each)),
+  );
+  const results = leftBehind(seen, leftOut.map(rowId), rows, args.coupled ?? []);
   const described: typeof Site.Type = {
     id,
     aliases: site === id ? aliases : [...aliases, site],
     members,
-    "left-out": args.table
-      .filter(({ machine }) => spec.machines?.includes(machine))
-      .map(rowId)
-      .filter((each) => !rows.some((row) => row.id === each)),
+    "left-out": leftOut.map(rowId),
+    "left-behind": results.length > 0 ? { rows: leftOut, results } : null,
     site,
     reportable: isReachable || members.every(({ notRun }) => notRun),
     "notes-files": [...new Set(notes)],
@@ -176,13 +202,11 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
         const own = wanted.filter(({ machine }) => spec.machines?.includes(machine));
         if (own.length === 0) continue;
         const isReachable = (yield* hosts.locate(site, spec)) !== "unknown";
-        const planned = yield* attempting(() => planFor(args, site, spec, own, isReachable));
+        const planned = yield* attempting(() => planFor(args, site, spec, own, isReachable, context.lastSeen()));
         rows.push(...planned.rows);
         sites.push(planned.described);
       }
-      for (const row of rows) {
-        if (row["not-run"]) yield* requireNoLiveJobs(row.id, Boolean(args.force), context);
-      }
+      for (const row of rows) yield* requireAllRead(row, args.coupled ?? [], Boolean(args.force), context);
       for (const row of wanted.filter((each) => !rows.some(({ id }) => id === rowId(each)))) {
         context.note(`Leaving out ${rowId(row)}: the pipeline's hosts have no machine ${row.machine}.`);
       }

@@ -15,6 +15,10 @@ function slowdownText({ path, seconds: ours, baseline }: Slowdown, quote: Quote)
 /** One sentence for each. `escaped` is for what the tester wrote. */
 export function cautionsOf(evidence: Evidence, quote: Quote, escaped: Quote): string[] {
   const { suite, ctest, coupled, ctestChanges, notRun, noBaseline, isCarriedOver, replaced } = evidence;
+  const unfinished = evidence.unfinished.map(
+    (part) => `The last ${quote(part)} job was killed, or ended without results, which says nothing about the code.`,
+  );
+  if (notRun !== null && !isCarriedOver) return unfinished;
   const about = (noun: string, names: readonly string[] | undefined, what: string): string | false => {
     if (!names?.length) return false;
     const [plural, is] = names.length > 1 ? ["s", "are"] : ["", "is"];
@@ -34,6 +38,7 @@ export function cautionsOf(evidence: Evidence, quote: Quote, escaped: Quote): st
     coupled?.length === 0 && `The coupled tests were not run (${quote("--coupled none")}).`,
     noBaseline !== null && notRun === null && `Run without a baseline, ${because(noBaseline)}.`,
     notRun !== null && `Not run again, ${because(notRun)}.`,
+    ...unfinished,
     isCarriedOver && "An earlier run of these commits failed and has not been repeated, so its failure stands.",
     earlier.size > 0 && `An earlier attempt at this commit failed, and was run again: ${[...earlier].join("; ")}.`,
   ].filter((each) => each !== false);

@@ -1,26 +1,25 @@
 // Collects a row's evidence from how its targets ended, and checks that it is of the manifest's commits.
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
-import { type Ended, Failed, type Recalled, type Wanted } from "../../../graph/index.ts";
+import { type Ended, Failed, type LastSeen, type Recalled, splitSelector, type Wanted } from "../../../graph/index.ts";
 import { firstErrorIn } from "../../builds/logs.ts";
 import { WarningsValue } from "../../warnings/value.ts";
 import { checkedSuite, isComparisonOf } from "../compare/checked-suite.ts";
 import { Comparison } from "../compare/comparison.ts";
 import { Control, isControlOf } from "../control/finding.ts";
 import { Coupled } from "../coupled/finding.ts";
+import { CaseRun } from "../coupled/run.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";
+import { isEvidenceOf, parts } from "../plan/left-behind.ts";
 import { type ReportRow, rowId } from "../plan/plan.ts";
 import { Build, configureFailure } from "../polaris/build.ts";
 import { CTests } from "../polaris/ctest.ts";
 import { CTestChanges } from "../polaris/ctest-changes.ts";
-import { testFailure } from "../polaris/invoke.ts";
+import { jobUnfinished, testFailure } from "../polaris/invoke.ts";
 import { Suite } from "../polaris/suite.ts";
 import { type Attempt, withEarlier } from "./attempts.ts";
 import { type Breakage, type Evidence, noResults } from "./evidence.ts";
-
-/** The parts that a verdict rests on, in the order in which they depend on each other. */
-const parts = ["build", "suite", "ctest", "coupled"] as const;
 
 /** The code's own fault that a target's failure shows, if it shows one. */
 function breakageOf(name: string, { code, detail, log }: Ended): Breakage | null {
@@ -31,22 +30,40 @@ function breakageOf(name: string, { code, detail, log }: Ended): Breakage | null
   return name === "suite" || name === "baseline" ? { stage: "suite", side, detail, log } : null;
 }
 
+const isSameError = (a: Ended, b: Ended): boolean => {
+  const [one, other] = [a, b].map(({ detail }) => firstErrorIn(detail ?? "").replace(/:\d+/, ""));
+  return a.code === b.code && one === other;
+};
+
+/** Whether the baseline's builds, oldest first, show that a build's failure is not the pull request's doing. */
+const isExcused = (build: Ended, baseline: readonly Ended[]): boolean =>
+  baseline.some((each) => isSameError(each, build)) ||
+  (build.code === configureFailure && baseline.at(-1)?.code === configureFailure);
+
 const decoded = <A>(schema: Schema.Schema<A>, value: unknown): A | null => (Schema.is(schema)(value) ? value : null);
 
+const isInRun = ({ dir }: { readonly dir: string | null }, manifest: Manifest): boolean =>
+  Boolean(dir?.includes(`/${runHome(manifest)}/`));
+
 /** What earlier commands saw of one part, at the manifest's test commit. */
-const attemptsAt = ({ name, earlier }: Wanted, manifest: Manifest): Attempt[] =>
+const attemptsAt = (
+  { name, earlier }: Pick<Wanted, "name" | "earlier">,
+  manifest: Manifest,
+  baseline: readonly Ended[],
+): Attempt[] =>
   earlier.map((ended) => {
     const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
       const value = part === name ? decoded(schema, ended.value) : null;
       return value?.omega === manifest.test_commit ? value : null;
     };
-    const isOurs = Boolean(ended.dir?.includes(`/${runHome(manifest)}/`));
+    const alone = ours("coupled-case", CaseRun);
     return {
       hasBuilt: name === "build" && decoded(Build, ended.value)?.commit === manifest.test_commit,
-      breakages: isOurs ? Arr.fromNullable(breakageOf(name, ended)) : [],
+      breakages:
+        isInRun(ended, manifest) && !isExcused(ended, baseline) ? Arr.fromNullable(breakageOf(name, ended)) : [],
       suite: ours("suite", Suite),
       ctest: ours("ctest", CTests),
-      coupled: ours("coupled", Coupled)?.cases ?? null,
+      coupled: ours("coupled", Coupled)?.cases ?? (alone && [alone]),
     };
   });
 
@@ -62,15 +79,13 @@ function breakagesIn(wanted: ReadonlyMap<string, Wanted>, id: string): Breakage[
   if (baseline?.code === configureFailure) throw noReport(baseline);
   const found = parts.flatMap((name) => {
     const part = wanted.get(name);
+    if (name === "coupled-case") return [];
     if (name === "coupled" && (!part || build?.state !== "built")) return [];
     if (!part || part.state === "skipped") throw new Failed({ reason: `No report without ${name}:${id}.` });
     if (part.state === "built" || (name !== "build" && build?.state !== "built")) return [];
     const breakage = breakageOf(part.cause?.split(":")[0] ?? name, part);
     if (!breakage) throw noReport(part);
-    const isShared =
-      name === "build" &&
-      baseline?.code === part.code &&
-      firstErrorIn(baseline.detail ?? "").replace(/:\d+/, "") === firstErrorIn(part.detail ?? "").replace(/:\d+/, "");
+    const isShared = name === "build" && baseline && isSameError(baseline, part);
     return [isShared ? { ...breakage, side: "both" as const } : breakage];
   });
   return Arr.dedupeWith(found, (a, b) => a.stage === b.stage && a.side === b.side);
@@ -120,14 +135,27 @@ export function gatherEvidence(
   wants: readonly Wanted[],
   recalled: readonly Recalled[],
   manifest: Manifest,
+  seen: readonly LastSeen[] = [],
 ): Evidence {
   const { notRun, noBaseline } = member;
   const id = rowId(member.row);
   const wanted = new Map(wants.filter((each) => each.id === id).map((each) => [each.name, each]));
   const present = notRun === null ? presentAttempt(wanted, member, manifest) : { ...noResults, hasBuilt: false };
-  const earlier = parts.flatMap((name) => Arr.fromNullable(wanted.get(name))).flatMap((it) => attemptsAt(it, manifest));
+  // A report does not want single coupled tests, nor a row that `--rows` leaves out.
+  const unwanted = seen
+    .filter(({ target }) => isEvidenceOf(id, target))
+    .map(({ target, endings }) => ({ name: splitSelector(target)[0], earlier: endings }));
+  const histories = parts.flatMap((name) => wanted.get(name) ?? unwanted.filter((each) => each.name === name));
+  const baselineBuilds = seen.find(({ target }) => target === `baseline-build:${id}`)?.endings ?? [];
+  const earlier = histories.flatMap((history) =>
+    attemptsAt(history, manifest, history.name === "build" ? baselineBuilds : []),
+  );
+  const unfinished = histories.filter(({ earlier }) => {
+    const last = earlier.at(-1);
+    return notRun !== null && last?.code === jobUnfinished && isInRun(last, manifest);
+  });
   const compare = wanted.get("compare");
-  const before = compare?.earlier ?? [];
+  const before = (compare ?? unwanted.find(({ name }) => name === "compare"))?.earlier ?? [];
   const results = withEarlier(
     checked(present, compare, before),
     earlier.map((attempt) => checked(attempt, compare, before)),
@@ -137,9 +165,18 @@ export function gatherEvidence(
     ...results,
     notRun,
     noBaseline,
+    unfinished: Arr.dedupe(unfinished.map(({ name }) => name)),
     // These two are no part of the verdict, so a row can do without them.
     warnings: decoded(WarningsValue, wanted.get("warnings")?.value),
     ctestChanges: decoded(CTestChanges, wanted.get("ctest-changes")?.value),
     control: control && results.suite && isControlOf(control, results.suite) ? control : null,
   };
 }
+
+/** The evidence that earlier commands left of a row which is not being run, for the reason `notRun`. */
+export const earlierEvidence = (
+  row: ReportRow["row"],
+  notRun: string,
+  manifest: Manifest,
+  seen: readonly LastSeen[],
+): Evidence => gatherEvidence({ row, notRun, noBaseline: null }, [], [], manifest, seen);

@@ -92,6 +92,9 @@ export function opening(rows: readonly JudgedRow[], manifest: Manifest, backgrou
     id: plain(rowId(row)),
     sentences: cautionsOf(evidence, code, plain),
   }));
-  const cautions = tested.length > 0 ? [...background.cautions, ...byRows(own)] : [];
+  const untested = rows
+    .filter((each) => !tested.includes(each))
+    .flatMap(({ row, evidence }) => cautionsOf(evidence, code, plain).map((text) => `${plain(rowId(row))}: ${text}`));
+  const cautions = [...(tested.length > 0 ? background.cautions : []), ...byRows(own), ...untested];
   return blocks(firstLine(rows, manifest, background), ...cautions.map((sentence) => `⚠️ ${sentence}`));
 }

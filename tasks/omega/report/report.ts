@@ -6,14 +6,15 @@ import { attempting, Mistake, sha256, type TaskKind } from "../../../graph/index
 import type { Git } from "../../../resources/git.ts";
 import { Settings } from "../../../resources/settings.ts";
 import { oneLine } from "../../text/plain.ts";
-import { Manifest } from "../pins/manifest.ts";
+import { Manifest, type ManifestRow } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";
-import { ReportRow, rowId } from "../plan/plan.ts";
+import { LeftBehind, ReportRow, rowId } from "../plan/plan.ts";
 import { backgroundOf } from "./background.ts";
 import { firstThatFits } from "./closing.ts";
 import { commentForms, machinesOf } from "./comment.ts";
 import { Report } from "./comment-file.ts";
-import { gatherEvidence } from "./gather.ts";
+import type { Evidence } from "./evidence.ts";
+import { earlierEvidence, gatherEvidence } from "./gather.ts";
 import { causeOf } from "./opening.ts";
 import { verdictOf } from "./verdict.ts";
 
@@ -21,6 +22,9 @@ const Args = Schema.Struct({
   rows: Schema.Array(ReportRow).annotations({ description: "The rows of one site, whose targets it `wants`" }),
   "left-out": Schema.optional(Schema.NullOr(Schema.Array(Schema.String))).annotations({
     description: "The site's supported rows that are not among them",
+  }),
+  "left-behind": Schema.optional(Schema.NullOr(LeftBehind)).annotations({
+    description: "Earlier results that `--rows` or `--coupled` no longer asks for; a failure among them is reported",
   }),
   manifest: Schema.NullOr(Manifest),
   notes: Schema.Array(Schema.String).annotations({ description: "Files with the tester's notes" }),
@@ -40,28 +44,33 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
   remembers: true,
   args: Args,
   value: Report,
-  run: ({ rows, manifest, notes, agent, ...args }, { host, wants, recalled }) =>
+  run: ({ rows, manifest, notes, agent, ...args }, { host, wants, recalled, lastSeen }) =>
     Effect.gen(function* () {
       if (manifest === null)
         return yield* new Mistake({ message: "A report is of a pull request. Name it with --pr." });
-      const judged = yield* attempting(() =>
-        rows.map((member) => {
-          const evidence = gatherEvidence(member, wants, recalled, manifest);
-          return { row: member.row, evidence, verdict: verdictOf(evidence) };
-        }),
+      const seen = lastSeen();
+      const judge = (row: ManifestRow, evidence: Evidence) => ({ row, evidence, verdict: verdictOf(evidence) });
+      const asked = yield* attempting(() =>
+        rows.map((member) => judge(member.row, gatherEvidence(member, wants, recalled, manifest, seen))),
       );
+      const dropped = (args["left-behind"]?.rows ?? [])
+        .map((row) => judge(row, earlierEvidence(row, "--rows leaves it out", manifest, seen)))
+        .filter(({ verdict }) => verdict.result === "fail");
+      const judged = [...asked, ...dropped];
       const background = yield* backgroundOf(manifest, {
         ref: args["polaris-ref"] ?? null,
         isHandedOff: Boolean(args["handed-off"]),
         commits: judged.flatMap(({ evidence }) => evidence.suite?.polaris ?? []),
       });
-      const leftOut = (args["left-out"] ?? []).map((row) => `This comment leaves out the row ${row}.`);
+      const leftOut = (args["left-out"] ?? [])
+        .filter((id) => !dropped.some(({ row }) => rowId(row) === id))
+        .map((row) => `This comment leaves out the row ${row}.`);
       const cautions = [...background.cautions, ...leftOut];
       const reportNotes = (yield* Effect.forEach(notes, (file) => host.read(file)))
         .map((text) => text?.trim())
         .join("\n\n");
       const { workBase } = yield* (yield* Settings).here;
-      const stem = `${workBase}/${runHome(manifest)}/report_${machinesOf(rows.map(({ row }) => row)).join("_")}`;
+      const stem = `${workBase}/${runHome(manifest)}/report_${machinesOf(judged.map(({ row }) => row)).join("_")}`;
       const [path, wholePath] = [`${stem}.md`, `${stem}.whole.md`];
       const { marker, whole, forms } = commentForms(
         manifest,

@@ -112,10 +112,26 @@ function whyNoVerdict(report: Outcome): string {
   if (state === "withheld") return `it needs --${gate}`;
   return state === "waiting"
     ? "its work has not ended"
-    : `the failure above is no evidence about the pull request. If it cannot be mended: --not-run ${splitSelector(report.target)[1]}=REASON`;
+    : `the failure above is no evidence about the pull request. To report that all the same: --not-run ${splitSelector(report.target)[1]}=REASON`;
 }
 
 const isReport = ({ target }: Outcome): boolean => splitSelector(target)[0] === "report";
+
+/** The end of a command that only posted, and succeeded. */
+function afterPosting(call: SummaryCall): Summary | undefined {
+  const goals = call.goals.flatMap((goal) => call.outcomes.get(goal) ?? []);
+  const isDone = ({ target, state, record }: Outcome) =>
+    splitSelector(target)[0] === "post" && state !== "pending" && (record || state === "skipped");
+  const posted = goals.filter(({ record }) => record).map(({ target }) => splitSelector(target)[1]);
+  if (posted.length === 0 || !goals.every(isDone)) return undefined;
+  const skipped = goals
+    .filter(({ record }) => !record)
+    .map(({ target, reason }) => `Skipped ${splitSelector(target)[1]}: ${reason}.\n`);
+  return {
+    text: `On the pull request: ${posted.join(", ")}\n${skipped.join("")}`,
+    next: [{ command: call.command(["status"]), remark: "says READY, or why not" }],
+  };
+}
 
 function summarize(call: SummaryCall): Summary | undefined {
   const all = [...call.outcomes.values()];
@@ -128,7 +144,7 @@ function summarize(call: SummaryCall): Summary | undefined {
   );
   const [reports, lacking] = [[...written.values()], asked.filter(({ record }) => !record)];
   const refused = lacking.filter(({ code }) => code === noVerdict);
-  if (reports.length + refused.length === 0) return undefined;
+  if (reports.length + refused.length === 0) return afterPosting(call);
   const verdicts = reports.flatMap((report) => report.verdicts).sort((a, b) => a.row.localeCompare(b.row));
   const left = untested(call, verdicts);
   const pending = lacking.map((each) => `No verdict on ${splitSelector(each.target)[1]}: ${whyNoVerdict(each)}.`);

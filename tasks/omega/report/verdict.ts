@@ -52,6 +52,6 @@ export function verdictOf(evidence: Evidence): Verdict {
       : null,
     newWarnings: warnings?.new ?? null,
     differences: suite ? differencesIn(suite) : [],
-    cautions: result === "not run" ? [] : cautionsOf(evidence, oneLine, oneLine),
+    cautions: cautionsOf(evidence, oneLine, oneLine),
   };
 }

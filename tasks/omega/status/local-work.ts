@@ -1,13 +1,15 @@
 // Finds the reports and the work that this computer has for a pull request.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Hosts, movedOn, openHost } from "../../../graph/index.ts";
+import { Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
 import type { StatusCall } from "../../family.ts";
 import { isDone, type StatusView, type TargetStatus } from "../../target-status.ts";
 import { staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
 import { AnyWritten, Report as Judged, type RowVerdict } from "../report/comment-file.ts";
+import { earlierEvidence } from "../report/gather.ts";
+import { verdictOf } from "../report/verdict.ts";
 import type { LocalVerdict } from "./row-status.ts";
 
 export type Report = typeof AnyWritten.Type &
@@ -66,6 +68,14 @@ export function reportOn(row: string, reports: readonly Report[]): LocalVerdict 
     if (verdict) return { ...verdict, path, standing, why: verdicts.find((each) => each.row === row)?.reason ?? null };
   }
   return undefined;
+}
+
+/** Why a row fails, if this computer has seen it fail at the manifest's commits, whether or not a report says so. */
+export function failureOf(id: string, { before }: StatusView, manifest: Manifest): string | undefined {
+  const [machine = "", compiler = ""] = id.split("/");
+  const row = { machine, compiler, mpi: "", template: null };
+  const { result, reason } = verdictOf(earlierEvidence(row, "", manifest, lastSeenIn(before)));
+  return result === "fail" ? reason : undefined;
 }
 
 /** The tasks done out of all, for each suite that is going on. */

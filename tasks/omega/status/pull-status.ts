@@ -16,7 +16,7 @@ import { omegaPull, ownerOf, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { longerWalltime, ranOutOfTime } from "../report/next-steps.ts";
-import { isOnlySigned, progressOf, type Report, reportOn, reportsIn, workOn } from "./local-work.ts";
+import { failureOf, isOnlySigned, progressOf, type Report, reportOn, reportsIn, workOn } from "./local-work.ts";
 import { checkMerge } from "./merge-checks.ts";
 import { readiness } from "./readiness.ts";
 import { doubtAbout, type RowStatus, rowStatus } from "./row-status.ts";
@@ -106,6 +106,7 @@ const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefine
       rowStatus({
         row,
         local: reportOn(row, reports),
+        failure: manifest && !hasMoved(known) ? failureOf(row, view, manifest) : undefined,
         comments: shown?.get(row) ?? [],
         targets: workOn(row, view, progress),
         isLeftOut: row !== "lint" && chosen.length > 0 && !chosen.includes(row),

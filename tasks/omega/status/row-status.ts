@@ -20,6 +20,8 @@ export interface LocalVerdict extends Marked {
 export interface RowFacts {
   readonly row: string;
   readonly local: LocalVerdict | undefined;
+  /** Why it fails, going by what this computer has seen at the present commits. No report need say so yet. */
+  readonly failure?: string | undefined;
   readonly comments: readonly PostedVerdict[];
   readonly targets: readonly TargetStatus[];
   /** `--rows` leaves it out. */
@@ -87,9 +89,13 @@ function resultOf(
   facts: RowFacts,
   counted: PostedVerdict | undefined,
 ): Pick<RowStatus, "result" | "was" | "why" | "shown"> {
-  const { local, comments, targets, ci } = facts;
+  const { local, failure, comments, targets, ci } = facts;
   if (ci?.state === "passed") return { result: "pass", why: "in Omega's CI", shown: true };
   const here = local?.standing === "current" ? local : undefined;
+  if (failure && [here, counted].every((marked) => marked?.result !== "fail")) {
+    const work = targets.some(({ live }) => live) ? `\n${describeWork(facts)}` : "";
+    return { result: "fail", why: `${failure}, not yet in a report${work}`, shown: false };
+  }
   if (here && (!counted || rank(here) <= rank(counted))) {
     const shown = counted !== undefined && rank(here) === rank(counted);
     return { result: verdictIn(here), why: describe(here, here.why ?? (shown ? counted.reason : null)), shown };

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { Failed } from "../../../graph/index.ts";
 import { normsOf, sortTasks } from "../../../tasks/omega/polaris/comparison.ts";
-import { gatherEvidence } from "../../../tasks/omega/report/gather.ts";
+import { earlierEvidence, gatherEvidence } from "../../../tasks/omega/report/gather.ts";
 import { verdictOf } from "../../../tasks/omega/report/verdict.ts";
 import { comparisonOf } from "../../support/comparison.ts";
 import { seeded } from "../../support/random.ts";
@@ -145,4 +145,17 @@ test("no mix of options, failures, kills and reruns passes a row unless all was 
     }
   }
   expect([...seen].sort()).toEqual(["fail", "inconclusive", "not run", "pass", "pass after a rerun"]);
+});
+
+test.each([
+  ["configure", "CMake Error: no MPI", "not run"],
+  ["test", "a.cpp:1: error: no", "not run"],
+  ["test", "b.cpp:1: error: other", "fail"],
+])("after a build's failure (%s) beside the baseline's %s, --not-run gives %s", (code, theirs, result) => {
+  const failed = (target: string, detail: string) => ({
+    ...{ target, job: undefined, isUnread: false, at: 0 },
+    endings: [{ id: target, value: null, code, detail, log: null, dir }],
+  });
+  const seen = [failed("build:m/c", "a.cpp:2: error: no"), failed("baseline-build:m/c", theirs)];
+  expect(verdictOf(earlierEvidence(row, "down", manifest, seen)).result).toBe(result);
 });
