@@ -41,7 +41,9 @@ function copy([name, file]) {
     return `${before}"./${path.replace(/\.d\.ts$/, ".js")}"`;
   });
   mkdirSync(dirname(to), { recursive: true });
-  writeFileSync(to, text.replace(/^\/\/# sourceMappingURL=.*/m, ""));
+  // A user need not have Node's own declarations, and a Buffer is a Uint8Array.
+  const portable = name === "graph" ? text.replace(/\bBuffer\b/g, "Uint8Array") : text;
+  writeFileSync(to, portable.replace(/^\/\/# sourceMappingURL=.*/m, ""));
   return to;
 }
 
