@@ -162,6 +162,7 @@ targets:
     description: The list of the fields that the baseline wrote
     <<: *each-baseline
     dir: ${{ checkout.baseline-home }}/fields
+    needs: [baseline] # a run that was redone in place may have the same value
     uses: polaris.fields
     with: { run: "${{ baseline }}", polaris: "${{ checkout.baseline }}" }
 
@@ -190,6 +191,7 @@ targets:
     description: The list of the fields that the pull request's suite wrote
     <<: *each-row
     dir: ${{ commits.home }}/${{ folder }}/fields
+    needs: [suite]
     uses: polaris.fields
     with: { run: "${{ suite }}", polaris: "${{ checkout.test }}" }
   compare:
@@ -287,6 +289,7 @@ targets:
     <<: *each-row
     if: *needs-control
     dir: ${{ commits.home }}/${{ folder }}/control/fields
+    needs: [control-suite]
     uses: polaris.fields
     with: { run: "${{ control-suite }}", polaris: "${{ checkout.test }}" }
   control-compare:

@@ -1,5 +1,6 @@
 // What becomes a verdict, what does not, and what cannot be hidden.
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
@@ -93,7 +94,7 @@ describe("a row's verdict", () => {
     expect((await tested(20, "--not-run", "chrysalis=down")).verdict.result).toBe("fail");
   });
 
-  test("is no pass while the fields cannot be listed, and needs no new job once they can", async () => {
+  test("is no pass while the fields cannot be listed or one is missing, and needs no new job once they can", async () => {
     open(21, "src/Driver.cpp", (text) => `// A remark\n${text}`);
     const { targets } = await world.make([`suite:${row}`, "--pr", "21", "--rows", row, "--push", "--submit"]);
     const pickle = `${targets[`suite:${row}`]!.value.dir}/omega_pr.pickle`;
@@ -102,6 +103,11 @@ describe("a row's verdict", () => {
     renameSync(`${pickle}.away`, pickle);
     const suites = world.activity(row, "suite");
     expect([(await tested(21)).verdict.result, world.activity(row, "suite")]).toEqual(["pass", suites]);
+
+    rmSync(`${dirname(pickle)}/ocean/spherical/cosine_bell/forward/output.nc`);
+    const { verdict, comment } = await tested(21, "--rerun", "fields");
+    expect(verdict).toMatchObject({ result: "inconclusive", tasks: "3 identical, 1 not compared" });
+    expect(comment).toContain("output.nc` is missing in this run");
   });
 
   test("warns of a checkout that is ahead of Polaris's main, and of a CTest that is gone", async () => {

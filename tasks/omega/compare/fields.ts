@@ -1,7 +1,7 @@
 // The `polaris.fields` task kind, which lists the fields that Polaris compares in a finished run.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type Host, type Stop, type TaskKind } from "../../../graph/index.ts";
+import { Failed, type Host, type Stop, sha256, type TaskKind } from "../../../graph/index.ts";
 import { lastLines } from "../../builds/logs.ts";
 import { invoke, Polaris } from "../polaris/invoke.ts";
 import { finishedRun, Suite } from "../polaris/suite.ts";
@@ -15,7 +15,14 @@ const Args = Schema.Struct({
 });
 
 /** The list itself stays on the host, beside the program that made it. */
-export const Fields = Schema.Struct({ run: RunId, polaris: Polaris, list: Schema.String, program: Schema.String });
+export const Fields = Schema.Struct({
+  run: RunId,
+  polaris: Polaris,
+  list: Schema.String,
+  /** Of the list's contents, so that another list gives a comparison another key. */
+  sha256: Schema.String,
+  program: Schema.String,
+});
 export type Fields = typeof Fields.Type;
 
 export const readList = (host: Host, path: string): Effect.Effect<FieldList, Stop> =>
@@ -27,7 +34,7 @@ export const readList = (host: Host, path: string): Effect.Effect<FieldList, Sto
 export const fields: TaskKind<typeof Args.Type, Fields> = {
   name: "polaris.fields",
   description: "Lists each variable that Polaris compares in a finished run, with its shape, hash and magnitude.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Fields,
   run: ({ run: { dir, job, omega }, polaris }, context) =>
@@ -42,7 +49,7 @@ export const fields: TaskKind<typeof Args.Type, Fields> = {
         const detail = yield* lastLines(host, log);
         return yield* new Failed({ reason: `Polaris could not read the fields of ${dir}.`, detail, log });
       }
-      yield* readList(host, list);
-      return { value: { run: { dir, job, omega }, polaris, list, program }, files: [list, program] };
+      const digest = sha256(JSON.stringify(yield* readList(host, list)));
+      return { value: { run: { dir, job, omega }, polaris, list, sha256: digest, program }, files: [list, program] };
     }),
 };
