@@ -1,6 +1,7 @@
 // The engine's one entry: all that the other folders may import.
 
 export type { Request } from "./build/command.ts";
+export { execAfterSetup, pathAfterSetup } from "./build/environment.ts";
 export { type CleanedHost, type Cleaning, cleanHost, type Layout } from "./clean/clean.ts";
 export { type Candidate, type Claim, type Item, outermost } from "./clean/item.ts";
 export { fieldsFrom, namesIn } from "./clean/measure.ts";
@@ -71,6 +72,7 @@ export { masking, removedValue, secretFinder } from "./model/secrets.ts";
 export { commandLine, exportsOf, quote, sh } from "./model/shell.ts";
 export { asideName, stampIsBuilt } from "./model/stamp.ts";
 export { suggest } from "./model/suggest.ts";
+export { nodeHoursOf, type Span, totalRequest } from "./model/usage.ts";
 export { checkValueSize, parseValue } from "./model/value.ts";
 export { expandStatic } from "./plan/expand.ts";
 export { namedOutputs, selectorsFor } from "./plan/file-goals.ts";

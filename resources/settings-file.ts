@@ -22,6 +22,11 @@ export interface MachineEntry {
 export interface HostEntry {
   readonly transport?: TransportName | undefined;
   readonly scheduler?: SchedulerName | undefined;
+  readonly ssh?: string | undefined;
+  /** Still to be expanded on that host. */
+  readonly root?: string | undefined;
+  readonly account?: string | undefined;
+  readonly setup?: string | undefined;
   /** With the local transport: the directory that stands for the machine's home. */
   readonly home?: string | undefined;
 }
@@ -90,14 +95,34 @@ function choiceOf<Choice extends string>(entry: IniEntry | undefined, choices: r
 }
 
 function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
-  const entries = entriesOf(section, ["transport", "scheduler", "home"]);
+  const entries = entriesOf(section, ["transport", "scheduler", "home", "ssh", "root", "account", "setup"]);
+  const word = (key: string) => {
+    const entry = entries.get(key);
+    if (entry?.value.includes("\n"))
+      throw new IniError(entry.line, `the indented line below continues ${key}. Unindent it.`);
+    return entry?.value;
+  };
   const home = entries.get("home");
   return {
     transport: choiceOf(entries.get("transport"), hostChoices.transports),
     scheduler: choiceOf(entries.get("scheduler"), hostChoices.schedulers),
+    ssh: word("ssh"),
+    root: word("root"),
+    account: word("account"),
+    setup: entries.get("setup")?.value,
     home: home && pathOf(home, origin),
   };
 }
+
+const hostName = (section: IniSection): string | undefined => /^host\s+(\S+)$/i.exec(section.name)?.[1];
+
+const hostsIn = (sections: readonly IniSection[], origin: SettingsOrigin): SettingsFile["hosts"] =>
+  Object.fromEntries(
+    sections.flatMap((section) => {
+      const name = hostName(section);
+      return name ? [[name, hostOf(section, origin)]] : [];
+    }),
+  );
 
 function machineOf({ key, value, line }: IniEntry): MachineEntry {
   const [, ssh, polaris] = /^(\w[\w.@-]*):([/~].*)$/.exec(value) ?? [];
@@ -109,7 +134,6 @@ function machineOf({ key, value, line }: IniEntry): MachineEntry {
 
 function interpret(sections: readonly IniSection[], origin: SettingsOrigin): SettingsFile {
   const named = (name: string) => sections.find((section) => section.name.toLowerCase() === name);
-  const hostName = (section: IniSection) => /^host\s+(\S+)$/i.exec(section.name)?.[1];
   for (const { name, line } of sections.filter((section) => !hostName(section))) {
     // Other tools may keep sections here, so only a near miss counts as a mistake.
     const hint = suggest(name, [...mainSections, "machines"]);
@@ -143,20 +167,25 @@ function interpret(sections: readonly IniSection[], origin: SettingsOrigin): Set
     polarisMain: path("polaris_main"),
     baselineSearchRoots: roots?.value.match(/[^\s,]+/g)?.map((value) => pathOf({ ...roots, value }, origin)) ?? [],
     machines: Object.fromEntries(machines.map((entry) => [entry.key, machineOf(entry)])),
-    hosts: Object.fromEntries(
-      sections.flatMap((section) => {
-        const name = hostName(section);
-        return name ? [[name, hostOf(section, origin)]] : [];
-      }),
-    ),
+    hosts: hostsIn(sections, origin),
   };
 }
 
 /** Throws an error that names the file and the line. */
-export function parseSettings(text: string, origin: SettingsOrigin): SettingsFile {
+function parseWith<A>(
+  read: (sections: readonly IniSection[], origin: SettingsOrigin) => A,
+  text: string,
+  origin: SettingsOrigin,
+): A {
   try {
-    return interpret(parseIni(text.replace(/^\uFEFF/, "")), origin);
+    return read(parseIni(text.replace(/^\uFEFF/, "")), origin);
   } catch (error) {
     throw error instanceof IniError ? new Error(`${origin.file}:${error.line}: ${error.message}`) : error;
   }
 }
+
+export const parseSettings = (text: string, origin: SettingsOrigin): SettingsFile => parseWith(interpret, text, origin);
+
+/** Only the `[host NAME]` sections, which are all that a pipeline without Omega needs. A file with none may hold anything. */
+export const parseHostSettings = (text: string, origin: SettingsOrigin): SettingsFile["hosts"] =>
+  /^\s*\[\s*host\s/im.test(text) ? parseWith(hostsIn, text, origin) : {};

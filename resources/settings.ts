@@ -6,7 +6,7 @@ import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type Host, type HostError, Mistake, messageOf } from "../graph/index.ts";
-import { parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
+import { parseHostSettings, parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
 import { settingsInHome } from "./settings-path.ts";
 
 const settingsPath = (home: string): string => posix.join(home, settingsInHome);
@@ -23,23 +23,22 @@ export class Settings extends Context.Tag("Settings")<
     readonly here: Effect.Effect<SettingsFile, Mistake>;
     /** This computer's settings, or null if there is no `--config` and the usual file is missing. */
     readonly optional: Effect.Effect<SettingsFile | null, Mistake>;
+    /** The `[host NAME]` sections of this computer's file, which need no others beside them. */
+    readonly hosts: Effect.Effect<SettingsFile["hosts"], Mistake>;
     /** The file that a host keeps in its own home directory, expanded with that host's variables. */
     on(host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError>;
   }
 >() {}
 
-const parse = (text: string, origin: SettingsOrigin): Effect.Effect<SettingsFile, Mistake> =>
-  Effect.try({
-    try: () => parseSettings(text, origin),
-    catch: (error) => new Mistake({ message: messageOf(error) }),
-  });
+const parsing = <A>(parse: () => A): Effect.Effect<A, Mistake> =>
+  Effect.try({ try: parse, catch: (error) => new Mistake({ message: messageOf(error) }) });
 
 const missing = (file: string): Mistake =>
   new Mistake({
     message: `There is no settings file at ${file}. Create it with a [polaris_pr_test] section that sets work_base and omega_repo; \`omega-pipeline doctor\` offers one.`,
   });
 
-function serviceOf(path: string, optional: Settings["Type"]["optional"]): Settings["Type"] {
+function serviceOf(path: string, { optional, hosts }: Pick<Settings["Type"], "optional" | "hosts">): Settings["Type"] {
   const here = Effect.flatMap(optional, (file) => (file ? Effect.succeed(file) : Effect.fail(missing(path))));
   const known = new Map<string, SettingsFile>();
   const on = (host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError> =>
@@ -51,29 +50,42 @@ function serviceOf(path: string, optional: Settings["Type"]["optional"]): Settin
       const file = `${host.name}:${remotePath}`;
       const text = yield* host.read(remotePath);
       if (text === null) return yield* missing(file);
-      const settings = yield* parse(text, { file, env: host.env });
+      const settings = yield* parsing(() => parseSettings(text, { file, env: host.env }));
       known.set(host.name, settings);
       return settings;
     });
-  return { path, here, optional, on };
+  return { path, here, optional, hosts, on };
 }
 
 /** Reads the settings file when it is first needed. `config` is the path given by `--config`, if any. */
 export function settingsLayer(config: string | undefined): Layer.Layer<Settings> {
   const path = config === undefined ? settingsPath(homedir()) : resolve(config);
-  const read = Effect.suspend(() => {
-    if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
-    return Effect.try({
-      try: () => readFileSync(path, "utf8"),
-      catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
-    }).pipe(Effect.flatMap((text) => parse(text, { file: path, env: { ...process.env, HOME: homedir() } })));
+  const read = <A>(parse: (text: string, origin: SettingsOrigin) => A) =>
+    Effect.suspend((): Effect.Effect<A | null, Mistake> => {
+      if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
+      return Effect.try({
+        try: () => readFileSync(path, "utf8"),
+        catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
+      }).pipe(
+        Effect.flatMap((text) => parsing(() => parse(text, { file: path, env: { ...process.env, HOME: homedir() } }))),
+      );
+    });
+  const parts = Effect.all({
+    optional: Effect.cached(read(parseSettings)),
+    hosts: Effect.cached(Effect.map(read(parseHostSettings), (hosts) => hosts ?? {})),
   });
   return Layer.effect(
     Settings,
-    Effect.map(Effect.cached(read), (optional) => serviceOf(path, optional)),
+    Effect.map(parts, (each) => serviceOf(path, each)),
   );
 }
 
 /** Settings that were read elsewhere: a detached command uses those of the computer that started it. */
 export const givenSettingsLayer = (settings: SettingsFile | null): Layer.Layer<Settings> =>
-  Layer.succeed(Settings, serviceOf(settings?.file ?? settingsPath("~"), Effect.succeed(settings)));
+  Layer.succeed(
+    Settings,
+    serviceOf(settings?.file ?? settingsPath("~"), {
+      optional: Effect.succeed(settings),
+      hosts: Effect.succeed(settings?.hosts ?? {}),
+    }),
+  );

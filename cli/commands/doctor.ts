@@ -12,7 +12,7 @@ import {
   reasonOf,
   together,
 } from "../../graph/index.ts";
-import { checkPrograms, checkScheduler, checkSpace, type Finding } from "../../resources/hosts/health.ts";
+import { checkPrograms, checkScheduler, checkSetup, checkSpace, type Finding } from "../../resources/hosts/health.ts";
 import { Settings } from "../../resources/settings.ts";
 import { settingsTemplate } from "../../resources/settings-template.ts";
 import type { DoctorPart } from "../../tasks/family.ts";
@@ -41,6 +41,17 @@ const checkNode = (host: Host, { pipeline }: Invocation): Effect.Effect<Finding,
       "Without Node 20.12, --detach stays until the last job is submitted. Run there: micromamba create -y -p ~/.local/omega-pipeline-node -c conda-forge nodejs",
   }));
 
+/** What the user's settings put in place of the pipeline's entry for a host. A mistake in them shows when it is opened. */
+const overridesOf = (name: string): Effect.Effect<Finding[], never, Settings> =>
+  Effect.gen(function* () {
+    const { path, hosts } = yield* Settings;
+    const own = (yield* Effect.orElseSucceed(hosts, () => undefined))?.[name] ?? {};
+    const given = Object.entries(own).flatMap(([key, value]) =>
+      value ? `${key} = ${value}`.replaceAll("\n", "; ") : [],
+    );
+    return given.length > 0 ? [{ check: "settings", state: "ok", text: `${given.join(", ")} (from ${path})` }] : [];
+  });
+
 const examineHost = (name: string, invocation: Invocation, parts: readonly DoctorPart[]) =>
   Effect.gen(function* () {
     const { pipeline, params } = invocation;
@@ -51,7 +62,9 @@ const examineHost = (name: string, invocation: Invocation, parts: readonly Docto
     if (where === "unknown" && parts.some(({ hostsAreOptional }) => hostsAreOptional))
       return stopped(yield* Effect.orDie(Effect.flip(opening)), "note");
     const host = yield* opening;
+    const { setup } = yield* hosts.settled(name, spec);
     const general = [
+      ...(setup ? [checkSetup(host, setup)] : []),
       checkPrograms(host),
       checkSpace(host, host.root),
       checkScheduler(host),
@@ -104,7 +117,11 @@ const examine = (invocation: Invocation, parts: readonly DoctorPart[]) =>
     if (settings[0]?.state === "problem") return [{ host: null, findings: settings }];
     const others = Effect.forEach(
       Object.keys(pipeline.hosts ?? {}),
-      (host) => Effect.map(examineHost(host, invocation, parts), (findings) => ({ host, findings })),
+      (host) =>
+        Effect.zipWith(overridesOf(host), examineHost(host, invocation, parts), (own, findings) => ({
+          host,
+          findings: [...own, ...findings],
+        })),
       together,
     );
     const [findings, sections] = yield* Effect.all([examineThisComputer(invocation, parts), others], together);

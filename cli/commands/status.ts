@@ -1,6 +1,6 @@
 // The `status` command: shows how the work stands, by target or in a family's own view.
 import * as Effect from "effect/Effect";
-import { knownSubjects, Mistake, settleParams } from "../../graph/index.ts";
+import { knownSubjects, Mistake, nodeHoursOf, type Outcome, settleParams } from "../../graph/index.ts";
 import type { Status, StatusCall, StatusPart } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
 import { describeStatus } from "../../tasks/target-status.ts";
@@ -8,19 +8,21 @@ import { table } from "../../tasks/text/plain.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
 import { perform } from "../boot/perform.ts";
-import { suggested } from "../display/summary.ts";
+import { describeUsage, suggested } from "../display/summary.ts";
 import { nextFor, viewStatus } from "./status-view.ts";
 
-const statusCallOf = (invocation: Invocation): StatusCall => ({
+type View = (goals: readonly string[]) => ReturnType<typeof viewStatus>;
+
+const statusCallOf = (invocation: Invocation, view: View): StatusCall => ({
   pipeline: invocation.pipeline,
   params: invocation.params,
-  view: (goals) => viewStatus(invocation, goals),
+  view,
   nextFor: (goals, outcomes) => nextFor(invocation, goals, outcomes),
   commandFor: (targets, gate) => suggested(invocation, [{ type: "suggestion", targets, gate }]),
 });
 
-const targetsStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, Services> =>
-  Effect.map(viewStatus(invocation, Object.keys(invocation.pipeline.targets)), ({ outcomes, targetStatus }) => {
+const targetsStatus = (invocation: Invocation, view: View): Effect.Effect<Status, Mistake, Services> =>
+  Effect.map(view(Object.keys(invocation.pipeline.targets)), ({ outcomes, targetStatus }) => {
     const { subject } = invocation.params;
     const targets = [...outcomes.keys()].sort().flatMap((label) => targetStatus(label) ?? []);
     return {
@@ -29,6 +31,21 @@ const targetsStatus = (invocation: Invocation): Effect.Effect<Status, Mistake, S
       next: nextFor(invocation, Object.keys(invocation.pipeline.targets).slice(0, 1), outcomes),
     };
   });
+
+/** The family's view or the plain one, with the node-hours of all the targets that it looked at. */
+function statusOf(invocation: Invocation, part: StatusPart | undefined) {
+  const seen = new Map<string, Outcome>();
+  const view: View = (goals) =>
+    Effect.tap(viewStatus(invocation, goals), ({ outcomes }) => {
+      for (const [label, outcome] of outcomes) seen.set(label, outcome);
+    });
+  const viewing = part ? part.statusOf(statusCallOf(invocation, view)) : targetsStatus(invocation, view);
+  return Effect.map(viewing, (status) => ({
+    ...status,
+    json: { ...status.json, nodeHours: nodeHoursOf(seen.values()) || undefined },
+    text: status.text + describeUsage(seen.values()),
+  }));
+}
 
 /** The family's subjects, or else those that a command has worked on. */
 function subjectsOf(
@@ -58,11 +75,12 @@ export async function statusCommand(invocation: Invocation): Promise<number> {
   const { pipeline, params, options } = invocation;
   const [part] = await partsOf("status", pipeline);
   if (part && !params.subject && !options.all) throw new Mistake({ message: part.withoutSubject });
-  const statusOf = (call: Invocation) => (part ? part.statusOf(statusCallOf(call)) : targetsStatus(call));
   const calls = options.all
     ? Effect.map(subjectsOf(invocation, part), (subjects) => forEverySubject(invocation, subjects))
     : Effect.succeed([invocation]);
-  const asking = Effect.flatMap(calls, (each) => Effect.forEach(each, statusOf, { concurrency: 4 }));
+  const asking = Effect.flatMap(calls, (each) =>
+    Effect.forEach(each, (call) => statusOf(call, part), { concurrency: 4 }),
+  );
   const found = (await perform(invocation, asking))?.value;
   if (!found) return 130;
   const objects = found.map(({ json, next }) => ({ ...json, next }));

@@ -85,24 +85,27 @@ export class Handover {
     home: string,
     request: Request,
     outcomes: readonly Outcome[],
-  ): Effect.Effect<Brief, never, Settings> {
+  ): Effect.Effect<Brief, Mistake, Hosts | Settings> {
     const { pipeline } = this;
     const { name, root } = host;
     const elsewhere = outcomes.filter((outcome) => outcome.host !== name && isSettled(outcome));
     return Effect.map(
-      Effect.flatMap(Settings, ({ optional }) => Effect.orElseSucceed(optional, () => null)),
-      (settings): Brief => ({
+      Effect.all([
+        Effect.flatMap(Settings, ({ optional }) => Effect.orElseSucceed(optional, () => null)),
+        Effect.flatMap(Hosts, (hosts) => hosts.settled(name, pipeline.hosts?.[name] ?? {})),
+      ]),
+      ([settings, spec]): Brief => ({
         format: 1,
         host: name,
         pipeline: {
           ...pipeline,
           state: `${home}/state`,
-          hosts: { ...pipeline.hosts, [name]: { ...pipeline.hosts?.[name], transport: "local", root } },
+          hosts: { ...pipeline.hosts, [name]: { ...spec, transport: "local", root } },
         },
         settings: settings && {
           ...settings,
           hosts: {
-            [name]: { ...settings.hosts[name], transport: "local", home: isHere(host) ? undefined : host.env.HOME },
+            [name]: { transport: "local", home: isHere(host) ? undefined : host.env.HOME },
           },
         },
         goals: request.goals,

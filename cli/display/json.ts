@@ -1,5 +1,6 @@
 // Formats the outcomes of `make` as JSON.
-import { type Outcome, valueIn } from "../../graph/index.ts";
+import { nodeHoursOf, type Outcome, totalRequest, valueIn } from "../../graph/index.ts";
+import { workedOn } from "./summary.ts";
 
 function asJson(outcome: Outcome): object {
   const { target, state, key = null, reason, action, gate, detail, host, dir, log, job, cause } = outcome;
@@ -18,9 +19,11 @@ function asJson(outcome: Outcome): object {
     dir,
     log,
     job,
+    nodeHours: nodeHoursOf([outcome]) || undefined,
+    nodeHoursAsked: outcome.request?.nodeHours,
   };
 }
 
 /** What `make --json` prints. */
 export const jsonOf = (outcomes: readonly Outcome[], next: string | null): string =>
-  `${JSON.stringify({ targets: outcomes.map(asJson), next })}\n`;
+  `${JSON.stringify({ targets: outcomes.map(asJson), next, nodeHours: nodeHoursOf(workedOn(outcomes)) || undefined, nodeHoursAsked: totalRequest(outcomes).nodeHours || undefined })}\n`;

@@ -7,9 +7,11 @@ import {
   isList,
   isObject,
   type Json,
+  nodeHoursOf,
   type Outcome,
   type Settled,
   type State,
+  totalRequest,
 } from "../../graph/index.ts";
 import { withoutCredentials } from "../../resources/credentials.ts";
 import type { NextStep } from "../../tasks/family.ts";
@@ -112,6 +114,26 @@ const shownLabels = 4;
 const likewise = ([, ...rest]: Group): string =>
   rest.length > 0 ? `    Likewise ${rest.length} more: ${labelsOf(rest, shownLabels)}\n` : "";
 
+const nodeHoursText = (hours: number): string =>
+  `${hours < 0.01 ? "under 0.01" : Number(hours.toFixed(hours < 10 ? 2 : 1))} node-hour${hours === 1 ? "" : "s"}`;
+
+/** A line with the node-hours that these targets' jobs have used, if any. */
+export function describeUsage(outcomes: Iterable<Outcome>): string {
+  const hours = nodeHoursOf(outcomes);
+  return hours > 0 ? `Jobs have used ${nodeHoursText(hours)}.\n` : "";
+}
+
+/** The targets whose work counts toward a command's node-hours: all but those that it found finished. */
+export const workedOn = (outcomes: readonly Outcome[]): Outcome[] =>
+  outcomes.filter(({ state }) => state !== "cached" && state !== "restored");
+
+function describeRequest(outcomes: readonly Outcome[]): string {
+  const { jobs, nodeHours, withoutWalltime } = totalRequest(outcomes);
+  if (jobs === withoutWalltime) return "";
+  const rest = withoutWalltime > 0 ? `, not counting ${withoutWalltime} without a walltime` : "";
+  return `${jobs === 1 ? "That job asks" : `Those ${jobs} jobs ask`} for ${nodeHoursText(nodeHours)}${rest}.\n`;
+}
+
 /** What was held back, exactly as it would be done. Actions that are alike are shown once. */
 export const describeWithheld = (outcomes: readonly Outcome[], verbose: boolean): string =>
   byTarget(outcomes.filter(({ state }) => state === "withheld"))
@@ -120,7 +142,7 @@ export const describeWithheld = (outcomes: readonly Outcome[], verbose: boolean)
       const [{ target, gate, action = "" }] = group;
       return `With --${gate}, ${target} would do this:\n${indented(action)}\n${likewise(group)}`;
     })
-    .join("");
+    .join("") + describeRequest(outcomes);
 
 function describeFailure(group: Group, paint: Paint): string {
   const [outcome] = group;
@@ -172,7 +194,7 @@ export function describeEnding(
     return count > 0 ? paint(colourOf[state], `${count} ${state}`) : [];
   });
   const told = [...mistakes, ...failures, ...unreachable, describeDetached(own, place)].join("");
-  return `${told && `\n${told}\n`}${counts.join(", ") || "nothing to build"}\n`;
+  return `${told && `\n${told}\n`}${describeUsage(workedOn(outcomes))}${counts.join(", ") || "nothing to build"}\n`;
 }
 
 /** The flags that would give a parameter this value. */

@@ -14,7 +14,13 @@ export function endingOf(stop: Stop): Ending {
       return { state: "failed", reason, code, detail, unsettled, needsUser, cutShort, ...(log && { log }) };
     }
     case "Withheld":
-      return { state: "withheld", reason: `it needs --${stop.gate}`, gate: stop.gate, action: stop.action };
+      return {
+        state: "withheld",
+        reason: `it needs --${stop.gate}`,
+        gate: stop.gate,
+        action: stop.action,
+        request: stop.request,
+      };
     case "Waiting":
       return { state: "waiting", reason: stop.reason, unreachable: stop.unreachable };
     case "Blocked": {

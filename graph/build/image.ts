@@ -10,6 +10,7 @@ import type { Container, ContainerSpec } from "../services/container.ts";
 import { Files } from "../services/files.ts";
 import { openHost } from "../services/host.ts";
 import type { Command } from "./command.ts";
+import { type Environment, environmentId, execAfterSetup } from "./environment.ts";
 import { treeDigest } from "./released-key.ts";
 
 function specOf(name: string, value: Json): ContainerSpec {
@@ -33,6 +34,7 @@ export const containerOf = (
   name: string,
   on: string | undefined,
   value: Json,
+  setup: Omit<Environment, "cwd"> | undefined,
 ): Effect.Effect<{ container: Container | undefined; ingredients: Ingredients }, Stop> =>
   Effect.gen(function* () {
     const spec = yield* attempting(() => specOf(name, value));
@@ -40,7 +42,13 @@ export const containerOf = (
     const files = new Files(host.disk, hashes, () => false);
     const hashTree = (dir: string) =>
       Effect.map(files.look(snapshot("/", [quoteName(dir)], "outputs")), ({ contents }) => treeDigest(contents, dir));
-    const container = yield* containers.open(host, dryRun ? { ...spec, pull: "never" } : spec, hashTree);
+    const environment = setup && { ...setup, cwd: host.root };
+    const container = yield* containers.open(
+      environment ? { ...host, exec: (script) => execAfterSetup(host, environment, script) } : host,
+      dryRun ? { ...spec, pull: "never" } : spec,
+      hashTree,
+      environment && environmentId(environment),
+    );
     if (!container && !dryRun)
       return yield* new Failed({ reason: `the image ${spec.image} is not on ${host.name}. Pull it` });
     const ingredients = {

@@ -10,8 +10,16 @@ import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
 import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Runner } from "../services/runner.ts";
-import { isPlain, type Recipe, type ResolvedTarget, type TargetKey } from "../services/target.ts";
+import {
+  isPlain,
+  passedOf,
+  type Recipe,
+  type ResolvedTarget,
+  runsDetached,
+  type TargetKey,
+} from "../services/target.ts";
 import { arrayIngredients, arraysOf, arraysReadBy } from "./arrays.ts";
+import { isSetupFailure, pathAfterSetup } from "./environment.ts";
 import type { Build, Node } from "./node.ts";
 import { releasedKeyOf } from "./released-key.ts";
 
@@ -32,11 +40,24 @@ export interface KeyedTarget extends PlacedTarget {
   readonly absent: readonly string[];
 }
 
-const pathOf = ({ target, runner }: PlacedTarget, env = target.env): string => env?.PATH ?? runner.path;
+/** The tools that these names stand for on the `PATH` that the target's script gets. */
+function toolsOf(
+  { target, runner }: PlacedTarget,
+  names: readonly string[],
+  all: boolean,
+  env = target.env ?? {},
+): Effect.Effect<Tools, Stop> {
+  const { setup } = target;
+  const { cwd } = runner;
+  const look = (path: string) => runner.files.tools(cwd, path, names, all);
+  if (!setup) return look(env.PATH ?? runner.path);
+  const environment = { setup, cwd, env: { ...passedOf(target), ...env }, isDetached: runsDetached(target) };
+  return Effect.flatMap(runner.host, (host) => Effect.flatMap(pathAfterSetup(host, environment), look));
+}
 
-/** What these tools are now. */
+/** What these guessed tools are now. After a `setup` that no longer works, none is found, and so none has changed. */
 export const toolsNow = (placed: PlacedTarget, names: readonly string[]): Effect.Effect<Tools, Stop> =>
-  placed.runner.files.tools(placed.runner.cwd, pathOf(placed), names, true);
+  Effect.catchIf(toolsOf(placed, names, true), isSetupFailure, () => Effect.succeed({}));
 
 /** The programs that a script and its variables name, unless the target lists its own or has them from an image. */
 export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Effect.Effect<Tools, Stop> {
@@ -48,11 +69,16 @@ export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Ef
   const isOwn = (name: string) => name[0] === "/" && takesIn(target.outputs)(relativeTo(runner.cwd, name));
   const names = [...named].filter((name) => !commands.includes(name) && !isOwn(name));
   const look = (home = "~") =>
-    runner.files.tools(
-      runner.cwd,
-      pathOf(placed, recipe.env),
-      names.map((name) => name.replace(/^~/, () => home)),
-      false,
+    Effect.catchIf(
+      toolsOf(
+        placed,
+        names.map((name) => name.replace(/^~/, () => home)),
+        false,
+        recipe.env,
+      ),
+      // `setup` may read files that have yet to be sent. If it fails with them too, the script will say so.
+      (stop) => isSetupFailure(stop) && "send" in target.definition && mentionsIn(target.setup ?? "").run.length > 0,
+      () => Effect.succeed({}),
     );
   return names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();
 }
@@ -63,7 +89,8 @@ function programsOf({
   target,
   runner,
 }: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[] }, Stop> {
-  const { run: script } = target.definition;
+  const { run: own } = target.definition;
+  const script = own !== undefined && target.setup ? `${target.setup}\n${own}` : own;
   const { run: named = [], passed = [], called = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
   const run = [...named, ...called.flatMap((variable) => mentionsIn(target.env?.[variable] ?? "").run)];
   if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [] });
@@ -84,7 +111,7 @@ function declaredTools(placed: PlacedTarget): Effect.Effect<Tools, Stop> {
   // The image's digest stands for the programs in it.
   const names = container ? tools.filter((name) => name.includes("/")) : tools;
   if (names.length === 0) return Effect.succeed({});
-  return Effect.flatMap(toolsNow(placed, names), (found) => {
+  return Effect.flatMap(toolsOf(placed, names, true), (found) => {
     const missing = names.find((name) => found[name] === undefined);
     const where = `${missing?.includes("/") ? "no executable file" : "not on PATH"}${on ? ` on ${on}` : ""}`;
     return missing
@@ -151,7 +178,7 @@ export const forSubject = (target: ResolvedTarget, subject: string): ResolvedTar
 
 export function evaluationOf({ build, target, runner, key, patterns, inputs, absent }: KeyedTarget): Evaluation {
   const { definition, container, tools, outputs, used, env } = target;
-  const isAllInFiles = isPlain(target) && !definition.uses && !container && !tools?.length;
+  const isAllInFiles = isPlain(target) && !definition.uses && !target.setup && !container && !tools?.length;
   const watched = [...patterns, ...absent.map((path) => `?${quoteName(path)}`)];
   return {
     key: key.hash,

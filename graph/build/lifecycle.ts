@@ -95,7 +95,8 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     });
     node.rerun = false;
     yield* noteActing(keyed);
-    node.began ??= yield* Clock.currentTimeMillis;
+    const began = yield* Clock.currentTimeMillis;
+    node.began ??= began;
     command.emit({
       type: "started",
       target: target.label,
@@ -106,7 +107,8 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
       const result = yield* attempt.supervise(run(keyed, attempt, recipe));
       if (result.skipped) return result.skipped;
       const outputs = yield* verify(keyed, attempt, result);
-      return yield* attempt.commit(recordFor(keyed, attempt, result.value, outputs, observed.record), result);
+      const made = recordFor(keyed, attempt, result.value, outputs, observed.record);
+      return yield* attempt.commit({ ...made, spans: [{ began, ended: yield* Clock.currentTimeMillis }] }, result);
     });
     const record = yield* Effect.catchTag(working, "Failed", (failure) => failOrRetry(keyed, attempt, failure));
     if (typeof record === "string") return { state: "skipped", reason: record } satisfies Ending;
@@ -128,6 +130,7 @@ const failOrRetry = (keyed: KeyedTarget, attempt: Attempt, failure: Failed): Eff
     yield* noteGenerated(keyed, isWitnessed);
     if (isWitnessed) yield* noteLeftovers(keyed);
     const { retries } = target.limits;
+    node.retried = Math.max(node.retried, attempt.retried ?? 0);
     if (failure.unsettled || node.retried >= retries) return yield* failure;
     build.command.emit({
       type: "note",

@@ -2,23 +2,54 @@
 
 import { ambiguousWalltime, durationHint, isBareNumber, parseDuration } from "../model/duration.ts";
 import { Mistake } from "../model/errors.ts";
-import { asText, isObject, type Json, textsIn } from "../model/json.ts";
+import { asText, isObject, type Json, type JsonObject, textsIn } from "../model/json.ts";
 import type { Ingredients } from "../model/key.ts";
+import { memoryHint, parseMemory } from "../model/memory.ts";
 import { suggest } from "../model/suggest.ts";
 import type { Instance } from "../plan/instances.ts";
 import type { BatchSystems } from "../services/scheduler.ts";
 import type { JobOptions, Limits } from "../services/target.ts";
 
-const jobKeys = ["queue", "qos", "account", "walltime", "nodes", "tasks", "options", "chain", "pack"];
+const jobKeys = [
+  "queue",
+  "qos",
+  "account",
+  "walltime",
+  "nodes",
+  "tasks",
+  "threads",
+  "gpus",
+  "memory",
+  "constraint",
+  "options",
+  "chain",
+  "pack",
+  "resume",
+];
+
+/** Seconds between the warning to a job with `resume` and the end of its wall time, unless that is over half of it. */
+const usualWarning = 120;
 
 const mostPacked = 10_000;
 
 const text = (value: Json | undefined): string | undefined => asText(value) || undefined;
 
-/** Throws a mistake about a value that an expression gave. */
+/** A target's `job` over its host's: what the target leaves out or empty comes from the host, and `options` add up. */
+function withDefaults(own: Json, defaults: JsonObject): JsonObject {
+  const job = isObject(own) ? own : typeof own === "string" ? { queue: own } : {};
+  const given = Object.entries(job).filter(([key, value]) => asText(value) !== "" || !(key in defaults));
+  return {
+    ...defaults,
+    ...Object.fromEntries(given),
+    options: [...textsIn(defaults.options), ...textsIn(job.options)],
+  };
+}
+
+/** `defaults` is the `job` of its host. Throws a mistake about a value that an expression gave. */
 export function limitsOf(
   { name, label, definition }: Instance,
   values: Readonly<Partial<Record<"lock" | "timeout" | "retries" | "cores" | "job", Json>>>,
+  defaults: JsonObject = {},
 ): { limits: Limits; job: JobOptions | undefined } {
   const refuse = (key: string, message: string) =>
     new Mistake({ message: `for ${label}, ${message}`, at: ["targets", name, key] });
@@ -38,7 +69,7 @@ export function limitsOf(
     cores: count("cores", values.cores) ?? 1,
   };
   if (!values.job) return { limits, job: undefined };
-  const job = isObject(values.job) ? values.job : typeof values.job === "string" ? { queue: values.job } : {};
+  const job = withDefaults(values.job, defaults);
   const unknown = Object.keys(job).find((key) => !jobKeys.includes(key));
   if (unknown) throw refuse("job", `${unknown} is not a key of job. ${suggest(unknown, jobKeys)}`);
   if (isBareNumber(asText(job.walltime))) throw refuse("job", ambiguousWalltime(asText(job.walltime)));
@@ -47,15 +78,28 @@ export function limitsOf(
     throw refuse("job", `pack is ${pack}, but a job holds at most ${mostPacked} instances.`);
   if (pack && pack > 1 && (definition.run === undefined || definition.after || text(job.chain)))
     throw refuse("job", "pack is for a target with run, and without after or chain. Remove one or the other.");
+  const memory = text(job.memory) === undefined ? undefined : parseMemory(asText(job.memory));
+  if (memory === null) throw refuse("job", `"${asText(job.memory)}" is not an amount of memory. ${memoryHint}`);
+  if (!/^(true|false|)$/.test(asText(job.resume)))
+    throw refuse("job", `resume is "${asText(job.resume)}". Make it true or false.`);
+  // A task kind says itself whether it can go on from its files.
+  const resume = asText(job.resume) === "true" && definition.run !== undefined;
+  const walltime = seconds("job", job.walltime);
   return {
     limits,
     job: {
       queue: text(job.queue),
       qos: text(job.qos),
       account: text(job.account),
-      walltime: seconds("job", job.walltime),
+      walltime,
       nodes: count("job", job.nodes),
       tasks: count("job", job.tasks ?? (job.nodes ? null : values.cores)),
+      threads: count("job", job.threads),
+      gpus: count("job", job.gpus),
+      memory,
+      constraint: text(job.constraint),
+      resume,
+      warning: resume ? Math.min(usualWarning, Math.ceil((walltime ?? Infinity) / 2)) : undefined,
       options: textsIn(job.options),
       chain: text(job.chain),
       pack,
@@ -64,8 +108,9 @@ export function limitsOf(
 }
 
 /** What shapes a job's computation enters its key. Where, for whom and for how long it may run does not. */
-export function jobIngredients({ nodes, tasks, options = [] }: JobOptions, batch: BatchSystems): Ingredients {
-  const shape = { nodes, tasks, options: batch.shapingOptions(options).join(" ") };
+export function jobIngredients(job: JobOptions, batch: BatchSystems): Ingredients {
+  const { nodes, tasks, threads, gpus, constraint, options = [] } = job;
+  const shape = { nodes, tasks, threads, gpus, constraint, options: batch.shapingOptions(options).join(" ") };
   return Object.fromEntries(
     Object.entries(shape).flatMap(([name, value]) => (value ? [[`job ${name}`, String(value)]] : [])),
   );

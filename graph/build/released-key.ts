@@ -62,7 +62,7 @@ export function releasedKeyOf(
     for (const path of undeclared.filter(isNeeded)) delete unfolded[path];
     const contents = releasedContents(declared, isHosted, splitPatterns(target.inputs).adding.map(unquote));
     const ingredients = Object.fromEntries(
-      Object.entries(key.ingredients).filter(([name]) => !/^(input|job|failure) /.test(name)),
+      Object.entries(key.ingredients).filter(([name]) => !/^(input |job (nodes|tasks|options)$|failure )/.test(name)),
     );
     if (!target.adopt) for (const [path, content] of Object.entries(contents)) ingredients[`input ${path}`] = content;
     for (const { label, key } of target.after) ingredients[`after ${label}`] = (yield* key.released).hash;

@@ -189,22 +189,35 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     const after = definition.after ? yield* links.after() : [];
 
     const values: Values = {};
+    const readsAttempt = definition.job !== undefined && !Object.hasOwn(command.pipeline.targets, "attempt");
+    if (readsAttempt) scope.bind("attempt", 1);
     for (const key of placeKeys) {
       const written = key === "always" && definition.always ? asCondition(definition.always) : definition[key];
       if (written !== undefined) values[key] = yield* scope.evaluate(written, key);
     }
     const read = recipe?.call?.kind.reads?.(recipe.call.args);
     if (read) values.inputs = [values.inputs ?? null, ...read.map(quoteName)];
-    const { producers, limits, job } = yield* attempting(() => ({
-      producers: claimFiles(command, instance, values),
-      ...limitsOf(instance, values),
-    }));
-    if (producers.length > 0) yield* links.use(links.reach(producers));
+    const producers = yield* attempting(() => claimFiles(command, instance, values));
     const [on, dir] = [values.on as string | undefined, values.dir as string | undefined];
+    const host = on === undefined ? {} : yield* command.hosts.settled(on, command.pipeline.hosts?.[on] ?? {});
+    const limitsWith = (job: Json) =>
+      Effect.flatMap(job && host.job ? scope.evaluate(host.job, "job") : Effect.succeed({}), (defaults) =>
+        attempting(() => limitsOf(instance, { ...values, job }, defaults as JsonObject)),
+      );
+    const { limits, job } = yield* limitsWith(values.job ?? null);
+    const jobAt = (attempt: number) =>
+      Effect.gen(function* () {
+        if (attempt === 1 || !job || !readsAttempt) return job;
+        scope.bind("attempt", attempt);
+        return (yield* limitsWith(yield* scope.evaluate(definition.job ?? null, "job"))).job;
+      });
+    const setup = [host.setup, definition.setup].filter(Boolean).join("\n") || undefined;
+    if (producers.length > 0) yield* links.use(links.reach(producers));
+    const environment = setup ? { setup, env: recipe?.env ?? {}, isDetached: on !== undefined || !!job } : undefined;
     const image = values.container
       ? yield* Effect.flatMap(
           Effect.promise(() => import("./image.ts")),
-          ({ containerOf }) => containerOf(command, name, on, values.container as Json),
+          ({ containerOf }) => containerOf(command, name, on, values.container as Json, environment),
         )
       : undefined;
 
@@ -220,11 +233,12 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     };
     if (on !== undefined || job) ingredients.on = on ?? "";
     if (job) Object.assign(ingredients, jobIngredients(job, command.hosts.batchSystems));
+    if (setup) ingredients.setup = setup;
     if (dir !== undefined) ingredients.dir = dir;
     if (outputs.length > 0) ingredients.outputs = outputs.map(unquote).sort().join("\n");
     for (const predecessor of after) ingredients[`after ${predecessor.label}`] = predecessor.key.hash;
     return {
-      ...{ label, name, definition, on, dir, outputs, transient, job, limits, adopt, after, ingredients },
+      ...{ label, name, definition, on, dir, outputs, transient, setup, job, jobAt, limits, adopt, after, ingredients },
       inputs: textsIn(values.inputs),
       tools: definition.tools === undefined ? undefined : textsIn(values.tools),
       always: Boolean(values.always || recipe?.call?.kind.always),

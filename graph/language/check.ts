@@ -21,7 +21,7 @@ import { compose } from "./compose.ts";
 import { decodeAt, fieldNames } from "./decode.ts";
 import { layersOf } from "./includes.ts";
 import { loadKinds } from "./kinds.ts";
-import { checkNames, type Known } from "./names.ts";
+import { checkHost, checkNames, type Known, noExpressionInSetup } from "./names.ts";
 import { defaultOf } from "./params.ts";
 import { pipelineSchema } from "./schema.ts";
 import { eachString, hasExpression } from "./template.ts";
@@ -68,6 +68,7 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     at("run"),
     "${{ }} is not allowed in run, so that data never becomes code. Set a variable under env, and use $NAME here.",
   );
+  insist(!hasExpression(target.setup ?? ""), at("setup"), noExpressionInSetup);
   const kind = uses === undefined ? undefined : checkCall({ uses, with: target.with }, at(), known);
   if (adopt) {
     const finder = checkCall(adopt, at("adopt"), known);
@@ -187,6 +188,7 @@ async function checkData(data: Json, dir: string, vocabulary: Vocabulary): Promi
     );
     gates.add(target.outward);
   }
+  for (const [name, host] of Object.entries(hosts ?? {})) checkHost(name, host, known);
   checkParams(known, [...vocabulary.flags, ...gates]);
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);

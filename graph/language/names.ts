@@ -5,6 +5,7 @@ import { Mistake, messageOf, type Place } from "../model/errors.ts";
 import { isList, isObject, type Json } from "../model/json.ts";
 import {
   type Definitions,
+  type HostSpec,
   many,
   type SelectorKey,
   selectorKeys,
@@ -31,7 +32,7 @@ export interface Known extends Definitions {
 }
 
 const isSelectorKey = (key: string): boolean => selectorKeys.includes(key as SelectorKey);
-const verbatimKeys = ["description", "run", "uses", "pass-env", "outward", "recalls"];
+const verbatimKeys = ["description", "setup", "run", "uses", "pass-env", "outward", "recalls"];
 const keysBeforeNeeds = ["for", "if", ...selectorKeys];
 
 /** The shape of what a reference to a target leads to, as far as its task kind says. Throws on a field it lacks. */
@@ -73,6 +74,41 @@ function boundNames(source: Json | undefined, known: Known, at: Place): readonly
   return fields && ["item", "id", ...fields];
 }
 
+/** `attempt` can be read only where it cannot change the key. `steps` lead there from the target or the host. */
+function insistOnAttempt([key, field]: Place, at: Place): void {
+  if (key === "job" && (field === "memory" || field === "walltime" || field === "queue")) return;
+  const message =
+    "attempt can be read only in a job's memory, walltime and queue, since a retry must have the same key.";
+  throw new Mistake({ message, at });
+}
+
+/** Checks a host's `setup`, and the names that its defaults for jobs read. */
+export function checkHost(name: string, { setup = "", job = {} }: HostSpec, known: Known): void {
+  if (hasExpression(setup)) throw new Mistake({ message: noExpressionInSetup, at: ["hosts", name, "setup"] });
+  eachString(job, (text, below) => {
+    const at = ["hosts", name, "job", ...below];
+    const refuse = (message: string) => new Mistake({ message, at });
+    let paths: string[][];
+    try {
+      paths = referencesIn(parseTemplate(text));
+    } catch (error) {
+      throw refuse(`cannot read this expression: ${messageOf(error)}`);
+    }
+    const params = Object.keys(known.params ?? {});
+    for (const [first = "", field] of paths) {
+      if (first === "attempt") insistOnAttempt(at.slice(2), at);
+      else if (first === "env") known.variables.add(field?.toLowerCase() ?? "*");
+      else if (first !== "params" && first !== "vars")
+        throw refuse(`a host's job can read only params, vars, env and attempt, not ${first}.`);
+      else if (first === "params" && field !== undefined && !params.includes(field))
+        throw refuse(`${field} is not a parameter. ${suggest(field, params)}`);
+    }
+  });
+}
+
+export const noExpressionInSetup: string =
+  "${{ }} is not allowed in setup, so that data never becomes code. Set a variable under a target's env, and use $NAME here.";
+
 /** Checks every name in a target's expressions and selectors, and returns the targets among them with their places. */
 export function checkNames(name: string, target: TargetDefinition, known: Known): Map<string, Place> {
   const named = new Map<string, Place>();
@@ -113,6 +149,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
     if (first === "env") known.variables.add(field?.toLowerCase() ?? "*");
     if (own?.includes(first) || first === "env") continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
+    else if (first === "attempt" && !isTarget(first)) insistOnAttempt(at.slice(2), at);
     else if (first === "recalls") among(many(target.recalls), "in this target's recalls");
     else if (first === "vars" && !isTarget(first) && (known.vars || own))
       among(Object.keys(known.vars ?? {}), "under vars");

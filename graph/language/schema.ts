@@ -3,6 +3,7 @@
 import * as Schema from "effect/Schema";
 import { durationHint, parseDuration } from "../model/duration.ts";
 import type { Json, JsonObject } from "../model/json.ts";
+import { memoryHint, parseMemory } from "../model/memory.ts";
 import type { Definitions, HostChoices } from "../model/pipeline.ts";
 import { hasExpression } from "./template.ts";
 
@@ -26,6 +27,12 @@ const Count = either("Write a whole number, 0 or more.", Schema.NonNegativeInt, 
 const Duration = Schema.Union(Schema.String, Schema.Number).pipe(
   Schema.filter((written) => hasExpression(String(written)) || parseDuration(written) !== null, {
     message: () => ({ message: `This is not a duration. ${durationHint}`, override: true }),
+    jsonSchema: {},
+  }),
+);
+const Memory = Schema.Union(Schema.String, Schema.Number).pipe(
+  Schema.filter((written) => hasExpression(String(written)) || parseMemory(String(written)) !== null, {
+    message: () => ({ message: `This is not an amount of memory. ${memoryHint}`, override: true }),
     jsonSchema: {},
   }),
 );
@@ -63,6 +70,8 @@ const hostSchema = ({ transports, schedulers }: HostChoices) =>
     transport: described(Schema.Literal(...transports), "How the host is reached"),
     scheduler: described(Schema.Literal(...schedulers), "What runs its jobs"),
     root: described(Text, "Where records and relative directories lie"),
+    setup: described(Text, "Bash that runs before each script there, in the login environment; it enters the keys"),
+    job: described(Job, "Defaults for the targets there that have job"),
     "max-jobs": described(
       Schema.Int.pipe(Schema.positive()).annotations({
         message: () => ({ message: "Write a whole number, 1 or more.", override: true }),
@@ -83,6 +92,14 @@ const Job = Schema.Struct({
   walltime: described(Duration, "The time to ask for"),
   nodes: described(Count, "The number of nodes"),
   tasks: described(Count, "The number of processes"),
+  threads: described(Count, "The processors for each process; also sets OMP_NUM_THREADS"),
+  gpus: described(Count, "The GPUs on each node"),
+  memory: described(Memory, "The memory on each node, as in 4G"),
+  constraint: described(Text, "The kind of node, in the site's words"),
+  resume: described(
+    either("Write true, false or an expression.", Schema.Boolean, Expression),
+    "Keep its files when it meets its wall time or is preempted, and submit it again, up to retries",
+  ),
   options: described(Texts, "More arguments for the submit command"),
   chain: described(Text, "Jobs with one chain queue behind each other"),
   pack: described(Count, "How many instances share one allocation"),
@@ -99,6 +116,7 @@ const Container = Schema.Struct({
 const Target = Schema.Struct({
   description: described(Schema.String, "Shown by list"),
   extends: described(Texts, "Templates to start from: mappings merge, lists append, and the rest is replaced"),
+  setup: described(Text, "Bash that runs before its scripts, in the host's login environment; it enters the key"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
   uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. It stands instead of run"),
   with: described(Mapping, "The task kind's arguments"),

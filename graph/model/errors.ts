@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import { isDefect } from "./defect.ts";
 import { formatDuration } from "./duration.ts";
 import { type Outcome, worstOf } from "./outcome.ts";
+import type { JobRequest } from "./usage.ts";
 
 /** The keys and indexes that lead to a node of the pipeline file. */
 export type Place = readonly (string | number)[];
@@ -37,7 +38,12 @@ export class Failed extends Data.TaggedError("Failed")<{
 }> {}
 
 /** An outward action lacks its flag. */
-export class Withheld extends Data.TaggedError("Withheld")<{ readonly gate: string; readonly action: string }> {}
+export class Withheld extends Data.TaggedError("Withheld")<{
+  readonly gate: string;
+  readonly action: string;
+  /** For a submission. */
+  readonly request?: JobRequest | undefined;
+}> {}
 
 /** The outcome is not known yet: the host is out of reach, or the command has stopped waiting. */
 export class Waiting extends Data.TaggedError("Waiting")<{

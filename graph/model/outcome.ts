@@ -4,6 +4,7 @@ import type { Contents } from "./files.ts";
 import type { Json } from "./json.ts";
 import type { Change } from "./key.ts";
 import type { ResultRecord } from "./record.ts";
+import type { JobRequest, Span } from "./usage.ts";
 
 /** Where a target's work is. It is known while the work goes on, and stays known however it ends. */
 export interface Whereabouts {
@@ -15,6 +16,8 @@ export interface Whereabouts {
   readonly dir?: string | undefined;
   readonly log?: string | undefined;
   readonly job?: string | undefined;
+  /** A hosted target's work at its present key, with that of failed tries. */
+  readonly spans?: readonly Span[] | undefined;
   /** Work of its own is going on, and outlives this command. */
   readonly detached?: boolean | undefined;
   /** An earlier command began the work. */
@@ -69,7 +72,12 @@ type Endings =
   /** `cause` is the first target in the way, which stopped for a reason of its own. */
   | { readonly state: "blocked"; readonly cause?: Outcome | undefined }
   /** `action` is what the flag `gate` would allow. */
-  | { readonly state: "withheld"; readonly gate: string; readonly action: string }
+  | {
+      readonly state: "withheld";
+      readonly gate: string;
+      readonly action: string;
+      readonly request?: JobRequest | undefined;
+    }
   | { readonly state: "waiting"; readonly cause?: Outcome | undefined; readonly unreachable?: boolean | undefined }
   /** Only in a dry run. `record` is the result that it is expected to have, and `gate` the flag that it would need. */
   | {

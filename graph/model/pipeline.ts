@@ -27,6 +27,7 @@ type OneOrMany = string | readonly string[];
 /** A target as written, with its expressions still in it. */
 export interface TargetDefinition {
   readonly description?: string | undefined;
+  readonly setup?: string | undefined;
   readonly run?: string | undefined;
   readonly uses?: string | undefined;
   readonly with?: JsonObject | undefined;
@@ -65,6 +66,9 @@ export interface HostSpec {
   readonly transport?: string | undefined;
   readonly scheduler?: string | undefined;
   readonly root?: string | undefined;
+  readonly setup?: string | undefined;
+  /** Defaults for the targets there that have `job`. */
+  readonly job?: JsonObject | undefined;
   readonly "max-jobs"?: number | undefined;
   readonly machines?: readonly string[] | undefined;
   readonly detect?: Readonly<Record<string, string>> | undefined;

@@ -4,6 +4,7 @@ import type { Contents } from "./files.ts";
 import { canonical, type Json, parseStored, sha256 } from "./json.ts";
 import type { Ingredients, Key } from "./key.ts";
 import type { Tools } from "./tools.ts";
+import type { Span } from "./usage.ts";
 
 /** Written after success, on the host that did the work. Paths are relative where they lie within the root. */
 export interface ResultRecord {
@@ -22,6 +23,8 @@ export interface ResultRecord {
   /** `accept` kept it for this key, and this is what had changed. */
   readonly accepted?: string | undefined;
   readonly log?: string | undefined;
+  /** When it was worked on and on how many nodes, oldest first. A hosted target's failed tries are among them. */
+  readonly spans?: readonly Span[] | undefined;
   /** The modes of outputs that only their owner may read. */
   readonly modes?: Readonly<Record<string, number>> | undefined;
   /** The rest is for results that stay where they were made. */

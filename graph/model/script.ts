@@ -1,5 +1,6 @@
 // Tells why a script failed, from its exit status and its log.
 import { Failed } from "./errors.ts";
+import { setupStatusIn, withoutSetupStatus } from "./setup.ts";
 
 /** How much of a log's end is searched for its first error. */
 export const logWindow: number = 256 * 1024;
@@ -19,6 +20,13 @@ export function firstError(log: string): string | undefined {
 
 export function scriptFailure(status: number, log: string, tail: string): Failed {
   const signal = status > 128 && status < 160 ? status - 128 : 0;
-  const reason = signal ? `its script was killed by signal ${signal}` : `its script exited with status ${status}`;
-  return new Failed({ reason, log, detail: firstError(tail), cutShort: [1, 9, 15].includes(signal) });
+  const ofSetup = setupStatusIn(tail);
+  const exit = ofSetup ? `its setup failed with status ${ofSetup}` : `its script exited with status ${status}`;
+  const reason = signal ? `its script was killed by signal ${signal}` : exit;
+  return new Failed({
+    reason,
+    log,
+    detail: firstError(withoutSetupStatus(tail)),
+    cutShort: [1, 9, 15].includes(signal),
+  });
 }

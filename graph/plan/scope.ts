@@ -84,6 +84,12 @@ export class Scope {
     }
   }
 
+  /** Gives a name a value for what is evaluated from now on. */
+  bind(name: string, value: Json): void {
+    this.#read ??= new Map();
+    this.#read.set(name, value);
+  }
+
   /** The value under a key of the target, or undefined if it takes another target to tell. Throws a mistake. */
   now(value: Json, key: string): Json | undefined {
     const missing = new Set<string>();
@@ -103,10 +109,7 @@ export class Scope {
       (filled) => {
         if (missing.size === 0) return Effect.succeed(filled);
         const reading = [...missing].map((name) =>
-          Effect.map(this.fetch(name, ["targets", this.target, key]), (found) => {
-            this.#read ??= new Map();
-            this.#read.set(name, found);
-          }),
+          Effect.map(this.fetch(name, ["targets", this.target, key]), (found) => this.bind(name, found)),
         );
         return Effect.flatMap(allOrWorst(reading), () => this.evaluate(value, key));
       },

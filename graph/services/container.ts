@@ -41,11 +41,12 @@ export const isSameImage = (a: string, b: string): boolean => a.split("@").at(-1
 export class Containers extends Context.Tag("Containers")<
   Containers,
   {
-    /** Finds the image on a host, once per command. Null if it is not there and may not be pulled. */
+    /** Finds the image on a host, once per command and `environment`. Null if it is not there and may not be pulled. */
     open(
       host: Host,
       spec: ContainerSpec,
       hashTree: (dir: string) => Effect.Effect<string, HostError>,
+      environment?: string,
     ): Effect.Effect<Container | null, HostError | Mistake>;
   }
 >() {}

@@ -61,6 +61,8 @@ export class Hosts extends Context.Tag("Hosts")<
     here(root: string): Effect.Effect<Host>;
     /** Connects at most once per name. `base` is the pipeline's directory, the default root on this computer. */
     open(name: string, spec: HostSpec, base: string): Effect.Effect<Host, HostError | Mistake>;
+    /** A pipeline's entry for a host, with what the user's settings put in its place. Makes no connection. */
+    settled(name: string, spec: HostSpec): Effect.Effect<HostSpec, Mistake>;
     /** Whether the host is this computer, another that the user has set up, or neither. Makes no connection. */
     locate(name: string, spec: HostSpec): Effect.Effect<"here" | "remote" | "unknown", Mistake>;
   }

@@ -45,6 +45,8 @@ export interface Attempt extends Pick<TaskContext, "step" | "patiently" | "progr
   readonly tools: Tools;
   /** If the key has been tried before in this place, what tells this attempt from the others. */
   readonly repeat?: string | undefined;
+  /** The tries that have failed just before it, if the runner counts them from one command to the next. */
+  readonly retried?: number | undefined;
   /** Runs the target's `run`, and gives its value. */
   script(script: string): Effect.Effect<Json, Stop>;
   /** Surrounds all of the work, to end it at a timeout or when a job that it runs after is lost. */

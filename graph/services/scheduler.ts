@@ -2,6 +2,7 @@
 
 import type * as Effect from "effect/Effect";
 import type { Failed, Waiting } from "../model/errors.ts";
+import type { Span } from "../model/usage.ts";
 
 export interface QueueOptions {
   readonly queue?: string | undefined;
@@ -13,9 +14,14 @@ export interface QueueOptions {
   readonly tasks?: number | undefined;
   /** For each task. */
   readonly threads?: number | undefined;
+  /** For each node. */
   readonly gpus?: number | undefined;
-  /** Bytes. */
+  /** Bytes, for each node. */
   readonly memory?: number | undefined;
+  /** The kind of node, in the site's words. */
+  readonly constraint?: string | undefined;
+  /** Seconds before the end of its wall time at which the batch script is to get SIGUSR1. */
+  readonly warning?: number | undefined;
   /** Passed to the scheduler as they are. */
   readonly options?: readonly string[] | undefined;
 }
@@ -55,6 +61,10 @@ export interface BatchSystems {
   readonly submitDirVariables: readonly string[];
   /** Bash for the number of processors that a job has been given on its node. */
   readonly cpus: string;
+  /** The variables that tell programs and launchers how many threads each task has. */
+  readonly threadVariables: readonly string[];
+  /** What the header of a batch script asks for. */
+  requestIn(script: string): Pick<QueueOptions, "nodes" | "walltime">;
   /** Those of a job's `options` that shape its computation, and so enter its key. */
   shapingOptions(options: readonly string[]): readonly string[];
   isArray(options: readonly string[]): boolean;
@@ -72,6 +82,8 @@ export interface JobEnding {
   readonly dropped?: boolean | undefined;
   /** Seconds since it ended, if the scheduler says. */
   readonly ago?: number | undefined;
+  /** When it ran and on how many nodes, if the scheduler says. */
+  readonly ran?: Omit<Span, "job"> | undefined;
 }
 
 export type JobState =
@@ -96,6 +108,8 @@ export interface JobArrays {
 
 export interface Scheduler {
   readonly arrays?: JobArrays | undefined;
+  /** It sends the signal that `warning` asks for. */
+  readonly canWarn?: boolean | undefined;
   /** Puts in place whatever the submit command needs. */
   readonly prepare: Effect.Effect<void, Waiting | Failed>;
   /** The command that submits, word by word. */

@@ -7,6 +7,7 @@ import type { Ingredients, Key } from "../model/key.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { many, type TargetDefinition } from "../model/pipeline.ts";
 import { masking } from "../model/secrets.ts";
+import { afterSetup } from "../model/setup.ts";
 import { quote } from "../model/shell.ts";
 import type { Container } from "./container.ts";
 import type { QueuedJob, QueueOptions } from "./scheduler.ts";
@@ -45,6 +46,8 @@ export interface JobOptions extends QueueOptions {
   readonly chain: string | undefined;
   /** How many instances share one allocation. */
   readonly pack: number | undefined;
+  /** A try that is cut short leaves its files for the next. */
+  readonly resume: boolean;
 }
 
 export interface ReleasedKey {
@@ -97,7 +100,12 @@ export interface ResolvedTarget {
   /** Undefined if they are to be guessed. */
   readonly tools: readonly string[] | undefined;
   readonly always: boolean;
+  /** Its host's and then its own. */
+  readonly setup: string | undefined;
+  /** As for the first try. */
   readonly job: JobOptions | undefined;
+  /** Its job at the try with this number, which may have other memory, wall time and queue. */
+  jobAt(attempt: number): Effect.Effect<JobOptions | undefined, Stop>;
   readonly limits: Limits;
   readonly container: Container | undefined;
   readonly adopt: Call | undefined;
@@ -140,7 +148,7 @@ export function secretsOf(target: Pick<ResolvedTarget, "definition">): Readonly<
   return Object.fromEntries(Object.entries(passedOf(target)).filter(isSecret));
 }
 
-/** The bash that runs one of a target's scripts: in its container, after `first`, and with its secrets masked. */
+/** The bash that runs one of a target's scripts: in its container, after `first` and `setup`, and with its secrets masked. */
 export function scriptOf(
   target: ResolvedTarget,
   root: string,
@@ -148,15 +156,17 @@ export function scriptOf(
   { script, env = {} }: Step,
   first = "",
 ): string {
+  const variables = [...Object.keys(passedOf(target)), ...Object.keys(env)];
   const contained = target.container?.wrap({
     script,
     cwd,
-    variables: [...Object.keys(passedOf(target)), ...Object.keys(env)],
+    variables,
     shared: [root, cwd, ...(env.VALUE ? [posix.dirname(env.VALUE)] : [])].filter(
       (dir) => dir === root || !dir.startsWith(`${root}/`),
     ),
   });
-  return masking(first + (contained ?? script), secretsOf(target));
+  const setup = target.setup ? afterSetup(target.setup, variables) : "";
+  return masking(first + setup + (contained ?? script), secretsOf(target));
 }
 
 /** A target's variables and its script or task kind, for someone who is asked to allow it. */

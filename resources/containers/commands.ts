@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import { type Contained, type ContainerSpec, commandLine, sh } from "../../graph/index.ts";
 
-export type Engine = "docker" | "podman" | "apptainer" | "bwrap";
+export type Engine = "docker" | "podman" | "podman-hpc" | "apptainer" | "bwrap";
 
 interface Mount {
   readonly from: string;
@@ -25,7 +25,8 @@ function launcher(
 ): string {
   switch (engine) {
     case "docker":
-    case "podman": {
+    case "podman":
+    case "podman-hpc": {
       // What the script writes should belong to the user, and not to the image's root.
       const ours = engine === "docker" ? '--user "$(id -u):$(id -g)"' : "--userns=keep-id";
       const named = user === "image" ? "" : sh`--user ${user ?? ""}`;

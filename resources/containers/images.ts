@@ -23,7 +23,8 @@ export interface Image {
   readonly digest: string;
 }
 
-const engines: readonly Engine[] = ["docker", "podman", "apptainer", "bwrap"];
+/** Where there is podman-hpc there is also a podman, whose images the compute nodes cannot see. */
+const engines: readonly Engine[] = ["podman-hpc", "docker", "podman", "apptainer", "bwrap"];
 
 const lastLine = ({ stderr, stdout }: Output): string => (stderr.trim() || stdout.trim()).split("\n").at(-1) ?? "";
 

@@ -7,12 +7,12 @@ import type { Image } from "./images.ts";
 export const containersLayer: Layer.Layer<Containers> = Layer.sync(Containers, () => {
   const images = new Map<string, Effect.Effect<Image | null, HostError | Mistake>>();
   return {
-    open: (host, spec, hashTree) =>
+    open: (host, spec, hashTree, environment) =>
       Effect.gen(function* () {
         const [{ findImage }, { commandFor }] = yield* Effect.promise(() =>
           Promise.all([import("./images.ts"), import("./commands.ts")]),
         );
-        const id = JSON.stringify([host.name, spec.image, spec.engine, spec.pull]);
+        const id = JSON.stringify([host.name, spec.image, spec.engine, spec.pull, environment]);
         const finding = memo(images, id, () => Effect.runSync(Effect.cached(findImage(host, spec, hashTree))));
         const image = yield* Effect.tapError(finding, () => Effect.sync(() => images.delete(id)));
         return (

@@ -56,9 +56,10 @@ export function rootOf(
 ): Effect.Effect<string, HostError | Mistake> {
   const { root } = spec;
   if (root === undefined && spec.machines) return Effect.map(settings.on(transport), ({ workBase }) => workBase);
-  if (route.by === "local" && !/^[~$]/.test(root ?? "")) return Effect.succeed(posix.resolve(base, root ?? "."));
+  const path = route.by === "local" && !/^[~$]/.test(root ?? "") ? posix.resolve(base, root ?? ".") : (root ?? "~");
+  if (route.by === "local" && !/^~|\$/.test(root ?? "")) return Effect.succeed(path);
   return Effect.mapError(
-    attempting(() => expandPath(root ?? "~", transport.env)),
+    attempting(() => expandPath(path, transport.env)),
     (error) =>
       new Mistake({
         message: error._tag === "Failed" ? error.reason : messageOf(error),

@@ -1,7 +1,7 @@
 // The checks that `doctor` makes on every host.
 
 import * as Effect from "effect/Effect";
-import { type Host, type HostError, sh, sizeText } from "../../graph/index.ts";
+import { type Host, type HostError, pathAfterSetup, sh, sizeText } from "../../graph/index.ts";
 
 /** One thing that `doctor` looked at. A `note` stands in nobody's way; unless it is `ok`, the text ends with the cure. */
 export interface Finding {
@@ -58,6 +58,19 @@ export const checkSpace = (host: Host, root: string): Effect.Effect<Finding, Hos
         text: `Only ${text}. \`omega-pipeline clean\` shows what can go.`,
       };
     },
+  );
+
+/** Runs a host's `setup` as a script there would. */
+export const checkSetup = (host: Host, setup: string): Effect.Effect<Finding, HostError> =>
+  pathAfterSetup(host, { setup, cwd: host.root, env: {}, isDetached: true }).pipe(
+    Effect.as<Finding>({ check: "setup", state: "ok", text: setup.trim().replaceAll("\n", "; ") }),
+    Effect.catchTag("Failed", ({ reason, detail }) =>
+      Effect.succeed<Finding>({
+        check: "setup",
+        state: "problem",
+        text: `${reason.replace("its setup", "It")}${detail ? `: ${detail.replace(/\s+/g, " ").trim()}` : ""}. Correct setup in the pipeline or in your settings.`,
+      }),
+    ),
   );
 
 /** Asks for a listing, which submits nothing. */

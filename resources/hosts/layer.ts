@@ -14,7 +14,7 @@ import {
 } from "../../graph/index.ts";
 import { batchSystems } from "../schedulers/environment.ts";
 import { Settings } from "../settings.ts";
-import { type Route, routeTo } from "./route.ts";
+import { type Route, routeTo, withSettings } from "./route.ts";
 import type { Transport } from "./transport.ts";
 
 /** A pipeline of plain scripts never needs a host, and should not pay for loading them. */
@@ -29,11 +29,13 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
     const turns = new Map<string, Slots>();
     yield* Effect.addFinalizer(() => Effect.sync(() => transports.forEach((transport) => void transport.close())));
 
-    // Only the hosts that take their details from the settings depend on that file being right.
+    const settled = (name: string, spec: HostSpec) =>
+      Effect.map(settings.hosts, (own) => withSettings(spec, own[name]));
+    // Only the hosts that are among Polaris's machines depend on the rest of the settings file being right.
     const settingsFor = (spec: HostSpec) =>
-      spec.machines ? settings.optional : Effect.orElseSucceed(settings.optional, () => null);
+      Effect.all([settings.hosts, spec.machines ? settings.optional : Effect.succeed(null)]);
     const route = (name: string, spec: HostSpec) =>
-      Effect.flatMap(settingsFor(spec), (file) => attempting(() => routeTo(name, spec, file))).pipe(
+      Effect.flatMap(settingsFor(spec), ([own, file]) => attempting(() => routeTo(spec, own[name], file))).pipe(
         Effect.catchTag("Failed", Effect.die),
       );
 
@@ -41,7 +43,7 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
       id: string,
       name: string,
       way: Route,
-      spec: HostSpec,
+      written: HostSpec,
       base: string,
     ): Effect.Effect<Host, HostError | Mistake> =>
       memo(turns, id, () => new Slots(1)).with(
@@ -49,8 +51,8 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
           const known = hosts.get(id);
           if (known) return known;
           const { refuseRealHost, transportFor, rootOf, hostOf } = yield* connector;
-          const own = id === "" ? undefined : (yield* settingsFor(spec))?.hosts[name];
-          const scheduler = own?.scheduler ?? spec.scheduler;
+          const spec = id === "" ? written : yield* settled(name, written);
+          const { scheduler } = spec;
           yield* refuseRealHost(name, way, scheduler);
           const transport = transports.get(id) ?? (yield* transportFor(name, way));
           transports.set(id, transport);
@@ -61,6 +63,7 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
 
     return {
       batchSystems,
+      settled,
       here: (root) => Effect.orDie(connect("", "this computer", { by: "local" }, {}, root)),
       open: (name, spec, base) =>
         Effect.suspend(() => {

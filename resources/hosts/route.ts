@@ -2,7 +2,7 @@
 
 import { hostname } from "node:os";
 import { type HostSpec, Mistake } from "../../graph/index.ts";
-import type { SettingsFile } from "../settings-file.ts";
+import type { HostEntry, SettingsFile } from "../settings-file.ts";
 import type { TransportName } from "./choices.ts";
 
 /** How a host is reached from this computer. */
@@ -29,13 +29,25 @@ function destinationOf(spec: HostSpec, settings: SettingsFile | null): string | 
   return first?.ssh ?? spec.ssh;
 }
 
+/** A pipeline's entry for a host, with the user's own choices in their places. */
+export const withSettings = (spec: HostSpec, own: HostEntry | undefined): HostSpec =>
+  own
+    ? {
+        ...spec,
+        ssh: own.ssh ?? spec.ssh,
+        root: own.root ?? spec.root,
+        scheduler: own.scheduler ?? spec.scheduler,
+        setup: own.setup ?? spec.setup,
+        job: own.account ? { ...spec.job, account: own.account } : spec.job,
+      }
+    : spec;
+
 /** Null for a machine that is neither this computer nor in the user's settings. Throws a mistake. */
-export function routeTo(name: string, spec: HostSpec, settings: SettingsFile | null): Route | null {
-  const own = settings?.hosts[name];
+export function routeTo(spec: HostSpec, own: HostEntry | undefined, settings: SettingsFile | null): Route | null {
   const transport = own?.transport ?? (spec.transport as TransportName | undefined);
   if (transport === "local") return { by: "local", home: own?.home };
   if (isThisComputer(spec, process.env)) return { by: "local" };
-  const destination = destinationOf(spec, settings);
+  const destination = own?.ssh ?? destinationOf(spec, settings);
   if (destination !== undefined) return { by: transport ?? "openssh", destination };
   return spec.machines || spec.detect ? null : { by: "local" };
 }

@@ -21,7 +21,7 @@ export type Lookup = (id: string, token?: string) => JobState;
 
 /** What sets one batch system apart from another. */
 export interface Dialect
-  extends Pick<Scheduler, "submitCommand" | "idIn" | "refusal" | "find" | "listedFor" | "arrays"> {
+  extends Pick<Scheduler, "submitCommand" | "idIn" | "refusal" | "find" | "listedFor" | "arrays" | "canWarn"> {
   /** What a job id looks like. Anything else is kept out of queries, since it would make them fail for every job. */
   readonly idPattern: RegExp;
   /** Asks about all of these jobs at once. */
@@ -43,8 +43,9 @@ export const deaths = {
 } as const;
 
 /** The ending of a job that was killed for this reason, if any. */
-export const endingFor = (killed: string | undefined, ago: number | undefined): JobEnding => ({
+export const endingFor = (killed: string | undefined, ago: number | undefined, ran?: JobEnding["ran"]): JobEnding => ({
   ...{ phase: "ended", killed, ago },
+  ...(ran && ran.began > 0 && ran.ended > ran.began && ran.nodes && { ran }),
   ...((killed === deaths.time || killed === deaths.preempted) && { isInterrupted: true }),
 });
 
@@ -75,6 +76,9 @@ export const hasToken = (text: string, token: string): boolean =>
 
 /** A script's path as an argument, which must not look like an option. */
 export const asOperand = (path: string): string => (path.startsWith("-") ? `./${path}` : path);
+
+/** Bytes as whole mebibytes, rounded up. */
+export const mebibytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
 
 /** Seconds as HH:MM:SS. */
 export function clockTime(seconds: number): string {
@@ -140,9 +144,9 @@ export function batchScheduler(host: Transport, dialectOf: (ask: Ask) => Dialect
   const dialect = dialectOf(ask);
   const settled = 1000 * seconds("OMEGA_PIPELINE_POLL");
   const first = Math.min(shortestPoll, settled);
-  const { submitCommand, idIn, refusal, find, listedFor, arrays } = dialect;
+  const { submitCommand, idIn, refusal, find, listedFor, arrays, canWarn } = dialect;
   return {
-    ...{ submitCommand, idIn, refusal, find, listedFor, arrays },
+    ...{ submitCommand, idIn, refusal, find, listedFor, arrays, canWarn },
     prepare: wrong
       ? Effect.fail(new Failed({ reason: `${wrong} is "${env[wrong]}". Set it to a number of seconds above 0` }))
       : Effect.void,

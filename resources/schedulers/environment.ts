@@ -1,6 +1,6 @@
 // What the engine needs to know of Slurm and PBS on any host: their programs, variables and options.
 
-import type { BatchSystems } from "../../graph/index.ts";
+import { type BatchSystems, parseDuration } from "../../graph/index.ts";
 
 const words = (text: string): readonly string[] => text.trim().split(/\s+/);
 
@@ -68,6 +68,15 @@ function shapingOptions(options: readonly string[]): readonly string[] {
   });
 }
 
+/** sbatch reads a bare number as minutes, and qsub as seconds. Other short forms are left unread. */
+function requestIn(script: string): ReturnType<BatchSystems["requestIn"]> {
+  const header = script.match(/^#(SBATCH|PBS)\s.*/gm)?.join("\n") ?? "";
+  const nodes = /(?:--nodes[= ]|^#SBATCH\s+-N *|\bselect=)(\d+)/m.exec(header)?.[1];
+  const time = /(?:--time[= ]|^#SBATCH\s+-t *|\bwalltime=)([\d:-]+)/m.exec(header)?.[1] ?? "";
+  const seconds = parseDuration(/^\d+$/.test(time) && header.startsWith("#SBATCH") ? `${time}m` : time);
+  return { nodes: Number(nodes) || undefined, walltime: seconds || undefined };
+}
+
 export const batchSystems: BatchSystems = {
   commands,
   submitVariables,
@@ -76,6 +85,9 @@ export const batchSystems: BatchSystems = {
   jobPrelude: '[ -z "${SLURM_JOB_ID-}" ] || export SLURM_EXPORT_ENV=ALL',
   submitDirVariables: ["SLURM_SUBMIT_DIR", "PBS_O_WORKDIR"],
   cpus: "${SLURM_CPUS_ON_NODE:-${NCPUS:-1}}",
+  // srun does not take --cpus-per-task over from sbatch in every version of Slurm.
+  threadVariables: ["OMP_NUM_THREADS", "SRUN_CPUS_PER_TASK"],
+  requestIn,
   shapingOptions,
   isOutputOf: (id, file) => file.endsWith(`.o${Number.parseInt(id, 10)}`) || file === `slurm-${id}.out`,
   isArray: (options) => options.some((word) => /^(--array|-a|-J *\d+-\d|\d+-\d+(:\d+)?$)/.test(word)),

@@ -2,6 +2,8 @@
 
 import * as Effect from "effect/Effect";
 import {
+  type HostError,
+  type JobEnding,
   type JobState,
   probe,
   requestStop,
@@ -11,6 +13,7 @@ import {
   sh,
   shell,
   stateDirName,
+  together,
 } from "../../graph/index.ts";
 import type { Transport } from "../hosts/transport.ts";
 import { idReused } from "./batch.ts";
@@ -26,6 +29,16 @@ function stateOf(step: StepState): JobState {
     killed: step.stopped || ([137, 143].includes(step.status) ? `killed by signal ${step.status - 128}` : undefined),
   };
 }
+
+/** When a job ran, as its step's files date it. The queue has one node. */
+const runOf = (host: Transport, step: string): Effect.Effect<Pick<JobEnding, "ran">, HostError> =>
+  Effect.map(
+    Effect.forEach(["script", "exit"], (file) => host.stat(`${step}/${file}`), together),
+    ([script, exit]) =>
+      script && exit
+        ? { ran: { began: Math.round(1000 * script.modified), ended: Math.round(1000 * exit.modified), nodes: 1 } }
+        : {},
+  );
 
 /** Whether a job has ended is a cheap question. Whether it is still alive is asked only this often, in milliseconds. */
 const probeInterval = 1000;
@@ -70,7 +83,8 @@ export function localScheduler(host: Transport, root: string): Scheduler {
         const last = lastSeen.get(id);
         if (last && Date.now() - last.at < probeInterval && !(yield* host.stat(`${queue}/${id}/exit`)))
           return last.state;
-        const state = stateOf(yield* probe(host, `${queue}/${id}`));
+        const found = stateOf(yield* probe(host, `${queue}/${id}`));
+        const state = found.phase === "ended" ? { ...found, ...(yield* runOf(host, `${queue}/${id}`)) } : found;
         lastSeen.set(id, { state, at: Date.now() });
         return state;
       }),

@@ -1,5 +1,5 @@
 // Reads the output of PBS's qstat into jobs and their states.
-import type { JobState, Output } from "../../graph/index.ts";
+import { type JobEnding, type JobState, type Output, parseDuration } from "../../graph/index.ts";
 import { complaint, deaths, endingFor, hasToken } from "./batch.ts";
 
 export const tokenVariable = "OMEGA_PIPELINE_TOKEN";
@@ -15,6 +15,7 @@ export interface PbsJob {
   readonly exit: number | undefined;
   /** Seconds since it ended. */
   readonly ago: number | undefined;
+  readonly ran: JobEnding["ran"];
   /** The jobs that it was submitted to wait for. */
   readonly parents: readonly string[];
   /** The jobs for which it is held now. */
@@ -42,6 +43,14 @@ export const wholeJob = (id: string): string => id.replace(/\[\d+\]/, "[]");
 function field(text: string, name: string): string | undefined {
   const match = new RegExp(`"${name}"\\s*:\\s*(?:"((?:[^"\\\\\\n]|\\\\.)*)"|(-?\\d+))`).exec(text);
   return match?.[1] ?? match?.[2];
+}
+
+/** PBS prints a job's start in the server's time zone, so it is counted back from the end. */
+function runOf(text: string): JobEnding["ran"] {
+  const used = /"resources_used"\s*:\s*\{([^}]*)\}/.exec(text)?.[1] ?? "";
+  const seconds = parseDuration(field(used, "walltime") ?? "");
+  const ended = 1000 * Number(field(text, "history_timestamp"));
+  return seconds ? { began: ended - 1000 * seconds, ended, nodes: Number(field(text, "nodect")) } : undefined;
 }
 
 const parentsIn = (text: string): readonly string[] =>
@@ -73,6 +82,7 @@ export function parseQstat({ status, stdout, stderr }: Output): Listing {
       comment: field(text, "comment"),
       exit: exit === undefined ? undefined : Number(exit),
       ago: Number(field(head, "timestamp")) - Number(field(text, "history_timestamp")) || undefined,
+      ran: runOf(text),
       parents: parentsIn(`${depend} ${submitArguments}`),
       awaited: state === "H" ? parentsIn(depend) : [],
       marks: `${field(whole, tokenVariable) ?? ""} ${submitArguments}`,
@@ -127,7 +137,7 @@ const waits: Readonly<Record<string, string>> = {
 
 export function stateOf(job: PbsJob): JobState {
   const { state, awaited, comment } = job;
-  if (state === "F" || state === "X") return endingFor(whyKilled(job), job.ago);
+  if (state === "F" || state === "X") return endingFor(whyKilled(job), job.ago, job.ran);
   if (state === "M" && job.substate === substates.finished) return { phase: "ended" };
   if ("RBE".includes(state)) return { phase: "running" };
   if (isGivenUp(job))

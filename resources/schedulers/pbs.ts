@@ -1,7 +1,7 @@
 // The PBS dialect: submits with qsub, follows with qstat, and cancels with qdel.
 import * as Effect from "effect/Effect";
 import { type HostError, type JobState, type Output, type Scheduler, type Submission, sh } from "../../graph/index.ts";
-import { type Ask, asOperand, clockTime, type Dialect, idReused, largestArray } from "./batch.ts";
+import { type Ask, asOperand, clockTime, type Dialect, idReused, largestArray, mebibytes } from "./batch.ts";
 import { isAccountedFor, merged, type Qstat, readDependencies } from "./pbs-dependencies.ts";
 import { carriesToken, idPattern, numberOf, parseQstat, stateOf, tokenVariable, wholeJob } from "./pbs-listing.ts";
 
@@ -12,12 +12,19 @@ const setsResource = (options: readonly string[], name: string): boolean =>
     .some((list) => list.split(",").some((item) => item.trim().toLowerCase().startsWith(`${name}=`)));
 
 /** The options that ask for a job's nodes: one chunk of resources for each. */
-function selection({ nodes, tasks, options = [] }: Submission): readonly string[] {
+function selection({ nodes, tasks, threads, gpus, memory, constraint, options = [] }: Submission): readonly string[] {
   const count = nodes || 1;
   const ranks = tasks && Math.ceil(tasks / count);
-  const chunk = Object.entries({ ncpus: ranks, mpiprocs: ranks }).flatMap(([name, value]) =>
-    value ? `${name}=${value}` : [],
-  );
+  const amounts = {
+    ncpus: threads ? (ranks || 1) * threads : ranks,
+    mpiprocs: ranks,
+    ompthreads: threads,
+    ngpus: gpus,
+    mem: memory && `${mebibytes(memory)}mb`,
+  };
+  const chunk = Object.entries(amounts).flatMap(([name, value]) => (value ? `${name}=${value}` : []));
+  // A bare word names a resource that a node has or lacks.
+  if (constraint) chunk.push(constraint.includes("=") ? constraint : `${constraint}=true`);
   if (!nodes && chunk.length === 0) return [];
   // PBS packs chunks onto one node unless it is told to scatter them.
   const scatters = count > 1 && !setsResource(options, "place");

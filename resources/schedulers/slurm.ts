@@ -12,6 +12,7 @@ import {
   hasToken,
   idReused,
   largestArray,
+  mebibytes,
 } from "./batch.ts";
 
 /** A path as `--output` takes it. Slurm expands `%`, except in a path with a backslash, where it unescapes instead. */
@@ -42,6 +43,11 @@ function submitCommand(job: Submission): readonly string[] {
     ...option("time", job.walltime && clockTime(job.walltime)),
     ...option("nodes", job.nodes),
     ...option("ntasks", job.tasks),
+    ...option("cpus-per-task", job.threads),
+    ...option("gpus-per-node", job.gpus),
+    ...option("mem", job.memory && `${mebibytes(job.memory)}M`),
+    ...option("constraint", job.constraint),
+    ...option("signal", job.warning && `B:USR1@${job.warning}`),
     ...option("output", job.log && literalPath(job.log) + (job.elements ? ".%a" : "")),
     ...option("array", job.elements && `0-${job.elements - 1}`),
     ...(job.options ?? []),
@@ -100,11 +106,15 @@ function whyFailed(detail: string): string | undefined {
   return signal ? deaths.signal(signal) : undefined;
 }
 
-function stateOf(state: string, end: string, detail: string, now: number): JobState {
+function stateOf(state: string, end: string, detail: string, now: number, [start, nodes]: readonly string[]): JobState {
   const word = state.split(" ")[0] ?? "";
   if (word in endings) {
     const killed = word === "FAILED" ? whyFailed(detail) : endings[word];
-    return endingFor(killed, now - Number(end) || undefined);
+    return endingFor(killed, now - Number(end) || undefined, {
+      began: 1000 * Number(start),
+      ended: 1000 * Number(end),
+      nodes: Number(nodes),
+    });
   }
   if (word === "RUNNING") return { phase: "running" };
   if (word === "PENDING") return { phase: "queued", reason: detail === "None" ? undefined : detail };
@@ -128,7 +138,7 @@ interface Row {
 }
 
 /**
- * Reads a listing of id, state, end, detail and marks; null unless it is whole. Banners may come before its heading
+ * Reads a listing of id, state, end, detail, marks, start and nodes; null unless it is whole. Banners may come before its heading
  * and after its last row.
  */
 function parseListing({ status, stdout }: Output): readonly Row[] | null {
@@ -142,7 +152,7 @@ function parseListing({ status, stdout }: Output): readonly Row[] | null {
   return table.map(([id = "", state = "", end = "", detail = "", ...marks]) => ({
     id: wholeJob(id),
     fullId: id,
-    state: stateOf(state, end, detail, now),
+    state: stateOf(state, end, detail, now, marks.slice(-2)),
     marks,
   }));
 }
@@ -183,7 +193,7 @@ const clientSetup = `unset \${!SQUEUE_*} \${!SACCT_*} \${!SCANCEL_*}; export SLU
 
 const ofUser = '--user="$(id -u)"';
 
-const squeueFormat = ["%i", "%T", "%e", "%r", "%k", "%o"].map((field) => field + separator).join("");
+const squeueFormat = ["%i", "%T", "%e", "%r", "%k", "%o", "%S", "%D"].map((field) => field + separator).join("");
 
 /** Up to this many jobs that are not among the user's are asked for one by one. */
 const mostSingly = 10;
@@ -192,7 +202,7 @@ const mostSingly = 10;
 export function slurm(ask: Ask, stateDir: string): Dialect {
   const query = (script: string) => ask(`${clientSetup}; ${script}`);
   const squeue = sh`squeue --all --array --states=all --format=${squeueFormat}`;
-  const sacct = sh`sacct --allusers -X --parsable --delimiter=${separator} --format=JobID,State,End,ExitCode,SubmitLine`;
+  const sacct = sh`sacct --allusers -X --parsable --delimiter=${separator} --format=JobID,State,End,ExitCode,SubmitLine,Start,NNodes`;
   /** Whether a job's comment was replaced: it runs a script that only the engine submits, yet shows no token at all. */
   const lostItsToken = ({ marks: [comment = "", script = ""] }: Row): boolean =>
     script.startsWith(`${stateDir}/`) && !/omega-pipeline-\w+-\d/.test(`${comment} ${script.slice(stateDir.length)}`);
@@ -225,6 +235,7 @@ export function slurm(ask: Ask, stateDir: string): Dialect {
     submitCommand,
     idIn,
     refusal,
+    canWarn: true,
     idPattern: /^[1-9]\d{0,8}(_\d{1,7})?$/,
     arrays: {
       largest: largestArray(ask, "scontrol show config", /\b(?:MaxArraySize|max_array_tasks) *= *(\d+)/g),

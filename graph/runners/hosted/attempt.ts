@@ -2,6 +2,7 @@
 
 import type { Marks } from "../../model/files.ts";
 import { parseStored } from "../../model/json.ts";
+import type { Span } from "../../model/usage.ts";
 import type { Match } from "../../services/adoption.ts";
 import type { ResolvedTarget } from "../../services/target.ts";
 
@@ -33,6 +34,10 @@ export interface StoredAttempt {
   readonly adopted: Match | null;
   /** The attempt whose directory it goes on in. */
   readonly resumes: string | null;
+  /** The tries that failed just before it and were retried. The `attempt` of expressions is one more. */
+  readonly retried?: number | undefined;
+  /** The work of the key's attempts since its last success. */
+  readonly earlier?: readonly Span[] | undefined;
   /** For one that format 1 began: where its steps are, and when each file that it read was modified, in seconds. */
   readonly released?: { readonly key: string; readonly marks: Readonly<Record<string, number | null>> } | undefined;
 }
@@ -42,6 +47,10 @@ export interface Verdict {
   readonly failure: string | null;
   /** It was ended from outside, so its directory may hold something to resume. */
   readonly cutShort?: boolean | undefined;
+  /** `retried` for the next attempt, if that is a retry and no fresh start. */
+  readonly retried?: number | undefined;
+  /** After a failure: its `earlier` work and its own. */
+  readonly spans?: readonly Span[] | undefined;
   readonly cancelled?: boolean | undefined;
   readonly log?: string | undefined;
   /** For one with a directory: when its work there ended, in milliseconds by the host's clock. */

@@ -14,6 +14,7 @@ import { Signal } from "../../services/signal.ts";
 import { type JobOptions, passedOf } from "../../services/target.ts";
 import { submitLimit, tokenOf } from "./attempt.ts";
 import { batchDir, batchOwner, claiming, type StoredBatch } from "./batch.ts";
+import { selfWarning } from "./resume.ts";
 import type { HostedRoot } from "./root.ts";
 import { call, probe, runtime, stepProgram } from "./runtime.ts";
 import type { HostedTarget, OpenAttempt } from "./target.ts";
@@ -81,7 +82,7 @@ export class Batcher {
   join(open: OpenAttempt, number: number, body: () => string): Effect.Effect<Answer, Stop> {
     const { hosted } = open;
     const member: Member = { open, number, body, state: new Signal<Member["state"]["value"]>(undefined) };
-    const group = memo(this.#groups, canonical([hosted.target.name, hosted.target.job]), (): Group => {
+    const group = memo(this.#groups, canonical([hosted.target.name, open.job]), (): Group => {
       return { members: new Set(), lastJoined: 0, isAtWork: false, largest: mostMembers, size: mostMembers };
     });
     const waiting = Effect.gen(this, function* () {
@@ -203,12 +204,16 @@ const submitBatch = (
     const id = randomBytes(8).toString("hex");
     const dir = batchDir(store.state, id);
     const isArray = elements.length > 1;
+    const { open } = elements.flat()[0] as Member;
     // A scheduler names the job after this file.
     const script = `${dir}/${target.name}.${store.names[0]}.sh`;
     const index = isArray ? `$${host.scheduler.arrays?.indexVariable}` : "0";
     const stored: StoredBatch = { format: 1, elements: elements.map((members) => members.map(nameOf)) };
     yield* host.write(`${dir}/members`, JSON.stringify(stored));
-    yield* host.write(script, `#!/bin/bash\n${runtime}\n${jobPrelude}\n${sh`source ${dir}/`}"${index}.sh"\n`);
+    yield* host.write(
+      script,
+      `#!/bin/bash\n${runtime}\n${jobPrelude}\n${selfWarning(open)}${sh`source ${dir}/`}"${index}.sh"\n`,
+    );
     yield* Effect.forEach(
       elements,
       (members, at) => host.write(`${dir}/${at}.sh`, elementScript(dir, members)),
@@ -217,7 +222,7 @@ const submitBatch = (
 
     const passed = passedOf(target);
     const line = host.scheduler.submitCommand({
-      ...(target.job as JobOptions),
+      ...(open.job as JobOptions),
       ...{ script, token: tokenOf({ id }, 1), behind: [], log: `${dir}/job.log`, variables: Object.keys(passed) },
       elements: isArray ? elements.length : undefined,
     });

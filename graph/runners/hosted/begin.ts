@@ -19,7 +19,9 @@ import { awaitQuiet, belongsTo, claimDir, insistOnDir, resumeIn } from "./direct
 import { failHosted } from "./end.ts";
 import { type HostedObservation, witnessesKnown } from "./observe.ts";
 import { clearOutputs } from "./outputs.ts";
+import { claimingOutputs, keepsOutputs } from "./resume.ts";
 import { shell } from "./runtime.ts";
+import { spansSinceSuccess } from "./spans.ts";
 import type { HostedTarget, OpenAttempt } from "./target.ts";
 
 /** Ends an open attempt that no longer counts, and waits until nothing of it is at work. Another pipeline's is not ended. */
@@ -71,6 +73,7 @@ const insistOnPlace = (
       return yield* belongsTo(under(cwd, output), record.pipeline);
     // Without `--submit`, no job and no job's result is given up for one that could not then be submitted.
     if (!target.job || command.gates.has("submit")) return;
+    if (target.job.resume && latest.verdict?.cutShort && !rerun) return;
     const open =
       latest.is === "open" && underWay !== "held" && !redone(target, latest.attempt.after) ? latest.attempt : undefined;
     const isAtStake =
@@ -109,8 +112,8 @@ const openAttempt = (
       return { is: "none" };
     const { attempt: earlier, verdict } = latest;
     const after = Object.fromEntries(target.after.map(({ label, attempt }) => [label, attempt]));
-    const resumes =
-      recipe?.call?.kind.resumable && !rerun && verdict?.cutShort && canonical(earlier?.after) === canonical(after);
+    const canResume = recipe?.call?.kind.resumable || target.job?.resume;
+    const resumes = canResume && !rerun && verdict?.cutShort && canonical(earlier?.after) === canonical(after);
     const proposed: StoredAttempt = {
       ...{ format: 2, pipeline: store.names[0], target: target.label, key: order.key.hash, after },
       number: (earlier?.number ?? 0) + 1,
@@ -124,6 +127,8 @@ const openAttempt = (
       witnesses: witnessesKnown(store, observed),
       adopted: match,
       resumes: (resumes && earlier?.id) || null,
+      retried: rerun ? undefined : verdict?.retried,
+      earlier: yield* spansSinceSuccess(hosted, latest),
     };
     return yield* store.open(proposed, command.subject);
   });
@@ -145,10 +150,13 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
     if (dir) yield* Effect.zipRight(resumeIn(open, dir), claimDir(hosted, dir, stamp, false));
     const isOutside = (output: string) => !dir || !isWithin(under(cwd, unquote(output.replace(/^[?!]/, ""))), dir);
     const outside = target.outputs.filter(isOutside);
-    if (outside.length > 0) yield* clearOutputs(open, outside, order, [observed.record, observed.previous]);
+    const isKept = outside.length > 0 && (yield* keepsOutputs(open));
+    if (isKept && !dir) hosted.note("resuming from the files that its last try left");
+    if (outside.length > 0 && !isKept) yield* clearOutputs(open, outside, order, [observed.record, observed.previous]);
     yield* shell(
       host,
-      sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
+      `${claimingOutputs(hosted, attempt.key)} || exit\n` +
+        sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
         printf %s ${JSON.stringify({ format: 2, tools: order.tools })} >${prepared}`,
     );
     return order.tools;
@@ -176,7 +184,9 @@ export const beginHosted = (
     const dir = store.dirOf(attempt) ?? hosted.cwd;
     hosted.at({ dir, log: undefined });
     standing.set({ placement: { key, dir, attempt: attempt.id } });
-    const open = { hosted, attempt, env: recipe?.env ?? {} };
+    const { retried = 0 } = attempt;
+    hosted.willResume = Boolean(target.job?.resume) && retried < target.limits.retries;
+    const open = { hosted, attempt, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
     if (attempt.adopted) return { ...open, tools: order.tools };
     const tools = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
       Effect.zipRight(failHosted(open, failure), failure),

@@ -10,8 +10,10 @@ import { sh } from "../../model/shell.ts";
 import { stampText } from "../../model/stamp.ts";
 import { runsDetached } from "../../services/target.ts";
 import type { Result } from "../../services/task.ts";
+import { claimingOutputs } from "./resume.ts";
 import { shell } from "./runtime.ts";
 import { valueFileOf } from "./script.ts";
+import { spansOf } from "./spans.ts";
 import { type OpenAttempt, stillOurs } from "./target.ts";
 
 /** When the attempt's work in its directory ended. A script's step tells; a task kind may have written until now. */
@@ -53,8 +55,13 @@ export const commitHosted = (
       target.job && target.definition.run === undefined ? yield* store.logOf(attempt, job) : hosted.whereabouts.log;
     yield* stillOurs(open);
     const dir = store.dirOf(attempt) ?? cwd;
+    const timed = yield* spansOf(hosted, attempt);
+    // Work that left no times on the host is dated by this command's clock.
+    const isTimed = timed.length > (attempt.earlier?.length ?? 0);
+    const spans = isTimed ? timed : [...timed, ...(made.spans ?? [])];
     const record: ResultRecord = {
       ...made,
+      spans,
       pipeline: attempt.pipeline,
       log: log && posix.relative(store.state, log),
       dir: attempt.dir ?? ".",
@@ -70,10 +77,10 @@ export const commitHosted = (
     const stamping = attempt.dir && !attempt.adopted ? sh`replace ${dir}/${stampName} ${stamp} || exit` : "";
     const isOwnJob = job && !attempt.adopted && (target.job?.pack ?? 1) === 1;
     const forgetting = (isOwnJob && host.scheduler.forget?.(job)) || "";
+    const tidying = target.job?.resume ? `${claimingOutputs(hosted, undefined)}\n${forgetting}` : forgetting;
     // A command that slept through the end of the attempt has judged files that may be a later one's.
-    if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, forgetting)))
-      return yield* new Restart();
-    hosted.at({ log });
+    if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, tidying))) return yield* new Restart();
+    hosted.at({ log, spans });
     return record;
   });
 
@@ -89,21 +96,28 @@ export const failHosted = (
     // While work goes on, or may have been done, the attempt stays open for the next command to look at.
     if (!verdict && (failure.unsettled || (yield* store.isLive(attempt)))) return yield* failure;
     const { reason, cutShort, log = hosted.whereabouts.log } = failure;
+    const isWitnessed = !hosted.whereabouts.attached || hosted.hasSeenLive;
+    // Work that was ended while nobody watched gets another try in any case, unless its tries are meant to end so.
+    const isOwed = failure.isBlameless || (cutShort && !isWitnessed && !target.job?.resume);
     if (!verdict) {
+      const { retried = 0 } = attempt;
+      const isRetried = isOwed || retried < target.limits.retries;
+      const spans = yield* spansOf(hosted, attempt);
+      hosted.at({ spans });
       // A script that was killed has had no chance to take a secret out of its value.
       yield* shell(host, sh`rm -f ${valueFileOf(open)}`);
       yield* store.close(attempt, {
         failure: reason,
         cutShort,
+        spans,
+        retried: target.job && isRetried ? retried + (failure.isBlameless ? 0 : 1) : undefined,
         log: log && posix.relative(store.state, log),
         ended: yield* endOfWork(open),
       });
     }
     standing.set({});
     if (verdict?.cancelled) return yield* new Failed({ reason: verdict.failure });
-    const isWitnessed = !hosted.whereabouts.attached || hosted.hasSeenLive;
-    if (!(failure.isBlameless || (cutShort && !isWitnessed)) || (target.job && !command.gates.has("submit")))
-      return { isWitnessed };
+    if (!isOwed || (target.job && !command.gates.has("submit"))) return { isWitnessed };
     hosted.note(`${reason}; doing it again`);
     return yield* new Restart();
   });

@@ -133,6 +133,7 @@ export const runJob = (
         step,
       );
       const end = yield* step ? root.scriptEnds.during(step, hosted.commandScope, following) : following;
+      hosted.endedJob = { attempt: attempt.id, job: reply, ran: end.ran };
       if (yield* missedTurn(open, reply, end)) {
         yield* stillOurs(open);
         hosted.note(`job ${reply.id} ended before it came to this instance, so it is submitted again`);

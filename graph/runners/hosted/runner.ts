@@ -26,8 +26,11 @@ import { awaitJob, runJob } from "./jobs.ts";
 import { openStore, stateOn } from "./names.ts";
 import { type HostedObservation, observeHosted } from "./observe.ts";
 import { restoreOutputs, retireHosted } from "./outputs.ts";
+import { claimingOutputs } from "./resume.ts";
 import { HostedRoot } from "./root.ts";
+import { shell } from "./runtime.ts";
 import { runAsJob, runScript } from "./script.ts";
+import { spansSinceSuccess } from "./spans.ts";
 import { runStep } from "./steps.ts";
 import { marksInForce, strayInput } from "./stray-inputs.ts";
 import { HostedTarget, type OpenAttempt } from "./target.ts";
@@ -63,7 +66,13 @@ class HostedRunner implements Runner {
 
   observe(key: TargetKey): Effect.Effect<Observation, Stop> {
     const { command, target, root, standing } = this.hosted;
-    return Effect.tap(observeHosted(this.hosted, key, this.#isClaimed), (observed) => {
+    const observing = Effect.tap(observeHosted(this.hosted, key, this.#isClaimed), ({ record, latest }) =>
+      Effect.map(
+        record || !target.job ? Effect.succeed(record?.spans) : spansSinceSuccess(this.hosted, latest),
+        (spans) => this.hosted.at({ spans }),
+      ),
+    );
+    return Effect.tap(observing, (observed) => {
       this.#last = { key, observed };
       if (target.job || (observed.record && !observed.damage)) return;
       const hasEnded = () => standing.value.outcome !== undefined;
@@ -133,6 +142,7 @@ class HostedRunner implements Runner {
       const { root, target, dir } = hosted;
       if (dir) yield* claimDir(hosted, dir, { attempt: record.attempt ?? "", pipeline: record.pipeline }, true);
       else yield* restoreOutputs(hosted, record, order, this.#observed.previous);
+      if (target.job && !dir) yield* shell(hosted.host, claimingOutputs(hosted, undefined));
       this.files.changed();
       if (yield* root.damageTo(record, this.cwd, target.outputs)) return yield* new Restart();
     });
@@ -153,6 +163,7 @@ class HostedRunner implements Runner {
         marks: marksInForce(hosted, attempt),
         tools: open.tools,
         repeat: attempt.number > 1 ? attempt.id : undefined,
+        retried: attempt.retried,
         resumed: attempt.resumes !== null,
         adopted: adopted
           ? { whenFinished: (read) => (adopted.job === null ? read : afterAdoptedJob(hosted, adopted.job, read)) }

@@ -156,6 +156,15 @@ run_pack() {
   return 0
 }
 
+# Has this shell sent SIGUSR1 so many seconds after its start, for a scheduler that gives no warning itself.
+warn_after() {
+  trap : USR1
+  (
+    while [ $SECONDS -lt "$1" ] && kill -0 $$; do sleep 1; done
+    [ $SECONDS -lt "$1" ] || kill -USR1 $$
+  ) >/dev/null 2>&1 &
+}
+
 pass_on() {
   local pid
   signalled=1

@@ -10,12 +10,12 @@ import { isGlob, parentsOf, quoteName, splitPatterns, unquote } from "../../mode
 import { firstError, scriptFailure } from "../../model/script.ts";
 import { quote, sh } from "../../model/shell.ts";
 import { checkValueSize, parseValue } from "../../model/value.ts";
-import { inheritedVariables } from "../../services/local-shell.ts";
-import { passedOf, secretsOf } from "../../services/target.ts";
+import { secretsOf } from "../../services/target.ts";
 import type { Step, StepEnd } from "../../services/task.ts";
 import { runJob } from "./jobs.ts";
+import { selfWarning } from "./resume.ts";
 import { probe, runtime, type StepSettings, tailOn } from "./runtime.ts";
-import { endOf, programFor, runStep, settingsOf } from "./steps.ts";
+import { endOf, programFor, runStep, settingsOf, variablesFor } from "./steps.ts";
 import { type HostedTarget, type OpenAttempt, stillOurs } from "./target.ts";
 
 /** Bash words for what a first start may have left half written. Only a glob's wildcards stay unquoted. */
@@ -30,19 +30,24 @@ function leftovers({ target, dir, cwd }: HostedTarget): string {
     .join(" ");
 }
 
-/** A job that is requeued starts its script again. Unless the step had succeeded, its place is cleared for that. */
+/**
+ * A job that is requeued starts its script again, unless that had succeeded before any signal came. Its place is cleared
+ * for that, unless it has `resume`.
+ */
 function afterRequeue(
   { hosted }: OpenAttempt,
   { locks = [], env, log = "" }: Pick<StepSettings, "locks" | "env" | "log">,
 ): string {
   const { target, store, cwd } = hosted;
-  return `if [ -e "$step/owner" ] && [ "$(cat "$step/exit" 2>/dev/null)" != 0 ]; then
-  ${sh`for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done`}
-  ${sh`aside=${replacedDir(store.state, target.label, "requeued")}.$$.$RANDOM && mkdir -p "$aside" && mv -f ${log} "$aside/log"`}
+  const clearing = `${sh`aside=${replacedDir(store.state, target.label, "requeued")}.$$.$RANDOM && mkdir -p "$aside" && mv -f ${log} "$aside/log"`}
   for left in ${leftovers(hosted)}; do
     [ ! -e "$left" ] || [ "\${left##*/}" = ${stampName} ] || mv "$left" "$(mktemp -d "$aside/XXXXXX")" || exit
   done
-  ${sh`mkdir -p ${[cwd, ...parentsOf(cwd, target.outputs)]}`}
+  ${sh`mkdir -p ${[cwd, ...parentsOf(cwd, target.outputs)]}`}`;
+  return `if [ -e "$step/owner" ] && { [ -e "$step/signalled" ] || [ "$(cat "$step/exit" 2>/dev/null)" != 0 ]; }; then
+  ${sh`for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done`}
+  echo "$(date -r "$step/owner" +%s) $(date -r "$step/beat" +%s)" >>"$step/earlier"
+  ${target.job?.resume ? "" : clearing}
   ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" "$step/steady" "$step/signalled" "$step/late" ${env?.VALUE ?? []}`}
 fi`;
 }
@@ -63,34 +68,44 @@ export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, 
     hosted.at({ log });
     // A scheduler names the job after this file.
     const script = `${home}/${target.label.replace(/[^\w.-]+/g, "_").slice(0, 60)}.${attempt.pipeline}.sh`;
-    const variables = [...inheritedVariables, ...Object.keys(passedOf(target)), jobVariables].join(" ");
+    const variables = `${variablesFor(hosted)} ${jobVariables}`;
     const body = () => {
       const settings = settingsOf(open, "run", step, sh`echo $$ 2>/dev/null >${home}/run/pid; `);
       const running = `${sh`run_in_job "$step" ${programFor(open, "run", settings)}`} ${variables}`;
       return [sh`step=${home}/run`, afterRequeue(open, settings), running].join("\n");
     };
-    const write = Effect.suspend(() => host.write(script, `#!/bin/bash\n${runtime}\n${jobPrelude}\n${body()}\n`));
+    const write = Effect.suspend(() =>
+      host.write(script, `#!/bin/bash\n${runtime}\n${jobPrelude}\n${selfWarning(open)}${body()}\n`),
+    );
     const job = { script, log: `${home}/job.log`, check: write, runs: { step: `${home}/run`, body } };
     const { id, killed, isInterrupted } = yield* runJob(open, job);
-    if (isInterrupted && (yield* host.stat(`${home}/run/late`))) {
-      const reason = `job ${id}, which ran other instances first, was ended: ${killed}`;
-      return yield* new Failed({ reason, log, cutShort: true, isBlameless: true });
-    }
     const cutShort = (reason: string) =>
       Effect.flatMap(
         tailOn(host, log),
         (tail) => new Failed({ reason, log, detail: firstError(tail), cutShort: true }),
       );
-    if (killed) return yield* cutShort(`job ${id} was ended: ${killed}`);
+    const endedEarly = (why: string, isOutOfTime: boolean | undefined) =>
+      Effect.gen(function* () {
+        if (isOutOfTime && (yield* host.stat(`${home}/run/late`))) {
+          const reason = `job ${id}, which ran other instances first, was ended: ${why}`;
+          return yield* new Failed({ reason, log, cutShort: true, isBlameless: true });
+        }
+        return yield* cutShort(`job ${id} was ended: ${why}${target.job?.resume ? ". Its files are kept" : ""}`);
+      });
+    if (killed) return yield* endedEarly(killed, isInterrupted);
     const ended = Effect.flatMap(probe(host, `${home}/run`), (state) =>
       state.is === "ended"
         ? Effect.succeed(state)
         : Effect.zipRight(stillOurs(open), cutShort(`job ${id} left the queue without finishing its script`)),
     );
-    return yield* endOf(open, "run", yield* hosted.patiently(ended));
+    const state = yield* hosted.patiently(ended);
+    // A script that was warned may have stopped early, which its exit status does not tell.
+    if (target.job?.resume && !state.stopped && (yield* host.stat(`${home}/run/signalled`)))
+      return yield* endedEarly("it was warned that its time was nearly up", true);
+    return yield* endOf(open, "run", state);
   });
 
-export const valueFileOf = ({ hosted, attempt }: Omit<OpenAttempt, "env">): string =>
+export const valueFileOf = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "attempt">): string =>
   `${hosted.store.homeOf(attempt)}/value`;
 
 /** Runs a target's `run`, and gives its value. */

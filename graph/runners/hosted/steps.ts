@@ -29,7 +29,9 @@ export function settingsOf(
   const { hosted, attempt } = open;
   const { target, store, host, cwd } = hosted;
   const { locks, timeout } = target.limits;
-  const env = { ...open.env, ...step.env };
+  const threads = target.job?.threads;
+  const counts = threads ? hosted.command.hosts.batchSystems.threadVariables.map((name) => [name, `${threads}`]) : [];
+  const env = { ...Object.fromEntries(counts), ...open.env, ...step.env };
   return {
     script: scriptOf(target, host.root, cwd, { ...step, env }, first),
     env,
@@ -56,6 +58,13 @@ export const programFor = (
     cwd: open.hosted.cwd,
     attempt: open.hosted.store.stemOf(open.attempt),
   });
+
+/** Bash for the names of the host's variables that a target's scripts get. With `setup`, those are the login's. */
+export const variablesFor = ({ target, command }: HostedTarget): string =>
+  [
+    ...(target.setup ? [command.hosts.batchSystems.submitVariables] : inheritedVariables),
+    ...Object.keys(passedOf(target)),
+  ].join(" ");
 
 /** Starts a detached step. `variables` is bash for the names of those that it gets from the host's session. */
 export const startStep = (
@@ -167,7 +176,7 @@ export const runStep = (open: OpenAttempt, given: string, step: Step): Effect.Ef
     if (!isStarted) {
       if (!takesSlots) yield* giveWay(hosted);
       if (step.shows) yield* host.write(`${dir}/shows`, step.shows);
-      yield* startStep(open, name, settings, [...inheritedVariables, ...Object.keys(passedOf(target))].join(" "));
+      yield* startStep(open, name, settings, variablesFor(hosted));
     }
     root.lockQueue.go(target.label);
     const following = awaitStep(open, name, `running on ${host.name}`);

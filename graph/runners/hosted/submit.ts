@@ -1,9 +1,10 @@
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { permit } from "../../build/command.ts";
-import { Blocked, Failed, type Stop } from "../../model/errors.ts";
+import { Blocked, Failed, type Stop, Withheld } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
 import { firstError } from "../../model/script.ts";
 import { commandLine, sh } from "../../model/shell.ts";
+import type { JobRequest } from "../../model/usage.ts";
 import { fileNameFor } from "../../services/fs.ts";
 import { together } from "../../services/host.ts";
 import { type QueuedJob, stuckEnding } from "../../services/scheduler.ts";
@@ -150,13 +151,26 @@ export const submit = (open: OpenAttempt, job: JobOrder, number: number): Effect
     return yield* replyTo(open, job, number);
   });
 
+/** What a job asks for. Its options override the header of a task kind's script. */
+const requestOf = (
+  { hosted, job: options }: OpenAttempt,
+  { script, runs }: JobOrder,
+): Effect.Effect<JobRequest, Stop> =>
+  Effect.gen(function* () {
+    const { command, host, cwd } = hosted;
+    const text = typeof script === "string" && !runs ? yield* host.read(posix.resolve(cwd, script)) : null;
+    const header = command.hosts.batchSystems.requestIn(text ?? "");
+    const [nodes, walltime] = [options?.nodes || header.nodes || 1, options?.walltime ?? header.walltime];
+    return { nodeHours: walltime && (nodes * walltime) / 3600, pack: options?.pack ?? 1 };
+  });
+
 const submitAlone = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Reply, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { command, target, root, store, host, cwd } = hosted;
     const after = yield* predecessorJobs(hosted);
     if (job.check) yield* job.check;
-    const { chain, ...options } = target.job as JobOptions;
+    const { chain, ...options } = open.job as JobOptions;
     const chainFile = chain && `${store.state}/chains/${fileNameFor(chain)}`;
     const submitting = Effect.gen(function* () {
       const [last, lastToken] = (chainFile ? yield* host.read(chainFile) : null)?.split(" ") ?? [];
@@ -175,9 +189,10 @@ const submitAlone = (open: OpenAttempt, job: Job, number: number): Effect.Effect
           ? commandLine(host.scheduler.submitCommand({ ...ours, script: given }))
           : given.command(behind, ours);
       const action = `${target.on === undefined ? "" : `on ${target.on}: `}${sh`cd ${cwd}`} && ${line}`;
-      yield* permit(command, "submit", () =>
-        target.definition.run === undefined ? action : `${action}\nThe job runs:\n${describeWork(target, open.env)}`,
-      );
+      if (!command.gates.has("submit")) {
+        const work = target.definition.run === undefined ? "" : `\nThe job runs:\n${describeWork(target, open.env)}`;
+        return yield* new Withheld({ gate: "submit", action: action + work, request: yield* requestOf(open, job) });
+      }
       yield* host.scheduler.prepare;
       const name = `submit.${number}`;
       const settings =

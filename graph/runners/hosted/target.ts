@@ -8,12 +8,13 @@ import { Failed, type Stop, Waiting } from "../../model/errors.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
 import { localDisk } from "../../services/disk.ts";
 import { type Host, together } from "../../services/host.ts";
+import type { JobEnding } from "../../services/scheduler.ts";
 import type { Signal } from "../../services/signal.ts";
 import type { Slots, Ticket } from "../../services/slots.ts";
-import type { Recipe, ResolvedTarget, Standing } from "../../services/target.ts";
+import type { JobOptions, Recipe, ResolvedTarget, Standing } from "../../services/target.ts";
 import type { Workspace } from "../local/workspace.ts";
 import type { StoredAttempt } from "./attempt.ts";
-import type { AttemptStore } from "./attempt-store.ts";
+import type { AttemptJob, AttemptStore } from "./attempt-store.ts";
 import type { HostedRoot } from "./root.ts";
 
 /** What is awaited: a detached script, a job, a turn to start something, or a moment in which nothing may be left half done. */
@@ -24,6 +25,14 @@ export interface OpenAttempt {
   readonly hosted: HostedTarget;
   readonly attempt: StoredAttempt;
   readonly env: Recipe["env"];
+  /** The target's job, as this try asks for it. */
+  readonly job: JobOptions | undefined;
+}
+
+/** An attempt's job that has ended, with the scheduler's account of it. */
+export interface EndedJob extends Pick<JobEnding, "ran"> {
+  readonly attempt: string;
+  readonly job: AttemptJob;
 }
 
 export class HostedTarget {
@@ -33,6 +42,9 @@ export class HostedTarget {
   /** The directory that it owns, if any. */
   readonly dir: string | null;
   readonly cwd: string;
+  endedJob: EndedJob | undefined;
+  /** Should its job run out of time, someone has to be there to submit it again. */
+  willResume: boolean = false;
   #whereabouts: Whereabouts;
   /** This command has seen the work going on, or started it. */
   #hasSeenLive = false;
@@ -101,12 +113,14 @@ export class HostedTarget {
     return Effect.gen(this, function* () {
       const { command, target } = this;
       if (!command.detach || awaited === "moment") return false;
-      if (awaited !== "turn" && !(awaited === "step" && target.job) && !command.graph.feedsDetachedWork(target.name))
-        return true;
+      const isLast =
+        awaited !== "turn" && !(awaited === "step" && target.job) && !command.graph.feedsDetachedWork(target.name);
+      if (isLast && !this.willResume) return true;
       const isAlone = target.on !== undefined && command.graph.isSelfContained(target.name);
       const handedOver = isAlone && (yield* command.detach.takesOver(this.host));
       this.at({ handedOver });
-      if (handedOver) return true;
+      // Without a deputy, the next make resumes the job.
+      if (handedOver || (isLast && !command.deputy)) return true;
       const why = isAlone
         ? `${target.on} has no Node 20.12 or later`
         : `work that follows ${target.label} needs this computer`;
@@ -187,7 +201,7 @@ export class HostedTarget {
 }
 
 /** Fails if the attempt was cancelled, or lost its directory, behind this command's back. */
-export const stillOurs = ({ hosted, attempt }: Omit<OpenAttempt, "env">): Effect.Effect<void, Stop> =>
+export const stillOurs = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "attempt">): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { store, root } = hosted;
     const owned = attempt.adopted ? null : hosted.dir;

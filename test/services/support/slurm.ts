@@ -62,7 +62,7 @@ export async function startSlurm(settings: Record<string, string | number> = {})
   const partitions = ["debug Default=YES", "batch", "secret Hidden=YES", "closed State=DOWN"];
   const lines = [
     ...Object.entries(all).map(([key, value]) => `${key}=${value}`),
-    `NodeName=n1 NodeHostname=${host} NodeAddr=${address} CPUs=64 RealMemory=1000 Features=cpu,gpu`,
+    `NodeName=n1 NodeHostname=${host} NodeAddr=${address} CPUs=64 RealMemory=16000 Features=cpu,gpu`,
     ...partitions.map((partition) => `PartitionName=${partition} Nodes=n1 MaxTime=INFINITE`),
   ];
   const env = { SLURM_CONF: join(dir, "slurm.conf") };
