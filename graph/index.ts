@@ -7,6 +7,7 @@ export { type Candidate, type Claim, type Item, outermost } from "./clean/item.t
 export { fieldsFrom, namesIn } from "./clean/measure.ts";
 export { indexBy, lineage } from "./clean/paths.ts";
 export { parseSize, sizeText } from "./clean/size.ts";
+export { keepRecord, keptRecord } from "./history/fetched.ts";
 export { Journal } from "./history/journal.ts";
 export { LastBuild } from "./history/last-build.ts";
 export { knownSubjects, type LastState, lastSeenIn, lastStates, movedOn, noteStates } from "./history/last-states.ts";
@@ -67,6 +68,7 @@ export {
   type TargetDefinition,
   variablesRead,
 } from "./model/pipeline.ts";
+export type { ResultRecord } from "./model/record.ts";
 export { firstError, scriptFailure } from "./model/script.ts";
 export { masking, removedValue, secretFinder } from "./model/secrets.ts";
 export { commandLine, exportsOf, quote, sh } from "./model/shell.ts";

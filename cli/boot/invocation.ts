@@ -21,7 +21,9 @@ import { packaged, programStamp } from "./package.ts";
 import { type Place, placeOf } from "./place.ts";
 
 /** The long flags of `make`, which no parameter may be named after. Other commands drop a parameter that clashes. */
-const flags = "help pipeline directory config store jobs dry-run rerun json wait detach trace verbose".split(" ");
+const flags = "help pipeline directory config store jobs dry-run rerun json wait detach fail-fast trace verbose".split(
+  " ",
+);
 
 /** A call of a command that works on a pipeline. */
 export interface Invocation {

@@ -56,6 +56,7 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
     rerun: options.rerun ?? [],
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),
+    failFast: Boolean(options.failFast),
     deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
   };
 }
@@ -95,7 +96,7 @@ export async function makeCommand(asked: Invocation): Promise<number> {
     if (event.type === "wanted" && !ended.has(event.target)) ended.set(event.target, undefined);
     if (event.type === "ended") {
       const { outcome } = event;
-      if (outcome.state !== "cached" || !ended.get(outcome.target)) ended.set(outcome.target, outcome);
+      if (outcome.state !== "cached" || !ended.get(outcome.target)?.record) ended.set(outcome.target, outcome);
       if (options.trace) timeline.push({ outcome, end: process.uptime() });
       if (!options.dryRun) params.bind(outcome);
     }

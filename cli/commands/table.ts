@@ -48,6 +48,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
       new Option("--rerun <target>", "run a target even though it is built").argParser(append),
       new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
       new Option("--detach", "return once the work no longer needs this computer"),
+      new Option("--fail-fast", "start nothing more once a target has failed"),
       new Option("--trace <file>", "write a Chrome trace, and print the critical path").conflicts("dryRun"),
       new Option("-v, --verbose", "show a line for every target, and every failure and withheld action in full"),
       json(),

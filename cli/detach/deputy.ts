@@ -1,7 +1,7 @@
 // The hidden `deputy` command: finishes one host's targets after `make --detach` has returned.
 import { readFileSync } from "node:fs";
 import * as Effect from "effect/Effect";
-import { Mistake, make, parseStored } from "../../graph/index.ts";
+import { keepRecord, Mistake, make, parseStored } from "../../graph/index.ts";
 import { givenSettingsLayer } from "../../resources/settings.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
 import { services } from "../boot/layers.ts";
@@ -12,6 +12,7 @@ import { type Brief, callerPrefix } from "./brief.ts";
 export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
   const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
   if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
+  for (const record of Object.values(brief.kept ?? {})) keepRecord(brief.pipeline.state, record);
   const display = lineDisplay(process.stdout, true);
   const building = make(brief.pipeline, taskKinds, {
     ...brief,

@@ -12,16 +12,16 @@ export function makeDetached(
   asked: Request,
 ): Effect.Effect<readonly string[], Mistake | HostError, Services> {
   const handover = new Handover(pipeline);
-  const outcomes: Outcome[] = [];
+  const outcomes = new Map<string, Outcome>();
   const notice = stayOpenNotice(pipeline, (text) => asked.emit({ type: "note", target: "--detach", text }));
   const request: Request = {
     ...asked,
     detach: { takesOver: (host) => Effect.map(handover.nodeOn(host), Boolean) },
     emit(event) {
-      if (event.type === "ended") outcomes.push(event.outcome);
+      if (event.type === "ended") outcomes.set(event.outcome.target, event.outcome);
       asked.emit(event);
       notice(event);
     },
   };
-  return Effect.flatMap(make(pipeline, taskKinds, request), () => handover.startAll(request, outcomes));
+  return Effect.flatMap(make(pipeline, taskKinds, request), () => handover.startAll(request, [...outcomes.values()]));
 }

@@ -14,6 +14,7 @@ import {
   isHere,
   isSettled,
   Journal,
+  keptRecord,
   type Mistake,
   many,
   memo,
@@ -113,8 +114,15 @@ export class Handover {
         subject: request.subject,
         rerun: outcomes.filter(({ rerunOwed }) => rerunOwed).map(({ target }) => target),
         jobs: request.jobs,
+        failFast: request.failFast,
         variables: Object.keys(exportable(pipeline)),
         globs: Object.fromEntries(request.globs),
+        kept: Object.fromEntries(
+          outcomes.flatMap(({ host, key = "" }) => {
+            const record = host === name && keptRecord(pipeline.state, key);
+            return record ? [[key, record]] : [];
+          }),
+        ),
         known: Object.fromEntries(elsewhere.map((outcome) => [outcome.target, outcome])),
       }),
     );
@@ -162,6 +170,7 @@ export class Handover {
     request: Request,
     outcomes: readonly Outcome[],
   ): Effect.Effect<string[], HostError | Mistake, Hosts | Settings> {
+    if (request.failFast && outcomes.some(({ state }) => state === "failed")) return Effect.succeed([]);
     const hosts = new Set(outcomes.flatMap(({ host, handedOver }) => (handedOver && host) || []));
     return Effect.forEach(hosts, (name) => this.#start(name, request, outcomes), { concurrency: "unbounded" });
   }

@@ -171,6 +171,11 @@ function describeDetached(outcomes: readonly Outcome[], place: readonly string[]
   return `Still going on, detached: ${labelsOf(targets, shownDetached)}. \`${cancel}\` ends them.\n`;
 }
 
+function describeUnstarted(outcomes: readonly Outcome[]): string {
+  const targets = outcomes.filter(({ unstarted }) => unstarted);
+  return targets.length > 0 ? `Not started, because of --fail-fast: ${labelsOf(targets, shownDetached)}.\n` : "";
+}
+
 /** The failures with their evidence, what is still going on, and the count of each state. */
 export function describeEnding(
   outcomes: readonly Outcome[],
@@ -193,7 +198,13 @@ export function describeEnding(
     const count = outcomes.filter((outcome) => outcome.state === state).length;
     return count > 0 ? paint(colourOf[state], `${count} ${state}`) : [];
   });
-  const told = [...mistakes, ...failures, ...unreachable, describeDetached(own, place)].join("");
+  const told = [
+    ...mistakes,
+    ...failures,
+    ...unreachable,
+    describeUnstarted(outcomes),
+    describeDetached(own, place),
+  ].join("");
   return `${told && `\n${told}\n`}${describeUsage(workedOn(outcomes))}${counts.join(", ") || "nothing to build"}\n`;
 }
 

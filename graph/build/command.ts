@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import type { Journal } from "../history/journal.ts";
 import type { LastBuild } from "../history/last-build.ts";
 import type { StateRecorder } from "../history/last-states.ts";
-import { type HostError, type Mistake, Waiting, Withheld } from "../model/errors.ts";
+import { Blocked, type HostError, type Mistake, Waiting, Withheld } from "../model/errors.ts";
 import type { Event, Outcome } from "../model/outcome.ts";
 import type { PlanContext } from "../plan/producers.ts";
 import type { Caller } from "../plan/scope.ts";
@@ -13,6 +13,7 @@ import type { TargetGraph } from "../plan/target-graph.ts";
 import type { Containers } from "../services/container.ts";
 import type { HashCache } from "../services/hash-cache.ts";
 import type { Host, Hosts } from "../services/host.ts";
+import type { Signal } from "../services/signal.ts";
 import type { AnyTaskKind } from "../services/task.ts";
 
 export interface Request extends Caller {
@@ -32,6 +33,8 @@ export interface Request extends Caller {
   readonly takesOverState?: boolean | undefined;
   /** In a dry run, task kinds that work on this computer do run, so that the keys behind them are known. */
   readonly runTasks?: boolean | undefined;
+  /** Start nothing once a target has failed. */
+  readonly failFast?: boolean | undefined;
   /** When to stop waiting, in milliseconds since 1970. */
   readonly deadline?: number | undefined;
   /** Stop waiting for whatever no longer needs this computer. The caller starts a deputy where one takes over. */
@@ -47,6 +50,8 @@ export interface Request extends Caller {
 export interface Command extends Request, PlanContext {
   readonly graph: TargetGraph;
   readonly journal: Journal;
+  /** Under `--fail-fast`, the first target that failed. */
+  readonly firstFailure: Signal<Outcome | undefined>;
   readonly states: StateRecorder;
   readonly hashes: HashCache;
   readonly hosts: Hosts["Type"];
@@ -78,3 +83,22 @@ export const permit = (
   action: () => string,
 ): Effect.Effect<void, Withheld> =>
   gate === undefined || gates.has(gate) ? Effect.void : Effect.fail(new Withheld({ gate, action: action() }));
+
+/** Call as soon as a target has failed for good, before it gives up a slot that another could take. */
+export function noteFailure({ failFast, firstFailure }: Command, target: string, reason: string): void {
+  if (failFast && !firstFailure.value) firstFailure.set({ target, state: "failed", reason });
+}
+
+/** Stops what is about to start, if `--fail-fast` has seen a failure. */
+export const mayStart = ({ firstFailure }: Command): Effect.Effect<void, Blocked> =>
+  Effect.suspend(() => (firstFailure.value ? new Blocked({ by: firstFailure.value, isFailFast: true }) : Effect.void));
+
+/** Waits for a turn to start something, unless `--fail-fast` sees a failure first. */
+export function awaitTurn<A, E, R>(command: Command, turn: Effect.Effect<A, E, R>): Effect.Effect<A, E | Blocked, R> {
+  if (!command.failFast) return turn;
+  const failure = Effect.flatMap(
+    command.firstFailure.until((by) => by),
+    (by) => new Blocked({ by, isFailFast: true }),
+  );
+  return Effect.tap(Effect.raceFirst(failure, turn), mayStart(command));
+}

@@ -54,7 +54,7 @@ function wantedOf(outcome: Outcome): Omit<Wanted, "earlier"> {
   };
 }
 
-const outcomeOf = (node: Node): Outcome => node.standing.value.outcome as Outcome;
+const outcomeOf = (node: Node): Outcome => (node.offered ?? node.ended) as Outcome;
 
 const shaped = (values: readonly Json[], single: boolean): Json => (single ? (values[0] ?? null) : values);
 
@@ -82,14 +82,16 @@ export class Dependencies {
     return others.map((other) => this.build.node(other));
   }
 
-  #until<A>({ instance, standing }: Node, pick: (standing: Standing) => A | undefined): Effect.Effect<A, Mistake> {
+  #until<A>(other: Node, pick: (standing: Standing) => A | undefined): Effect.Effect<A, Mistake> {
+    const { instance, standing } = other;
+    if (this.node && this.build.mayLackFiles) other.readers.add(this.node);
     return this.build.waits.until(this.waiter, instance, standing, pick);
   }
 
   /** The outcomes of these nodes, which must be such that a dependent can go on from them. */
   #settled(nodes: readonly Node[], accept = isSettled): Effect.Effect<readonly Outcome[], Stop> {
     return Effect.flatMap(
-      Effect.forEach(nodes, (node) => this.#until(node, ({ outcome }) => outcome)),
+      Effect.forEach(nodes, (node) => this.#until(node, () => node.offered)),
       (outcomes) => {
         const by = worstOf(outcomes.filter((outcome) => !accept(outcome)));
         return by ? Effect.fail(new Blocked({ by })) : Effect.succeed(outcomes);

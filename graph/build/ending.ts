@@ -25,6 +25,8 @@ export function endingOf(stop: Stop): Ending {
       return { state: "waiting", reason: stop.reason, unreachable: stop.unreachable };
     case "Blocked": {
       const cause = rootOf(stop.by);
+      if (stop.isFailFast)
+        return { state: "blocked", reason: `not started, since ${cause.target} failed`, cause, unstarted: true };
       if (cause.state === "pending") return { state: "pending", reason: `it depends on ${cause.target}`, cause };
       if (cause.state === "waiting") return { state: "waiting", reason: `it waits for ${cause.target}`, cause };
       const reason = `${cause.target} ${cause.state === "failed" ? "failed" : "is withheld"}`;

@@ -106,7 +106,7 @@ function programsOf({
   });
 }
 
-function declaredTools(placed: PlacedTarget): Effect.Effect<Tools, Stop> {
+function declaredTools(placed: PlacedTarget, isLenient: boolean): Effect.Effect<Tools, Stop> {
   const { tools = [], container, on } = placed.target;
   // The image's digest stands for the programs in it.
   const names = container ? tools.filter((name) => name.includes("/")) : tools;
@@ -114,7 +114,7 @@ function declaredTools(placed: PlacedTarget): Effect.Effect<Tools, Stop> {
   return Effect.flatMap(toolsOf(placed, names, true), (found) => {
     const missing = names.find((name) => found[name] === undefined);
     const where = `${missing?.includes("/") ? "no executable file" : "not on PATH"}${on ? ` on ${on}` : ""}`;
-    return missing
+    return missing && !isLenient
       ? new Failed({ reason: `its tool ${missing} is ${where}. Install it, or correct tools` })
       : Effect.succeed(found);
   });
@@ -137,13 +137,14 @@ export function inputsNow(
   }));
 }
 
-export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =>
+/** It fails if an input or a tool is missing, unless it is to go by whatever is there. */
+export const keyFor = (placed: PlacedTarget, lenient?: "whatever is there"): Effect.Effect<KeyedTarget, Stop> =>
   Effect.gen(function* () {
     const { target, runner } = placed;
     const { present, absent } = yield* programsOf(placed);
     const patterns = [...target.inputs, ...present.map((path) => `?${quoteName(path)}`)];
     const inputs = yield* inputsNow(placed, patterns, "current");
-    if (inputs.unmatched.length > 0) {
+    if (inputs.unmatched.length > 0 && !lenient) {
       const isQuoted = (name: string) => quoteName(name) !== name && patterns.includes(quoteName(name));
       const cure = inputs.unmatched.some(isQuoted)
         ? "It came from a value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file"
@@ -157,7 +158,8 @@ export const keyFor = (placed: PlacedTarget): Effect.Effect<KeyedTarget, Stop> =
       if (arraysReadBy(target.definition.run ?? "").length > 0)
         Object.assign(ingredients, arrayIngredients(arraysOf(placed, inputs, yield* target.recipe), runner.cwd));
       if (target.tools)
-        for (const [name, hash] of Object.entries(yield* declaredTools(placed))) ingredients[`tool ${name}`] = hash;
+        for (const [name, hash] of Object.entries(yield* declaredTools(placed, Boolean(lenient))))
+          ingredients[`tool ${name}`] = hash;
     }
     const key = keyOf(ingredients);
     return {

@@ -1,6 +1,6 @@
 // The life of a target, wherever it runs:
 //
-//     resolve → key → observe → decide → permit → claim → run → verify → record
+//     resolve → key → observe → decide → permit → demand → claim → run → verify → record → fetch
 //
 // A step that finds the world changed under it fails with `Restart`, and the scheduler begins again from the top.
 
@@ -13,12 +13,14 @@ import type { Match } from "../services/adoption.ts";
 import type { Attempt } from "../services/runner.ts";
 import { describeWork, isPlain, type Recipe, type ResolvedTarget } from "../services/target.ts";
 import { accept } from "./accept.ts";
-import { permit } from "./command.ts";
-import { evaluationOf, forSubject, guessTools, type KeyedTarget, keyFor } from "./key.ts";
+import { awaitTurn, mayStart, noteFailure, permit } from "./command.ts";
+import { demandFiles, restartIfDeleted } from "./demand.ts";
+import { evaluationOf, forSubject, guessTools, type KeyedTarget, type PlacedTarget } from "./key.ts";
 import type { Build, Node } from "./node.ts";
 import { noteActing, noteGenerated, noteLeftovers, noteStart } from "./notes.ts";
 import { retireOrphanedInputs, retireOrphans } from "./orphans.ts";
 import { askAboutTool, consultStores, foresee, observeAndDecide, type Plan, searchForResult } from "./plan.ts";
+import { keyDespitePurge } from "./purge.ts";
 import { present, recordFor } from "./record.ts";
 import { resolve } from "./resolve.ts";
 import { run } from "./run.ts";
@@ -37,7 +39,15 @@ const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect
     if (command.deputy && target.on !== command.deputy.host)
       return yield* new Waiting({ reason: "it is not this host's" });
     node.runner = yield* build.runners.open(target, node.standing);
-    const keyed = yield* keyFor({ build, node, target, runner: node.runner });
+    const placed = { build, node, target, runner: node.runner };
+    return yield* Effect.tapErrorTag(decideAndAct(placed), "Failed", () => restartIfDeleted(placed));
+  });
+
+const decideAndAct = (placed: PlacedTarget): Effect.Effect<Ending, Stop | Restart> =>
+  Effect.gen(function* () {
+    const { build, node, target } = placed;
+    const { command } = build;
+    const keyed = yield* keyDespitePurge(placed);
     node.evaluation = evaluationOf(keyed);
     if (command.accept && isSelected(node.instance, command.goals)) return yield* accept(keyed);
 
@@ -46,7 +56,10 @@ const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect
     if (!first.hasBegun) yield* retireOrphanedInputs(keyed);
     const plan = yield* consultStores(keyed, first);
     const { decision } = plan;
-    if (decision.do === "cached") return yield* present(keyed, "cached", plan.reason, decision.record, plan.source);
+    if (decision.do === "cached") {
+      node.evaluation = { ...node.evaluation, absent: decision.absent };
+      return yield* present(keyed, "cached", plan.reason, decision.record, plan.source);
+    }
     node.evaluation = { ...node.evaluation, changes: plan.changes };
     const match = yield* searchForResult(keyed, plan);
     if (command.dryRun && !(command.runTasks && isPlain(target) && target.definition.uses))
@@ -59,8 +72,10 @@ const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect
     // An open attempt may rest on a result that building those needs has just replaced.
     const again = target.adopt && recipe && decision.do === "attach" ? yield* observeAndDecide(keyed) : plan;
     const final = again.decision.do === "run" ? again : plan;
-    if (recipe && !final.hasBegun)
+    if (recipe && !final.hasBegun) {
       yield* permit(command, target.definition.outward, () => describeWork(target, recipe.env));
+      yield* Effect.zipRight(mayStart(command), demandFiles(keyed));
+    }
     return yield* Effect.scoped(perform(keyed, final, recipe, match));
   });
 
@@ -69,10 +84,12 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
   Effect.gen(function* () {
     const { build, node, target, runner, key, inputs } = keyed;
     const { command } = build;
-    yield* runner.claim(plan.decision, match !== null || plan.isAdopting);
+    const claiming = runner.claim(plan.decision, match !== null || plan.isAdopting);
+    yield* recipe && !plan.hasBegun ? awaitTurn(command, claiming) : claiming;
     // The claim may have taken hours, in which another command may have been here.
     const { decision, observed } = yield* observeAndDecide(keyed);
-    if (decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent"))) return yield* new Restart();
+    if (node.isStale || decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent")))
+      return yield* new Restart();
     if (!plan.hasBegun) yield* retireOrphans(keyed, observed.previous);
     const { leftovers } = yield* noteStart(keyed);
     if (decision.do === "restore") {
@@ -131,7 +148,10 @@ const failOrRetry = (keyed: KeyedTarget, attempt: Attempt, failure: Failed): Eff
     if (isWitnessed) yield* noteLeftovers(keyed);
     const { retries } = target.limits;
     node.retried = Math.max(node.retried, attempt.retried ?? 0);
-    if (failure.unsettled || node.retried >= retries) return yield* failure;
+    if (failure.unsettled || node.retried >= retries || build.command.firstFailure.value) {
+      if (!node.isStale) noteFailure(build.command, target.label, failure.reason);
+      return yield* failure;
+    }
     build.command.emit({
       type: "note",
       target: target.label,

@@ -7,6 +7,7 @@ import { StateRecorder } from "../history/last-states.ts";
 import { located } from "../language/load.ts";
 import { attempting, Mistake, messageOf } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
+import type { Outcome } from "../model/outcome.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { expandStatic } from "../plan/expand.ts";
@@ -16,6 +17,7 @@ import { Containers } from "../services/container.ts";
 import { hashCacheIn } from "../services/hash-cache.ts";
 import { Hosts } from "../services/host.ts";
 import type { Runners } from "../services/runner.ts";
+import { Signal } from "../services/signal.ts";
 import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
 import type { Command, Request } from "./command.ts";
 import { BuildScheduler } from "./scheduler.ts";
@@ -59,6 +61,7 @@ export const makeOn = <Services, RunnerServices>(
       },
       pipeline,
       states,
+      firstFailure: new Signal<Outcome | undefined>(undefined),
       graph: beside.length === 0 ? graph : new TargetGraph(pipeline, goals),
       owners: new Owners(),
       listings: new Map(),

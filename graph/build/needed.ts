@@ -1,7 +1,8 @@
 // Where a target finds the files of the targets that it needs.
 
+import { copyOf } from "../model/copies.ts";
 import type { Outcome } from "../model/outcome.ts";
-import { relativeTo, under } from "../model/patterns.ts";
+import { relativeTo, tidy, under } from "../model/patterns.ts";
 import { splitSelector } from "../model/pipeline.ts";
 import type { Build } from "./node.ts";
 
@@ -42,9 +43,19 @@ function gathered(build: Build, outcome: Outcome, reached = new Set<Outcome>()):
   return reached;
 }
 
-/** The one place that says where a reader sees a result. Files on another computer go by the names that they have there. */
+/**
+ * The one place that says where a reader sees a result. A reader on this computer sees fetched copies. Other files on
+ * another computer go by the names that they have there.
+ */
 function ownFiles({ command }: Build, reader: Reader, outcome: Outcome): NeededFiles {
   const { host, isLocal = host === undefined && !command.deputy, dir = command.pipeline.dir, record } = outcome;
+  if (outcome.copies && host !== undefined && host !== reader.on && reader.isLocal) {
+    const seen = (path: string) => relativeTo(reader.cwd, tidy(under(command.pipeline.dir, path)));
+    return {
+      dir: seen(copyOf(host, record?.ingredients.dir, ".")),
+      outputs: Object.keys(outcome.copies).sort().map(seen),
+    };
+  }
   const names = Object.keys(record?.outputs ?? {}).sort();
   const isBeside = (host !== undefined && host === reader.on) || (isLocal && reader.isLocal);
   if (!isBeside) return { dir, outputs: names };

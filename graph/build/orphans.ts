@@ -3,11 +3,14 @@
 
 import { basename } from "node:path";
 import * as Effect from "effect/Effect";
+import type { JournalEntry } from "../history/journal.ts";
+import { chosenAmong } from "../model/copies.ts";
 import { Restart, type Stop } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
-import { splitPatterns, takesIn, tidy, unquote } from "../model/patterns.ts";
+import { quoteName, splitPatterns, takesIn, tidy, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
+import { ownedPath } from "../plan/owners.ts";
 import { ownedAt } from "../plan/producers.ts";
 import { TargetGraph } from "../plan/target-graph.ts";
 import type { Orphans } from "../services/runner.ts";
@@ -17,6 +20,8 @@ import type { Build } from "./node.ts";
 
 /** By command and target: the instances that may have left orphans. Those of a need are worked out once for all its dependents. */
 const suspects = new WeakMap<Build, Map<string, Set<string>>>();
+
+const hasLeftFiles = (entry: JournalEntry | undefined): boolean => Boolean(entry?.writes ?? entry?.copies);
 
 function suspectsOf(build: Build, name: string): Set<string> {
   const { journal, pipeline } = build.command;
@@ -28,7 +33,7 @@ function suspectsOf(build: Build, name: string): Set<string> {
   return memo(byName, name, () => {
     const present = new Set(family?.instances.map(({ label }) => label));
     return new Set(
-      [...journal.instancesOf(name)].filter((label) => !present.has(label) && journal.entries.get(label)?.writes),
+      [...journal.instancesOf(name)].filter((label) => !present.has(label) && hasLeftFiles(journal.entries.get(label))),
     );
   });
 }
@@ -63,6 +68,24 @@ function orphansOf({ build, target }: KeyedTarget, label: string, declared: read
   ];
 }
 
+/** The copies that were fetched for an instance that is gone. */
+function copiesOf({ build, target }: KeyedTarget, label: string): Orphans[] {
+  const { journal, pipeline, owners, deputy } = build.command;
+  const { copies } = journal.entries.get(label) ?? {};
+  if (deputy || copies?.file !== basename(pipeline.file)) return [];
+  const [name] = splitSelector(label);
+  const patterns = chosenAmong(copies.contents, copies.transient).map(quoteName);
+  if (patterns.length === 0) return [];
+  return [
+    {
+      ...{ label, patterns, copies: copies.contents, host: undefined, isPlain: true, keys: [] },
+      isForGood: !pipeline.targets[name],
+      isDeclared: (path) => owners.writers(ownedPath(undefined, path)).length > 0 || isSource(pipeline, path),
+      isUsedBy: (other) => other !== target.label && new TargetGraph(pipeline, [other]).targets.has(name),
+    },
+  ];
+}
+
 /** The orphans of the targets that this one leads to directly or through gathering targets, now or in its last result. */
 function orphansBehind(keyed: KeyedTarget, previous: ResultRecord | undefined): Orphans[] {
   const { build, target } = keyed;
@@ -86,7 +109,9 @@ function orphansBehind(keyed: KeyedTarget, previous: ResultRecord | undefined): 
   };
   return [...names.add(target.name)].flatMap((name) => {
     const labels = [...suspectsOf(build, name)];
-    return labels.length === 0 || isSkipped(name) ? [] : labels.flatMap((label) => orphansOf(keyed, label));
+    return labels.length === 0 || isSkipped(name)
+      ? []
+      : labels.flatMap((label) => [...copiesOf(keyed, label), ...orphansOf(keyed, label)]);
   });
 }
 
@@ -110,8 +135,9 @@ function retire({ build }: KeyedTarget, found: () => readonly Orphans[]): Effect
       if (moved === null) return yield* new Restart(`waiting for other work that uses the old outputs of ${label}`);
       const { writes } = journal.entries.get(label) ?? {};
       const left = writes?.patterns.filter((pattern) => !patterns.includes(pattern)) ?? [];
-      journal.update(label, { writes: writes && left.length > 0 ? { ...writes, patterns: left } : undefined });
-      suspectsOf(build, splitSelector(label)[0]).delete(label);
+      if (orphans.copies) journal.update(label, { copies: undefined });
+      else journal.update(label, { writes: writes && left.length > 0 ? { ...writes, patterns: left } : undefined });
+      if (!hasLeftFiles(journal.entries.get(label))) suspectsOf(build, splitSelector(label)[0]).delete(label);
       hasMoved ||= moved > 0;
     }
     if (hasMoved) return yield* new Restart();

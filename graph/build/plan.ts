@@ -7,9 +7,11 @@ import type { Change } from "../model/key.ts";
 import type { Ending } from "../model/outcome.ts";
 import { quote } from "../model/shell.ts";
 import { changedTool } from "../model/tools.ts";
+import { isSelected } from "../plan/instances.ts";
 import type { Match } from "../services/adoption.ts";
 import type { Observation, SharedStores } from "../services/runner.ts";
 import { isPlain, type ResolvedTarget } from "../services/target.ts";
+import { askForFiles } from "./demand.ts";
 import { explainChanges, unfold } from "./explain.ts";
 import { type KeyedTarget, toolsNow } from "./key.ts";
 import { hasActedSince } from "./notes.ts";
@@ -29,6 +31,12 @@ export interface Plan {
   readonly source?: string | undefined;
 }
 
+/** Why a target's files must be where it makes them. As a goal, a fetched result needs only its copies. */
+function demandOn({ build, node, target }: KeyedTarget): string | undefined {
+  if (node.demandedBy) return `${node.demandedBy} needs it`;
+  return target.fetch.length === 0 && isSelected(node.instance, build.command.goals) ? "it is a goal" : undefined;
+}
+
 export const observeAndDecide = (keyed: KeyedTarget): Effect.Effect<Plan, Stop> =>
   Effect.gen(function* () {
     const { node, target, runner, key } = keyed;
@@ -44,6 +52,7 @@ export const observeAndDecide = (keyed: KeyedTarget): Effect.Effect<Plan, Stop> 
       rerun: node.rerun,
       always: target.always,
       isJob: target.job !== undefined,
+      demand: observed.excused && demandOn(keyed),
       changedTool: guessed.length > 0 ? changedTool(record?.tools ?? {}, yield* toolsNow(keyed, guessed)) : undefined,
       superseded: isOutward && record !== null && (yield* hasActedSince(keyed)),
     });
@@ -59,9 +68,14 @@ export const observeAndDecide = (keyed: KeyedTarget): Effect.Effect<Plan, Stop> 
     };
   });
 
-/** The shared stores, if this target's result can stand for another's: a plain script's, with no side effect. */
+/** The shared stores, if this target's result can stand for another's: a plain script's, with no side effect, and not temporary. */
 export const storesFor = ({ build, target }: KeyedTarget): SharedStores | undefined =>
-  isPlain(target) && target.definition.run && !target.definition.outward && !target.always && !build.command.dryRun
+  isPlain(target) &&
+  target.definition.run &&
+  !target.definition.outward &&
+  !target.always &&
+  target.temporary.length === 0 &&
+  !build.command.dryRun
     ? build.runners.shared
     : undefined;
 
@@ -89,12 +103,9 @@ export function searchForResult(keyed: KeyedTarget, { decision, observed }: Plan
 }
 
 /** What a dry run reports. Where the result can be foreseen, dependents are judged by it. */
-export const foresee = (
-  { node, target, runner }: KeyedTarget,
-  plan: Plan,
-  match: Match | null,
-): Effect.Effect<Ending, Stop> =>
+export const foresee = (keyed: KeyedTarget, plan: Plan, match: Match | null): Effect.Effect<Ending, Stop> =>
   Effect.gen(function* () {
+    const { node, target, runner } = keyed;
     const { decision, observed } = plan;
     const { reason = plan.reason, failedBefore } = yield* runner.foresee(decision, match);
     if (match) return { state: "pending", reason: `it would adopt ${match.dir}`, failedBefore };
@@ -106,6 +117,7 @@ export const foresee = (
     // The needs of a target that nothing was found for are part of what would be done.
     if (target.adopt && decision.do === "run") yield* Effect.ignore(target.recipe);
     const needsGate = decision.do === "run" || observed.underWay === "held";
+    if (needsGate) askForFiles(keyed);
     const gate = needsGate ? (target.definition.outward ?? (target.job && "submit")) : undefined;
     const record = (target.always && !node.rerun && observed.record) || undefined;
     return { state: "pending", reason, record, gate, failedBefore };

@@ -2,6 +2,7 @@
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
+import { chosenAmong } from "../model/copies.ts";
 import type { Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
 import type { Json } from "../model/json.ts";
@@ -10,6 +11,7 @@ import { isWithin, relativeTo } from "../model/patterns.ts";
 import { isEmpty, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
 import { changedTool } from "../model/tools.ts";
 import type { Attempt } from "../services/runner.ts";
+import { fetchFiles } from "./fetch.ts";
 import { guessTools, type KeyedTarget } from "./key.ts";
 import { noteOutputs } from "./notes.ts";
 import { storesFor } from "./plan.ts";
@@ -57,7 +59,7 @@ export function publishPlace({ node, runner, key }: KeyedTarget, { attempt }: Re
     });
 }
 
-/** Ends a target with a result, new or not: uploads it if asked, and lets its task kind print it or remark on it. */
+/** Ends a target with a result, new or not: uploads it if asked, lets its task kind print it or remark on it, and fetches it. */
 export const present = (
   keyed: KeyedTarget,
   state: "built" | "cached" | "restored" | "adopted",
@@ -93,5 +95,8 @@ export const present = (
       node.evaluation = { ...node.evaluation, verdict: record.value };
       yield* call.kind.announce(record.value, call.args, yield* surroundingsOf(keyed, runner.whereabouts.dir));
     }
-    return source ? { state: "restored", reason: `from ${source}`, record } : { state, reason, record };
+    const paths = chosenAmong(record.outputs, target.temporary);
+    node.temporary = paths.length > 0 ? { runner, paths } : undefined;
+    const ending: Ending = source ? { state: "restored", reason: `from ${source}`, record } : { state, reason, record };
+    return yield* fetchFiles(keyed, ending);
   });

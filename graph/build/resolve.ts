@@ -10,7 +10,7 @@ import { many, type Pipeline, type TaskCall } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { mentionsIn } from "../model/tools.ts";
 import type { Instance } from "../plan/instances.ts";
-import { pathsOwned, producersOf } from "../plan/producers.ts";
+import { copiesOwned, pathsOwned, patternsChosen, producersOf } from "../plan/producers.ts";
 import type { Call, Recipe, ResolvedTarget } from "../services/target.ts";
 import type { Command } from "./command.ts";
 import { Dependencies } from "./dependencies.ts";
@@ -120,6 +120,8 @@ const placeKeys = [
   "dir",
   "inputs",
   "outputs",
+  "temporary",
+  "fetch",
   "tools",
   "always",
   "job",
@@ -161,7 +163,8 @@ function claimFiles(command: Command, instance: Instance, values: Values): Insta
       at: ["targets", name, "on"],
     });
   }
-  const paths = pathsOwned(command, name, site, textsIn(values.outputs));
+  const outputs = textsIn(values.outputs);
+  const paths = [...pathsOwned(command, name, site, outputs), ...copiesOwned(command, site, outputs, values.fetch)];
   command.owners.declare(instance, paths, true);
   command.owners.insistAlone(instance, paths);
   const scripts = definition.run === undefined || definition.adopt ? [] : mentionsIn(definition.run).run;
@@ -240,6 +243,8 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     return {
       ...{ label, name, definition, on, dir, outputs, transient, setup, job, jobAt, limits, adopt, after, ingredients },
       inputs: textsIn(values.inputs),
+      temporary: patternsChosen(values.temporary, outputs),
+      fetch: patternsChosen(values.fetch, outputs),
       tools: definition.tools === undefined ? undefined : textsIn(values.tools),
       always: Boolean(values.always || recipe?.call?.kind.always),
       container: image?.container,

@@ -19,11 +19,13 @@ import { type Family, type Instance, isSelected, select } from "../plan/instance
 import type { Waiter } from "../plan/ownership.ts";
 import type { Runners } from "../services/runner.ts";
 import { Signal } from "../services/signal.ts";
-import { type Command, pause } from "./command.ts";
+import { type Command, noteFailure, pause } from "./command.ts";
+import { assumeFiles } from "./demand.ts";
 import { Dependencies } from "./dependencies.ts";
 import { abnormalEnding, endingOf } from "./ending.ts";
 import { lifecycle } from "./lifecycle.ts";
 import { type Build, Node } from "./node.ts";
+import { Temporaries } from "./temporary.ts";
 import { Waits } from "./waits.ts";
 
 /** How often a target may start over in one command, besides its `retries`, before something must be wrong. */
@@ -31,11 +33,14 @@ const mostRestarts = 100;
 
 export class BuildScheduler implements Build {
   readonly waits: Waits;
+  readonly mayLackFiles: boolean;
+  readonly #temporaries: Temporaries | undefined;
   readonly #nodes = new Map<string, Node>();
   readonly #expansions = new Map<string, { waiter: Waiter; result: Signal<Exit.Exit<Family, Stop> | undefined> }>();
   readonly #fibers = new Set<Fiber.RuntimeFiber<unknown, unknown>>();
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
+  #isOver = false;
   readonly #unchanged: ReadonlyMap<string, Unchanged> | undefined;
 
   constructor(
@@ -46,6 +51,10 @@ export class BuildScheduler implements Build {
   ) {
     const { pipeline, params, graph } = command;
     this.waits = new Waits(pipeline.edges);
+    const definitions = Object.values(pipeline.targets);
+    this.mayLackFiles = definitions.some(({ temporary, fetch }) => temporary || fetch);
+    const deletes = !command.dryRun && definitions.some(({ temporary }) => temporary);
+    this.#temporaries = deletes ? new Temporaries(this, families) : undefined;
     // A `for` that reads other targets links them to no instance, so there nothing is known to be unchanged.
     const isStatic = families.size === Object.keys(pipeline.targets).length;
     const actsOnBuiltTargets = command.rerun.length > 0 || command.gates.has("upload") || command.accept;
@@ -103,26 +112,56 @@ export class BuildScheduler implements Build {
     );
   }
 
+  knownNode(label: string): Node | undefined {
+    return this.#nodes.get(label);
+  }
+
   outcomeOf(label: string): Outcome | undefined {
-    return this.#nodes.get(label)?.standing.value.outcome;
+    return this.#nodes.get(label)?.offered;
   }
 
   node(instance: Instance): Node {
     return memo(this.#nodes, instance.label, () => {
       const node = new Node(instance, isSelected(instance, this.command.rerun));
-      this.#unfinished.value++;
-      this.command.emit({ type: "wanted", target: instance.label });
-      // Started from a fresh stack, so that a chain may be of any length.
-      if (this.#unstarted.push(node) === 1) queueMicrotask(() => this.#startAll());
+      this.#start(node);
       return node;
     });
   }
 
+  #start(node: Node): void {
+    this.#unfinished.value++;
+    this.command.emit({ type: "wanted", target: node.instance.label });
+    // Started from a fresh stack, so that a chain may be of any length.
+    if (this.#unstarted.push(node) === 1) queueMicrotask(() => this.#startAll());
+  }
+
+  demand(node: Node, by: string): void {
+    if (node.demandedBy) return;
+    node.demandedBy = by;
+    this.reopen(node);
+  }
+
+  reopen(node: Node): void {
+    node.isStale = true;
+    if (!node.standing.value.outcome) return;
+    node.began = undefined;
+    node.standing.set({});
+    this.#start(node);
+  }
+
+  /** Reopens all that went by a result, and all that went by those, before any of them can be built on. */
+  #reopenReaders({ readers }: Node): void {
+    const stale = new Set(readers);
+    for (const node of stale) for (const reader of node.readers) stale.add(reader);
+    for (const node of stale) this.reopen(node);
+  }
+
   #startAll(): void {
-    const { deputy, detach } = this.command;
+    const { detach } = this.command;
     for (const node of this.#unstarted) {
-      if (this.#endUnchanged(node)) continue;
-      const known = deputy?.known[node.instance.label];
+      node.isStale = false;
+      if (!node.ended && this.#endUnchanged(node)) continue;
+      const known = this.command.deputy?.known[node.instance.label];
       const building: Effect.Effect<Ending> = known ? Effect.succeed({ ...known, isLocal: false }) : this.#build(node);
       this.#fork(detach ? Effect.tap(building, (ending) => this.#provideFor(node, ending)) : building, (exit, now) =>
         this.#end(node, Exit.isSuccess(exit) ? exit.value : abnormalEnding(node, exit.cause), now),
@@ -151,7 +190,14 @@ export class BuildScheduler implements Build {
   /** Runs the lifecycle to an ending. This is the one place where a target starts over. */
   #build(node: Node, restarts = 0): Effect.Effect<Ending> {
     const { command } = this;
-    return Effect.catchAll(lifecycle(this, node), (stop): Effect.Effect<Ending> => {
+    const living = Effect.suspend(() => {
+      node.isStale = false;
+      return lifecycle(this, node);
+    });
+    // A node that is reopened waits for any deletion of its files.
+    const inTurn = node.temporary ? Effect.zipRight(node.filesTurn.with(Effect.void), living) : living;
+    return Effect.catchAll(inTurn, (stop): Effect.Effect<Ending> => {
+      if (node.isStale) return Effect.suspend(() => this.#build(node, restarts));
       if (stop._tag === "Restart") {
         node.runner?.files.changed();
         if (stop.wait) return this.#retryLater(node, restarts, new Waiting({ reason: stop.wait }), !command.detach);
@@ -197,11 +243,28 @@ export class BuildScheduler implements Build {
       rerunOwed: node.rerun && ending.state !== "skipped",
       ...ending,
     };
+    const { runner, ended: before, absent } = node;
+    if (outcome.record && !this.command.dryRun) node.forgetFiles?.();
+    if (outcome.record) node.absent = outcome.absent && outcome;
+    if (outcome.absent && outcome.record && runner) assumeFiles(node, runner);
+    if (outcome.state === "failed") noteFailure(this.command, outcome.target, outcome.reason);
     node.runner = undefined;
+    node.ended = outcome;
     if (!this.command.dryRun) noteOutcome(this.command.journal, outcome);
     this.command.emit({ type: "ended", outcome });
-    node.standing.set({ ...node.standing.value, outcome });
+    const recorded = (absent ?? before)?.record;
+    if (recorded && outcome.record && outcome.record.result !== recorded.result) this.#reopenReaders(node);
+    if (node.isStale && !this.#isOver) this.#start(node);
+    else node.standing.set({ ...node.standing.value, outcome });
+    for (const used of this.#temporaries?.noteUse(node, outcome) ?? []) this.#deleteIfSpent(used, false);
     this.#unfinished.set(this.#unfinished.value - 1);
+  }
+
+  #deleteIfSpent(node: Node, isAtEnd: boolean): void {
+    if (!this.#temporaries || !node.temporary || this.#isOver) return;
+    this.#unfinished.value++;
+    const deleting = Effect.zipRight(Effect.yieldNow(), this.#temporaries.deleteIfSpent(node, isAtEnd));
+    this.#fork(deleting, () => this.#unfinished.set(this.#unfinished.value - 1));
   }
 
   /** Builds the goals, and whatever was started on their behalf. */
@@ -230,13 +293,20 @@ export class BuildScheduler implements Build {
       if (!found.some(({ label }) => this.#nodes.has(label))) for (const instance of found) this.node(instance);
     }
     yield* idle;
+    for (const node of this.#nodes.values()) this.#deleteIfSpent(node, true);
+    yield* idle;
   }).pipe(
     (building) =>
       Effect.raceFirst(
         building,
         Effect.suspend(() => this.waits.watch),
       ),
-    Effect.ensuring(Effect.suspend(() => Fiber.interruptAll([...this.#fibers]))),
+    Effect.ensuring(
+      Effect.suspend(() => {
+        this.#isOver = true;
+        return Fiber.interruptAll([...this.#fibers]);
+      }),
+    ),
   );
 }
 

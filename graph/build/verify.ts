@@ -16,6 +16,7 @@ import {
   snapshot,
   stampName,
 } from "../model/files.ts";
+import { assumedMark } from "../model/foreseen-files.ts";
 import { type Json, sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { Outcome } from "../model/outcome.ts";
@@ -58,12 +59,22 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
       dir,
       record,
       always,
+      absent,
+      copies,
       used = [],
     } of reached) {
       const { run, uses } = pipeline.targets[splitSelector(label)[0]] ?? {};
       if (run === undefined && uses === undefined)
         for (const other of used) reached.add(build.outcomeOf(other) ?? result);
-      if (!record || !(host === target.on || (isLocal && runner.whereabouts.isLocal))) continue;
+      if (copies && host !== target.on && runner.whereabouts.isLocal)
+        for (const [path, content] of Object.entries(copies)) expected[under(pipeline.dir, path)] = content;
+      if (
+        !record ||
+        absent ||
+        (copies && host !== target.on) ||
+        !(host === target.on || (isLocal && runner.whereabouts.isLocal))
+      )
+        continue;
       const files = { ...record.outputs };
       if (record.ingredients.dir && record.attempt && !record.origin) {
         const hashOf = (name: string | undefined) =>
@@ -120,9 +131,9 @@ function* lookAtUsed(keyed: KeyedTarget): Look<Used> {
   return { marks, damaged: damaged && relativeTo(runner.cwd, damaged) };
 }
 
-/** Another computer may see other results' files than this one, so only the marks that both have are compared. */
+/** Another computer may see other results' files than this one, and some may be absent, so only the marks that both have are compared. */
 const firstRewritten = (then: Marks, now: Marks): string | undefined =>
-  Object.keys(then).find((name) => now[name] !== undefined && now[name] !== then[name]);
+  Object.keys(then).find((name) => (now[name] ?? assumedMark) !== assumedMark && now[name] !== then[name]);
 
 /** The inputs' marks, less those of files that an `always` target rewrites in every command. */
 function steadyMarks(keyed: KeyedTarget): Marks {

@@ -1,6 +1,7 @@
 // What this computer last did for each target: its latest key, how long it took, and which files it left.
 
 import { appendFileSync } from "node:fs";
+import type { Contents } from "../model/files.ts";
 import { parseStored } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { splitSelector } from "../model/pipeline.ts";
@@ -21,6 +22,12 @@ export interface JournalEntry {
   readonly writes?:
     | { readonly file: string; readonly isPlain: boolean; readonly patterns: readonly string[] }
     | undefined;
+  /** The copies that `fetch` made, and patterns for those that must go once no instance declares them. */
+  readonly copies?:
+    | { readonly file: string; readonly contents: Contents; readonly transient: readonly string[] }
+    | undefined;
+  /** By label, the results with temporary outputs that it was last built on. */
+  readonly builtOn?: Readonly<Record<string, string>> | undefined;
   /** The files that a failed script left among its outputs, with their signatures. */
   readonly leftovers?: Readonly<Record<string, string>> | undefined;
   /** Programs that its script runs by path and makes itself, so that they are no inputs. */

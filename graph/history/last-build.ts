@@ -77,14 +77,14 @@ function isRepeatable({ params = {}, targets }: Pipeline, outcomes: readonly Out
   // A parameter that a variable gave may be a secret, which the kept text would show.
   if (Object.values(params).some(({ remember, subject, env }) => remember || subject || (env && process.env[env])))
     return false;
-  const remembering = new Set(
-    Object.entries(targets).flatMap(([name, { recalls, outward }]) =>
-      recalls || outward ? [name, ...many(recalls)] : [],
+  const leavingTraces = new Set(
+    Object.entries(targets).flatMap(([name, { recalls, outward, temporary }]) =>
+      recalls || outward || temporary ? [name, ...many(recalls)] : [],
     ),
   );
   return outcomes.every(
     ({ target, state, files, always }) =>
-      (state === "skipped" || files) && !always && !remembering.has(splitSelector(target)[0]),
+      (state === "skipped" || files) && !always && !leavingTraces.has(splitSelector(target)[0]),
   );
 }
 

@@ -80,6 +80,22 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     insist(target.dir, at("adopt"), "adopt needs dir, the place to build in when nothing is found.");
     insist(!kind || kind.collect, at("adopt"), `${uses} cannot take over a result made elsewhere. Remove adopt.`);
   }
+  for (const key of ["temporary", "fetch"] as const)
+    insist(
+      !target[key] || target.outputs,
+      at(key),
+      `${key} chooses among outputs, and there are none. List the files there.`,
+    );
+  insist(
+    !target.fetch || on,
+    at("fetch"),
+    "fetch copies from a host, and this target has no on. Add on, or remove fetch.",
+  );
+  insist(
+    !target.temporary || !adopt,
+    at("temporary"),
+    "an adopted result is not ours to delete. Remove temporary or adopt.",
+  );
   const walltime = isObject(target.job) ? asText(target.job.walltime) : "";
   insist(!isBareNumber(walltime), at("job", "walltime"), ambiguousWalltime(walltime));
   if (on !== undefined && !hasExpression(on)) {

@@ -21,6 +21,7 @@ const Mapping: Schema.Schema<JsonObject> = Schema.Record({ key: Schema.String, v
 const Text = Schema.NonEmptyString;
 const Texts = either("Write a name, or a list of them such as [a, b].", Text, Schema.Array(Text));
 const Condition = either("Write true, false or an expression.", Schema.Boolean, Text);
+const Choice = either("Write true, or patterns such as [out/*.csv].", Schema.Boolean, Text, Schema.Array(Text));
 const Expression = matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, "Write an expression, as in ${{ params.name }}.");
 const Scalar = either("Write text, a number or a boolean.", Schema.String, Schema.Number, Schema.Boolean);
 const Count = either("Write a whole number, 0 or more.", Schema.NonNegativeInt, Expression);
@@ -137,6 +138,8 @@ const Target = Schema.Struct({
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
   outputs: described(Texts, "Files, directories and globs that it writes"),
+  temporary: described(Choice, "true, or patterns: outputs to delete once every dependent is built"),
+  fetch: described(Choice, "true, or patterns: outputs to copy to this computer"),
   tools: described(Texts, "Programs whose contents enter the key; without this they are guessed"),
   env: described(Schema.Record({ key: Schema.String, value: Scalar }), "Variables; they enter the key"),
   "pass-env": described(Texts, "The caller's secret variables; neither keyed nor stored"),

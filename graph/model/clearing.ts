@@ -65,7 +65,7 @@ export const retiredNote = (paths: readonly string[]): string =>
 export function orphansAmong(
   contents: Contents,
   { isDeclared }: { isDeclared(path: string): boolean },
-  records: readonly (ResultRecord | null)[],
+  records: readonly (Pick<ResultRecord, "outputs"> | null)[],
 ): Contents {
   const isWritten = (path: string) => records.some((record) => !record || path in record.outputs);
   return Object.fromEntries(Object.entries(contents).filter(([path]) => isWritten(path) && !isDeclared(path)));
@@ -116,3 +116,16 @@ export function insistNotRead(present: Contents, { contents, folded = {} }: Snap
   );
   if (read) throw new Failed({ reason: `${read} is both its input and its output. Write to another file` });
 }
+
+/** The files of a record that are missing, if nothing else differs. The directories that they leave empty do not count. */
+export function onlyMissing(recorded: Contents, present: Contents): string[] | undefined {
+  const missing = Object.keys(recorded).filter((path) => !present[path]);
+  const emptied = new Set(missing.flatMap(above));
+  const isAltered = (path: string) =>
+    present[path] !== recorded[path] && !(present[path] === "dir" && emptied.has(path));
+  return Object.keys(present).some(isAltered) ? undefined : missing;
+}
+
+/** The directories to remove, innermost first, if deleting these files empties them: those that `isOwn` grants. */
+export const emptiedBy = (paths: readonly string[], isOwn: (dir: string) => boolean): string[] =>
+  [...new Set(paths.flatMap(above))].filter(isOwn).sort().reverse();

@@ -52,7 +52,11 @@ export class Waiting extends Data.TaggedError("Waiting")<{
 }> {}
 
 /** Another target that this one needs has no result. */
-export class Blocked extends Data.TaggedError("Blocked")<{ readonly by: Outcome }> {}
+export class Blocked extends Data.TaggedError("Blocked")<{
+  readonly by: Outcome;
+  /** It does not need the other, whose failure stops it only under `--fail-fast`. */
+  readonly isFailFast?: boolean | undefined;
+}> {}
 
 export type Stop = Mistake | Failed | Withheld | Waiting | Blocked;
 

@@ -1,11 +1,14 @@
-// Lets a dry run look at files as they would be once earlier results had been restored.
+// Looks at files as they would be once earlier results had been restored: in a dry run, and where results are absent.
 
 import { posix } from "node:path";
 import { type Entry, hashIn, type Listing, type Look, type Query } from "./files.ts";
 import { above } from "./patterns.ts";
 
-/** A look that finds these files, by absolute path, on top of those that are there. */
-export function* asIfRestored<A>(look: Look<A>, assumed: ReadonlyMap<string, string>): Look<A> {
+/** The mark of a file that is only assumed to be there. */
+export const assumedMark: string = "0";
+
+/** A look that finds these files, by absolute path, on top of those that are there. `version` changes with them. */
+export function* asIfRestored<A>(look: Look<A>, assumed: ReadonlyMap<string, string>, version: number): Look<A> {
   const entryFor = (content: string): Entry => ({
     kind: hashIn(content) ? "file" : content === "dir" ? "dir" : "link",
     mode: content.endsWith("+x") ? 0o755 : 0o644,
@@ -39,7 +42,7 @@ export function* asIfRestored<A>(look: Look<A>, assumed: ReadonlyMap<string, str
       step = look.next(known.map((hash) => hash ?? hashes.shift()));
     } else
       step = look.next(
-        yield { share: `${assumed.size} ${question.share}`, look: () => asIfRestored(question.look(), assumed) },
+        yield { share: `${version} ${question.share}`, look: () => asIfRestored(question.look(), assumed, version) },
       );
   }
   return step.value;

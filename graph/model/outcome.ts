@@ -46,6 +46,10 @@ export interface Evaluation {
   readonly reads?: readonly string[] | undefined;
   /** The targets whose results it used. */
   readonly used?: readonly string[] | undefined;
+  /** The outputs that are not where they were made. Its result stands all the same. */
+  readonly absent?: readonly string[] | undefined;
+  /** Its fetched copies, by their paths from the pipeline's directory. */
+  readonly copies?: Contents | undefined;
   /** It, or a result that it rests on, was kept by `accept` and not built. */
   readonly restsOnAccepted?: boolean | undefined;
   /** The value of its result, kept for `--json` if the task kind then fails the target for that verdict. */
@@ -70,7 +74,12 @@ type Endings =
       readonly unsettled?: boolean | undefined;
     }
   /** `cause` is the first target in the way, which stopped for a reason of its own. */
-  | { readonly state: "blocked"; readonly cause?: Outcome | undefined }
+  | {
+      readonly state: "blocked";
+      readonly cause?: Outcome | undefined;
+      /** Nothing but `--fail-fast` kept it from starting. */
+      readonly unstarted?: boolean | undefined;
+    }
   /** `action` is what the flag `gate` would allow. */
   | {
       readonly state: "withheld";

@@ -40,6 +40,8 @@ export interface TargetDefinition {
   readonly after?: OneOrMany | undefined;
   readonly inputs?: OneOrMany | undefined;
   readonly outputs?: OneOrMany | undefined;
+  readonly temporary?: OneOrMany | boolean | undefined;
+  readonly fetch?: OneOrMany | boolean | undefined;
   readonly tools?: OneOrMany | undefined;
   readonly env?: JsonObject | undefined;
   readonly "pass-env"?: OneOrMany | undefined;
@@ -151,6 +153,10 @@ export const many = <A>(value: A | readonly A[] | undefined | null): readonly A[
 /** Whether a target's work may outlive the command. */
 export const isDetached = ({ targets }: Definitions, name: string): boolean =>
   targets[name]?.on !== undefined || Boolean(targets[name]?.job);
+
+/** Whether a target runs nothing, and only stands for those that it needs. */
+export const isGathering = (definition: TargetDefinition | undefined): boolean =>
+  definition?.run === undefined && definition?.uses === undefined;
 
 /** Splits `suite:aurora` at its first colon. */
 export function splitSelector(selector: string): readonly [name: string, id: string | undefined] {

@@ -7,7 +7,7 @@ import { textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { type Pipeline, type SelectorKey, selectorKeys, splitSelector } from "../model/pipeline.ts";
 import { type Family, type Instance, select } from "./instances.ts";
-import { type PlanContext, pathsOwned, producersOf, type Site } from "./producers.ts";
+import { copiesOwned, type PlanContext, pathsOwned, producersOf, type Site } from "./producers.ts";
 import { staticScope } from "./scope.ts";
 
 type Key = "on" | "dir" | "inputs" | "outputs" | SelectorKey;
@@ -37,7 +37,11 @@ function sketchOf(context: PlanContext, instance: Instance): Sketch | null {
   };
   const [on, dir, outputs] = [now("on"), now("dir"), now("outputs")];
   const site = on && dir && { host: on[0], dir: dir[0] };
-  const paths = site && outputs && pathsOwned(context, name, site, outputs);
+  const fetch = definition.fetch === undefined ? false : scope.now(definition.fetch, "fetch");
+  const paths =
+    site && outputs && fetch !== undefined
+      ? [...pathsOwned(context, name, site, outputs), ...copiesOwned(context, site, outputs, fetch)]
+      : undefined;
   if (paths) context.owners.declare(instance, paths, isSure);
   return { instance, now, site, paths: (isSure && paths) || [] };
 }

@@ -1,8 +1,10 @@
 // Finds the targets that write a target's inputs.
 
 import { posix } from "node:path";
+import { copyPatterns } from "../model/copies.ts";
 import { Mistake } from "../model/errors.ts";
 import { find } from "../model/files.ts";
+import { type Json, textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { covers, quoteName, splitPatterns, tidy } from "../model/patterns.ts";
 import type { Pipeline } from "../model/pipeline.ts";
@@ -54,6 +56,22 @@ export function pathsOwned(context: PlanContext, name: string, site: Site, outpu
   if (greedy === undefined) return adding.map((path) => ownedAt(context, site, path));
   const message = `the output ${greedy} takes in the project's own files, and outputs are cleared before a run. Name only what the script writes.`;
   throw new Mistake({ message, at: ["targets", name, "outputs"] });
+}
+
+/** The patterns that `fetch` or `temporary` stands for, once evaluated. */
+export const patternsChosen = (value: Json | undefined, outputs: readonly string[]): readonly string[] =>
+  value === true ? outputs : value ? textsIn(value) : [];
+
+/** The paths of this computer that a target's `fetch` writes. */
+export function copiesOwned(
+  context: PlanContext,
+  site: Site,
+  outputs: readonly string[],
+  fetch: Json | undefined,
+): string[] {
+  if (site.host === undefined || !fetch) return [];
+  const patterns = copyPatterns(site.host, site.dir, outputs, patternsChosen(fetch, outputs));
+  return patterns.map((pattern) => ownedAt(context, { host: undefined, dir: undefined }, pattern));
 }
 
 /**

@@ -10,6 +10,7 @@ import {
   type Entry,
   hashIn,
   inputsOf,
+  type Listing,
   type Look,
   type Question,
   type Snapshot,
@@ -41,8 +42,9 @@ interface SharedLook {
 }
 
 export class Files {
-  /** In a dry run, what files would hold once restored, by absolute path. */
+  /** What absent files, and in a dry run those to be restored, are taken to hold, by absolute path. */
   readonly #assumed = new Map<string, string>();
+  #assumedVersion = 0;
   readonly #shared = new Map<string, SharedLook>();
   readonly #hashing = new Map<string, Slots>();
   readonly #tools = new Map<string, string>();
@@ -130,7 +132,19 @@ export class Files {
   /** What lies at each of these paths, read through links. */
   entries(cwd: string, paths: readonly string[]): Effect.Effect<(Entry | undefined)[], HostError> {
     const queries = paths.map((path) => ({ path: under(cwd, path), depth: 0, follow: true, quiet: true }));
-    return Effect.map(this.disk.list(queries), (listings) => listings.map((listing) => listing.get("")));
+    const listing = function* (): Look<Listing[]> {
+      return yield { list: queries };
+    };
+    return Effect.map(
+      Effect.suspend(() => this.look(this.#withAssumed(listing()))),
+      (listings) => listings.map((each) => each.get("")),
+    );
+  }
+
+  /** Whether all of these are really there, whatever is assumed. */
+  areThere(cwd: string, paths: readonly string[]): Effect.Effect<boolean, HostError> {
+    const queries = paths.map((path) => ({ path: under(cwd, path), depth: 0, follow: false }));
+    return Effect.map(this.disk.list(queries), (listings) => listings.every((listing) => listing.has("")));
   }
 
   /**
@@ -155,18 +169,29 @@ export class Files {
     };
     return unknown.length === 0
       ? Effect.succeed(withKnown({}))
-      : Effect.map(this.look(toolsOn(cwd, path, unknown, all)), withKnown);
+      : Effect.map(this.look(this.#withAssumed(toolsOn(cwd, path, unknown, all))), withKnown);
   }
 
-  /** In a dry run, has later looks at inputs see these files as if they had been restored. */
+  /** Has later looks at inputs and tools see these files as if they had been restored. */
   assume(cwd: string, contents: Contents): void {
     for (const [path, content] of Object.entries(contents)) this.#assumed.set(posix.resolve(cwd, path), content);
+    this.#assumedVersion++;
+  }
+
+  /** Takes `assume` back. */
+  forget(cwd: string, contents: Contents): void {
+    for (const path in contents) this.#assumed.delete(posix.resolve(cwd, path));
+    this.#assumedVersion++;
+    this.changed();
+  }
+
+  #withAssumed<A>(look: Look<A>): Look<A> {
+    return this.#assumed.size === 0 ? look : asIfRestored(look, this.#assumed, this.#assumedVersion);
   }
 
   /** A target's inputs as they enter its key. */
   inputs(cwd: string, patterns: readonly string[], freshness: Freshness): Effect.Effect<Snapshot, HostError> {
-    if (this.#assumed.size === 0) return this.look(inputsOf(cwd, patterns), freshness);
-    return this.look(asIfRestored(inputsOf(cwd, patterns), this.#assumed), freshness);
+    return this.look(this.#withAssumed(inputsOf(cwd, patterns)), freshness);
   }
 
   /** The signatures under which these files were hashed, for a record to pass on. */

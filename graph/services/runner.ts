@@ -3,8 +3,8 @@
 import type * as Effect from "effect/Effect";
 import type { Scope } from "effect/Scope";
 import type { Decision, Observed } from "../model/decide.ts";
-import type { Failed, Restart, Stop } from "../model/errors.ts";
-import type { Marks, Snapshot } from "../model/files.ts";
+import type { Failed, HostError, Mistake, Restart, Stop } from "../model/errors.ts";
+import type { Contents, Marks, Snapshot } from "../model/files.ts";
 import type { Json } from "../model/json.ts";
 import type { Whereabouts } from "../model/outcome.ts";
 import type { ResultRecord } from "../model/record.ts";
@@ -84,6 +84,21 @@ export interface Runner {
   begin(order: Order): Effect.Effect<Attempt, Stop | Restart, Scope>;
   /** Stores a record that no attempt has just made. */
   save(record: ResultRecord): Effect.Effect<void, Stop>;
+  /** Deletes those of these outputs that are as recorded, with every copy, unless one of their readers is at work. */
+  discard(record: ResultRecord, paths: readonly string[], readers: Readers): Effect.Effect<void, HostError | Mistake>;
+  /** On a host: brings this computer's copies of a result up to date. A dry run only looks. */
+  fetch?(record: ResultRecord): Effect.Effect<Fetched | undefined, Stop>;
+  /** On a host: the target's latest record, if this computer keeps it against a purge. */
+  keptHere?(): ResultRecord | null;
+}
+
+/** The dependents of a result by label, each with its record if this command knows it. */
+export type Readers = ReadonlyMap<string, ResultRecord | undefined>;
+
+export interface Fetched {
+  readonly copies: Contents;
+  /** Some were not in place. */
+  readonly isNew: boolean;
 }
 
 export interface Observation extends Observed {
@@ -105,6 +120,8 @@ export interface Orphans {
   /** The patterns under which they were written, and the keys of the target's last two attempts. */
   readonly patterns: readonly string[];
   readonly keys: readonly string[];
+  /** If they are fetched copies, what those held. */
+  readonly copies?: Contents | undefined;
   /** Whether a file is still declared, and so stays. */
   isDeclared(path: string): boolean;
   /** Whether a target that is at work may be using them. */

@@ -97,6 +97,9 @@ export interface ResolvedTarget {
   readonly outputs: readonly string[];
   /** The outputs that go once no instance declares them: all but those named after a parameter. */
   readonly transient: readonly string[];
+  /** Patterns for the outputs that are deleted once they have been used, and for those that are copied here. */
+  readonly temporary: readonly string[];
+  readonly fetch: readonly string[];
   /** Undefined if they are to be guessed. */
   readonly tools: readonly string[] | undefined;
   readonly always: boolean;

@@ -63,7 +63,7 @@ export function randomGraph(random: Random, size: number) {
 }
 
 /** The needs that write something, also those behind gatherers. */
-const writersBehind = (node: Node): Node[] =>
+export const writersBehind = (node: Node): Node[] =>
   node.needs.flatMap((need) => (need.shape === "gatherer" ? writersBehind(need) : [need]));
 
 /**

@@ -7,7 +7,7 @@ import { expect } from "vitest";
 import { until } from "../support/command.ts";
 import { seeded } from "../support/random.ts";
 import { contentsOf } from "./disk.ts";
-import { cleanBuild, type Instance, type Node, type Random, randomGraph, targetsOf } from "./graph.ts";
+import { cleanBuild, type Instance, type Node, type Random, randomGraph, targetsOf, writersBehind } from "./graph.ts";
 import type { Project } from "./project.ts";
 import { type Scenario, withV } from "./scenario.ts";
 
@@ -255,14 +255,70 @@ async function play(p: Project, seed: number) {
   }
 }
 
+/** The first property where files come and go: some targets are temporary, some are fetched, and the root gets purged. */
+async function playWithAbsences(p: Project, seed: number) {
+  const random = seeded(seed);
+  const nodes = randomGraph(random, NODES);
+  const archive = p.outside("archive", { text: "the user's archive" });
+  const writers = nodes.filter(({ shape }) => shape !== "gatherer");
+  const readersOf = (node: Node) => writers.filter((other) => writersBehind(other).includes(node));
+  const fetched = new Set(writers.filter((node) => p.mode.root && (readersOf(node).length === 0 || !random.below(3))));
+  const temporary = new Set(writers.filter((node) => readersOf(node).length > 0 && random.below(3) > 0));
+  const lastKeys = new Map<string, string>();
+  const steps: string[] = [];
+  for (let round = 1; round <= 5; round++) {
+    const edited = random.pick(writers);
+    if (random.below(2)) edited.comment++;
+    else edited.source = random.pick(["aa", "ab", "ba"]);
+    const targets = targetsOf(nodes, archive, p.mode.name === "dir");
+    for (const node of writers)
+      Object.assign(targets[node.name]!, { temporary: temporary.has(node), fetch: fetched.has(node) });
+    p.define({ all: { needs: nodes.map(({ name }) => name) }, ...targets }, withV);
+    const isPurged = fetched.size > 0 && round > 1 && random.below(2) === 0;
+    if (isPurged) p.remove(".");
+    for (const { name, source, link, members } of nodes) {
+      p.write({ [`src/${name}/text`]: source, [`src/${name}/p`]: "", [`${name}.json`]: JSON.stringify(members) });
+      p.link(`src/${name}/link`, link);
+    }
+    const { ran, stderr } = await p.make();
+    steps.push(`edit ${edited.name}${isPurged ? ", purge" : ""}: ran ${ran.join(" ")}`);
+    const story = `TEST_SEEDS=${seed}-${seed}\n${steps.join("\n")}\n${stderr}`;
+    const instances = cleanBuild(nodes, "a", archive);
+    const isNeeded = (node: Node) =>
+      instances.some((each) => each.file && readersOf(node).includes(each.node) && ran.includes(each.name));
+    const mayLack = (node: Node) => temporary.has(node) || steps.some((step) => step.includes("purge"));
+    const mayRun = instances.filter(
+      ({ name, key, node, file }) => lastKeys.get(name) !== key || (mayLack(node) && (!file || isNeeded(node))),
+    );
+    expect(
+      mayRun.map(({ name }) => name),
+      story,
+    ).toEqual(expect.arrayContaining(ran));
+    expect(ran, story).toEqual([...new Set(ran)]);
+    for (const { name, key, node, place, file, text } of instances) {
+      lastKeys.set(name, key);
+      if (!file) continue;
+      if (fetched.has(node)) expect(p.read(`${p.folder}/${file}`), story).toBe(text);
+      const allowed = temporary.has(node) ? [undefined] : mayLack(node) ? [text, undefined] : [text];
+      expect(allowed, `${name}\n${story}`).toContain(p.read(place + file));
+    }
+  }
+}
+
 function seeds(range = process.env.TEST_SEEDS ?? "3") {
   const [, first = "1", last] = /^(?:(\d+)-)?(\d+)$/.exec(range) ?? [];
   if (!last) throw new Error(`TEST_SEEDS cannot be "${range}". Give a count or a range, as in 50 or 17-20.`);
   return Array.from({ length: Number(last) - Number(first) + 1 }, (_, index) => Number(first) + index);
 }
 
-export const properties: Scenario[] = seeds().map((seed) => ({
-  title: `builds equal clean ones, nothing runs needlessly, and nothing is lost (seed ${seed})`,
-  quick: seed === 1,
-  play: (p) => play(p, seed),
-}));
+export const properties: Scenario[] = seeds().flatMap((seed) => [
+  {
+    title: `builds equal clean ones, nothing runs needlessly, and nothing is lost (seed ${seed})`,
+    quick: seed === 1,
+    play: (p) => play(p, seed),
+  },
+  {
+    title: `builds equal clean ones and nothing runs needlessly where results are absent (seed ${seed})`,
+    play: (p) => playWithAbsences(p, seed),
+  },
+]);

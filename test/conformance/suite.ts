@@ -1,4 +1,5 @@
 // The whole suite, for the entry files here and in test/long and test/services.
+import { absent } from "./absent.ts";
 import { accepting } from "./accepting.ts";
 import { files } from "./files.ts";
 import { keys } from "./keys.ts";
@@ -10,7 +11,7 @@ import { properties } from "./properties.ts";
 import { running } from "./running.ts";
 import { register, type Scenario } from "./scenario.ts";
 
-const topics = { files, ownership, leftovers, projects, keys, accepting, running, properties };
+const topics = { files, ownership, leftovers, projects, keys, accepting, running, absent, properties };
 
 export function conformance(mode: Mode, chosen: (scenario: Scenario) => unknown = () => true) {
   for (const [topic, scenarios] of Object.entries(topics)) register(mode, topic, scenarios.filter(chosen));

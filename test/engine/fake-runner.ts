@@ -1,10 +1,10 @@
 // A runner whose files and records are in memory. It waits for slots, locks and timeouts with the engine's own code.
 import * as Effect from "effect/Effect";
 import type { Command } from "../../graph/build/command.ts";
-import { damageBetween, filesInPlace } from "../../graph/model/clearing.ts";
+import { damageBetween, filesInPlace, onlyMissing } from "../../graph/model/clearing.ts";
 import { Failed } from "../../graph/model/errors.ts";
 import { type Json, sha256 } from "../../graph/model/json.ts";
-import { under } from "../../graph/model/patterns.ts";
+import { takesIn, under } from "../../graph/model/patterns.ts";
 import type { ResultRecord } from "../../graph/model/record.ts";
 import { inTime, Workspace } from "../../graph/runners/local/workspace.ts";
 import type { Host } from "../../graph/services/host.ts";
@@ -76,9 +76,12 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
         const previous = [...records.values()].findLast((each) => each.target === label && each !== record);
         if (underWay.has(label)) return { record, previous, underWay: "started", hasBegun: true };
         if (!record) return { record, previous };
-        const damage = damageBetween(record.outputs, yield* files.look(filesInPlace(cwd, outputs, record)));
+        const present = yield* files.look(filesInPlace(cwd, outputs, record));
+        const damage = damageBetween(record.outputs, present);
+        const missing = damage ? onlyMissing(record.outputs, present) : undefined;
+        const excused = missing?.every(takesIn(target.temporary)) ? missing : undefined;
         const restorable = Object.values(record.outputs).every((hash) => stored.has(hash));
-        return { record, previous, damage, restorable };
+        return { record, previous, damage, restorable, excused };
       }),
     foresee: () => Effect.succeed({}),
     claim: () =>
@@ -113,7 +116,7 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
             act("commit", () => {
               for (const path of Object.keys(record.outputs)) {
                 const text = disk.read(under(cwd, path))!;
-                stored.set(sha256(text), text);
+                if (!takesIn(target.temporary)(path)) stored.set(sha256(text), text);
               }
               records.set(record.key, record);
               return record;
@@ -122,6 +125,10 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
         };
       }),
     save: notFaked,
+    discard: (_, paths) =>
+      act("discard", () => {
+        for (const path of paths) disk.remove(under(cwd, path));
+      }),
   };
 }
 

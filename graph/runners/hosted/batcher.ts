@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
+import { awaitTurn, mayStart } from "../../build/command.ts";
 import type { Stop } from "../../model/errors.ts";
 import { canonical } from "../../model/json.ts";
 import { memo } from "../../model/memo.ts";
@@ -125,7 +126,7 @@ export class Batcher {
       Effect.suspend(() => {
         group.noRoom = reason;
         tell(members, reason);
-        return until;
+        return awaitTurn(first.command, until);
       });
     let taken: Member[] = [];
     const submitNext = Effect.gen(this, function* () {
@@ -232,7 +233,7 @@ const submitBatch = (
       script: `${claiming(store.state, dir, claims)}\n${commandLine(line)}`,
       limit: { ...submitLimit, seconds: submitLimit.seconds + claims.length / 20 },
     });
-    yield* host.scheduler.prepare;
+    yield* Effect.zipRight(host.scheduler.prepare, mayStart(command));
     yield* call(
       host,
       `${exportsOf(passed)}${sh`start ${dir} ${program} `}${submitVariables} ${Object.keys(passed).join(" ")}`,

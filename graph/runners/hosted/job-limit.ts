@@ -2,6 +2,7 @@
 
 import * as Effect from "effect/Effect";
 import type { HostError, Stop } from "../../model/errors.ts";
+import { memo } from "../../model/memo.ts";
 import { together } from "../../services/host.ts";
 import type { QueuedJob } from "../../services/scheduler.ts";
 import { Slots } from "../../services/slots.ts";
@@ -12,6 +13,7 @@ export class JobLimit {
   readonly #turn = new Slots(1);
   /** Jobs that are not known to have left the queue. A job can outlast its attempt. */
   readonly #queued = new Map<string, QueuedJob>();
+  readonly #holds = new Map<string, (() => boolean)[]>();
   /** Submissions whose jobs have been noted. */
   readonly #known = new Set<string>();
 
@@ -20,8 +22,10 @@ export class JobLimit {
     private readonly ticks: Ticker,
   ) {}
 
-  note(job: QueuedJob): void {
+  /** A job keeps its place after its end for as long as `isHeld` says so. */
+  note(job: QueuedJob, isHeld?: () => boolean): void {
     this.#queued.set(job.id, job);
+    if (isHeld) memo(this.#holds, job.id, () => []).push(isHeld);
   }
 
   /** The free places. The scheduler is asked only if there may be fewer than are wanted. */
@@ -42,7 +46,11 @@ export class JobLimit {
       );
       const room = () => most - this.#queued.size - areUnderWay.filter(Boolean).length;
       const check = ({ id, token }: QueuedJob) =>
-        Effect.map(store.host.scheduler.state(id, token), ({ phase }) => phase === "ended" && this.#queued.delete(id));
+        Effect.map(
+          store.host.scheduler.state(id, token),
+          ({ phase }) =>
+            phase === "ended" && !this.#holds.get(id)?.some((isHeld) => isHeld()) && this.#queued.delete(id),
+        );
       if (room() < wanted) yield* Effect.forEach([...this.#queued.values()], check, together);
       return room();
     });

@@ -34,7 +34,10 @@ export const awaitJob = (
     const { id, token } = job;
     hosted.endTurn();
     batcherOn(root).forget(hosted);
-    if (hosted.mostJobs && origin !== "adopted") root.jobLimit.note(job);
+    hosted.unjudgedJob = id;
+    // Under `--fail-fast`, a job's place is free only once it is known not to have failed.
+    const isHeld = command.failFast ? () => hosted.unjudgedJob === id : undefined;
+    if (hosted.mostJobs && origin !== "adopted") root.jobLimit.note(job, isHeld);
     hosted.at({ job: id });
     const look = Effect.flatMap(host.scheduler.state(id, token), (state) =>
       job.pack && step && state.phase !== "queued"
@@ -97,6 +100,7 @@ export const runJob = (
     const idFile = job.idFile && posix.resolve(cwd, job.idFile);
     for (let [judged, delays, untaken, refused] = [0, 0, 0, 0]; ; ) {
       batcherOn(root).expect(hosted);
+      hosted.unjudgedJob = undefined;
       const latest = yield* store.submissions(attempt);
       const isNew = latest <= judged;
       const number = isNew ? judged + 1 : latest;

@@ -1,9 +1,10 @@
 // Observes a hosted target: its record, its files, and its latest attempt.
 
 import * as Effect from "effect/Effect";
+import { keptRecord } from "../../history/fetched.ts";
 import type { Stop } from "../../model/errors.ts";
 import { type Key, keyOf } from "../../model/key.ts";
-import { under } from "../../model/patterns.ts";
+import { takesIn, under } from "../../model/patterns.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { setAsideAt } from "../../model/stamp.ts";
 import { together } from "../../services/host.ts";
@@ -11,6 +12,7 @@ import type { Observation } from "../../services/runner.ts";
 import { runsDetached, type TargetKey } from "../../services/target.ts";
 import { type AttemptState, clearingStep, isSubmission, redone, type StoredAttempt } from "./attempt.ts";
 import type { AttemptStore } from "./attempt-store.ts";
+import { areFetched } from "./fetch.ts";
 import { sourcesOf } from "./outputs.ts";
 import { writtenSinceRelease } from "./released.ts";
 import { marksInForce } from "./stray-inputs.ts";
@@ -74,6 +76,15 @@ function isRestorable(hosted: HostedTarget, record: ResultRecord): Effect.Effect
   return Effect.map(sourcesOf(hosted, record), (sources) => sources !== undefined);
 }
 
+/** A record that this computer keeps against a purge. It counts only while the pipeline still fetches something. */
+export function keptHere(
+  { command: { pipeline }, target }: HostedTarget,
+  key: string | undefined,
+): ResultRecord | null {
+  const isFetching = target.on !== undefined && Object.values(pipeline.targets).some(({ fetch }) => fetch);
+  return key && isFetching ? keptRecord(pipeline.state, key) : null;
+}
+
 const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, root, cwd } = hosted;
@@ -86,11 +97,21 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     // An open attempt other than the record's own is newer than the record.
     if (latest.is === "open" && latest.attempt.id !== record?.attempt)
       return { ...(yield* observeAttempt(hosted, latest.attempt)), latest };
-    const damage = record ? yield* root.damageTo(record, record.origin ?? cwd, target.outputs) : undefined;
+    const kept = keptHere(hosted, key.hash);
+    // A later attempt at the key has given the record up.
+    if (latest.is === "none" || (latest.is === "succeeded" && latest.attempt.id === kept?.attempt)) record ??= kept;
+    const { damage, missing, lacksMore } = record
+      ? yield* root.inspect(record, record.origin ?? cwd, target.outputs)
+      : {};
+    const isKept = record !== null && kept?.result === record.result;
+    const mayLack = missing && (isKept || (!lacksMore && missing.every(takesIn(target.temporary))));
+    const isExcused = record && mayLack && (yield* areFetched(hosted, record, missing));
     const last = command.journal.entries.get(target.label)?.key;
-    const previous = last && last !== key.hash && (!record || damage) ? yield* store.record(last) : null;
+    const previous =
+      last && last !== key.hash && (!record || damage) ? ((yield* store.record(last)) ?? keptHere(hosted, last)) : null;
     return {
       ...{ record, latest, damage, previous: previous ?? undefined },
+      excused: isExcused ? missing : undefined,
       restorable: record && damage ? yield* isRestorable(hosted, record) : false,
       outdated: record ? redone(target, record.after) : undefined,
       failure: record ? undefined : (latest.verdict?.failure ?? undefined),

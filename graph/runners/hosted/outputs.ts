@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect";
 import { type Command, permit } from "../../build/command.ts";
 import {
   type Clearing,
+  emptiedBy,
   filesInPlace,
   insistNotRead,
   linksInTheWay,
@@ -19,15 +20,15 @@ import {
   sortOut,
   untouched,
 } from "../../model/clearing.ts";
-import { attempting, Failed, type Stop } from "../../model/errors.ts";
+import { attempting, Failed, type HostError, type Stop } from "../../model/errors.ts";
 import { type Contents, recorded, snapshot } from "../../model/files.ts";
 import { memo } from "../../model/memo.ts";
-import { above, quoteName, splitPatterns, takesIn, under, unquote } from "../../model/patterns.ts";
+import { above, isWithin, quoteName, splitPatterns, takesIn, under, unquote } from "../../model/patterns.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
 import { ownedAt } from "../../plan/producers.ts";
 import { together } from "../../services/host.ts";
-import type { Order, Orphans } from "../../services/runner.ts";
+import type { Order, Orphans, Readers } from "../../services/runner.ts";
 import { clearingStep, type StoredAttempt } from "./attempt.ts";
 import type { AttemptStore } from "./attempt-store.ts";
 import { awaitQuiet, belongsTo } from "./directory.ts";
@@ -60,6 +61,8 @@ interface Removal {
   readonly records: readonly (ResultRecord | null | undefined)[];
   /** What a failed script left, which is deleted. */
   readonly leftovers?: ReadonlySet<string>;
+  /** Patterns for the files that are deleted, and not kept, if they are as a record has them. */
+  readonly temporary?: readonly string[];
   /** Nothing will ask for the files again, so all are set aside. */
   readonly isForGood?: boolean;
 }
@@ -93,8 +96,10 @@ const removing = (
       if (maker.pipeline && !store.isOurs(maker)) return yield* belongsTo(under(cwd, path), maker.pipeline);
     const { ours, foreign } = sortOut(present, (path) => isSpent(path) || (makers.has(path) && !isForGood));
     const home = replacedDir(store.state, label, randomBytes(4).toString("hex"));
-    const kept = ours.filter((path) => makers.has(path) && present[path] !== "dir");
-    const spent = ours.filter((path) => !makers.has(path) && present[path] !== "dir");
+    const isTemporary = takesIn(removal.temporary ?? []);
+    const isKept = (path: string) => makers.has(path) && !isTemporary(path);
+    const kept = ours.filter((path) => isKept(path) && present[path] !== "dir");
+    const spent = ours.filter((path) => !isKept(path) && present[path] !== "dir");
     const emptied = new Set([
       ...Object.keys(present).flatMap(above),
       ...ours.filter((path) => present[path] === "dir"),
@@ -167,6 +172,7 @@ const clearing = (
       present,
       records,
       leftovers,
+      temporary: target.temporary,
     });
     if (foreign.length > 0) hosted.note(setAsideNote(foreign, home));
     return script;
@@ -246,6 +252,46 @@ export const restoreOutputs = (
       ${moving(sources.map((path) => [placeIn(kept, path), under(cwd, path)]))}
       ${sh`mkdir -p ${[cwd, ...empty.map((path) => under(cwd, path))]}; find ${kept} -depth -type d -empty -exec rmdir {} \\; 2>/dev/null || true`}`;
     yield* shell(host, script);
+  });
+
+export const discardOutputs = (
+  { command, workspace, root, store, target, host, dir, cwd }: HostedTarget,
+  record: ResultRecord,
+  paths: readonly string[],
+  readers: Readers,
+): Effect.Effect<void, HostError> =>
+  Effect.gen(function* () {
+    // A deputy cannot fetch, so it leaves the files for the command that will.
+    if (!store.isOurs(record) || (command.deputy && target.fetch.length > 0)) return;
+    const looks = [
+      root.files.look(recorded(cwd, record.outputs)),
+      root.openAttempts,
+      dir ? root.lostDir(dir, record.attempt) : Effect.void,
+    ] as const;
+    const [{ contents }, open, lost] = yield* Effect.all(looks, together);
+    const ours = paths.filter(
+      (path) => contents[path] === record.outputs[path] && !record.writtenLater?.includes(path),
+    );
+    const files = new Set(ours.map((path) => posix.resolve(cwd, path)));
+    const isUsing = (other: StoredAttempt) =>
+      (store.isOurs(other) && (other.target === target.label || readers.has(other.target))) ||
+      other.reads.some((path) => files.has(store.resolve(path)));
+    const isAtWork = (label: string) => workspace.locks.isHeldByAnother(`target-${label}`);
+    if (lost || [...readers.keys()].some(isAtWork)) return;
+    if (yield* Effect.exists(open.filter(isUsing), (other) => store.isLive(other))) return;
+    const isOwn = (each: string) =>
+      dir ? isWithin(posix.resolve(cwd, each, ".."), dir) : takesIn(target.outputs)(each);
+    const empty = [...ours.filter((path) => contents[path] === "dir"), ...emptiedBy(ours, isOwn)];
+    const doomed = ours
+      .filter((path) => contents[path] !== "dir")
+      .flatMap((path) => [under(cwd, path), placeIn(keptDir(store.state, record.key), path)]);
+    root.forgetSurvey();
+    const lines = [
+      ...chunksOf(doomed, 200).map((some) => sh`rm -f ${some}`),
+      ...chunksOf(empty, 200).map((some) => sh`rmdir ${some.map((path) => under(cwd, path))} 2>/dev/null || true`),
+    ];
+    yield* shell(host, ["set -e", ...lines].join("\n"));
+    root.files.changed();
   });
 
 export const retireHosted = (

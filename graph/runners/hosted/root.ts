@@ -2,7 +2,7 @@
 
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { damageBetween, filesInPlace } from "../../model/clearing.ts";
+import { damageBetween, filesInPlace, onlyMissing } from "../../model/clearing.ts";
 import type { HostError } from "../../model/errors.ts";
 import { recorded, stampName } from "../../model/files.ts";
 import { under } from "../../model/patterns.ts";
@@ -21,6 +21,8 @@ import { Ticker } from "./ticker.ts";
 
 /** Milliseconds for which what was seen on connecting may stand for the present. */
 const surveyLife = 20_000;
+
+const goneText = (dir: string): string => `${dir} is gone`;
 
 export class HostedRoot {
   readonly stepTicks: Ticker = new Ticker({ first: 10, settled: 5000, share: 0.03 });
@@ -94,7 +96,7 @@ export class HostedRoot {
   /** What became of a directory, if it is no longer that attempt's. */
   lostDir(dir: string, attempt: string | undefined): Effect.Effect<string | undefined, HostError> {
     return Effect.map(this.stampIn(dir), (stamp) =>
-      stamp && stamp.attempt === attempt ? undefined : `${dir} ${stamp ? "now holds another result" : "is gone"}`,
+      stamp && stamp.attempt === attempt ? undefined : stamp ? `${dir} now holds another result` : goneText(dir),
     );
   }
 
@@ -104,9 +106,18 @@ export class HostedRoot {
    */
   damageTo(
     record: ResultRecord,
-    dir: string = this.store.resolve(record.dir ?? "."),
+    dir?: string,
     outputs?: readonly string[],
   ): Effect.Effect<string | undefined, HostError> {
+    return Effect.map(this.inspect(record, dir, outputs), ({ damage }) => damage);
+  }
+
+  /** As `damageTo`. If things are only missing, it also says which outputs, and whether more than outputs are. */
+  inspect(
+    record: ResultRecord,
+    dir: string = this.store.resolve(record.dir ?? "."),
+    outputs?: readonly string[],
+  ): Effect.Effect<{ damage: string | undefined; missing: string[] | undefined; lacksMore: boolean }, HostError> {
     const { files, store } = this;
     const { ingredients, witnesses = [] } = record;
     files.learn(dir, record);
@@ -117,9 +128,11 @@ export class HostedRoot {
         : files.look(filesInPlace(dir, outputs ?? ingredients.outputs?.split("\n") ?? [], record)),
       Effect.filter(witnesses, (path) => Effect.map(store.host.stat(under(dir, path)), (stat) => !stat), together),
     ] as const;
-    return Effect.map(
-      Effect.all(looks, together),
-      ([lost, present, [gone]]) => lost ?? damageBetween(record.outputs, present) ?? (gone && `${gone} is missing`),
-    );
+    return Effect.map(Effect.all(looks, together), ([lost, present, [gone]]) => {
+      const damage = lost ?? damageBetween(record.outputs, present) ?? (gone && `${gone} is missing`);
+      const isTaken = lost !== undefined && lost !== goneText(dir);
+      const missing = damage && !isTaken ? onlyMissing(record.outputs, present) : undefined;
+      return { damage, missing, lacksMore: Boolean(lost ?? gone) };
+    });
   }
 }

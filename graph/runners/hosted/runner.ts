@@ -3,15 +3,16 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { addFinalizer, type Scope as EffectScope } from "effect/Scope";
+import { dropRecord } from "../../history/fetched.ts";
 import type { Decision } from "../../model/decide.ts";
-import { Failed, Restart, type Stop } from "../../model/errors.ts";
+import { attempting, Failed, type HostError, Restart, type Stop } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
 import { parseRecord, type ResultRecord, recordPath } from "../../model/record.ts";
 import type { Match } from "../../services/adoption.ts";
 import type { Files } from "../../services/files.ts";
 import { type Host, openHost, together } from "../../services/host.ts";
-import type { Attempt, Observation, Order, Orphans, Runner } from "../../services/runner.ts";
+import type { Attempt, Fetched, Observation, Order, Orphans, Readers, Runner } from "../../services/runner.ts";
 import { describeJob } from "../../services/scheduler.ts";
 import type { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
@@ -22,10 +23,11 @@ import { batcherOn } from "./batcher.ts";
 import { abandon, beginHosted } from "./begin.ts";
 import { claimDir } from "./directory.ts";
 import { commitHosted, failHosted } from "./end.ts";
+import { fetchCopies } from "./fetch.ts";
 import { awaitJob, runJob } from "./jobs.ts";
 import { openStore, stateOn } from "./names.ts";
-import { type HostedObservation, observeHosted } from "./observe.ts";
-import { restoreOutputs, retireHosted } from "./outputs.ts";
+import { type HostedObservation, keptHere, observeHosted } from "./observe.ts";
+import { discardOutputs, restoreOutputs, retireHosted } from "./outputs.ts";
 import { claimingOutputs } from "./resume.ts";
 import { HostedRoot } from "./root.ts";
 import { shell } from "./runtime.ts";
@@ -74,7 +76,7 @@ class HostedRunner implements Runner {
     );
     return Effect.tap(observing, (observed) => {
       this.#last = { key, observed };
-      if (target.job || (observed.record && !observed.damage)) return;
+      if (target.job || (observed.record && (!observed.damage || observed.excused))) return;
       const hasEnded = () => standing.value.outcome !== undefined;
       root.lockQueue.enter(target.label, {
         locks: target.limits.locks,
@@ -152,8 +154,15 @@ class HostedRunner implements Runner {
     const { hosted } = this;
     const { target, store } = hosted;
     const beginning = Effect.zipRight(
-      Effect.addFinalizer(() => Effect.sync(() => hosted.endTurn())),
-      beginHosted(hosted, this.#observed, order),
+      Effect.addFinalizer(() =>
+        Effect.sync(() => {
+          hosted.endTurn();
+          hosted.unjudgedJob = undefined;
+        }),
+      ),
+      Effect.tap(beginHosted(hosted, this.#observed, order), () =>
+        attempting(() => dropRecord(hosted.command.pipeline.state, order.key.hash)),
+      ),
     );
     return Effect.map(beginning, (open): Attempt => {
       const { attempt } = open;
@@ -183,6 +192,19 @@ class HostedRunner implements Runner {
 
   save(record: ResultRecord): Effect.Effect<void, Stop> {
     return this.hosted.store.save(record);
+  }
+
+  discard(record: ResultRecord, paths: readonly string[], readers: Readers): Effect.Effect<void, HostError> {
+    return discardOutputs(this.hosted, record, paths, readers);
+  }
+
+  fetch(record: ResultRecord): Effect.Effect<Fetched | undefined, Stop> {
+    return fetchCopies(this.hosted, record);
+  }
+
+  keptHere(): ResultRecord | null {
+    const { command, target } = this.hosted;
+    return keptHere(this.hosted, command.journal.entries.get(target.label)?.key);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import type { Request } from "../../build/command.ts";
+import { mayStart, type Request } from "../../build/command.ts";
 import { Failed, type Stop, timedOut } from "../../model/errors.ts";
 import { exportsOf, sh } from "../../model/shell.ts";
 import { fileNameFor } from "../../services/fs.ts";
@@ -175,6 +175,7 @@ export const runStep = (open: OpenAttempt, given: string, step: Step): Effect.Ef
     if (takesSlots) yield* hosted.takeSlots(isStarted);
     if (!isStarted) {
       if (!takesSlots) yield* giveWay(hosted);
+      if (target.definition.run !== undefined) yield* mayStart(hosted.command);
       if (step.shows) yield* host.write(`${dir}/shows`, step.shows);
       yield* startStep(open, name, settings, variablesFor(hosted));
     }
@@ -182,7 +183,8 @@ export const runStep = (open: OpenAttempt, given: string, step: Step): Effect.Ef
     const following = awaitStep(open, name, `running on ${host.name}`);
     const state = yield* Effect.tapError(following, () => (takesSlots ? leaveRunning(hosted, dir) : Effect.void));
     root.lockQueue.leave(target.label);
-    hosted.endTurn();
+    // Under `--fail-fast`, the slots are free only once the step is known not to have failed its target.
+    if (!hosted.command.failFast) hosted.endTurn();
     hosted.at({ detached: false });
     return yield* endOf(open, name, state);
   });

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
+import { mayStart } from "../../build/command.ts";
 import { Blocked, Failed, type Stop, Withheld } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
 import { firstError } from "../../model/script.ts";
@@ -199,7 +200,7 @@ const submitAlone = (open: OpenAttempt, job: Job, number: number): Effect.Effect
         typeof given === "string"
           ? { script: line, limit: submitLimit }
           : { script: keepingId(line, given, `${store.homeOf(attempt)}/${name}`) };
-      yield* stillOurs(open);
+      yield* Effect.zipRight(stillOurs(open), mayStart(command));
       yield* startStep(open, name, settings, `${command.hosts.batchSystems.submitVariables} ${secrets.join(" ")}`);
       const reply = yield* replyTo(open, job, number);
       if (chainFile && "id" in reply) yield* host.write(chainFile, `${reply.id} ${reply.token ?? ""}`.trim());

@@ -3,7 +3,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { Scope as EffectScope } from "effect/Scope";
-import { type Command, pause, type Request } from "../../build/command.ts";
+import { awaitTurn, type Command, pause, type Request } from "../../build/command.ts";
 import { Failed, type Stop, Waiting } from "../../model/errors.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
 import { localDisk } from "../../services/disk.ts";
@@ -45,6 +45,8 @@ export class HostedTarget {
   endedJob: EndedJob | undefined;
   /** Should its job run out of time, someone has to be there to submit it again. */
   willResume: boolean = false;
+  /** The job that it follows, until the attempt has been judged. */
+  unjudgedJob: string | undefined;
   #whereabouts: Whereabouts;
   /** This command has seen the work going on, or started it. */
   #hasSeenLive = false;
@@ -149,7 +151,8 @@ export class HostedTarget {
         Object.assign(progress, { text, at: now });
       }
       const ticks = awaited === "step" ? root.stepTicks : root.jobTicks;
-      yield* pause(limit, until ?? ticks.next, progress?.text ? `${reason}, ${progress.text}` : reason);
+      const waiting = pause(limit, until ?? ticks.next, progress?.text ? `${reason}, ${progress.text}` : reason);
+      yield* awaited === "turn" ? awaitTurn(command, waiting) : waiting;
     });
   }
 

@@ -14,7 +14,7 @@ import {
   sortOut,
 } from "../../model/clearing.ts";
 import { attempting, type Stop } from "../../model/errors.ts";
-import { type Contents, snapshot } from "../../model/files.ts";
+import { type Contents, hashIn, snapshot } from "../../model/files.ts";
 import { bytesOf } from "../../model/names.ts";
 import { above, splitPatterns, under, unquote } from "../../model/patterns.ts";
 import { codeOf, creating, ifThere, removeEmptyDirectories } from "../../services/fs.ts";
@@ -62,17 +62,37 @@ export function removeEmptied(dir: string, outputs: readonly string[], cleared: 
     if (emptied.has(output)) removeEmptyDirectories(under(dir, output));
 }
 
+/** Takes files away from where copies go. Earlier copies are stored first, since their host may have lost them. */
+export function putCopiesAway(
+  workspace: Workspace,
+  label: string,
+  present: Contents,
+  copies: Contents,
+): Effect.Effect<void, Stop> {
+  if (Object.keys(present).length === 0) return Effect.void;
+  const { store, secrets } = workspace;
+  const earlier = Object.fromEntries(Object.entries(present).filter(([path, content]) => copies[path] === content));
+  const isOurs = (path: string, content: string) =>
+    content === "dir" || path in earlier || (hashIn(content) !== undefined && store.holds(content));
+  return Effect.zipRight(
+    store.keep(earlier, secrets),
+    attempting(() => void clearAway(workspace, label, present, sortOut(present, isOurs))),
+  );
+}
+
 export const retireLocal = (workspace: Workspace, orphans: Orphans): Effect.Effect<number | null, Stop> =>
   Effect.gen(function* () {
     const { command, locks, store } = workspace;
     const { dir, state } = command.pipeline;
     const { contents } = yield* workspace.filesOn().look(snapshot(dir, orphans.patterns, "outputs"));
-    const records = orphans.keys.map((key) => readRecord(state, key));
+    const records = orphans.copies ? [{ outputs: orphans.copies }] : orphans.keys.map((key) => readRecord(state, key));
     const present = orphansAmong(contents, orphans, records);
     if (Object.keys(present).length === 0) return 0;
     const isAtWork = (label: string) => locks.isHeldByAnother(`target-${label}`);
     const others = locks.hasCompany() ? [...new Journal(state).entries.keys()] : [];
     if (others.some((label) => isAtWork(label) && orphans.isUsedBy(label))) return null;
+    const copies = Object.entries(present).filter(([path, content]) => orphans.copies?.[path] === content);
+    if (!orphans.isForGood) yield* store.keep(Object.fromEntries(copies), workspace.secrets);
     const isOurs = (path: string, content: string) =>
       !orphans.isForGood && store.holds(content) && records.some((record) => record?.outputs[path] === content);
     const clearing = sortOut(present, isOurs);

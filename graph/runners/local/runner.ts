@@ -1,20 +1,29 @@
 // Runs a plain target: one with no `on`, `dir` or `job`. It runs beside the pipeline file and ends with the command,
 // and its outputs are kept by content.
 
-import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import type { Scope as EffectScope } from "effect/Scope";
 import { noteUse } from "../../history/uses.ts";
-import { damageBetween, filesInPlace, insistNotRead, linksInTheWay, sortOut, untouched } from "../../model/clearing.ts";
-import { attempting, Restart, type Stop } from "../../model/errors.ts";
+import {
+  damageBetween,
+  emptiedBy,
+  filesInPlace,
+  insistNotRead,
+  linksInTheWay,
+  onlyMissing,
+  sortOut,
+  untouched,
+} from "../../model/clearing.ts";
+import { attempting, type HostError, type Mistake, Restart, type Stop } from "../../model/errors.ts";
 import { type Contents, hashIn } from "../../model/files.ts";
 import type { Json } from "../../model/json.ts";
 import type { Key } from "../../model/key.ts";
 import { bytesOf } from "../../model/names.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
-import { parentsOf, quoteName, relativeTo, under } from "../../model/patterns.ts";
+import { parentsOf, quoteName, relativeTo, takesIn, under } from "../../model/patterns.ts";
 import { type ResultRecord, recordPath } from "../../model/record.ts";
 import { scriptFailure } from "../../model/script.ts";
 import { checkValueSize, parseValue } from "../../model/value.ts";
@@ -23,7 +32,7 @@ import type { Files } from "../../services/files.ts";
 import { fileNameFor, processTag, quietly, readIfThere, writeAtomically } from "../../services/fs.ts";
 import type { Host } from "../../services/host.ts";
 import { readRecord, tailOf } from "../../services/local-files.ts";
-import type { Attempt, Observation, Order, Runner } from "../../services/runner.ts";
+import type { Attempt, Observation, Order, Readers, Runner } from "../../services/runner.ts";
 import { type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
 import type { Step, StepEnd } from "../../services/task.ts";
 import { clearAway, giveBack, removeEmptied, type SetAside } from "./clear.ts";
@@ -75,10 +84,12 @@ export class LocalRunner implements Runner {
       return Effect.map(this.files.look(filesInPlace(this.cwd, this.target.outputs, record)), (present) => {
         const damage = damageBetween(record.outputs, present);
         const isAtHand = ([path, content]: [string, string]) => present[path] === content || store.holds(content);
+        const missing = damage ? onlyMissing(record.outputs, present) : undefined;
         return {
           record,
           previous,
           damage,
+          excused: missing?.every(takesIn(this.target.temporary)) ? missing : undefined,
           restorable: damage !== undefined && Object.entries(record.outputs).every(isAtHand),
         };
       });
@@ -185,6 +196,9 @@ export class LocalRunner implements Runner {
         );
       }
       const env = order.recipe?.env;
+      const isTemporary = takesIn(target.temporary);
+      const lasting = (outputs: Contents): Contents =>
+        Object.fromEntries(Object.entries(outputs).filter(([path]) => !isTemporary(path)));
       const step = (log: string, step: Step) => {
         this.whereabouts = { isLocal: true, log };
         return Effect.map(workspace.runStep(target, cwd, { ...step, env: { ...env, ...step.env } }, log), (status) => ({
@@ -207,12 +221,16 @@ export class LocalRunner implements Runner {
         },
         patiently: (look) => look,
         progress: () => {},
-        // The next script starts while this one's outputs are put away.
+        // The next script starts while this one's outputs are put away, unless a missing one must stop it.
         supervise: (work) =>
-          Effect.tap(inTime(target, work), () => Effect.zipRight(Effect.sync(this.#giveSlotsBack), Effect.yieldNow())),
+          workspace.command.failFast
+            ? inTime(target, work)
+            : Effect.tap(inTime(target, work), () =>
+                Effect.zipRight(Effect.sync(this.#giveSlotsBack), Effect.yieldNow()),
+              ),
         strayInput: () => Effect.succeed(undefined),
         commit: (made) =>
-          Effect.flatMap(workspace.store.keep(made.outputs, workspace.secrets), (modes) => {
+          Effect.flatMap(workspace.store.keep(lasting(made.outputs), workspace.secrets), (modes) => {
             const { log } = this.whereabouts;
             const record = { ...made, modes, log: log && relativeTo(this.state, log) };
             return Effect.as(this.save(record), record);
@@ -234,6 +252,28 @@ export class LocalRunner implements Runner {
     const written = readIfThere(valueFile);
     rmSync(valueFile);
     return parseValue(written, secretsOf(this.target), log);
+  }
+
+  discard(record: ResultRecord, paths: readonly string[], readers: Readers): Effect.Effect<void, HostError | Mistake> {
+    const { workspace, target, cwd, files } = this;
+    const isAtWork = (label: string) => workspace.locks.isHeldByAnother(`target-${label}`);
+    return Effect.flatMap(files.look(filesInPlace(cwd, target.outputs, record)), (present) =>
+      attempting(() => {
+        if ([target.label, ...readers.keys()].some(isAtWork)) return;
+        const ours = paths.filter((path) => present[path] === record.outputs[path]);
+        clearAway(workspace, target.label, present, { ours, foreign: [] });
+        for (const dir of emptiedBy(ours, takesIn(target.outputs))) quietly(() => rmdirSync(bytesOf(under(cwd, dir))));
+        files.changed();
+        // The store has them only if they were made before they were temporary, or if another output is the same.
+        const stored = ours
+          .flatMap((path) => hashIn(present[path] as string) ?? [])
+          .filter((hash) => workspace.store.holds(hash));
+        if (stored.length === 0) return;
+        const others = [...readers.values()].flatMap((reader) => Object.values(reader?.outputs ?? {}));
+        const shared = new Set(others.map(hashIn));
+        for (const hash of stored) if (!shared.has(hash)) rmSync(workspace.store.pathOf(hash), { force: true });
+      }),
+    );
   }
 
   save(record: ResultRecord): Effect.Effect<void, Stop> {

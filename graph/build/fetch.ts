@@ -1,0 +1,40 @@
+// The step `fetch`: brings a result's files to this computer, and keeps here the records that it rests on.
+
+import * as Effect from "effect/Effect";
+import { keepRecord } from "../history/fetched.ts";
+import { attempting, type Stop } from "../model/errors.ts";
+import type { Ending, Outcome } from "../model/outcome.ts";
+import type { ResultRecord } from "../model/record.ts";
+import type { KeyedTarget } from "./key.ts";
+
+/** The results whose records have been kept, so that many instances share the walk to their needs. */
+const kept = new WeakSet<Outcome>();
+
+function keepRecords({ build, node }: KeyedTarget, record: ResultRecord): void {
+  const { state } = build.command.pipeline;
+  keepRecord(state, record);
+  const labels = new Set(node.links);
+  for (const label of labels) {
+    const outcome = build.outcomeOf(label);
+    if (!outcome?.record || kept.has(outcome)) continue;
+    kept.add(outcome);
+    if (outcome.host !== undefined) keepRecord(state, outcome.record);
+    for (const link of outcome.links ?? []) labels.add(link);
+  }
+}
+
+/** The record is stored before this, so a transfer that fails costs no work. */
+export function fetchFiles(keyed: KeyedTarget, ending: Ending): Effect.Effect<Ending, Stop> {
+  const { build, node, target, runner } = keyed;
+  const { dryRun, deputy } = build.command;
+  const { record } = ending;
+  if (!runner.fetch || !record || deputy) return Effect.succeed(ending);
+  const keeping = target.fetch.length > 0 && !dryRun ? attempting(() => keepRecords(keyed, record)) : Effect.void;
+  return Effect.map(Effect.zipRight(keeping, runner.fetch(record)), (fetched): Ending => {
+    node.evaluation = { ...node.evaluation, copies: fetched?.copies };
+    if (!fetched?.isNew || ending.state !== "cached") return ending;
+    return dryRun
+      ? { state: "pending", reason: "its outputs would be fetched", record }
+      : { state: "restored", reason: `its outputs were fetched from ${target.on}`, record };
+  });
+}
