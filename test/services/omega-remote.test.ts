@@ -177,8 +177,11 @@ describe("Aurora, over sshd and the PBS fake", () => {
     expect(remote.world.activity("aurora").slice(before)).toEqual([`suite ${first.targets[suite]!.value.dir}`]);
     expect(pbs.submissions().at(-1)).toContain("walltime=02:00:00");
 
+    // The new run is listed and compared again.
     const keysOnHost = ({ targets }: Made) =>
-      Object.values(targets).flatMap(({ target, key, host }: any) => (host ? [`${target} ${key}`] : []));
+      Object.values(targets).flatMap(({ target, key, host }: any) =>
+        host && !/^(fields|compare):/.test(target) ? [`${target} ${key}`] : [],
+      );
     expect(keysOnHost(first)).toEqual(expect.arrayContaining(keysOnHost(resumed)));
     expect(keysOnHost(resumed)).toContain(`${suite} ${first.targets[suite]!.key}`);
   });
