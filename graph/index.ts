@@ -31,7 +31,15 @@ export {
   Waiting,
   Withheld,
 } from "./model/errors.ts";
-export { type Entry, type Hashed, type Listing, millisecondsIn, type Query, stampName } from "./model/files.ts";
+export {
+  type Entry,
+  type Hashed,
+  type Listing,
+  millisecondsIn,
+  type Query,
+  type Snapshot,
+  stampName,
+} from "./model/files.ts";
 export {
   asText,
   byText,

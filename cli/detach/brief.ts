@@ -1,5 +1,5 @@
 // The brief: the file in which `make --detach` hands a host's work to a deputy, which is a copy of this program.
-import type { JsonObject, Outcome, Pipeline, ResultRecord } from "../../graph/index.ts";
+import type { JsonObject, Outcome, Pipeline, ResultRecord, Snapshot } from "../../graph/index.ts";
 import type { SettingsFile } from "../../resources/settings-file.ts";
 
 /** All that a copy of this program on a host needs to finish that host's targets. Gates are not in it. */
@@ -21,6 +21,8 @@ export interface Brief {
   readonly globs: Readonly<Record<string, readonly string[]>>;
   /** By key, the records of this host that the caller keeps against a purge. */
   readonly kept?: Readonly<Record<string, ResultRecord>> | undefined;
+  /** What the patterns of `send` named. */
+  readonly sent?: Readonly<Record<string, Snapshot>> | undefined;
   /** The results of targets that were built elsewhere. */
   readonly known: Readonly<Record<string, Outcome>>;
 }

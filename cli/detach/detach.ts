@@ -16,7 +16,7 @@ export function makeDetached(
   const notice = stayOpenNotice(pipeline, (text) => asked.emit({ type: "note", target: "--detach", text }));
   const request: Request = {
     ...asked,
-    detach: { takesOver: (host) => Effect.map(handover.nodeOn(host), Boolean) },
+    detach: { takesOver: (host) => Effect.map(handover.nodeOn(host), Boolean), sent: new Map() },
     emit(event) {
       if (event.type === "ended") outcomes.set(event.outcome.target, event.outcome);
       asked.emit(event);

@@ -116,6 +116,7 @@ export class Handover {
         jobs: request.jobs,
         failFast: request.failFast,
         variables: Object.keys(exportable(pipeline)),
+        sent: Object.fromEntries(request.detach?.sent ?? []),
         globs: Object.fromEntries(request.globs),
         kept: Object.fromEntries(
           outcomes.flatMap(({ host, key = "" }) => {

@@ -6,6 +6,7 @@ import type { Journal } from "../history/journal.ts";
 import type { LastBuild } from "../history/last-build.ts";
 import type { StateRecorder } from "../history/last-states.ts";
 import { Blocked, type HostError, type Mistake, Waiting, Withheld } from "../model/errors.ts";
+import type { Snapshot } from "../model/files.ts";
 import type { Event, Outcome } from "../model/outcome.ts";
 import type { PlanContext } from "../plan/producers.ts";
 import type { Caller } from "../plan/scope.ts";
@@ -38,9 +39,21 @@ export interface Request extends Caller {
   /** When to stop waiting, in milliseconds since 1970. */
   readonly deadline?: number | undefined;
   /** Stop waiting for whatever no longer needs this computer. The caller starts a deputy where one takes over. */
-  readonly detach?: { takesOver(host: Host): Effect.Effect<boolean, HostError> } | undefined;
+  readonly detach?:
+    | {
+        takesOver(host: Host): Effect.Effect<boolean, HostError>;
+        /** The engine notes here what the patterns of `send` named, for the deputy. */
+        readonly sent?: Map<string, Snapshot>;
+      }
+    | undefined;
   /** Build only this host's targets, on top of results from elsewhere. */
-  readonly deputy?: { readonly host: string; readonly known: Readonly<Record<string, Outcome>> } | undefined;
+  readonly deputy?:
+    | {
+        readonly host: string;
+        readonly known: Readonly<Record<string, Outcome>>;
+        readonly sent?: Readonly<Record<string, Snapshot>> | undefined;
+      }
+    | undefined;
   readonly lastBuild?: LastBuild | undefined;
   /** What the globs in `for` match. The engine adds those that it lacks. */
   readonly globs: Map<string, readonly string[]>;

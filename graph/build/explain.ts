@@ -13,10 +13,21 @@ import type { KeyedTarget } from "./key.ts";
 const listingPath = (state: string, content: string): string =>
   `${state}/listings/${content.slice("files:".length)}.json`;
 
+/** The files behind each ingredient that stands for many. */
+const foldedIn = ({ inputs, sent }: KeyedTarget): Map<string, Contents> =>
+  new Map([
+    ...Object.entries(inputs.folded ?? {}).map(([name, files]) => [`input ${name}`, files] as const),
+    ...(sent?.own ?? []).flatMap(({ shipment }) =>
+      Object.entries(shipment.keyed.folded ?? {}).map(([name, files]) => [`send ${name}`, files] as const),
+    ),
+  ]);
+
 /** Keeps the files behind each large input, once for all its readers, so that a later change can be named. */
-export function keepListings({ build, inputs }: KeyedTarget): void {
-  for (const [name, contents] of Object.entries(inputs.folded ?? {})) {
-    const path = listingPath(build.command.pipeline.state, inputs.contents[name] as string);
+export function keepListings(keyed: KeyedTarget): void {
+  for (const [name, contents] of foldedIn(keyed)) {
+    const content = keyed.key.ingredients[name];
+    if (content === undefined) continue;
+    const path = listingPath(keyed.build.command.pipeline.state, content);
     if (!existsSync(path)) quietly(() => writeAtomically(path, JSON.stringify({ format: 1, contents })));
   }
 }
@@ -25,17 +36,19 @@ export function keepListings({ build, inputs }: KeyedTarget): void {
 const compared = new WeakMap<Contents, { readonly before: string; readonly changes: readonly Change[] }>();
 
 /** Changes with each large input replaced by the files in it that differ, as far as its listing was kept. */
-export const unfold = ({ build, inputs }: KeyedTarget, changes: readonly Change[]): readonly Change[] =>
+export const unfold = (keyed: KeyedTarget, changes: readonly Change[]): readonly Change[] =>
   changes.flatMap((change) => {
     const { name, before } = change;
-    const now = inputs.folded?.[name.replace(/^input /, "")];
-    if (!now || !before?.startsWith("files:")) return change;
+    const now = before?.startsWith("files:") && foldedIn(keyed).get(name);
+    if (!now || !before) return change;
     if (compared.get(now)?.before !== before) {
       const then = parseStored<{ format: 1; contents: Contents }>(
-        readIfThere(listingPath(build.command.pipeline.state, before)),
+        readIfThere(listingPath(keyed.build.command.pipeline.state, before)),
         1,
       );
-      const files = then && changesBetween(then.contents, now).map((file) => ({ ...file, name: `input ${file.name}` }));
+      const files =
+        then &&
+        changesBetween(then.contents, now).map((file) => ({ ...file, name: `${name.split(" ")[0]} ${file.name}` }));
       compared.set(now, { before, changes: files ?? [change] });
     }
     return compared.get(now)?.changes ?? change;

@@ -3,10 +3,10 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../model/errors.ts";
-import type { Snapshot } from "../model/files.ts";
+import { hashIn, type Snapshot } from "../model/files.ts";
 import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
-import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
+import { quoteName, relativeTo, takesIn, tidy, under } from "../model/patterns.ts";
 import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Runner } from "../services/runner.ts";
@@ -22,6 +22,7 @@ import { arrayIngredients, arraysOf, arraysReadBy } from "./arrays.ts";
 import { isSetupFailure, pathAfterSetup } from "./environment.ts";
 import type { Build, Node } from "./node.ts";
 import { releasedKeyOf } from "./released-key.ts";
+import { type Sent, sentBy, watching, withSentInputs } from "./send.ts";
 
 /** A target with the runner at its place. */
 export interface PlacedTarget {
@@ -29,6 +30,8 @@ export interface PlacedTarget {
   readonly node: Node;
   readonly target: ResolvedTarget;
   readonly runner: Runner;
+  /** Known once its key is being made. */
+  readonly sent?: Sent | undefined;
 }
 
 export interface KeyedTarget extends PlacedTarget {
@@ -88,6 +91,7 @@ function programsOf({
   build,
   target,
   runner,
+  sent,
 }: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[] }, Stop> {
   const { run: own } = target.definition;
   const script = own !== undefined && target.setup ? `${target.setup}\n${own}` : own;
@@ -99,17 +103,26 @@ function programsOf({
   const isOwn = (path: string) =>
     (target.dir !== undefined && !path.startsWith("../")) || isOutput(path) || generated.includes(path);
   const paths = [...new Set([...run, ...passed])].filter((path) => !isOwn(path));
+  const isSentProgram = (path: string) =>
+    hashIn(sent?.contentAt(path) ?? "") !== undefined && (run.includes(path) || sent?.contentAt(path)?.endsWith("+x"));
   return Effect.map(runner.files.entries(runner.cwd, paths), (entries) => {
     const isProgram = (path: string, index: number) =>
-      entries[index]?.kind === "file" && (run.includes(path) || (entries[index].mode & 0o100) !== 0);
+      sent?.omission.has(path)
+        ? isSentProgram(path)
+        : entries[index]?.kind === "file" && (run.includes(path) || (entries[index].mode & 0o100) !== 0);
     return { present: paths.filter(isProgram), absent: paths.filter((_, index) => !entries[index]) };
   });
 }
 
+const isSentTool = ({ sent }: PlacedTarget, name: string): boolean =>
+  name.includes("/") && sent?.contentAt(tidy(name)) !== undefined;
+
 function declaredTools(placed: PlacedTarget, isLenient: boolean): Effect.Effect<Tools, Stop> {
   const { tools = [], container, on } = placed.target;
   // The image's digest stands for the programs in it.
-  const names = container ? tools.filter((name) => name.includes("/")) : tools;
+  const listed = container ? tools.filter((name) => name.includes("/")) : tools;
+  // A tool that is yet to be sent enters the key as an input.
+  const names = listed.filter((name) => !isSentTool(placed, name));
   if (names.length === 0) return Effect.succeed({});
   return Effect.flatMap(toolsOf(placed, names, true), (found) => {
     const missing = names.find((name) => found[name] === undefined);
@@ -122,11 +135,12 @@ function declaredTools(placed: PlacedTarget, isLenient: boolean): Effect.Effect<
 
 /** A target's inputs. An empty directory that it mounts counts as absent, since running the target creates that. */
 export function inputsNow(
-  { target, runner }: PlacedTarget,
+  { target, runner, sent }: PlacedTarget,
   patterns: readonly string[],
   freshness: Freshness,
 ): Effect.Effect<Snapshot, Stop> {
-  const looking = runner.files.inputs(runner.cwd, patterns, freshness);
+  const onHost = runner.files.inputs(runner.cwd, patterns, freshness, sent?.omission);
+  const looking = sent ? Effect.map(onHost, (seen) => withSentInputs(sent, runner.cwd, patterns, seen)) : onHost;
   const mounted = target.container?.mounted.map((source) => posix.resolve(runner.cwd, source));
   if (!mounted) return looking;
   const counts = ([path, content]: [string, string]) =>
@@ -138,11 +152,14 @@ export function inputsNow(
 }
 
 /** It fails if an input or a tool is missing, unless it is to go by whatever is there. */
-export const keyFor = (placed: PlacedTarget, lenient?: "whatever is there"): Effect.Effect<KeyedTarget, Stop> =>
+export const keyFor = (opened: PlacedTarget, lenient?: "whatever is there"): Effect.Effect<KeyedTarget, Stop> =>
   Effect.gen(function* () {
-    const { target, runner } = placed;
+    const { target, runner } = opened;
+    const sent = yield* sentBy(opened);
+    const placed = sent ? { ...opened, sent } : opened;
     const { present, absent } = yield* programsOf(placed);
-    const patterns = [...target.inputs, ...present.map((path) => `?${quoteName(path)}`)];
+    const sentTools = (target.tools ?? []).filter((name) => isSentTool(placed, name));
+    const patterns = [...target.inputs, ...[...present, ...sentTools].map((path) => `?${quoteName(path)}`)];
     const inputs = yield* inputsNow(placed, patterns, "current");
     if (inputs.unmatched.length > 0 && !lenient) {
       const isQuoted = (name: string) => quoteName(name) !== name && patterns.includes(quoteName(name));
@@ -154,6 +171,8 @@ export const keyFor = (placed: PlacedTarget, lenient?: "whatever is there"): Eff
     }
     const ingredients = { ...target.ingredients };
     if (!target.adopt) {
+      for (const { shipment } of sent?.own ?? [])
+        for (const [path, content] of Object.entries(shipment.keyed.contents)) ingredients[`send ${path}`] = content;
       for (const path in inputs.contents) ingredients[`input ${path}`] = inputs.contents[path] as string;
       if (arraysReadBy(target.definition.run ?? "").length > 0)
         Object.assign(ingredients, arrayIngredients(arraysOf(placed, inputs, yield* target.recipe), runner.cwd));
@@ -164,6 +183,7 @@ export const keyFor = (placed: PlacedTarget, lenient?: "whatever is there"): Eff
     const key = keyOf(ingredients);
     return {
       ...placed,
+      sent: sent && watching(sent, runner.cwd, patterns),
       patterns,
       inputs,
       absent,

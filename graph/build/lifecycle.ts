@@ -105,6 +105,7 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
       recipe,
       match,
       inputs,
+      sent: keyed.sent,
       marks,
       tools: yield* guessTools(keyed, recipe),
       rerun,

@@ -10,7 +10,7 @@ import { many, type Pipeline, type TaskCall } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { mentionsIn } from "../model/tools.ts";
 import type { Instance } from "../plan/instances.ts";
-import { copiesOwned, pathsOwned, patternsChosen, producersOf } from "../plan/producers.ts";
+import { copiesOwned, here, pathsOwned, patternsChosen, producersOf } from "../plan/producers.ts";
 import type { Call, Recipe, ResolvedTarget } from "../services/target.ts";
 import type { Command } from "./command.ts";
 import { Dependencies } from "./dependencies.ts";
@@ -119,6 +119,7 @@ const placeKeys = [
   "on",
   "dir",
   "inputs",
+  "send",
   "outputs",
   "temporary",
   "fetch",
@@ -169,7 +170,14 @@ function claimFiles(command: Command, instance: Instance, values: Values): Insta
   command.owners.insistAlone(instance, paths);
   const scripts = definition.run === undefined || definition.adopt ? [] : mentionsIn(definition.run).run;
   const programs = [...scripts, ...textsIn(values.tools).filter((tool) => tool.includes("/"))];
-  return producersOf(command, instance, site, [...textsIn(values.inputs), ...programs.map(quoteName)]);
+  const producers = producersOf(command, instance, site, [...textsIn(values.inputs), ...programs.map(quoteName)]);
+  if (values.send === undefined) return producers;
+  if (site.host === undefined && site.dir === undefined)
+    throw new Mistake({
+      message: "send needs a place to send to. Add on or dir, or use inputs.",
+      at: ["targets", name, "send"],
+    });
+  return [...new Set([...producers, ...producersOf(command, instance, here, textsIn(values.send))])];
 }
 
 /** `if` comes first, before any need or connection. */
@@ -243,6 +251,7 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     return {
       ...{ label, name, definition, on, dir, outputs, transient, setup, job, jobAt, limits, adopt, after, ingredients },
       inputs: textsIn(values.inputs),
+      send: values.send === undefined ? undefined : textsIn(values.send),
       temporary: patternsChosen(values.temporary, outputs),
       fetch: patternsChosen(values.fetch, outputs),
       tools: definition.tools === undefined ? undefined : textsIn(values.tools),

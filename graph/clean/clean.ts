@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempting, type HostError, type Mistake } from "../model/errors.ts";
-import { isWithin } from "../model/patterns.ts";
+import { covers, isWithin } from "../model/patterns.ts";
 import type { AttemptStore } from "../runners/hosted/attempt-store.ts";
 import { Files } from "../services/files.ts";
 import { hashCacheIn } from "../services/hash-cache.ts";
@@ -14,6 +14,7 @@ import { type Candidate, type Claim, type Item, settle } from "./item.ts";
 import { aliveIn, leftovers } from "./leftovers.ts";
 import { measure, resolved } from "./measure.ts";
 import { indexBy, lineage } from "./paths.ts";
+import { sentFiles } from "./sent.ts";
 import { trimStore } from "./store.ts";
 import { halfDeleted, Sweep } from "./sweep.ts";
 import { claimsOf, type Present, stampedDirs } from "./use.ts";
@@ -150,7 +151,13 @@ export const cleanHost = <R>(
       dirs: new Set(directories.filter(({ keep }) => !keep).map(({ path }) => path)),
       keys: store?.lost ?? new Set<string>(),
     };
-    const small = yield* measure(host, state, days, yield* leftovers(attempts, inventory, cleaning, losses));
+    const sent = yield* measure(host, host.root, days, yield* sentFiles(attempts, files, pipeline));
+    const isRead = ({ path }: Item) =>
+      inventory.attempts.some(({ isOpen, reads }) => isOpen && reads.some((read) => covers(read, path)));
+    const small = [
+      ...(yield* measure(host, state, days, yield* leftovers(attempts, inventory, cleaning, losses))),
+      ...sent.map((item) => (isRead(item) ? { ...item, keep: "work under way reads it" } : item)),
+    ];
     const unclaimed = settle(
       small.filter(({ keep }) => !keep),
       cleaning.claims,

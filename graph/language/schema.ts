@@ -137,6 +137,7 @@ const Target = Schema.Struct({
   recalls: described(Texts, "Targets whose latest results it sees, without building them"),
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
+  send: described(Texts, "Files of this computer, or outputs of another host, that are copied to its directory first"),
   outputs: described(Texts, "Files, directories and globs that it writes"),
   temporary: described(Choice, "true, or patterns: outputs to delete once every dependent is built"),
   fetch: described(Choice, "true, or patterns: outputs to copy to this computer"),

@@ -72,7 +72,9 @@ function keepsSpelling(place: Place, value: unknown): boolean {
   if (section === "params") return key === "choices" || (key === "default" && typeof value === "number");
   if (section === "vars") return typeof value === "number";
   if (section !== "targets" && section !== "templates") return false;
-  return key === "for" ? typeof value === "number" : ["run", "env", "inputs", "outputs", "dir"].includes(String(key));
+  return key === "for"
+    ? typeof value === "number"
+    : ["run", "env", "inputs", "send", "outputs", "dir"].includes(String(key));
 }
 
 /** A `pick` that stands for a mapping is written out at once, so that it is checked and merged like any other. */

@@ -250,9 +250,16 @@ export function fold(name: string, whole: Snapshot): Snapshot {
   };
 }
 
+/** Paths that a look leaves out. Looks with omissions of one name can be shared. */
+export interface Omission {
+  readonly name: string;
+  has(path: string): boolean;
+}
+
 /** Inputs as they enter a key. A large directory or glob is one entry, and one look serves all its readers. */
-export function* inputsOf(cwd: string, patterns: readonly string[]): Look<Snapshot> {
-  const { adding, optional, removing, keeps } = splitPatterns(patterns);
+export function* inputsOf(cwd: string, patterns: readonly string[], omission?: Omission): Look<Snapshot> {
+  const { adding, optional, removing, keeps: isNamed } = splitPatterns(patterns);
+  const keeps = omission ? (path: string) => isNamed(path) && !omission.has(path) : isNamed;
   const owns = adding.length > 0 ? yield* ownEntries(cwd, adding.map(unquote), true) : [];
   const files: Entries = new Map();
   const parts: Snapshot[] = [];
@@ -262,7 +269,7 @@ export function* inputsOf(cwd: string, patterns: readonly string[]): Look<Snapsh
     let part: Snapshot | undefined;
     if (own?.kind === "dir" || (!own && isGlob(pattern))) {
       part = yield {
-        share: [cwd, pattern, ...removing].join("\0"),
+        share: [cwd, pattern, ...removing, ...(omission ? [omission.name] : [])].join("\0"),
         *look() {
           const found = yield* expand(cwd, pattern, own, "inputs", keeps);
           return found ? fold(path, yield* contentsOf(cwd, found)) : { contents: {}, marks: {}, unmatched: [path] };

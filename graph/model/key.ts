@@ -24,7 +24,7 @@ export const changesBetween = (before: Ingredients, after: Ingredients): readonl
     .map((name) => ({ name, before: before[name], after: after[name] }));
 
 /** Whether an ingredient is a hash, which tells a reader nothing. */
-export const isOpaque = (name: string): boolean => /^(input|code|list|tool|need|want|after|failure) /.test(name);
+export const isOpaque = (name: string): boolean => /^(input|send|code|list|tool|need|want|after|failure) /.test(name);
 
 function describe({ name, before, after }: Change, params: readonly string[]): string {
   const subject =
@@ -35,6 +35,7 @@ function describe({ name, before, after }: Change, params: readonly string[]): s
           .replace(/^(with|adopt) /, "the argument ")
           .replace(/^(?=list |tool |failure )/, "the ")
           .replace(/^code /, "the task kind's file ")
+          .replace(/^send /, "the sent file ")
           .replace(/^job /, "the job's ");
   const through = params.length > 0 ? ` (${params.map((param) => `--${param}`).join(", ")})` : "";
   if (name === "subject") return "the shared result does not serve this subject";

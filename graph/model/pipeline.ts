@@ -39,6 +39,7 @@ export interface TargetDefinition {
   readonly recalls?: OneOrMany | undefined;
   readonly after?: OneOrMany | undefined;
   readonly inputs?: OneOrMany | undefined;
+  readonly send?: OneOrMany | undefined;
   readonly outputs?: OneOrMany | undefined;
   readonly temporary?: OneOrMany | boolean | undefined;
   readonly fetch?: OneOrMany | boolean | undefined;

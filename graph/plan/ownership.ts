@@ -7,10 +7,10 @@ import { textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { type Pipeline, type SelectorKey, selectorKeys, splitSelector } from "../model/pipeline.ts";
 import { type Family, type Instance, select } from "./instances.ts";
-import { copiesOwned, type PlanContext, pathsOwned, producersOf, type Site } from "./producers.ts";
+import { copiesOwned, here, type PlanContext, pathsOwned, producersOf, type Site } from "./producers.ts";
 import { staticScope } from "./scope.ts";
 
-type Key = "on" | "dir" | "inputs" | "outputs" | SelectorKey;
+type Key = "on" | "dir" | "inputs" | "send" | "outputs" | SelectorKey;
 
 /** As much of an instance as can be evaluated before anything runs. */
 interface Sketch {
@@ -53,6 +53,8 @@ function linksOf(
   { instance, now, site }: Sketch,
 ): Instance[] {
   const links = site ? producersOf(context, instance, site, now("inputs") ?? []) : [];
+  if (instance.definition.send)
+    for (const other of producersOf(context, instance, here, now("send") ?? [])) links.push(other);
   for (const key of selectorKeys) {
     for (const selector of now(key) ?? []) {
       const [name, id] = splitSelector(selector);
@@ -73,7 +75,10 @@ export function cycleMistake(edges: Pipeline["edges"], members: readonly Waiter[
   const byFiles = members.flatMap((reader, index) => {
     const writer = ring[index + 1] as Waiter;
     const isNamed = writer.name === reader.name || edges[reader.name]?.includes(writer.name);
-    if (isNamed || reader.definition.inputs === undefined) return [];
+    const { inputs, send } = reader.definition;
+    if (isNamed || (inputs ?? send) === undefined) return [];
+    if (send)
+      return `${reader.label} sends or reads a file that ${writer.label} writes; a pattern "!PATH" leaves one out.`;
     return `${reader.label}'s inputs take in a file that ${writer.label} writes; an input "!PATH" leaves one out.`;
   });
   const message = [describeCycle(ring.map(({ label }) => label)), ...byFiles.slice(0, 3)].join(" ");

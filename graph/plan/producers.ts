@@ -30,6 +30,9 @@ export interface Site {
   readonly dir: string | undefined;
 }
 
+/** Beside the pipeline file, which is where the patterns of `send` start. */
+export const here: Site = { host: undefined, dir: undefined };
+
 /** How `Owners` names a target's file. On a host that is this computer, that is as it would be without the host. */
 export function ownedAt({ pipeline }: PlanContext, { host, dir }: Site, path: string): string {
   if (host === undefined && dir === undefined) {
@@ -84,11 +87,11 @@ function writersFound(
   pattern: string,
   keeps: (path: string) => boolean,
 ): Instance[] {
-  const here = ownedPath(undefined, "");
-  if (!pattern.startsWith(here)) return [];
+  const prefix = ownedPath(undefined, "");
+  if (!pattern.startsWith(prefix)) return [];
   const paths = memo(context.listings, pattern, () => {
-    const { entries } = lookNow(find(context.pipeline.dir, [pattern.slice(here.length)], "inputs"));
-    return [...entries].flatMap(([path, { kind }]) => (kind === "dir" ? [] : here + path));
+    const { entries } = lookNow(find(context.pipeline.dir, [pattern.slice(prefix.length)], "inputs"));
+    return [...entries].flatMap(([path, { kind }]) => (kind === "dir" ? [] : prefix + path));
   });
   const writers = new Set(paths.filter(keeps).flatMap((path) => context.owners.writers(path)));
   const comesAfter = new Map<string, boolean>();

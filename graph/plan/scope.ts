@@ -9,7 +9,7 @@ import type { Definitions } from "../model/pipeline.ts";
 import type { Instance } from "./instances.ts";
 
 /** The keys whose values are patterns. There, what an expression reads is quoted, so that a name stays a name. */
-const patternKeys = ["inputs", "outputs", "temporary", "fetch"];
+const patternKeys = ["inputs", "send", "outputs", "temporary", "fetch"];
 
 /** Text that the user wrote is a pattern if it looks like one beyond doubt. Any other is a name. */
 const quoteWritten = (text: string): string => (/\*|^[!?]/.test(text) ? text : quoteName(text));

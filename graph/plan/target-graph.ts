@@ -10,6 +10,7 @@ const jobWeight = 10;
 export class TargetGraph {
   readonly targets: ReadonlySet<string>;
   #feeders: ReadonlySet<string> | undefined;
+  #beforeSenders: ReadonlySet<string> | undefined;
   #ranks: Map<string, number> | undefined;
   readonly #contained = new Map<string, boolean>();
 
@@ -82,6 +83,13 @@ export class TargetGraph {
       const elsewhere = [...this.#reach(detached)].filter((target) => hostOf(target) !== on);
       return ![...this.#reach(elsewhere)].some((target) => hostOf(target) === on);
     });
+  }
+
+  /** Whether a target with `send` waits for this one, and so cannot have its files before this one has ended. */
+  feedsSender(name: string): boolean {
+    const isSender = (other: string) => this.pipeline.targets[other]?.send !== undefined;
+    this.#beforeSenders ??= this.#reach([...this.targets].filter(isSender).flatMap((other) => this.#edges(other)));
+    return this.#beforeSenders.has(name);
   }
 
   /** The targets of this computer that a target on a host may come to read, itself or through others there. */

@@ -32,6 +32,7 @@ const runnersFor = (command: Command) =>
     );
     const runners: Runners = {
       shared,
+      filesHere: workspace.filesOn(),
       open: (target, standing) =>
         isPlain(target)
           ? Effect.succeed(new LocalRunner(workspace, target))

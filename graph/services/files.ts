@@ -8,10 +8,12 @@ import { Failed, type HostError, messageOf } from "../model/errors.ts";
 import {
   type Contents,
   type Entry,
+  type Hashed,
   hashIn,
   inputsOf,
   type Listing,
   type Look,
+  type Omission,
   type Question,
   type Snapshot,
 } from "../model/files.ts";
@@ -85,7 +87,7 @@ export class Files {
 
   #answer(question: Question, freshness: Freshness): Effect.Effect<unknown, HostError> {
     if ("list" in question) return this.disk.list(question.list);
-    return "hash" in question ? this.#hash(question.hash) : this.#share(question.share, question.look, freshness);
+    return "hash" in question ? this.#hash(question.hash) : this.shared(question.share, question.look, freshness);
   }
 
   #hash(files: readonly (readonly [string, Entry])[], isTurn = false): Effect.Effect<(string | null)[], HostError> {
@@ -107,7 +109,8 @@ export class Files {
     });
   }
 
-  #share(name: string, look: () => Look<Snapshot>, freshness: Freshness): Effect.Effect<Snapshot, HostError> {
+  /** A look that all who ask under one name share. */
+  shared(name: string, look: () => Look<Snapshot>, freshness: Freshness): Effect.Effect<Snapshot, HostError> {
     const shared = memo(this.#shared, name, (): SharedLook => ({ turn: new Slots(1) }));
     const notBefore = freshness === "current" ? this.#changedAt : ++this.#serial;
     const inTurn = Effect.gen(this, function* () {
@@ -190,8 +193,19 @@ export class Files {
   }
 
   /** A target's inputs as they enter its key. */
-  inputs(cwd: string, patterns: readonly string[], freshness: Freshness): Effect.Effect<Snapshot, HostError> {
-    return this.look(this.#withAssumed(inputsOf(cwd, patterns)), freshness);
+  inputs(
+    cwd: string,
+    patterns: readonly string[],
+    freshness: Freshness,
+    omission?: Omission,
+  ): Effect.Effect<Snapshot, HostError> {
+    return this.look(this.#withAssumed(inputsOf(cwd, patterns, omission)), freshness);
+  }
+
+  /** Takes in the hash of a file that was checked before it was renamed into place, if it has not been written since. */
+  vouch(path: string, entry: Entry, { hash, at }: Hashed): void {
+    const isUnwritten = entry.modified <= at && entry.modified % 1000 !== 0;
+    if (isUnwritten) this.hashes.set(this.disk.name + path, entry, { hash, at: Number.POSITIVE_INFINITY });
   }
 
   /** The signatures under which these files were hashed, for a record to pass on. */

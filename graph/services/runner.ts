@@ -8,6 +8,7 @@ import type { Contents, Marks, Snapshot } from "../model/files.ts";
 import type { Json } from "../model/json.ts";
 import type { Whereabouts } from "../model/outcome.ts";
 import type { ResultRecord } from "../model/record.ts";
+import type { Manifest, Sending } from "../model/shipment.ts";
 import type { Tools } from "../model/tools.ts";
 import type { Match } from "./adoption.ts";
 import type { Files } from "./files.ts";
@@ -24,6 +25,7 @@ export interface Order {
   readonly recipe: Recipe | undefined;
   readonly match: Match | null;
   readonly inputs: Snapshot;
+  readonly sent?: Sending | undefined;
   /** Of the inputs and of the results that the target uses. */
   readonly marks: Marks;
   readonly tools: Tools;
@@ -72,6 +74,8 @@ export interface Runner {
   /** The `PATH` that its script gets unless it sets one. */
   readonly path: string;
   readonly whereabouts: Whereabouts;
+  /** What this pipeline has sent to its root. Absent where nothing can be sent. */
+  readonly manifests?: Effect.Effect<readonly Manifest[], Stop> | undefined;
   /** The key's record, any damage to it, and any work under way. It changes no result. */
   observe(key: TargetKey): Effect.Effect<Observation, Stop>;
   /** What a dry run can add about the last observation, such as the state of a job. */
@@ -135,6 +139,8 @@ export interface Runners {
   open(target: ResolvedTarget, standing: Signal<Standing>): Effect.Effect<Runner, Stop>;
   /** Stores orphans or sets them aside. Gives how many were moved, or null if live work uses them. */
   retire(orphans: Orphans): Effect.Effect<number | null, Stop>;
+  /** This computer's files. */
+  readonly filesHere: Files;
   /** The stores that `--store` names, if any. */
   readonly shared: SharedStores | undefined;
 }

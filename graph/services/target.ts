@@ -94,6 +94,7 @@ export interface ResolvedTarget {
   readonly on: string | undefined;
   readonly dir: string | undefined;
   readonly inputs: readonly string[];
+  readonly send?: readonly string[] | undefined;
   readonly outputs: readonly string[];
   /** The outputs that go once no instance declares them: all but those named after a parameter. */
   readonly transient: readonly string[];

@@ -1,5 +1,6 @@
 # The receiving end of a transfer. $dir is the destination, and $stage a new directory in $incoming.
-# Status 3 means that a file is not what was expected, and the output then has each file's hash.
+# A function that lands files prints the disk's time from before it checked them. Status 3 means that a file is not
+# what was expected, and the output then has each file's hash.
 # shellcheck disable=SC2154
 
 export LC_ALL=C
@@ -55,6 +56,7 @@ receive_archive() {
   local found=
   [ ! -s ../names ] || found=$(hashes <../names)
   [ "$found" = "$(<../hashes)" ] || { echo "$found" && exit 3; }
+  date -r ../end +%s.%N
   land .
 }
 
@@ -73,6 +75,7 @@ finish_pieces() {
   local found
   found=$(printf './%s\0' "$1" | hashes)
   [ "$found" = "$2" ] || { echo "$found" && exit 3; }
+  date -r "./$1" +%s.%N
   chmod "$3" "./$1" && land .
 }
 

@@ -9,7 +9,7 @@ import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
 import * as Stream from "effect/Stream";
 import { Failed, type HostError, messageOf } from "../model/errors.ts";
-import { type Contents, hashIn } from "../model/files.ts";
+import { type Contents, hashIn, millisecondsIn } from "../model/files.ts";
 import { sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { bytesOf } from "../model/names.ts";
@@ -35,6 +35,9 @@ interface Item {
   readonly hash: string | undefined;
   readonly size: number;
 }
+
+/** By path, the time on the destination's disk just before a file was checked. Any later write leaves a later time. */
+export type Checked = ReadonlyMap<string, number>;
 
 const mebibyte = 1 << 20;
 /** The size of an archive, and of a piece of a larger file. */
@@ -125,7 +128,13 @@ const hasLanded = ({ host, dir }: Location, { path, hash }: Item): Effect.Effect
 
 const isExecutable = ({ content }: Item): boolean => content.startsWith("+x", 64);
 
-const copySmall = (from: Location, to: Location, items: readonly Item[]): Effect.Effect<void, HostError> =>
+/** BSD's `date` knows no fractions of a second, and then vouches for nothing. */
+const checkedAt = (said: Buffer, files: readonly Item[]): [string, number][] => {
+  const at = millisecondsIn(said.toString().trim());
+  return at > 0 ? files.map(({ path }) => [path, at]) : [];
+};
+
+const copySmall = (from: Location, to: Location, items: readonly Item[]) =>
   Effect.gen(function* () {
     const files = items.filter(({ hash }) => hash);
     const contents = yield* read(from, files);
@@ -139,7 +148,7 @@ const copySmall = (from: Location, to: Location, items: readonly Item[]): Effect
     const [names, hashes] = [files.map(({ path }) => `./${path}\0`), files.map(({ hash }) => `${hash}\n`)];
     const archive = tarOf([...members, text("names", names), text("hashes", hashes), text("end", [])]);
     const { status, stdout, stderr } = yield* receive(to, newStage(), "receive_archive", archive);
-    if (status === 0) return;
+    if (status === 0) return checkedAt(stdout, files);
     const found = stdout.toString().split("\n");
     const wrong = status === 3 && files.find(({ hash }, index) => found[index] !== hash);
     return yield* wrong ? changed(from, wrong.path) : unwritten(to, stderr);
@@ -163,7 +172,7 @@ function piecesOf({ host, dir }: Location, path: string): Stream.Stream<Buffer, 
   );
 }
 
-function copyLarge(from: Location, to: Location, item: Item): Effect.Effect<void, HostError> {
+function copyLarge(from: Location, to: Location, item: Item) {
   const stage = newStage();
   const write = ([piece, index]: readonly [Buffer, number]) =>
     Effect.flatMap(
@@ -177,9 +186,10 @@ function copyLarge(from: Location, to: Location, item: Item): Effect.Effect<void
       Effect.tapErrorTag("Failed", () => Effect.ignore(receive(to, stage, "discard"))),
     );
     const finish = sh`finish_pieces ${item.path} ${item.hash as string} ${isExecutable(item) ? "+x" : "-x"}`;
-    const { status, stderr } = yield* receive(to, stage, finish);
+    const { status, stdout, stderr } = yield* receive(to, stage, finish);
     if (status === 3) return yield* changed(from, item.path);
     if (status !== 0 && !(yield* hasLanded(to, item))) return yield* unwritten(to, stderr);
+    return status === 0 ? checkedAt(stdout, [item]) : [];
   }).pipe(largeFiles.withPermits(1));
 }
 
@@ -205,7 +215,7 @@ function itemsOf(from: Location, files: Contents): Effect.Effect<Item[], HostErr
   });
 }
 
-const copy = (from: Location, to: Location, files: Contents): Effect.Effect<void, HostError> =>
+const copy = (from: Location, to: Location, files: Contents): Effect.Effect<Checked, HostError> =>
   Effect.gen(function* () {
     const items = yield* itemsOf(from, files);
     const archives: Item[][] = [];
@@ -222,13 +232,14 @@ const copy = (from: Location, to: Location, files: Contents): Effect.Effect<void
     ];
     // A large file may need the room that the sweep makes. Small ones do not wait a round trip for it.
     if (large.length > 0) yield* sweep(to);
-    yield* Effect.all(large.length > 0 ? parcels : [sweep(to), ...parcels], { concurrency: parcelsInFlight });
+    const all = large.length > 0 ? parcels : [Effect.as(sweep(to), []), ...parcels];
+    return new Map((yield* Effect.all(all, { concurrency: parcelsInFlight })).flat());
   });
 
 /** Requests between two directories that were made at one time. */
 interface Batch {
   readonly files: Record<string, string>;
-  readonly fiber: Fiber.Fiber<void, HostError>;
+  readonly fiber: Fiber.Fiber<Checked, HostError>;
   joined: number;
   waiting: number;
 }
@@ -241,10 +252,10 @@ const gathering = new Map<string, Batch>();
  * caller first sets aside what must not be lost. A link or a file in the place of a directory, and a directory in the
  * place of a file, are failures.
  */
-export const transfer = (from: Location, to: Location, files: Contents): Effect.Effect<void, HostError> =>
+export const transfer = (from: Location, to: Location, files: Contents): Effect.Effect<Checked, HostError> =>
   Effect.suspend(() => {
     const paths = Object.keys(files);
-    if (paths.length === 0) return Effect.void;
+    if (paths.length === 0) return Effect.succeed(new Map());
     const route = [from.host.name, from.dir, to.host.name, to.dir].join("\0");
     const batch = memo(gathering, route, (): Batch => {
       const all: Batch["files"] = Object.create(null);

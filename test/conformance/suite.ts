@@ -10,8 +10,9 @@ import { projects } from "./projects.ts";
 import { properties } from "./properties.ts";
 import { running } from "./running.ts";
 import { register, type Scenario } from "./scenario.ts";
+import { sending } from "./sending.ts";
 
-const topics = { files, ownership, leftovers, projects, keys, accepting, running, absent, properties };
+const topics = { files, ownership, leftovers, projects, keys, accepting, running, sending, absent, properties };
 
 export function conformance(mode: Mode, chosen: (scenario: Scenario) => unknown = () => true) {
   for (const [topic, scenarios] of Object.entries(topics)) register(mode, topic, scenarios.filter(chosen));

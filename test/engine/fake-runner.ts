@@ -140,5 +140,6 @@ export const fakeRunners = (place: Place, report: Report) => (command: Command) 
       open: (target) => Effect.sync(() => fakeRunner(place, report, workspace, target)),
       retire: notFaked,
       shared: undefined,
+      filesHere: workspace.filesOn(),
     } satisfies Runners;
   });

@@ -6,15 +6,17 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { permit } from "../../build/command.ts";
 import { Restart, type Stop } from "../../model/errors.ts";
-import { find, type Snapshot, stampName } from "../../model/files.ts";
+import { find, type Marks, stampName } from "../../model/files.ts";
 import { canonical, parseStored } from "../../model/json.ts";
 import { above, isWithin, parentsOf, relativeTo, under, unquote } from "../../model/patterns.ts";
 import { sh } from "../../model/shell.ts";
+import { namesIn } from "../../model/shipment.ts";
 import { parseStamp, stampIsBuilt } from "../../model/stamp.ts";
 import type { Tools } from "../../model/tools.ts";
 import { together } from "../../services/host.ts";
 import type { Order } from "../../services/runner.ts";
 import { type AttemptState, redone, type StoredAttempt } from "./attempt.ts";
+import { changedSince, deliverAll } from "./deliver.ts";
 import { awaitQuiet, belongsTo, claimDir, insistOnDir, resumeIn } from "./directory.ts";
 import { failHosted } from "./end.ts";
 import { type HostedObservation, witnessesKnown } from "./observe.ts";
@@ -87,12 +89,15 @@ const insistOnPlace = (
   });
 
 /** The paths that a target reads on its host, which nothing may set aside or clean while it is at work. */
-function readsOf({ target, host, cwd }: HostedTarget, { contents }: Snapshot): string[] {
+function readsOf({ target, host, cwd }: HostedTarget, { inputs, sent }: Order): string[] {
   const near = target.used.filter(({ host: name, record }) => name === target.on && record?.attempt);
   const paths = [
     ...[...target.after, ...near].flatMap(({ dir }) => dir ?? []),
     ...near.flatMap(({ record }) => Object.keys(record?.outputs ?? {}).filter(posix.isAbsolute)),
-    ...Object.keys(contents).map((name) => posix.resolve(cwd, name)),
+    ...Object.keys(inputs.contents).map((name) => posix.resolve(cwd, name)),
+    ...(sent?.deliveries ?? []).flatMap(({ shipment, dir }) =>
+      namesIn(shipment).map((name) => posix.resolve(dir, name)),
+    ),
   ];
   return [...new Set(paths.map((path) => relativeTo(host.root, path)))];
 }
@@ -121,7 +126,7 @@ const openAttempt = (
       began: yield* Clock.currentTimeMillis,
       dir: match?.dir ?? (dir && relativeTo(host.root, dir)),
       outputs: dir ? [] : target.outputs,
-      reads: readsOf(hosted, order.inputs),
+      reads: readsOf(hosted, order),
       marks: match ? {} : order.marks,
       file: posix.basename(command.pipeline.file),
       witnesses: witnessesKnown(store, observed),
@@ -133,8 +138,15 @@ const openAttempt = (
     return yield* store.open(proposed, command.subject);
   });
 
-/** Makes the place ready for an attempt's first script, once, and gives the tools as they were then. */
-const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<Tools, Stop> =>
+/** How things were when an attempt's place was made ready. */
+interface Prepared {
+  readonly tools: Tools;
+  /** The marks of the files that were sent. */
+  readonly sent?: Marks | undefined;
+}
+
+/** Makes the place ready for an attempt's first script, once. */
+const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<Prepared, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { target, store, root, host, dir, cwd } = hosted;
@@ -143,11 +155,13 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
     const noted = yield* host.read(prepared);
     if (noted !== null) {
       if (dir && (yield* root.lostDir(dir, attempt.id))) yield* claimDir(hosted, dir, stamp, true);
-      return parseStored<{ format: 2; tools: Tools }>(noted, 2)?.tools ?? order.tools;
+      return parseStored<Prepared & { format: 2 }>(noted, 2) ?? { tools: order.tools };
     }
     // A job that cannot be submitted leaves its place alone, since anything may be put there before it is.
-    if (target.job && target.definition.run !== undefined && !hosted.command.gates.has("submit")) return order.tools;
+    if (target.job && target.definition.run !== undefined && !hosted.command.gates.has("submit"))
+      return { tools: order.tools };
     if (dir) yield* Effect.zipRight(resumeIn(open, dir), claimDir(hosted, dir, stamp, false));
+    const sent = order.sent && (yield* deliverAll(hosted, attempt, order.sent));
     const isOutside = (output: string) => !dir || !isWithin(under(cwd, unquote(output.replace(/^[?!]/, ""))), dir);
     const outside = target.outputs.filter(isOutside);
     const isKept = outside.length > 0 && (yield* keepsOutputs(open));
@@ -157,16 +171,19 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
       host,
       `${claimingOutputs(hosted, attempt.key)} || exit\n` +
         sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
-        printf %s ${JSON.stringify({ format: 2, tools: order.tools })} >${prepared}`,
+        printf %s ${JSON.stringify({ format: 2, tools: order.tools, sent })} >${prepared}`,
     );
-    return order.tools;
+    return { tools: order.tools, sent };
   });
 
 export const beginHosted = (
   hosted: HostedTarget,
   observed: HostedObservation,
   order: Order,
-): Effect.Effect<OpenAttempt & { readonly tools: Tools }, Stop | Restart> =>
+): Effect.Effect<
+  OpenAttempt & { readonly tools: Tools; readonly changedSent: Effect.Effect<string | undefined, Stop> },
+  Stop | Restart
+> =>
   Effect.gen(function* () {
     const { command, target, store, standing } = hosted;
     const { key, decision, match, recipe } = order;
@@ -187,9 +204,14 @@ export const beginHosted = (
     const { retried = 0 } = attempt;
     hosted.willResume = Boolean(target.job?.resume) && retried < target.limits.retries;
     const open = { hosted, attempt, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
-    if (attempt.adopted) return { ...open, tools: order.tools };
-    const tools = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
+    if (attempt.adopted) return { ...open, tools: order.tools, changedSent: Effect.succeed(undefined) };
+    const { tools, sent = {} } = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
       Effect.zipRight(failHosted(open, failure), failure),
     );
-    return { ...open, tools };
+    hosted.hasToSend = false;
+    return {
+      ...open,
+      tools,
+      changedSent: order.sent ? changedSince(hosted, order.sent, sent) : Effect.succeed(undefined),
+    };
   });

@@ -41,7 +41,7 @@ import type { HostedTarget, OpenAttempt } from "./target.ts";
 export const keptDir = (state: string, key: string): string => `${state}/kept/${key}`;
 
 /** Bash that moves files, few enough at a time for one command line. */
-function moving(moves: readonly (readonly [from: string, to: string])[]): string {
+export function moving(moves: readonly (readonly [from: string, to: string])[]): string {
   const byDestination = new Map<string, string[]>();
   for (const [from, to] of moves) memo(byDestination, posix.dirname(to), () => []).push(from);
   const lines = [...byDestination].flatMap(([dir, files]) => [

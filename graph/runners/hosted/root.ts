@@ -10,12 +10,14 @@ import type { ResultRecord } from "../../model/record.ts";
 import { parseStamp, type Stamp } from "../../model/stamp.ts";
 import type { Files } from "../../services/files.ts";
 import { together } from "../../services/host.ts";
+import { PathTurns } from "../../services/path-turns.ts";
 import { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
 import type { StoredAttempt } from "./attempt.ts";
 import type { AttemptStore } from "./attempt-store.ts";
 import { JobLimit } from "./job-limit.ts";
 import { LockQueue } from "./lock-queue.ts";
+import { Manifests } from "./manifests.ts";
 import { ScriptEnds } from "./script-ends.ts";
 import { Ticker } from "./ticker.ts";
 
@@ -31,6 +33,9 @@ export class HostedRoot {
   readonly jobsEnded: Signal<number> = new Signal(0);
   readonly scriptEnds: ScriptEnds;
   readonly jobLimit: JobLimit;
+  readonly manifests: Manifests;
+  /** Keeps deliveries to the same paths apart. */
+  readonly sending: PathTurns = new PathTurns();
   /** This command has followed a job that is part of a batch. */
   hasBatches: boolean = false;
   readonly lockQueue: LockQueue;
@@ -52,6 +57,7 @@ export class HostedRoot {
     /** The records that this computer last saw here. */
     latest: readonly ResultRecord[],
   ) {
+    this.manifests = new Manifests(store);
     this.slots = new Slots(jobs);
     this.lockQueue = new LockQueue(connectedAt);
     this.jobTicks = new Ticker({ ...store.host.scheduler.pace, share: 0.5 });

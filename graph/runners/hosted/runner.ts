@@ -62,6 +62,10 @@ class HostedRunner implements Runner {
     return this.hosted.whereabouts;
   }
 
+  get manifests(): Runner["manifests"] {
+    return this.hosted.root.manifests.ours;
+  }
+
   get #observed(): HostedObservation {
     return this.#last?.observed as HostedObservation;
   }
@@ -183,7 +187,8 @@ class HostedRunner implements Runner {
         patiently: (look) => hosted.patiently(look),
         progress: (measure) => hosted.showProgress(measure),
         supervise: (work) => unlessPredecessorLost(open, work),
-        strayInput: () => strayInput(open, order.inputs),
+        strayInput: () =>
+          Effect.flatMap(open.changedSent, (path) => (path ? Effect.succeed(path) : strayInput(open, order.inputs))),
         commit: (record, result) => commitHosted(open, record, result),
         fail: (failure) => failHosted(open, failure),
       };

@@ -47,6 +47,8 @@ export class HostedTarget {
   willResume: boolean = false;
   /** The job that it follows, until the attempt has been judged. */
   unjudgedJob: string | undefined;
+  /** It has `send`, and its files are not known to be in place. */
+  hasToSend: boolean;
   #whereabouts: Whereabouts;
   /** This command has seen the work going on, or started it. */
   #hasSeenLive = false;
@@ -66,6 +68,7 @@ export class HostedTarget {
   ) {
     this.command = workspace.command;
     this.store = root.store;
+    this.hasToSend = target.send !== undefined;
     this.host = root.store.host;
     const home = () => this.host.env.HOME ?? "~";
     this.dir = target.dir === undefined ? null : this.store.resolve(target.dir.replace(/^~(?=\/)/, home));
@@ -118,14 +121,15 @@ export class HostedTarget {
       const isLast =
         awaited !== "turn" && !(awaited === "step" && target.job) && !command.graph.feedsDetachedWork(target.name);
       if (isLast && !this.willResume) return true;
-      const isAlone = target.on !== undefined && command.graph.isSelfContained(target.name);
+      const mustSend = !command.deputy && (this.hasToSend || command.graph.feedsSender(target.name));
+      const isAlone = target.on !== undefined && !mustSend && command.graph.isSelfContained(target.name);
       const handedOver = isAlone && (yield* command.detach.takesOver(this.host));
       this.at({ handedOver });
       // Without a deputy, the next make resumes the job.
       if (handedOver || (isLast && !command.deputy)) return true;
       const why = isAlone
         ? `${target.on} has no Node 20.12 or later`
-        : `work that follows ${target.label} needs this computer`;
+        : `${this.hasToSend ? "" : "work that follows "}${target.label} needs this computer`;
       command.emit({ type: "staying", target: target.label, why });
       return false;
     });
