@@ -110,7 +110,10 @@ function programsOf({
       sent?.omission.has(path)
         ? isSentProgram(path)
         : entries[index]?.kind === "file" && (run.includes(path) || (entries[index].mode & 0o100) !== 0);
-    return { present: paths.filter(isProgram), absent: paths.filter((_, index) => !entries[index]) };
+    return {
+      present: paths.filter(isProgram),
+      absent: paths.filter((path, index) => !entries[index] && !sent?.contentAt(path)),
+    };
   });
 }
 
