@@ -180,6 +180,8 @@ export function sentBy(placed: Sender): Effect.Effect<Sent | undefined, Stop> {
         name: digestOf(Object.assign({}, ...(reads ? deliveries : []).map(({ shipment }) => shipment.keyed.contents))),
         has: (path) =>
           deliveries.some(({ shipment, dir }) => decides(shipment, pathIn(dir, cwd, path))) ||
+          // A `dir` starts empty, whatever an earlier key has left in it.
+          deliveries.some(({ isOwnDir }, index) => isOwnDir && !leadsOut(path) && covered[index]?.(path)) ||
           manifests.some((manifest) => willGo(manifest, pathIn(root as string, cwd, path))),
       },
     };
