@@ -146,7 +146,8 @@ const failOrRetry = (keyed: KeyedTarget, attempt: Attempt, failure: Failed): Eff
     const { build, node, target } = keyed;
     const { isWitnessed } = yield* attempt.fail(failure);
     yield* noteGenerated(keyed, isWitnessed);
-    if (isWitnessed) yield* noteLeftovers(keyed);
+    // What a job with `resume` leaves may be days of work, so it is set aside and never deleted.
+    if (isWitnessed && !target.job?.resume) yield* noteLeftovers(keyed);
     const { retries } = target.limits;
     node.retried = Math.max(node.retried, attempt.retried ?? 0);
     if (failure.unsettled || node.retried >= retries || build.command.firstFailure.value) {

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { describe, test } from "vitest";
 import { scratch } from "../support/command.ts";
 import { project } from "../support/project.ts";
@@ -100,6 +100,8 @@ describe.concurrent("jobs", () => {
     expect(p.read("out")).toBe("a\na\n");
     p.define(pipeline("b", "true"));
     await p.make(["--submit"]);
+    const aside = readdirSync(p.path(".omega-pipeline/replaced"), { recursive: true, encoding: "utf8" });
+    expect(p.read(`.omega-pipeline/replaced/${aside.find((path) => path.endsWith("/out"))}`)).toBe("a\na\n");
     p.define(interrupted);
     p.write({ go: "" });
     expect([(await p.make(["--submit"])).status, p.read("out")]).toEqual([0, "a\n"]);

@@ -1,0 +1,2 @@
+model: src/model.c
+	$(CC) -O2 -pthread -o $@ src/model.c
