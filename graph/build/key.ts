@@ -80,7 +80,8 @@ export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Ef
         recipe.env,
       ),
       // `setup` may read files that have yet to be sent. If it fails with them too, the script will say so.
-      (stop) => isSetupFailure(stop) && target.definition.send !== undefined && mentionsIn(target.setup ?? "").run.length > 0,
+      (stop) =>
+        isSetupFailure(stop) && target.definition.send !== undefined && mentionsIn(target.setup ?? "").run.length > 0,
       () => Effect.succeed({}),
     );
   return names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();

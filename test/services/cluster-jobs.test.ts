@@ -99,6 +99,13 @@ describe.concurrent.for(["slurm", "pbs", "local"] as const)("on %s", (name) => {
   });
 });
 
+test.concurrent("Slurm itself warns a job before its wall time", { timeout: 240_000 }, async ({ expect }) => {
+  const script = "[ ! -s count ] || exit 0; trap 'echo warned >count; exit 0' USR1; sleep 300 & wait";
+  const p = onQueue("slurm", "job: { resume: true, walltime: 1m }\nretries: 1\noutputs: [count]", script);
+  expect((await p.make()).status).toBe(0);
+  expect([p.read("count"), p.clients.submissions().length]).toEqual(["warned\n", 2]);
+});
+
 test.concurrent("attempt counts on after the command was killed", async ({ expect }) => {
   const keys = `job: { memory: "\${{ attempt }}00M" }\nretries: 2`;
   const p = onQueue("slurm", keys, "echo $SLURM_MEM_PER_NODE >>$RAN; sleep 2; false");
