@@ -37,6 +37,60 @@ hosts:
   frontier: { scheduler: slurm, machines: [frontier], detect: { hostname: ^frontier, LMOD_SYSTEM_NAME: ^frontier$ } }
   perlmutter: { scheduler: slurm, machines: [pm-cpu, pm-gpu], detect: { NERSC_HOST: ^perlmutter$ } }
 
+vars:
+  rows: # The supported rows, in the order of the pull request template.
+    - { machine: aurora, compiler: intel, mpi: mpich, former: oneapi-ifx }
+    - { machine: aurora, compiler: intelgpu, mpi: mpich, former: oneapi-ifxgpu }
+    - { machine: chrysalis, compiler: intel, mpi: openmpi }
+    - { machine: frontier, compiler: craygnu, mpi: mpich }
+    - { machine: frontier, compiler: craygnu-mphipcc, mpi: mpich }
+    - { machine: pm-cpu, compiler: gnu, mpi: mpich }
+    - { machine: pm-gpu, compiler: gnugpu, mpi: mpich }
+  extra-rows: [] # For a pipeline that includes this one.
+  queues: # Polaris asks for half an hour of the debug queue, which here is too short and allows too few jobs.
+    aurora: { queue: capacity, walltime: "01:00:00", chain: row }
+    frontier: { qos: normal, walltime: "01:00:00", by: qos, longer: { than: 2h, queue: extended } }
+    pm-cpu: { by: qos, longer: { than: 30m, qos: regular } }
+    pm-gpu: { by: qos, longer: { than: 30m, qos: regular } }
+  unified: # E3SM-Unified on each host, for the coupled tests.
+    aurora: /lus/flare/projects/E3SMinput/soft/e3sm-unified
+    chrysalis: /lcrc/soft/climate/e3sm-unified
+    frontier: /ccs/proj/cli115/software/e3sm-unified
+    perlmutter: /global/common/software/e3sm/anaconda_envs
+  suite: [polaris, suite, -c, ocean, -t, omega_pr, --model, omega]
+  submodules: [externals/ekat, externals/scorpio, components/omega/external, cime]
+  other-comments: [{ id: lint }]
+
+templates:
+  # Where a target runs
+  each-host: { for: { site: "${{ plan.hosts }}" }, on: "${{ site }}" }
+  each-row: { for: "${{ plan.rows }}", if: "${{ params.pr && active }}", on: "${{ site }}" }
+  each-baseline: { extends: each-row, if: "${{ active && !no-baseline }}" }
+  each-control: # The baseline serves as the control if it is the base branch already, under the same Polaris.
+    extends: each-row
+    if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
+
+  # What it does
+  tree:
+    extends: each-host
+    if: ${{ params.pr }}
+    uses: polaris.worktree
+    with: { from: "${{ publish.fork }}", submodules: "${{ vars.submodules }}" }
+  building:
+    lock: build-${{ machine }} # two configures at once delete each other's scratch cases
+    uses: polaris.build
+    with: { command: "${{ vars.suite }}", polaris: "${{ checkout.test }}" }
+  running:
+    uses: polaris.suite
+    with: { command: "${{ vars.suite }}", polaris: "${{ checkout.test }}" }
+    job: ${{ queue }}
+  as-baseline:
+    extends: each-baseline
+    adopt:
+      with: { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
+        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}", only: "${{ baseline-dir }}" }
+    with: { polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}" }
+
 targets:
   # The comments
   report:
@@ -53,66 +107,54 @@ targets:
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}
-    inputs: &lint-notes ${{ params.report-notes.lint }}
+    inputs: ${{ params.report-notes.lint }}
     uses: omega.lint
-    with: { manifest: "${{ publish.manifest }}", fork: "${{ publish.fork }}", notes: *lint-notes, agent: "${{ params.agent }}" }
+    with: { manifest: "${{ publish.manifest }}", fork: "${{ publish.fork }}", notes: "${{ params.report-notes.lint }}",
+      agent: "${{ params.agent }}" }
   post:
     description: Posts a comment that an earlier command wrote, or --file
-    for: [{ id: aurora }, { id: chrysalis }, { id: frontier }, { id: pm-cpu, aliases: [pm-gpu, perlmutter] }, { id: lint }]
+    for: ${{ concat(hosts, vars.other-comments) }}
     always: true # only the pull request knows what it has
     recalls: [report, lint, publish, plan]
     uses: omega.post
-    with: { id: "${{ id }}", pr: "${{ params.pr }}", file: "${{ params.file }}", force: "${{ params.force }}" }
+    with: { <<: "${{ pick(params, 'pr', 'file', 'force') }}", id: "${{ id }}" }
 
   # The commits and the rows
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
     always: ${{ params.branch || !params.pr }} # a baseline made ahead of time follows main
     uses: omega.polaris-pin
-    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
-      polaris-ref: "${{ params.polaris-ref }}", baseline-polaris-ref: "${{ params.baseline-polaris-ref }}" }
+    with: ${{ pick(params, 'pr', 'fork', 'branch', 'polaris-ref', 'baseline-polaris-ref') }}
   pin:
     description: The Omega commits
     if: ${{ params.pr }}
     always: ${{ params.branch }}
     uses: omega.pin
-    with: { pr: "${{ params.pr }}", fork: "${{ params.fork }}", branch: "${{ params.branch }}",
-      polaris: "${{ polaris-pin }}", test-ref: "${{ params.test-ref }}", merge-pr: "${{ params.merge-pr }}",
-      baseline: "${{ params.baseline }}", reason: "${{ params.reason }}",
-      baseline-merge-pr: "${{ params.baseline-merge-pr }}" }
+    with:
+      <<: ${{ pick(params, 'pr', 'fork', 'branch', 'test-ref', 'merge-pr', 'baseline', 'reason', 'baseline-merge-pr') }}
+      polaris: ${{ polaris-pin }}
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
-      pr: ${{ params.pr }}
+      <<: ${{ pick(params, 'pr', 'force', 'coupled') }}
       chosen: ${{ params.rows }}
       polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
       pinned: ${{ params.branch && pin.manifest.rows || null }}
-      table:
-        - { machine: aurora, compiler: intel, mpi: mpich, former: oneapi-ifx }
-        - { machine: aurora, compiler: intelgpu, mpi: mpich, former: oneapi-ifxgpu }
-        - { machine: chrysalis, compiler: intel, mpi: openmpi }
-        - { machine: frontier, compiler: craygnu, mpi: mpich }
-        - { machine: frontier, compiler: craygnu-mphipcc, mpi: mpich }
-        - { machine: pm-cpu, compiler: gnu, mpi: mpich }
-        - { machine: pm-gpu, compiler: gnugpu, mpi: mpich }
-      queues: # Polaris asks for half an hour of the debug queue, which here is too short and allows too few jobs.
-        aurora: { queue: capacity, walltime: "01:00:00", chain: row }
-        frontier: { qos: normal, walltime: "01:00:00", by: qos, longer: { than: 2h, queue: extended } }
-        pm-cpu: &nersc { by: qos, longer: { than: 30m, qos: regular } }
-        pm-gpu: *nersc
+      table: ${{ concat(vars.rows, vars.extra-rows) }}
+      queues: ${{ vars.queues }}
       options: ${{ params }}
-      force: ${{ params.force }}
-      coupled: ${{ params.coupled }}
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}
     always: true # the fork can change behind our back
     uses: omega.publish
-    with: { pin: "${{ pin }}", rows: "${{ plan.manifest-rows }}", reason: "${{ params.reason }}",
-      notes: "${{ params.notes }}", fork: "${{ params.fork }}", force: "${{ params.force }}",
-      handoff: "${{ contains(plan.sites.*.reportable, false) }}" }
+    with:
+      <<: ${{ pick(params, 'reason', 'notes', 'fork', 'force') }}
+      pin: ${{ pin }}
+      rows: ${{ plan.manifest-rows }}
+      handoff: ${{ contains(plan.sites.*.reportable, false) }}
   commits:
     description: What the machines build, once it is published
     uses: omega.commits
@@ -121,46 +163,37 @@ targets:
   # Polaris and the baseline, which need no pull request
   checkout:
     description: The checks on a machine's Polaris checkout
-    for: ${{ plan.rows }}
+    extends: each-row
     if: ${{ active }}
-    on: ${{ site }}
     always: ${{ !params.pr }}
     uses: polaris.checkout
-    with: { machine: "${{ machine }}", compiler: "${{ compiler }}", mpi: "${{ mpi }}", former: "${{ former }}",
-      pr: "${{ commits.pr }}", polaris: "${{ commits.polaris }}",
-      baseline: "${{ !no-baseline && commits.baseline || null }}", dir: "${{ polaris-dir }}",
-      baseline-script: "${{ baseline-load-script }}", deploy: "${{ params.deploy-polaris }}" }
+    with:
+      <<: ${{ pick(item, 'machine', 'compiler', 'mpi', 'former') }}
+      pr: ${{ commits.pr }}
+      polaris: ${{ commits.polaris }}
+      baseline: ${{ !no-baseline && commits.baseline || null }}
+      dir: ${{ polaris-dir }}
+      baseline-script: ${{ baseline-load-script }}
+      deploy: ${{ params.deploy-polaris }}
   baseline-worktree:
     description: The baseline's Omega tree
-    for: { site: "${{ plan.hosts }}" }
-    on: ${{ site }}
-    uses: polaris.worktree
-    with: { commit: "${{ commits.baseline.omega }}", from: "${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}",
-      submodules: &submodules [externals/ekat, externals/scorpio, components/omega/external, cime] }
+    extends: tree
+    if: null # also without a pull request
+    with: { commit: "${{ commits.baseline.omega }}", from: "${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}" }
   baseline-build:
     description: The baseline's build, adopted if there is one
-    <<: &each-baseline { for: "${{ plan.rows }}", if: "${{ active && !no-baseline }}", on: "${{ site }}" }
+    extends: [building, as-baseline]
     dir: ${{ checkout.baseline-home }}/build
-    adopt:
-      uses: polaris.find-build
-      with: &baseline { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
-        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}", only: "${{ baseline-dir }}" }
-    lock: build-${{ machine }} # two configures at once delete each other's scratch cases
-    uses: polaris.build
-    with: { command: &suite [polaris, suite, -c, ocean, -t, omega_pr, --model, omega],
-      polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}" }
+    adopt: { uses: polaris.find-build }
   baseline:
     description: The baseline's suite, adopted if there is one
-    <<: *each-baseline
+    extends: [running, as-baseline]
     dir: ${{ checkout.baseline-home }}/omega_pr
-    adopt: { uses: polaris.find-suite, with: *baseline }
-    uses: polaris.suite
-    with: { command: *suite, polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}",
-      build: "${{ baseline-build }}" }
-    job: ${{ queue }}
+    adopt: { uses: polaris.find-suite }
+    with: { build: "${{ baseline-build }}" }
   baseline-fields:
     description: The list of the fields that the baseline wrote
-    <<: *each-baseline
+    extends: each-baseline
     dir: ${{ checkout.baseline-home }}/fields
     needs: [baseline] # a run that was redone in place may have the same value
     uses: polaris.fields
@@ -169,53 +202,48 @@ targets:
   # The pull request's side
   worktree:
     description: The Omega tree of the test commit
-    <<: &each-tree { for: { site: "${{ plan.hosts }}" }, if: "${{ params.pr }}", on: "${{ site }}", uses: polaris.worktree }
-    with: &test-tree { commit: "${{ commits.test }}", from: "${{ publish.fork }}", submodules: *submodules }
+    extends: tree
+    with: { commit: "${{ commits.test }}" }
   build:
     description: The pull request's build
-    <<: &each-row { for: "${{ plan.rows }}", if: "${{ params.pr && active }}", on: "${{ site }}" }
+    extends: [each-row, building]
     dir: ${{ commits.home }}/${{ folder }}/build
-    lock: build-${{ machine }}
-    uses: polaris.build
-    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}" }
+    with: { tree: "${{ worktree }}" }
   suite:
     description: The pull request's suite, compared with the baseline
-    <<: *each-row
+    extends: [each-row, running]
     dir: ${{ commits.home }}/${{ folder }}/omega_pr
     after: [baseline]
-    uses: polaris.suite
-    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ worktree }}", build: "${{ build }}",
-      baseline: "${{ after.baseline.dir }}" }
-    job: ${{ queue }}
+    with: { tree: "${{ worktree }}", build: "${{ build }}", baseline: "${{ after.baseline.dir }}" }
   fields:
     description: The list of the fields that the pull request's suite wrote
-    <<: *each-row
+    extends: each-row
     dir: ${{ commits.home }}/${{ folder }}/fields
     needs: [suite]
     uses: polaris.fields
     with: { run: "${{ suite }}", polaris: "${{ checkout.test }}" }
   compare:
     description: Every compared field, against the baseline's
-    <<: *each-row
+    extends: each-row
     if: ${{ params.pr && active && !no-baseline }}
     uses: omega.compare
     with: { run: "${{ fields }}", reference: "${{ baseline-fields }}" }
   ctest:
     description: The pull request's CTests
-    <<: *each-row
+    extends: each-row
     dir: ${{ commits.home }}/${{ folder }}/ctest
     uses: polaris.ctest
     with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
     job: ${{ queue }}
   ctest-changes:
     description: The CTests that have come and gone since the baseline
-    <<: *each-row
+    extends: each-row
     if: ${{ params.pr && active && !no-baseline }}
     uses: polaris.ctest-changes
     with: { build: "${{ build }}", baseline: "${{ baseline-build }}" }
   warnings:
     description: The build warnings that the baseline does not have
-    <<: *each-row
+    extends: each-row
     uses: warnings.compare
     with: { build: "${{ build }}", baseline: "${{ baseline-build }}", changed: "${{ pin.changed_files }}",
       renames: "${{ pin.renames }}" }
@@ -223,12 +251,12 @@ targets:
   # Omega inside E3SM
   coupled-worktree:
     description: The test commit's tree with every submodule
-    <<: *each-tree
-    wants: [build] # which would record a tree as dirty while submodules arrive
-    with: { <<: *test-tree, all: true }
+    extends: tree
+    waits-for: [build] # which would record a tree as dirty while submodules arrive
+    with: { commit: "${{ commits.test }}", all: true }
   coupled-build:
     description: The cases of the coupled tests
-    <<: *each-row
+    extends: each-row
     if: ${{ params.pr && active && join(params.coupled) != 'none' }}
     dir: ${{ commits.home }}/${{ folder }}/coupled
     lock: coupled-${{ site }}
@@ -240,19 +268,15 @@ targets:
       machine: ${{ machine }}
       compiler: ${{ checkout.test.compiler }}
       pr: ${{ commits.pr }}
-      unified:
-        aurora: /lus/flare/projects/E3SMinput/soft/e3sm-unified
-        chrysalis: /lcrc/soft/climate/e3sm-unified
-        frontier: /ccs/proj/cli115/software/e3sm-unified
-        perlmutter: /global/common/software/e3sm/anaconda_envs
+      unified: ${{ vars.unified }}
   coupled-case:
     description: One coupled test's job
     for: { row: "${{ plan.rows }}", test: "${{ params.coupled }}" }
     on: ${{ row.site }}
-    needs: &cases ["coupled-build:${{ row.id }}"]
-    wants: *cases # to read its value
+    needs: ["coupled-build:${{ row.id }}"]
+    wants: ["coupled-build:${{ row.id }}"] # part of the key of jobs that have run, so it stays
     uses: cime.run
-    with: { build: "${{ wants.coupled-build.value }}", test: "${{ test }}" }
+    with: { build: "${{ needs.coupled-build.value }}", test: "${{ test }}" }
     job: ${{ row.coupled-queue }}
   coupled:
     description: The coupled CIME tests
@@ -265,37 +289,29 @@ targets:
   # On request: the base branch alone
   control-worktree:
     description: The Omega tree of the base branch
-    <<: *each-tree
-    with: { <<: *test-tree, commit: "${{ publish.manifest.base_head }}" }
+    extends: tree
+    with: { commit: "${{ publish.manifest.base_head }}" }
   control-build:
     description: The base branch's build
-    <<: *each-row
+    extends: [each-row, building]
     dir: ${{ commits.home }}/${{ folder }}/control/build
-    lock: build-${{ machine }}
-    uses: polaris.build
-    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}" }
+    with: { tree: "${{ control-worktree }}" }
   control-suite:
     description: The base branch's suite, compared with the pull request's, unless the baseline is just that
-    <<: *each-row
-    if: &needs-control ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
+    extends: [each-control, running]
     dir: ${{ commits.home }}/${{ folder }}/control/omega_pr
     after: [suite]
-    uses: polaris.suite
-    with: { command: *suite, polaris: "${{ checkout.test }}", tree: "${{ control-worktree }}",
-      build: "${{ control-build }}", baseline: "${{ after.suite.dir }}" }
-    job: ${{ queue }}
+    with: { tree: "${{ control-worktree }}", build: "${{ control-build }}", baseline: "${{ after.suite.dir }}" }
   control-fields:
     description: The list of the fields that the base branch's suite wrote
-    <<: *each-row
-    if: *needs-control
+    extends: each-control
     dir: ${{ commits.home }}/${{ folder }}/control/fields
     needs: [control-suite]
     uses: polaris.fields
     with: { run: "${{ control-suite }}", polaris: "${{ checkout.test }}" }
   control-compare:
     description: The base branch's fields, against the pull request's
-    <<: *each-row
-    if: *needs-control
+    extends: each-control
     uses: omega.compare
     with: { run: "${{ control-fields }}", reference: "${{ fields }}" }
   control:

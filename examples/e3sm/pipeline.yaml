@@ -5,25 +5,65 @@ params:
   pull: { default: always, choices: [always, missing, never], description: When to pull the images }
   inputdata-server: { default: "https://web.lcrc.anl.gov/public/e3sm/inputdata", description: Where the P3 table comes from }
 
+vars:
+  rows:
+    - { id: gnu13-openmpi4/x86_64, image: gnu13-openmpi4, arch: x86_64, compiler: gnu, compares: true }
+    - { id: gnu13-openmpi4/aarch64, image: gnu13-openmpi4, arch: aarch64, compiler: gnu, compares: true }
+    # Intel's answers depend on the CPU model, and hosted runners have several.
+    - { id: intel2024-openmpi4/x86_64, image: intel2024-openmpi4, arch: x86_64, compiler: intel, compares: false }
+  cases:
+    - SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS
+
+templates:
+  each-case:
+    for: { case: "${{ vars.cases }}" }
+  each-test:
+    for: { row: "${{ vars.rows }}", case: "${{ vars.cases }}" }
+    if: row.arch == runner.arch
+  each-compared:
+    extends: each-test
+    if: row.arch == runner.arch && row.compares
+  each-baseline:
+    extends: each-compared
+    with: { name: "e3sm-gh-baselines-${{ row.image }}-${{ row.arch }}-${{ case }}" }
+  input-files:
+    with: { name: "e3sm-gh-inputdata-${{ case }}", dir: "e3sm-testing/inputdata/${{ case }}" }
+  create-test:
+    extends: each-test
+    needs: [p3-table]
+    lock: all-cores
+    container:
+      image: ghcr.io/e3sm-project/e3sm-image:${{ row.image }}
+      pull: ${{ params.pull }}
+      mounts:
+        - .:/projects/e3sm/work/E3SM
+        - e3sm-testing/inputdata/${{ case }}:/projects/e3sm/data/inputdata
+        - e3sm-testing/scratch/${{ id }}:/home/e3sm/e3sm_scratch
+    uses: cime.test
+    with:
+      test: ${{ case }}
+      machine: e3sm-container
+      compiler: ${{ row.compiler }}
+      baseline-name: master
+      source: ${{ source }}
+      runner: { cpu: "${{ runner.cpu }}", cores: "${{ runner.cores }}" }
+      scratch: e3sm-testing/scratch/${{ id }}
+      inside:
+        setup: /projects/e3sm/cime/enable.sh
+        source: /projects/e3sm/work/E3SM
+        home: /home/e3sm
+        scratch: /home/e3sm/e3sm_scratch
+
 targets:
   test:
     description: Run a test, and compare it with its baseline
-    for: &rows
-      row:
-        - { id: gnu13-openmpi4/x86_64, image: gnu13-openmpi4, arch: x86_64, compiler: gnu, compares: true }
-        - { id: gnu13-openmpi4/aarch64, image: gnu13-openmpi4, arch: aarch64, compiler: gnu, compares: true }
-        # Intel's answers depend on the CPU model, and hosted runners have several.
-        - { id: intel2024-openmpi4/x86_64, image: intel2024-openmpi4, arch: x86_64, compiler: intel, compares: false }
-      case: &cases
-        - SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS
-    if: &here row.arch == runner.arch
+    extends: each-test
     wants: [run]
     uses: cime.conclude
 
   bless:
     description: Run a test, and with --bless make its answers the baseline
-    for: *rows
-    if: &compared row.arch == runner.arch && row.compares
+    extends: each-compared
     wants: [save-baseline]
     uses: cime.conclude
 
@@ -47,13 +87,12 @@ targets:
 
   inputdata:
     description: Restore a test's input files
-    for: { case: *cases }
+    extends: [each-case, input-files]
     uses: inputdata.restore
-    with: &inputdata { name: "e3sm-gh-inputdata-${{ case }}", dir: "e3sm-testing/inputdata/${{ case }}" }
 
   p3-table:
     description: Fetch the one input file that CIME does not
-    for: { case: *cases }
+    extends: each-case
     always: true
     env: { DIR: "${{ inputdata.dir }}", SERVER: "${{ params.inputdata-server }}" }
     run: |
@@ -65,43 +104,17 @@ targets:
 
   baseline:
     description: Fetch the baseline in use
-    for: *rows
-    if: *compared
+    extends: each-baseline
     uses: baseline.fetch
-    with:
-      name: &baseline e3sm-gh-baselines-${{ row.image }}-${{ row.arch }}-${{ case }}
-      dir: e3sm-testing/baselines/${{ id }}
+    with: { dir: "e3sm-testing/baselines/${{ id }}" }
 
   run:
     description: Run create_test, comparing if there is a baseline
-    for: *rows
-    if: *here
-    needs: [p3-table]
+    extends: create-test
     inputs: ["?e3sm-testing/baselines/${{ id }}"]
-    lock: all-cores
-    container: &container
-      image: ghcr.io/e3sm-project/e3sm-image:${{ row.image }}
-      pull: ${{ params.pull }}
-      mounts:
-        - &source-mount .:/projects/e3sm/work/E3SM
-        - &inputdata-mount e3sm-testing/inputdata/${{ case }}:/projects/e3sm/data/inputdata
-        - &scratch-mount e3sm-testing/scratch/${{ id }}:/home/e3sm/e3sm_scratch
-        - e3sm-testing/baselines/${{ id }}:/projects/e3sm/data/baselines
-    uses: cime.test
+    container:
+      mounts: ["e3sm-testing/baselines/${{ id }}:/projects/e3sm/data/baselines"]
     with:
-      <<: &create-test
-        test: ${{ case }}
-        machine: e3sm-container
-        compiler: ${{ row.compiler }}
-        baseline-name: master
-        source: ${{ source }}
-        runner: { cpu: "${{ runner.cpu }}", cores: "${{ runner.cores }}" }
-        scratch: e3sm-testing/scratch/${{ id }}
-        inside:
-          setup: /projects/e3sm/cime/enable.sh
-          source: /projects/e3sm/work/E3SM
-          home: /home/e3sm
-          scratch: /home/e3sm/e3sm_scratch
       action: ${{ row.compares && 'compare' || 'run' }}
       baseline:
         version: ${{ row.compares && baseline.version || null }}
@@ -109,25 +122,19 @@ targets:
 
   generate:
     description: Run create_test to make a new baseline
-    for: *rows
+    extends: create-test
     if: row.arch == runner.arch && row.compares && default-branch.commit
-    needs: [p3-table]
     outputs: ["e3sm-testing/generated/${{ id }}"]
-    lock: all-cores
     container:
-      <<: *container
-      mounts: [*source-mount, *inputdata-mount, *scratch-mount, "e3sm-testing/generated/${{ id }}:/projects/e3sm/data/baselines"]
-    uses: cime.test
-    with: { <<: *create-test, action: generate }
+      mounts: ["e3sm-testing/generated/${{ id }}:/projects/e3sm/data/baselines"]
+    with: { action: generate }
 
   save-baseline:
     description: Put the new baseline in the stores
-    for: *rows
-    if: *compared
+    extends: each-baseline
     needs: [generate]
     uses: baseline.bless
     with:
-      name: *baseline
       dir: e3sm-testing/generated/${{ id }}
       passed: ${{ generate.status == 'PASS' }}
       image: ${{ generate.image }}
@@ -135,9 +142,7 @@ targets:
 
   save-inputdata:
     description: With --upload, on the default branch, save the input files of a test that passed
-    for: *rows
-    if: *here
+    extends: [each-test, input-files]
     needs: [run]
     lock: inputdata
     uses: inputdata.save
-    with: *inputdata

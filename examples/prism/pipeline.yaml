@@ -17,7 +17,36 @@ params:
   allow-non-finite: { type: boolean, description: Only warn of NaN in ghost cells and div_* }
 
 hosts:
-  queue: { scheduler: slurm } # Used only by the line in `run` that makes the cases jobs
+  queue: { scheduler: slurm } # Only for targets that extend `queued`
+
+vars:
+  identical: { rmf-2realm-stagesync: rmf } # Cases whose results must equal another's
+
+templates:
+  toolchain:
+    pass-env:
+      [LD_*, DYLD_*, LIBRARY_PATH*, CPATH*, PYTHON*, HDF5_*, OMPI_*, OPAL_*, PRTE_*, PMIX_*, UCX_*, MPICH_*, I_MPI_*,
+       FI_*, OMP_*, ACC_*, NV*, CUDA_*, ROCM_*, ROCR_*, HSA_*, HIP_*, CRAY*, PE_*, GFORTRAN_*]
+  mpi:
+    extends: toolchain
+    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
+    env:
+      # Open MPI 4 and 5 would bind every case to the same two cores.
+      OMPI_MCA_hwloc_base_binding_policy: none
+      PRTE_MCA_hwloc_default_binding_policy: none
+  simulation:
+    extends: mpi
+    inputs: ["../../*.ini"]
+    uses: regression.run
+    with:
+      executable: ${{ exe.path }}
+      sha256: ${{ exe.sha256 }}
+      launcher: [mpirun, -np]
+      basename-key: output_basename
+      timeout: ${{ params.mpirun-timeout }}
+      marker: ${{ params.teardown-detect && 'ADAM run complete' || null }}
+      grace: ${{ params.teardown-grace }}
+  queued: { on: queue, job: { walltime: 10m } }
 
 targets:
   sweep:
@@ -52,7 +81,7 @@ targets:
       holding: input.ini
       golden: golden/${{ backend.code }}
       only: ${{ params.cases }}
-      identical: { rmf-2realm-stagesync: rmf }
+      identical: ${{ vars.identical }}
 
   lint:
     description: The gate before any build or run
@@ -68,15 +97,14 @@ targets:
   compiler:
     description: The version of the Fortran compiler behind mpif90
     always: true
-    pass-env: &toolchain
-      [LD_*, DYLD_*, LIBRARY_PATH*, CPATH*, PYTHON*, HDF5_*, OMPI_*, OPAL_*, PRTE_*, PMIX_*, UCX_*, MPICH_*, I_MPI_*,
-       FI_*, OMP_*, ACC_*, NV*, CUDA_*, ROCM_*, ROCR_*, HSA_*, HIP_*, CRAY*, PE_*, GFORTRAN_*]
+    extends: toolchain
     run: |
       version=$(mpif90 --version 2>/dev/null | tr -d '"\\\t\r' | grep . | sed -n 1p) || version=unknown
       printf '"%s"' "$version" >"$VALUE"
 
   build:
     description: Build the executable with fobis
+    extends: toolchain
     if: params.build && !params.exe
     needs: [lint, compiler]
     inputs:
@@ -86,7 +114,6 @@ targets:
     outputs: ["${{ backend.exe }}"]
     lock: build
     env: { MODE: "${{ backend.mode }}", VARSET: "${{ params.varset }}", EXE: "${{ backend.exe }}" }
-    pass-env: *toolchain
     run: |
       (cd ../../../.. && fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"}) || exit # bash 3.2 would go on
       printf '"%s"' "$EXE" >"$VALUE"
@@ -106,27 +133,11 @@ targets:
 
   run:
     description: Run a case on two ranks, and digest its checkpoints
+    extends: [simulation] # With [simulation, queued], the cases are jobs.
     for: ${{ cases.all }}
     dir: ${{ id }}/work-pipeline/${{ params.backend }}
-    inputs: ["../../*.ini"]
     cores: 2
-    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
-    # <<: { on: queue, job: { walltime: 10m } }
-    env: &mpi-env
-      # Open MPI 4 and 5 would bind every case to the same two cores.
-      OMPI_MCA_hwloc_base_binding_policy: none
-      PRTE_MCA_hwloc_default_binding_policy: none
-    pass-env: *toolchain
-    uses: regression.run
     with:
-      <<: &supervised
-        executable: ${{ exe.path }}
-        sha256: ${{ exe.sha256 }}
-        launcher: [mpirun, -np]
-        basename-key: output_basename
-        timeout: ${{ params.mpirun-timeout }}
-        marker: ${{ params.teardown-detect && 'ADAM run complete' || null }}
-        grace: ${{ params.teardown-grace }}
       from: ${{ id }}
       ranks: 2
       digest: true
@@ -140,13 +151,11 @@ targets:
     inputs: ["?${{ goldenDir }}", "?${{ equivalentDir || goldenDir }}"]
     uses: regression.compare
     with:
+      <<: ${{ pick(params, 'rtol', 'atol', 'allow-non-finite') }}
       case: ${{ item }}
       run: ${{ run }}
       tables: "*-residuals.dat"
-      rtol: ${{ params.rtol }}
-      atol: ${{ params.atol }}
       allow-failure: ${{ params.allow-mpirun-failure }}
-      allow-non-finite: ${{ params.allow-non-finite }}
 
   oracles:
     description: Find each case's check.sh, and plan the runs that its oracles.yaml needs
@@ -156,26 +165,20 @@ targets:
 
   check:
     description: Run a case's check.sh
+    extends: mpi
     for: ${{ oracles.scripts }}
     cores: 2
-    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
     timeout: 2h
-    env: *mpi-env
-    pass-env: *toolchain
     uses: oracles.script
     with: { script: "${{ item }}", variable: PRISM_EXE, executable: "${{ exe.path }}", sha256: "${{ exe.sha256 }}" }
 
   oracle-run:
     description: Run a case as a declared leg wants it
+    extends: [simulation]
     for: ${{ oracles.runs }}
     dir: ${{ from }}/work-pipeline/${{ params.backend }}-${{ variant }}
-    inputs: ["../../*.ini"]
     cores: ${{ ranks }}
-    lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
-    env: *mpi-env
-    pass-env: *toolchain
-    uses: regression.run
-    with: { <<: *supervised, from: "${{ from }}", ranks: "${{ ranks }}", edits: "${{ edits }}", may-fail: "${{ refused }}" }
+    with: { from: "${{ from }}", ranks: "${{ ranks }}", edits: "${{ edits }}", may-fail: "${{ refused }}" }
 
   oracle:
     description: Judge a declared leg

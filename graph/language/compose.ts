@@ -81,14 +81,14 @@ function ancestorsOf(part: Part, templates: Part, chain: readonly string[] = [],
   return found;
 }
 
-/** The entries of one section by name. A later file's replace an earlier one's, and its new ones come first. */
+/** The entries of one section by name. A later file's replace an earlier one's, and its new targets come first. */
 function sectionOf(files: readonly Part[], name: string): Part | undefined {
   const parts = files.map((file) => member(file, name)).filter(({ value }) => value !== undefined);
   const faulty = parts.find(({ value }) => !isObject(value));
   if (faulty || parts.length < 2) return faulty ?? parts[0];
   return parts.reduce((earlier, later) => {
     const [old, own] = [new Map(fieldsOf(earlier)), fieldsOf(later)];
-    return mapping(later, new Map([...own.filter(([key]) => !old.has(key)), ...old, ...own]));
+    return mapping(later, new Map([...own.filter(([key]) => name === "targets" && !old.has(key)), ...old, ...own]));
   });
 }
 

@@ -147,7 +147,7 @@ export function checkNames(name: string, target: TargetDefinition, known: Known)
     };
     const own = key === "for" ? [] : bound;
     if (first === "env") known.variables.add(field?.toLowerCase() ?? "*");
-    if (own?.includes(first) || first === "env") continue;
+    if (own?.includes(first) || first === "env" || (first === "hosts" && !isTarget(first))) continue;
     if (first === "params") among(Object.keys(known.params ?? {}), "a parameter");
     else if (first === "attempt" && !isTarget(first)) insistOnAttempt(at.slice(2), at);
     else if (first === "recalls") among(many(target.recalls), "in this target's recalls");

@@ -41,7 +41,14 @@ export interface Caller {
   readonly env: Readonly<Record<string, string | undefined>>;
 }
 
-type Globals = Caller & { readonly pipeline: Pick<Definitions, "vars"> };
+type Globals = Caller & { readonly pipeline: Definitions };
+
+/** `hosts` as expressions read it. A host goes by its first machine if it has any, and by its other names too. */
+const hostRecords = ({ hosts = {} }: Definitions): Json =>
+  Object.entries(hosts).map(([name, { machines = [] }]) => {
+    const [id = name, ...aliases] = new Set([...machines, name]);
+    return { id, name, aliases };
+  });
 
 /** Other targets are built only when an expression reaches them. */
 export class Scope {
@@ -63,6 +70,7 @@ export class Scope {
     }
     if (name === "params") return this.caller.params;
     if (name === "vars" && this.caller.pipeline.vars) return this.caller.pipeline.vars;
+    if (name === "hosts" && !this.caller.pipeline.targets.hosts) return hostRecords(this.caller.pipeline);
     return name === "env" ? (this.caller.env as JsonObject) : this.#read?.get(name);
   };
 

@@ -61,7 +61,7 @@ export function readSheet(file: string, bytes: Buffer): Sheet {
     const stray = cells.findIndex((cell, at) => cell !== "" && !names[at]);
     if (stray >= 0)
       throw refuse(
-        `line ${line} of ${file} has a value in column ${stray + 1}, which has no name. Name it in the first row, or put quotes around a cell that holds the delimiter`,
+        `line ${line} of ${file} has a value in column ${stray + 1}, which has no name. The first row must name every column, with no title above it; a cell that holds the delimiter needs quotes`,
       );
     if (cells.length <= names.findLastIndex(Boolean))
       throw refuse(

@@ -25,6 +25,9 @@ function cellOf(text: string): string | number | boolean {
   return /^-?\d/.test(text) && Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
 }
 
+/** Whether a cell may be a number with a decimal comma or separated thousands, which a program would misread. */
+const isLocalNumber = (text: string): boolean => /^-?\d[\d.]*[,\u00a0\u202f]\d[\d.,]*$/.test(text);
+
 function recordsOf(file: string, { columns, rows }: Sheet, chosen: readonly string[]): typeof Rows.Type {
   const named = chosen.length > 0 ? chosen : [columns.find((name) => name.toLowerCase() === "id") ?? columns[0] ?? ""];
   const unknown = named.find((name) => !columns.includes(name));
@@ -51,7 +54,7 @@ export const readTable: TaskKind<typeof Args.Type, typeof Rows.Type> = {
   args: Args,
   value: Rows,
   reads: ({ file }) => [file],
-  run: ({ file, id }, { host, dir }) =>
+  run: ({ file, id }, { host, dir, note }) =>
     Effect.gen(function* () {
       const path = posix.resolve(dir, file);
       const stat = yield* host.stat(path);
@@ -59,6 +62,12 @@ export const readTable: TaskKind<typeof Args.Type, typeof Rows.Type> = {
       if (stat.size > largestFile)
         return yield* new Failed({ reason: `${file} is larger than ${largestFile / 2 ** 20} MiB. Split it` });
       const bytes = Buffer.concat([...(yield* Stream.runCollect(host.stream(path)))]);
-      return { value: yield* attempting(() => recordsOf(file, readSheet(file, bytes), many(id))) };
+      const sheet = yield* attempting(() => readSheet(file, bytes));
+      const doubtful = sheet.rows.find(({ cells }) => cells.some(isLocalNumber));
+      if (doubtful) {
+        const cell = doubtful.cells.find(isLocalNumber);
+        note(`${cell} on line ${doubtful.line} of ${file} is passed on as text. Write a number as in 1234.5`);
+      }
+      return { value: yield* attempting(() => recordsOf(file, sheet, many(id))) };
     }),
 };

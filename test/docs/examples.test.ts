@@ -13,7 +13,7 @@ const blocks = (language: string) => pages.flatMap((page) => blocksOf(page, lang
 function pipelineAround(text: string) {
   const part = parse(text, { merge: true });
   if (!part || Array.isArray(part) || part.legs) return undefined;
-  if (part.version && part.targets) return text;
+  if (part.version && (part.targets || part.include)) return text;
   const isTopLevel = ["version", "targets", "hosts", "params"].some((key) => key in part);
   const standIns = { mesher: { outputs: ["mesher"], run: "echo 'echo cells' >mesher && chmod +x mesher" } };
   return stringify({ version: 1, targets: { ...standIns, ...(isTopLevel ? {} : part) }, ...(isTopLevel ? part : {}) });

@@ -22,7 +22,9 @@ test("with one line changed, the cases are Slurm jobs", async () => {
   const slurm = await startSlurm();
   onTestFinished(() => slurm.stop());
   const p = prism({ mpi: true, cases: ["passes", "drifts"] });
-  p.write({ "pipeline.yaml": p.read("pipeline.yaml").replace("# <<: { on: queue", "<<: { on: queue") });
+  p.write({
+    "pipeline.yaml": p.read("pipeline.yaml").replace("extends: [simulation] #", "extends: [simulation, queued] #"),
+  });
   const env = { ...slurm.env, PATH: `${p.checkout}/bin:${slurm.env.PATH}` };
   expect((await p.make([], env)).states["run:passes"]).toBe("withheld");
   const { stdout, stderr } = await p.run(["make", "--submit"], env);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { queuesOf } from "../../../tasks/omega/plan/row-options.ts";
 
-const { queues } = parse(readFileSync("pipeline.yaml", "utf8"), { merge: true }).targets.plan.with;
+const { queues } = parse(readFileSync("pipeline.yaml", "utf8")).vars;
 const on = (machine: string, given: Record<string, string> = {}) => {
   const options = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, { [machine]: value }]));
   return queuesOf(queues[machine], options, [`${machine}/c`, machine, machine]);
