@@ -117,7 +117,9 @@ targets:
     always: true # only the pull request knows what it has
     recalls: [report, lint, publish, plan]
     uses: omega.post
-    with: { <<: "${{ pick(params, 'pr', 'file', 'force') }}", id: "${{ id }}" }
+    with:
+      - ${{ pick(params, 'pr', 'file', 'force') }}
+      - id: ${{ id }}
 
   # The commits and the rows
   polaris-pin:
@@ -131,30 +133,30 @@ targets:
     always: ${{ params.branch }}
     uses: omega.pin
     with:
-      <<: ${{ pick(params, 'pr', 'fork', 'branch', 'test-ref', 'merge-pr', 'baseline', 'reason', 'baseline-merge-pr') }}
-      polaris: ${{ polaris-pin }}
+      - ${{ pick(params, 'pr', 'fork', 'branch', 'test-ref', 'merge-pr', 'baseline', 'reason', 'baseline-merge-pr') }}
+      - polaris: ${{ polaris-pin }}
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
-      <<: ${{ pick(params, 'pr', 'force', 'coupled') }}
-      chosen: ${{ params.rows }}
-      polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
-      pinned: ${{ params.branch && pin.manifest.rows || null }}
-      table: ${{ concat(vars.rows, vars.extra-rows) }}
-      queues: ${{ vars.queues }}
-      options: ${{ params }}
+      - ${{ pick(params, 'pr', 'force', 'coupled') }}
+      - chosen: ${{ params.rows }}
+        polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
+        pinned: ${{ params.branch && pin.manifest.rows || null }}
+        table: ${{ concat(vars.rows, vars.extra-rows) }}
+        queues: ${{ vars.queues }}
+        options: ${{ params }}
   publish:
     description: The manifest and its two branches, on the fork
     if: ${{ params.pr }}
     always: true # the fork can change behind our back
     uses: omega.publish
     with:
-      <<: ${{ pick(params, 'reason', 'notes', 'fork', 'force') }}
-      pin: ${{ pin }}
-      rows: ${{ plan.manifest-rows }}
-      handoff: ${{ contains(plan.sites.*.reportable, false) }}
+      - ${{ pick(params, 'reason', 'notes', 'fork', 'force') }}
+      - pin: ${{ pin }}
+        rows: ${{ plan.manifest-rows }}
+        handoff: ${{ contains(plan.sites.*.reportable, false) }}
   commits:
     description: What the machines build, once it is published
     uses: omega.commits
@@ -168,13 +170,13 @@ targets:
     always: ${{ !params.pr }}
     uses: polaris.checkout
     with:
-      <<: ${{ pick(item, 'machine', 'compiler', 'mpi', 'former') }}
-      pr: ${{ commits.pr }}
-      polaris: ${{ commits.polaris }}
-      baseline: ${{ !no-baseline && commits.baseline || null }}
-      dir: ${{ polaris-dir }}
-      baseline-script: ${{ baseline-load-script }}
-      deploy: ${{ params.deploy-polaris }}
+      - ${{ pick(item, 'machine', 'compiler', 'mpi', 'former') }}
+      - pr: ${{ commits.pr }}
+        polaris: ${{ commits.polaris }}
+        baseline: ${{ !no-baseline && commits.baseline || null }}
+        dir: ${{ polaris-dir }}
+        baseline-script: ${{ baseline-load-script }}
+        deploy: ${{ params.deploy-polaris }}
   baseline-worktree:
     description: The baseline's Omega tree
     extends: tree

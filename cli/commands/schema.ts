@@ -43,49 +43,64 @@ const partial = (node: SchemaNode): SchemaNode =>
 
 const expression = { $ref: "#/$defs/Expression" } as SchemaNode;
 
-/** A mapping that may also be a `pick`, or have one under `<<`. */
+/** A mapping that may also be a `pick`, or a list of picks and mappings. */
 const orPick = ({ description, ...node }: SchemaNode): SchemaNode => ({
   description,
-  anyOf: [{ ...node, properties: { ...node.properties, "<<": {} } }, expression],
+  anyOf: [node, expression, { type: "array", items: { anyOf: [node, expression] } } as SchemaNode],
 });
-
-const hasPick = { required: ["with"], properties: { with: { required: ["<<"] } } };
 
 /** Prints the pipeline file's Schema as JSON Schema, adding the task kinds, which the engine does not know. */
 export async function printSchema(): Promise<void> {
   const kinds = await Promise.all(Object.values(taskKinds).map((load) => load()));
   const schema = JSONSchema.make(pipelineSchema(hostChoices)) as SchemaNode;
   const definitions = { ...schema.$defs } as Record<string, JSONSchema.JsonSchema7>;
-  const calls = kinds.map(({ name, args }) => {
-    const node = withExpressions(JSONSchema.fromAST(args.ast, { definitions }) as SchemaNode);
-    const missing = node.required?.length
-      ? { required: ["with"], properties: { with: { required: node.required } } }
-      : {};
-    return {
+  const argumentsOf = kinds.map(({ name, args }) => ({
+    name,
+    node: withExpressions(JSONSchema.fromAST(args.ast, { definitions }) as SchemaNode),
+  }));
+  const forEachKind = (rule: (node: SchemaNode) => object) =>
+    argumentsOf.map(({ name, node }) => ({
       if: { required: ["uses"], properties: { uses: { const: name } } },
       // biome-ignore lint/suspicious/noThenProperty: JSON Schema's keyword
-      then: { properties: { with: orPick(partial(node)) }, anyOf: [{ required: ["extends"] }, hasPick, missing] },
-    };
-  });
+      then: rule(node),
+    }));
+  const calls = forEachKind((node) => ({ properties: { with: orPick(partial(node)) } }));
+  const wholeCalls = forEachKind(({ required = [] }) =>
+    required.length > 0 ? { required: ["with"], properties: { with: { required } } } : {},
+  );
   const uses = { anyOf: [{ enum: kinds.map(({ name }) => name).sort() }, { type: "string", pattern: "/.*\\.m?js$" }] };
   const $defs = {
     ...definitions,
     Expression: { type: "string", pattern: "\\$\\{\\{" },
     TaskCall: { type: "object", properties: { uses }, allOf: calls },
+    WholeCall: { allOf: wholeCalls },
   };
-  const target = schema.properties?.targets?.additionalProperties as SchemaNode;
+  const targets = schema.properties?.targets as SchemaNode;
+  const target = partial(targets.additionalProperties as SchemaNode);
   const keys = target.properties as SchemaNodes;
-  for (const key of ["with", "env"]) keys[key] = orPick(keys[key] as SchemaNode);
-  // In a target that extends a template, null takes a key away.
-  const template = { ...partial(target), allOf: [{ properties: { uses: $defs.TaskCall.properties.uses } }] };
+  const adopt = keys.adopt as SchemaNode;
+  for (const [call, key] of [
+    [keys, "env"],
+    [keys, "with"],
+    [adopt.properties ?? {}, "with"],
+  ] as const)
+    call[key] = orPick(call[key] as SchemaNode);
+  for (const call of [target, adopt]) call.allOf = [{ $ref: "#/$defs/TaskCall" }];
+  // Null takes a template's key away.
   target.properties = mapped(keys, (node) => ({
     description: node.description,
     anyOf: [node, { type: "null" } as SchemaNode],
   }));
-  Object.assign(schema.properties?.templates ?? {}, { additionalProperties: template });
-  for (const call of [target, keys.adopt as SchemaNode]) call.allOf = [{ $ref: "#/$defs/TaskCall" }];
+  // Only a target that extends nothing must be whole as it is written.
+  const wholeCall = { allOf: [{ $ref: "#/$defs/WholeCall" }] };
+  const alone = {
+    ...wholeCall,
+    properties: { container: { required: ["image"] }, adopt: { required: ["uses"], ...wholeCall } },
+  };
+  targets.additionalProperties = { allOf: [{ $ref: "#/$defs/Target" }], anyOf: [{ required: ["extends"] }, alone] };
+  Object.assign(schema.properties?.templates ?? {}, { additionalProperties: { $ref: "#/$defs/Target" } });
   // Effect gives every `unknown` the same $id, which validators refuse.
   const withoutIds = (key: string, value: unknown) => (key === "$id" ? undefined : value);
-  const whole = { ...schema, title: "A pipeline for omega-pipeline", $defs };
+  const whole = { ...schema, title: "A pipeline for omega-pipeline", $defs: { ...$defs, Target: target } };
   process.stdout.write(`${JSON.stringify(whole, withoutIds, 2)}\n`);
 }

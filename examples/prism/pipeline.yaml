@@ -151,11 +151,11 @@ targets:
     inputs: ["?${{ goldenDir }}", "?${{ equivalentDir || goldenDir }}"]
     uses: regression.compare
     with:
-      <<: ${{ pick(params, 'rtol', 'atol', 'allow-non-finite') }}
-      case: ${{ item }}
-      run: ${{ run }}
-      tables: "*-residuals.dat"
-      allow-failure: ${{ params.allow-mpirun-failure }}
+      - ${{ pick(params, 'rtol', 'atol', 'allow-non-finite') }}
+      - case: ${{ item }}
+        run: ${{ run }}
+        tables: "*-residuals.dat"
+        allow-failure: ${{ params.allow-mpirun-failure }}
 
   oracles:
     description: Find each case's check.sh, and plan the runs that its oracles.yaml needs

@@ -12,9 +12,10 @@ import {
   type YAMLError,
 } from "yaml";
 import { Mistake, type Place } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { isObject, type Json } from "../model/json.ts";
 import { inexact, isExact } from "../model/numbers.ts";
-import { limits, type Source } from "../model/pipeline.ts";
+import { limits, many, type Source } from "../model/pipeline.ts";
+import { quietly } from "../services/fs.ts";
 import { pickedBy } from "./template.ts";
 
 function mistakeAt({ file, text }: Source, offset: number, message: string): Mistake {
@@ -77,13 +78,14 @@ function keepsSpelling(place: Place, value: unknown): boolean {
     : ["run", "env", "inputs", "send", "outputs", "dir"].includes(String(key));
 }
 
-/** A `pick` that stands for a mapping is written out at once, so that it is checked and merged like any other. */
-function pickedIn(text: string): Json {
-  try {
-    return pickedBy(text);
-  } catch {
-    return null;
-  }
+/**
+ * One mapping for a `pick`, or for a list of picks and mappings, so that it is checked and merged like any other.
+ * Anything else is left for the Schema to refuse.
+ */
+function withPicks(written: Json): Json {
+  if (isObject(written)) return written;
+  const parts = many<Json>(written).map((part) => (typeof part === "string" ? quietly(() => pickedBy(part)) : part));
+  return parts.length > 0 && parts.every(isObject) ? Object.assign({}, ...parts) : written;
 }
 
 /** The file's data. Throws a mistake if it is not YAML, repeats a key or passes a limit. */
@@ -147,13 +149,9 @@ export function readYaml(source: Source): Json {
       if (!isScalar(key)) throw refuse("a key must be plain text. Put quotes around text that holds ${{ }}.");
       const name = key.source ?? String(key.value);
       if (own.has(name)) throw refuse(`${name} appears twice here. Remove or rename one.`, key);
-      const text = isScalar(value) && typeof value.value === "string" ? value.value : "";
-      const takesPick =
-        name === "<<" || (place[0] !== "vars" && /^(env|with|adopt,with)$/.test([...place.slice(2), name].join()));
-      const picked = takesPick ? pickedIn(text) : null;
-      if (name !== "<<") own.set(name, picked ?? below(name, value));
-      else if (picked) merged.unshift(...Object.entries(picked));
-      else if (text) throw refuse("<< takes a mapping, or a pick such as ${{ pick(params, 'a', 'b') }}.", key);
+      const takesPicks = place[0] !== "vars" && /^(env|with|adopt,with)$/.test([...place.slice(2), name].join());
+      if (name !== "<<") own.set(name, takesPicks ? withPicks(below(name, value)) : below(name, value));
+      else if (isScalar(value) && value.value !== null) throw refuse("<< takes a mapping or an alias of one.", key);
       else
         merged.unshift(
           ...[convert(value as Node)]
@@ -175,7 +173,9 @@ export function locate(source: Source, { message, at }: Mistake): Mistake {
   let offset = 0;
   for (const step of at) {
     if (isAlias(node)) node = node.resolve(document);
-    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.source === step) : undefined;
+    // A mapping may have been written as a list of its parts.
+    const pairs = (isSeq(node) ? node.items : [node]).flatMap((part) => (isMap(part) ? part.items : []));
+    const pair = pairs.findLast(({ key }) => isScalar(key) && key.source === step);
     const item = isSeq(node) && typeof step === "number" ? node.items[step] : undefined;
     if (!pair && !item) break;
     offset = ((pair?.key ?? item) as Node).range?.[0] ?? offset;

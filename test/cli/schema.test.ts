@@ -46,3 +46,9 @@ test("uses may name a file", () => {
 test.each(['"${{ params.dirs }}"', '[a, "${{ params.dir }}"]'])("an argument may be written %s", (written) => {
   expect(faults(withTarget(`{ uses: files.find, with: { in: ${written}, holding: b } }`))).toEqual([]);
 });
+
+test("templates are checked, and what they may supply is not asked of a target", () => {
+  expect(faults(withTarget("{ extends: t, uses: files.find, lock: null }"))).toEqual([]);
+  expect(faults("{ version: 1, include: [omega], vars: { a: 1 } }")).toEqual([]);
+  expect(faults("{ version: 1, templates: { t: { ouputs: a } } }")).not.toEqual([]);
+});

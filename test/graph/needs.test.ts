@@ -85,7 +85,7 @@ describe.concurrent("what a target learns of its needs", () => {
       targets:
         all:
           for: [{ id: one, range: 3 }]
-          env: { <<: "\${{ pick(params, 'A', 'B') }}", B: "\${{ vars }}\${{ needs }}\${{ range }}" }
+          env: ["\${{ pick(params, 'A', 'B') }}", { B: "\${{ vars }}\${{ needs }}\${{ range }}" }]
           run: echo $A$B >>$RAN
         vars: { run: echo 1 >$VALUE }
         needs: { run: echo 2 >$VALUE }`);
