@@ -67,22 +67,18 @@ export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Ef
   const { build, target, runner } = placed;
   const { run: script } = target.definition;
   if (script === undefined || !recipe || target.tools || target.container) return Effect.succeed({});
+  // A `setup` that reads a file cannot be tried before the files have been sent.
+  if (target.definition.send && mentionsIn(target.setup ?? "").run.length > 0) return Effect.succeed({});
   const { commands } = build.command.hosts.batchSystems;
   const named = new Set([...mentionsIn(script).programs, ...Object.values(recipe.env).flatMap(programsIn)]);
   const isOwn = (name: string) => name[0] === "/" && takesIn(target.outputs)(relativeTo(runner.cwd, name));
   const names = [...named].filter((name) => !commands.includes(name) && !isOwn(name));
   const look = (home = "~") =>
-    Effect.catchIf(
-      toolsOf(
-        placed,
-        names.map((name) => name.replace(/^~/, () => home)),
-        false,
-        recipe.env,
-      ),
-      // `setup` may read files that have yet to be sent. If it fails with them too, the script will say so.
-      (stop) =>
-        isSetupFailure(stop) && target.definition.send !== undefined && mentionsIn(target.setup ?? "").run.length > 0,
-      () => Effect.succeed({}),
+    toolsOf(
+      placed,
+      names.map((name) => name.replace(/^~/, () => home)),
+      false,
+      recipe.env,
     );
   return names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();
 }

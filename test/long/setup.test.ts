@@ -47,6 +47,18 @@ describe.concurrent("setup", () => {
     expect(p.ran()).toEqual(["tried"]);
   });
 
+  test("may source a file that is sent", async ({ expect }) => {
+    const p = project(`
+      hosts: { hpc: { root: there, setup: source ./env.sh } }
+      targets: { t: { on: hpc, send: [env.sh], run: 'tool >>$RAN' } }`);
+    const env = homeWith({ "v2/tool": "#!/bin/sh\necho 2\n" });
+    for (const version of [1, 2, 2]) {
+      p.write({ "env.sh": `load v${version}\n` });
+      expect((await p.make([], env)).status).toBe(0);
+    }
+    expect(p.noted()).toEqual(["1", "2"]);
+  });
+
   test("comes before the search for a container engine", async ({ expect }) => {
     const engine = `#!/bin/bash\n[ $1 = run ] || { echo '[] sha256:${"a".repeat(64)}'; exit; }; echo "$@" >ran`;
     const p = project("targets: { t: { setup: load v1, container: 'debian:12', run: 'true' } }");
