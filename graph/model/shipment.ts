@@ -15,7 +15,7 @@ import {
   type Snapshot,
 } from "./files.ts";
 import { canonical, parseStored } from "./json.ts";
-import { above, splitPatterns, takesIn, under, unquote } from "./patterns.ts";
+import { above, globOf, isGlob, splitPatterns, takesIn, under, unquote } from "./patterns.ts";
 import type { Pipeline } from "./pipeline.ts";
 
 /** Where files come from. This computer has no host's name. */
@@ -144,3 +144,7 @@ export const namesIn = ({ pattern, files }: Shipment): string[] =>
 export function coverOf({ pattern, removing }: Pick<Shipment, "pattern" | "removing">): (path: string) => boolean {
   return pattern === "." ? splitPatterns(removing).keeps : takesIn([pattern, ...removing]);
 }
+
+/** The path within which all that a pattern of `send` names lies. */
+export const baseOf = (pattern: string): string =>
+  pattern[0] === "/" ? "." : isGlob(pattern) ? globOf(pattern).base : unquote(pattern);

@@ -73,7 +73,9 @@ finish_pieces() {
   trap discard EXIT
   cd "$stage/files" || exit
   local found
-  found=$(printf './%s\0' "$1" | hashes)
+  # OpenSSL uses the processor's SHA instructions, which many builds of sha256sum do not.
+  found=$(openssl dgst -sha256 <"./$1" 2>/dev/null) || found=$(printf './%s\0' "$1" | hashes)
+  found=${found##* }
   [ "$found" = "$2" ] || { echo "$found" && exit 3; }
   date -r "./$1" +%s.%N
   chmod "$3" "./$1" && land .

@@ -92,7 +92,9 @@ const firstComplaint = (stderr: string): string =>
     ?.replace(/^\w+: (line \d+: )?/, "") ?? "";
 
 function unwritten({ host, dir }: Location, stderr: string): Failed {
-  const full = /No space left on device|Disk quota exceeded|File too large/.exec(stderr)?.[0];
+  const full = /No space left on device|Disk quota exceeded|File too large|Wrote only \d+ of \d+ bytes/.exec(
+    stderr,
+  )?.[0];
   const cause = full ? `${full}. Make room there, and run make again` : firstComplaint(stderr) || "it was cut short";
   return new Failed({ reason: `cannot copy files to ${dir} on ${host.name}: ${cause}` });
 }

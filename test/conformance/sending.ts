@@ -82,7 +82,7 @@ export const sending: Scenario[] = [
     title: "a link among the files stays one, any other is followed, and a file may become a directory",
     modes: ["on", ...apart],
     async play(p) {
-      p.define({ build: { ...build, run: "echo $(cat src/inner src/outer src/tree/*) >out" } });
+      p.define({ build: { ...build, inputs: ["src"], run: "echo $(cat src/inner src/outer src/tree/*) >out" } });
       writeHere(p, { "src/a": "1", "src/b": "2" });
       const outside = p.outside("data", { x: "3" });
       for (const [name, text] of Object.entries({ inner: "a", outer: `${outside}/x`, tree: outside }))

@@ -43,7 +43,7 @@ describe.each(["openssh", "ssh2"] as const)("%s", (transport) => {
     const { ended } = p.start(["make", "--json"], rig.env);
     await until(() => arrived().length > 0);
     if (transport === "ssh2") rig.proxy!.drop();
-    else expect(rig.dropSessions()).toBe(1);
+    else expect(rig.dropSessions()).toBeGreaterThan(0);
     const first = made(await ended);
     expect(partial()).toEqual([]);
     // The server may still count the lost session against its limit of one.

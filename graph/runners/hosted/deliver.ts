@@ -17,9 +17,10 @@ import {
   snapshot,
 } from "../../model/files.ts";
 import { canonical } from "../../model/json.ts";
-import { above, covers, globOf, isGlob, isWithin, quoteName, takesIn, under, unquote } from "../../model/patterns.ts";
+import { above, covers, isWithin, quoteName, takesIn, under, unquote } from "../../model/patterns.ts";
 import { sh } from "../../model/shell.ts";
 import {
+  baseOf,
   compareWith,
   coverOf,
   type Delivery,
@@ -168,10 +169,11 @@ const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Deliv
       written: sendAsWritten(command.pipeline, shipment.target),
     };
     const [ours, seen] = yield* Effect.all(
-      [isOwnDir ? Effect.succeed([]) : root.manifests.ours, root.files.look(compareWith(dir, files))],
+      [isOwnDir ? Effect.succeed([]) : root.manifests.near(identity.pattern), root.files.look(compareWith(dir, files))],
       together,
     );
-    const own = ours.find((each) => root.manifests.pathOf(each) === root.manifests.pathOf(identity));
+    const ownPath = root.manifests.pathOf(identity);
+    const own = ours.find((each) => root.manifests.pathOf(each) === ownPath);
     const live = ours.filter((each) => each !== own && !isObsolete(command.pipeline, each));
     const [coming, going] = [seen.unmatched, staleFor(shipment, own, live)];
     // A file that was there already, with the same contents, stays the user's.
@@ -244,14 +246,10 @@ const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Deliv
     return yield* new Failed({ reason: `${unmatched[0]} changed on ${host.name} while it was sent. Run make again` });
   });
 
-/** The path within which all that a pattern names lies. */
-const baseOf = (dir: string, pattern: string): string =>
-  pattern[0] === "/" ? dir : posix.join(dir, isGlob(pattern) ? globOf(pattern).base : unquote(pattern));
-
 const deliver = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Delivery): Effect.Effect<Marks, Stop> => {
   const round = rounds.get(delivery);
   const making = hosted.root.sending.with(
-    baseOf(delivery.dir, delivery.shipment.pattern),
+    posix.join(delivery.dir, baseOf(delivery.shipment.pattern)),
     Effect.suspend(() =>
       rounds.get(delivery) !== round
         ? Effect.succeed(undefined)
@@ -272,7 +270,7 @@ const retire = (hosted: HostedTarget, attempt: StoredAttempt, manifest: Manifest
   const shipment = { ...manifest, pattern: "", files: pick({}, []), sources: [], keyed };
   const delivery = { shipment, host: hosted.target.on, dir: host.root, isOwnDir: false };
   return root.sending.with(
-    baseOf(host.root, manifest.pattern),
+    posix.join(host.root, baseOf(manifest.pattern)),
     Effect.whenEffect(
       reconcile(hosted, attempt, delivery, manifest),
       Effect.map(root.manifests.ours, (ours) => ours.includes(manifest)),

@@ -3,8 +3,9 @@
 import * as Effect from "effect/Effect";
 import type { HostError } from "../../model/errors.ts";
 import { canonical, sha256 } from "../../model/json.ts";
+import { isWithin } from "../../model/patterns.ts";
 import { sh } from "../../model/shell.ts";
-import { type Manifest, parseManifest } from "../../model/shipment.ts";
+import { baseOf, type Manifest, parseManifest } from "../../model/shipment.ts";
 import { Slots } from "../../services/slots.ts";
 import type { AttemptStore } from "./attempt-store.ts";
 import { shell } from "./runtime.ts";
@@ -41,6 +42,13 @@ export class Manifests {
 
   get ours(): Effect.Effect<readonly Manifest[], HostError> {
     return Effect.map(this.all, (all) => all.filter((manifest) => this.store.isOurs(manifest)));
+  }
+
+  /** Those of ours that may list a file which this pattern names, or one in its way. */
+  near(pattern: string): Effect.Effect<readonly Manifest[], HostError> {
+    const base = baseOf(pattern);
+    const overlaps = (other: string) => base === "." || other === "." || isWithin(base, other) || isWithin(other, base);
+    return Effect.map(this.ours, (ours) => ours.filter((manifest) => overlaps(baseOf(manifest.pattern))));
   }
 
   /** As they are now, with what other commands have written since. */

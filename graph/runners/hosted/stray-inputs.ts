@@ -50,9 +50,11 @@ export const strayInput = (
     if (!text) return yield* writtenSinceRelease(host, attempt);
     const { adding, keeps } = splitPatterns(target.inputs, (pattern) => posix.resolve(quoteName(cwd), pattern));
     const isInput = (path: string) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
+    const known = new Set<string>();
     const expected = new Map<string, Set<string>>();
     for (const [name, content] of [contents, ...Object.values(folded)].flatMap(Object.entries)) {
       const path = posix.resolve(cwd, name);
+      known.add(path);
       if (hashIn(content)) memo(expected, posix.dirname(path), () => new Set()).add(path);
     }
     // The listing is read as UTF-8, which loses names that are not.
@@ -61,7 +63,7 @@ export const strayInput = (
       const [dir = "", ...files] = listing.split("\0").map((path) => posix.resolve(path));
       const [then, now] = [expected.get(dir) ?? new Set<string>(), new Set(files)];
       const come = files.filter(
-        (path) => !then.has(path) && isInput(path) && ![stampName, ".git"].includes(posix.basename(path)),
+        (path) => !known.has(path) && isInput(path) && ![stampName, ".git"].includes(posix.basename(path)),
       );
       const stray = [...come, ...[...then].filter((path) => !now.has(path))].find(isLegible);
       if (stray) return relativeTo(cwd, stray);
