@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { type LastState, movedOn, pastEndingOf, pastOf } from "../history/last-states.ts";
 import { subtractionHint } from "../language/template.ts";
 import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop, Waiting } from "../model/errors.ts";
-import { asText, byText, type Json } from "../model/json.ts";
+import { asText, byText, canonical, type Json, sha256 } from "../model/json.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "../model/outcome.ts";
 import { many, type SelectorKey, splitSelector } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
@@ -52,6 +52,12 @@ function wantedOf(outcome: Outcome): Omit<Wanted, "earlier"> {
     detail: root?.detail ?? null,
     log: (root ?? outcome).log ?? null,
   };
+}
+
+/** What the key of a target that `wants` another takes from how that one ended. */
+export function wantIngredient(outcome: Outcome): string {
+  const { state, reason, detail } = wantedOf(outcome);
+  return outcome.record?.result ?? `${state} ${sha256(canonical([reason, detail]))}`;
 }
 
 const outcomeOf = (node: Node): Outcome => (node.offered ?? node.ended) as Outcome;
@@ -144,7 +150,7 @@ export class Dependencies {
   }
 
   /** Waits until what `waits-for` lists has ended in any way. A dry run need not know how. */
-  waitsFor(): Effect.Effect<unknown, Stop> {
+  waitsFor(): Effect.Effect<readonly Outcome[], Stop> {
     const isOver = (outcome: Outcome) => hasEnded(outcome) || outcome.state === "pending";
     return Effect.flatMap(this.#nodes("waits-for"), (nodes) => this.#settled(nodes, isOver));
   }
@@ -167,7 +173,7 @@ export class Dependencies {
     });
   }
 
-  wants(): Effect.Effect<readonly (Wanted & { readonly [Hash in "key" | "result"]?: string | undefined })[], Stop> {
+  wants(): Effect.Effect<readonly (Wanted & { readonly key: string | undefined; readonly result: string })[], Stop> {
     return Effect.flatMap(this.start("wants"), (selections) => {
       const nodes = [...new Set(selections.flatMap(({ nodes }) => nodes))];
       const unexpanded = selections.flatMap(({ unexpanded }) => unexpanded ?? []);
@@ -176,7 +182,7 @@ export class Dependencies {
           ...wantedOf(outcome),
           earlier: earlierOf(outcome),
           key: outcome.key,
-          result: outcome.record?.result,
+          result: wantIngredient(outcome),
         })),
       );
     });

@@ -17,6 +17,7 @@ import { splitPatterns, takesIn, unquote } from "../model/patterns.ts";
 import { stateDirName } from "../model/pipeline.ts";
 import type { Runner } from "../services/runner.ts";
 import { isPlain, type ReleasedKey, type ResolvedTarget } from "../services/target.ts";
+import { wantIngredient } from "./dependencies.ts";
 
 /** Format 1 read through every link, knew no empty directory and no stray byte, and on a host no executable bit. */
 function releasedContents(contents: Contents, isHosted: boolean, named: readonly string[] = []): Contents {
@@ -65,6 +66,8 @@ export function releasedKeyOf(
       Object.entries(key.ingredients).filter(([name]) => !/^(input |job (nodes|tasks|options)$|failure )/.test(name)),
     );
     if (!target.adopt) for (const [path, content] of Object.entries(contents)) ingredients[`input ${path}`] = content;
+    // Format 1 had only `wants` to order targets with.
+    for (const each of target.waited ?? []) ingredients[`want ${each.target}`] = wantIngredient(each);
     for (const { label, key } of target.after) ingredients[`after ${label}`] = (yield* key.released).hash;
     const tree = target.on === undefined ? undefined : target.container?.tree;
     if (tree)

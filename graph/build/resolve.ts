@@ -73,11 +73,11 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
   };
   const takeWants = (wanted: Effect.Effect.Success<ReturnType<Dependencies["wants"]>>) => {
     recipe.wants = wanted;
-    for (const { target, result, key, state, reason, detail, earlier } of wanted) {
+    for (const { target, result, key, state, earlier } of wanted) {
       if (earlier.length > 0) ingredients[`past of ${target}`] = sha256(canonical(earlier.map(({ id }) => id)));
       // A script may read what a failed target left, which another key may have left otherwise.
       if (script !== undefined && state === "failed" && key) ingredients[`failure of ${target}`] = key;
-      ingredients[`want ${target}`] = result ?? `${state} ${sha256(canonical([reason, detail]))}`;
+      ingredients[`want ${target}`] = result;
     }
   };
   const takeRecalled = (recalled: Effect.Effect.Success<ReturnType<Dependencies["recalls"]>>) => {
@@ -195,7 +195,7 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     if (definition["waits-for"]) yield* links.start("waits-for");
     const recipe = definition.adopt ? undefined : yield* recipeOf(command, node, links);
     if (recipe?.skipped) return { skip: `${recipe.skipped} is skipped` };
-    if (definition["waits-for"]) yield* links.waitsFor();
+    const waited = definition["waits-for"] ? yield* links.waitsFor() : undefined;
     const adopt = definition.adopt && (yield* callOf(command, links, name, definition.adopt, "adopt"));
     const after = definition.after ? yield* links.after() : [];
 
@@ -260,5 +260,6 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       env: recipe?.env,
       recipe: recipe ? Effect.succeed(recipe) : Effect.suspend(() => recipeOf(command, node, links)),
       used: links.used,
+      waited,
     };
   });

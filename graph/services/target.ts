@@ -121,6 +121,8 @@ export interface ResolvedTarget {
   readonly recipe: Effect.Effect<Recipe, Stop>;
   /** Every result that it needed or read so far. */
   readonly used: readonly Outcome[];
+  /** How the targets under `waits-for` ended. */
+  readonly waited?: readonly Outcome[] | undefined;
 }
 
 /** Whether a target runs beside the pipeline file, with its outputs kept by content. */
