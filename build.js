@@ -55,7 +55,7 @@ const common = {
   // The native addons that ssh2 tries to load, and does without.
   external: ["cpu-features", "*.node"],
   plugins: [fdirAsCommonJs, pastTheIndex],
-  loader: { ".sh": "text", ".py": "text" },
+  loader: { ".sh": "text", ".py": "text", ".css": "text" },
   define: { "import.meta.dirname": "__dirname" },
   logLevel: "warning",
   metafile: true,
@@ -91,6 +91,12 @@ const platformApart = {
         : undefined,
     ),
 };
+// The libraries that draw the page are large and serve one command, so they are neither split nor compiled ahead of time.
+const drawingApart = {
+  name: "drawing-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/drawing-libraries\.ts$/ }, () => ({ path: "./drawing.js", external: true })),
+};
 const asChunks = { ...common, outdir: chunks, write: false, format: "esm" };
 
 rmSync(outdir, { recursive: true, force: true });
@@ -105,10 +111,11 @@ const bundles = await Promise.all([
       "digest-worker": "tasks/prism/digest/worker.ts",
     },
     splitting: true,
-    plugins: [...common.plugins, hdf5AsFile, platformApart],
+    plugins: [...common.plugins, hdf5AsFile, platformApart, drawingApart],
     chunkNames: "[hash]",
   }),
   build({ ...asChunks, entryPoints: { platform: "resources/platform.ts" } }),
+  build({ ...common, outdir: chunks, entryPoints: { drawing: "cli/page/drawing-libraries.ts" }, plugins: [] }),
   build({ ...common, entryPoints: { "omega-pipeline": "cli/boot/launch.ts", action: "action/run.ts" } }),
   // The sandbox's stand-in for Polaris, which each world gets a copy of.
   build({ ...common, entryPoints: { "sandbox/polaris": "fixtures/sandbox/polaris/main.ts" } }),

@@ -8,6 +8,11 @@ declare module "picomatch/posix.js" {
   export { default } from "picomatch";
 }
 
+declare module "*.css" {
+  const text: string;
+  export default text;
+}
+
 declare module "*.py" {
   const text: string;
   export default text;

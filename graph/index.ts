@@ -113,7 +113,7 @@ export { inheritedVariables, LocalShell, type ShellCommand } from "./services/lo
 export type { BatchSystems, JobEnding, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";
 export { Slots } from "./services/slots.ts";
 export { type Progress, type Saving, type Store, Stores, type Version } from "./services/store.ts";
-export { variablesNamed } from "./services/target.ts";
+export { secretsOf, variablesNamed } from "./services/target.ts";
 export type {
   AnyTaskKind,
   JobEnd,

@@ -22,6 +22,7 @@ import type { Git } from "../resources/git.ts";
 import type { GitHub } from "../resources/github.ts";
 import type { Finding } from "../resources/hosts/health.ts";
 import type { Settings } from "../resources/settings.ts";
+import type { Section, Styled } from "./page-blocks.ts";
 import type { StatusView } from "./target-status.ts";
 
 /** The services that task kinds may ask for. */
@@ -47,6 +48,7 @@ export interface Parts {
   readonly doctor: DoctorPart;
   readonly clean: CleanPart;
   readonly summary: SummaryPart;
+  readonly page: PagePart;
 }
 
 /**
@@ -112,6 +114,25 @@ export interface Status {
   /** The cells of the one line that stands for `text` under `--all`. */
   readonly line?: readonly string[];
   readonly next: string | null;
+}
+
+/** Sections that come before those that `page` has for any pipeline. */
+export interface PagePart {
+  /** The targets to show if none is named, in place of all. `seen` tells whether a command has worked on a target. */
+  goals(params: Settled, seen: (name: string) => boolean): readonly string[];
+  contentOf(call: PageCall): PageContent;
+}
+
+export interface PageCall {
+  readonly params: Settled;
+  /** How the page's targets stand, and all that they need. */
+  readonly view: StatusView;
+}
+
+export interface PageContent {
+  /** The sentence that the page opens with, in place of the count of targets. */
+  readonly headline?: Styled | undefined;
+  readonly sections: readonly Section[];
 }
 
 /** Checks that `doctor` adds to its own. They run only once the settings file has been found and read. */

@@ -78,6 +78,13 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     load: async () => (await import("./graph.ts")).graphCommand,
   },
   {
+    name: "page",
+    description: "write one HTML file with the graph, the timeline, failures and images",
+    argument: targets("[target...]"),
+    options: () => [new Option("--out <file>", "where to write it (default: among the pipeline's state)")],
+    load: async () => (await import("./page.ts")).pageCommand,
+  },
+  {
     name: "why",
     description: "say why a target would run, or would not",
     argument: targets("<target...>"),

@@ -17,7 +17,7 @@ const microseconds = (seconds: number) => Math.round(seconds * 1e6);
  * The critical path: the target that ended last, before it the last of its needs to end, and so on. Only those that
  * ran.
  */
-function criticalPath(timeline: readonly Timed[]): Timed[] {
+export function criticalPath(timeline: readonly Timed[]): Timed[] {
   const path: Timed[] = [];
   let needs: ReadonlySet<string> | undefined;
   for (const each of timeline.slice(0, timeline.findLastIndex(hasWorked) + 1).reverse()) {

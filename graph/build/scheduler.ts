@@ -250,7 +250,7 @@ export class BuildScheduler implements Build {
     if (outcome.state === "failed") noteFailure(this.command, outcome.target, outcome.reason);
     node.runner = undefined;
     node.ended = outcome;
-    if (!this.command.dryRun) noteOutcome(this.command.journal, outcome);
+    if (!this.command.dryRun) noteOutcome(this.command.journal, outcome, now);
     this.command.emit({ type: "ended", outcome });
     const recorded = (absent ?? before)?.record;
     if (recorded && outcome.record && outcome.record.result !== recorded.result) this.#reopenReaders(node);
@@ -313,7 +313,8 @@ export class BuildScheduler implements Build {
 /** Enters how a target ended, if this command worked on it or found a result that is new to this computer. */
 function noteOutcome(
   journal: Journal,
-  { target, state, key, host, log, seconds, record, attached, reason }: Outcome,
+  { target, state, key, host, log, seconds, record, attached, reason, spans }: Outcome,
+  now: number,
 ): void {
   const hasWorked = seconds !== undefined || state === "restored";
   if (!key || !(hasWorked || (record?.attempt && journal.entries.get(target)?.key !== key))) return;
@@ -322,6 +323,7 @@ function noteOutcome(
     ...(state === "built" && !attached && { seconds }),
     tried: key,
     failure: state === "failed" ? reason : undefined,
+    spans: state === "failed" ? (spans ?? [{ began: now - 1000 * (seconds ?? 0), ended: now }]) : undefined,
     host,
     log,
   });

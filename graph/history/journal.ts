@@ -5,6 +5,7 @@ import type { Contents } from "../model/files.ts";
 import { parseStored } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { splitSelector } from "../model/pipeline.ts";
+import type { Span } from "../model/usage.ts";
 import { creating, readIfThere, writeAtomically } from "../services/fs.ts";
 
 export interface JournalEntry {
@@ -16,6 +17,8 @@ export interface JournalEntry {
   /** The key of its latest attempt, whatever came of it. */
   readonly tried?: string | undefined;
   readonly failure?: string | undefined;
+  /** When that failed attempt was at work. */
+  readonly spans?: readonly Span[] | undefined;
   readonly host?: string | undefined;
   readonly log?: string | undefined;
   /** The outputs that must go once no instance declares them, and the pipeline file that declared them. */

@@ -29,6 +29,7 @@ export const omega: Family = {
   parts: {
     status: async () => (await import("./status/pull-status.ts")).statusPart,
     summary: async () => (await import("./report/summary.ts")).summaryPart,
+    page: async () => (await import("./page/part.ts")).pagePart,
     doctor: async () => (await import("./upkeep/doctor.ts")).doctorPart,
     clean: async () => (await import("./upkeep/clean.ts")).cleanPart,
   },

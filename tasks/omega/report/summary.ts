@@ -24,7 +24,7 @@ const SHOWN = 3;
 const few = (lines: readonly string[]): readonly string[] =>
   lines.length > SHOWN + 1 ? [...lines.slice(0, SHOWN), `… and ${lines.length - SHOWN} more, in the comments`] : lines;
 
-function firstLine({ marker }: Report, verdicts: readonly RowVerdict[]): string {
+export function firstLine({ marker }: Pick<Report, "marker">, verdicts: readonly RowVerdict[]): string {
   const tested = verdicts.filter(({ result }) => result !== "not run");
   const those = gravest(tested.map((verdict) => ({ verdict })));
   const title = `Omega#${marker.pr} at ${marker.pr_head.slice(0, 7)}`;

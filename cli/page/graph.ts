@@ -1,0 +1,100 @@
+// Draws the graph, with one box for each target however many instances it has.
+import { scrolling, signs } from "./blocks.ts";
+import { Graph, layout } from "./drawing-libraries.ts";
+import { count, type Html, html, idOf, shortened } from "./html.ts";
+import { gravityOf, type Instance, type Target, tally } from "./instances.ts";
+import { targetId } from "./target-list.ts";
+
+/** More than this can be neither read nor laid out quickly. */
+const limits = { boxes: 60, arrows: 200 };
+const boxHeight = 42;
+
+/** Each target's needs, without those that it also has through another of them. */
+function directNeeds(targets: readonly Target[]): (readonly [need: string, name: string])[] {
+  const names = new Set(targets.map(({ name }) => name));
+  const needs = new Map(targets.map((each) => [each.name, new Set(each.needs.filter((need) => names.has(need)))]));
+  for (const own of needs.values()) {
+    for (const need of [...own]) {
+      own.delete(need);
+      const reached = new Set(own);
+      for (const each of reached) for (const next of needs.get(each) ?? []) reached.add(next);
+      if (!reached.has(need)) own.add(need);
+    }
+  }
+  return [...needs].flatMap(([name, own]) => [...own].map((need) => [need, name] as const));
+}
+
+interface Point {
+  readonly x: number;
+  readonly y: number;
+}
+
+/** A smooth line that is drawn towards each of these points in turn. */
+function curve(points: readonly Point[]): string {
+  const at = ({ x, y }: Point) => `${x.toFixed(1)},${y.toFixed(1)}`;
+  const steps = points.map((point, index) => {
+    const next = points[index + 1];
+    if (index === 0 || !next) return `${index === 0 ? "M" : "L"}${at(point)}`;
+    return `Q${at(point)} ${at({ x: (point.x + next.x) / 2, y: (point.y + next.y) / 2 })}`;
+  });
+  return steps.join("");
+}
+
+export function graphOf(all: readonly Target[], path: readonly Instance[]): Html {
+  const critical = new Set(path);
+  const weight = ({ instances }: Target) =>
+    instances[0]?.state === "failed" ? -2 : instances.some((each) => critical.has(each)) ? -1 : gravityOf(instances[0]);
+  const chosen = new Set(all.toSorted((a, b) => weight(a) - weight(b)).slice(0, limits.boxes));
+  const targets = all.filter((each) => chosen.has(each));
+  const arrows = directNeeds(targets);
+  const boxes = targets.map(({ name, instances }) => {
+    const counts = tally(instances);
+    const { tone = "neutral" } = counts[0];
+    const words = counts.map(({ text }) => text);
+    const [title, states] = [
+      shortened(name, 28),
+      `${signs[tone]} ${words.slice(0, 2).join(", ")}${words[2] ? ", …" : ""}`,
+    ];
+    return {
+      name,
+      tone,
+      title,
+      states,
+      all: words.join(", "),
+      width: 20 + Math.max(7.6 * title.length, 6.6 * states.length),
+    };
+  });
+  const place = new Map(boxes.map(({ name }, index) => [name, `${index}`]));
+  const laidOut = (rankdir: "LR" | "TB") => {
+    const graph = new Graph().setGraph({ rankdir, nodesep: 14, edgesep: 10, ranksep: 34, marginx: 6, marginy: 6 });
+    for (const [index, { width }] of boxes.entries()) graph.setNode(`${index}`, { width, height: boxHeight });
+    for (const [need, name] of arrows.slice(0, limits.arrows))
+      graph.setEdge(`${place.get(need)}`, `${place.get(name)}`, {});
+    layout(graph);
+    return graph;
+  };
+  const across = laidOut("LR");
+  const [graph = across] =
+    across.graph().width <= 1100 ? [] : [across, laidOut("TB")].sort((a, b) => a.graph().width - b.graph().width);
+  const [width, height] = [Math.ceil(graph.graph().width), Math.ceil(graph.graph().height)];
+  const lines = graph
+    .edges()
+    .map((edge) => html`<path d="${curve(graph.edge(edge).points)}" marker-end="url(#arrow)"/>`);
+  const nodes = boxes.map((box, index) => {
+    const { x, y } = graph.node(`${index}`);
+    return html`<a href="#${idOf(targetId(box.name))}" class="${box.tone}" aria-label="${box.name}: ${box.all}">
+      <g transform="translate(${(x - box.width / 2).toFixed(1)},${(y - boxHeight / 2).toFixed(1)})">
+      <rect width="${box.width.toFixed(1)}" height="${boxHeight}" rx="6"/>
+      <text x="10" y="17" class="name">${box.title}</text><text x="10" y="33">${box.states}</text></g></a>`;
+  });
+  const notes = [
+    "An arrow leads to the target that needs it, unless other arrows already do. A box opens its instances.",
+    all.length > targets.length &&
+      ` Left out: ${count(all.length - targets.length, "target")}. To draw one with its needs: omega-pipeline page TARGET`,
+    arrows.length > limits.arrows && ` Left out: ${count(arrows.length - limits.arrows, "arrow")}.`,
+  ];
+  const svg = html`<svg class="graph" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}">
+    <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0,0L8,4L0,8z"/></marker>
+    <g class="arrows">${lines}</g>${nodes}</svg>`;
+  return html`${scrolling("The graph of targets", svg)}<p><small>${notes}</small></p>`;
+}

@@ -1,0 +1,34 @@
+// Omega's part of `page`: a pull request's verdict, then its rows by tasks.
+import type { Pipeline } from "../../../graph/index.ts";
+import type { PageCall, PageContent, PagePart } from "../../family.ts";
+import { manifestIn } from "../comments/staleness.ts";
+import { rowId } from "../plan/plan.ts";
+import { rowsIn } from "../plan/table-rows.ts";
+import { reportsIn } from "../status/local-work.ts";
+import { tasksSection } from "./tasks.ts";
+import { headlineOf, verdictSection } from "./verdict.ts";
+
+function pullRequestContent(pipeline: Pipeline, { params, view }: PageCall): PageContent {
+  if (!params.subject) return { sections: [] };
+  const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
+  const reports = reportsIn(view, undefined, manifest).filter(({ target }) => target !== "lint");
+  const current = reports.filter(({ standing }) => standing === "current");
+  const rows = [...new Set([...rowsIn(pipeline), ...(manifest?.rows ?? [])].map(rowId))];
+  const verdicts = current.flatMap((report) => report.verdicts).sort((a, b) => a.row.localeCompare(b.row));
+  const headline = headlineOf(params.subject, current, verdicts);
+  return {
+    headline,
+    sections: [
+      verdictSection({ pr: params.subject, manifest, rows, reports, verdicts }),
+      tasksSection(view, rows, manifest, verdicts),
+    ],
+  };
+}
+
+export const pagePart = (pipeline: Pipeline): PagePart | undefined =>
+  pipeline.targets.report?.uses === "omega.report"
+    ? {
+        goals: ({ subject }) => (subject ? ["report"] : ["baseline"]),
+        contentOf: (call) => pullRequestContent(pipeline, call),
+      }
+    : undefined;
