@@ -58,7 +58,11 @@ function side(file: ImageFile | string, name: string, images: Images): Html {
 function table({ head, rows }: Extract<Block, { type: "table" }>): Html {
   const line = ([first = "", ...rest]: readonly Phrase[]) => {
     const stretch = rest.length + 1 < head.length && html` colspan="${head.length - rest.length}"`;
-    const cells = rest.map((cell, index) => html`<td${index === rest.length - 1 && stretch}>${phrase(cell)}</td>`);
+    const cells = rest.map((cell, index) => {
+      // On a phone the cells are stacked, each after its column's name.
+      const place = (index === rest.length - 1 && stretch) || html` data-column="${head[index + 1]}"`;
+      return html`<td${place}><div>${phrase(cell)}</div></td>`;
+    });
     return html`<tr><th scope="row">${phrase(first)}</th>${cells}</tr>`;
   };
   const headings = head.map((name) => html`<th scope="col">${name}</th>`);

@@ -15,7 +15,7 @@ import { html } from "./html.ts";
 import { type Instance, instancesIn, tally, targetsOf } from "./instances.ts";
 import { failuresSection, hoursText, imagesSection, nodeHoursSection, shownFailures } from "./sections.ts";
 import { targetList } from "./target-list.ts";
-import { criticalAmong, dateText, isTimed, timeline } from "./timeline.ts";
+import { criticalAmong, dateText, timeline } from "./timeline.ts";
 
 function countsOf(instances: readonly Instance[]): Styled {
   const counts = tally(instances);
@@ -45,7 +45,7 @@ export const composePage = (
     const view = yield* viewStatus(invocation, goalsOf(invocation, parts, journal));
     const instances = instancesIn(view, journal).map((each) => ({ ...each, reason: secrecy.censor(each.reason) }));
     const targets = targetsOf(pipeline, instances);
-    const path = criticalAmong(instances.filter(isTimed));
+    const path = criticalAmong(instances);
     const contents = parts.map((part) => part.contentOf({ params, view }));
 
     const failures = shownFailures(targets);

@@ -61,7 +61,7 @@ export function graphOf(all: readonly Target[], path: readonly Instance[]): Html
       title,
       states,
       all: words.join(", "),
-      width: 20 + Math.max(7.6 * title.length, 6.6 * states.length),
+      width: 20 + Math.max(8.6 * title.length, 6.8 * states.length),
     };
   });
   const place = new Map(boxes.map(({ name }, index) => [name, `${index}`]));

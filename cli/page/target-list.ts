@@ -39,7 +39,7 @@ export function targetList(pipeline: Pipeline, targets: readonly Target[], withL
   );
   const sorted = targets.toSorted((a, b) => gravityOf(a.instances[0]) - gravityOf(b.instances[0]));
   return html`<div id="filter" role="search" hidden>
-      <label>Filter <input type="search" placeholder="name, host, job or reason"></label>
+      <label>Filter <input type="search" placeholder="name, host or reason"></label>
       <label>State <select><option value="">any</option>${states.map((state) => html`<option>${state}</option>`)}</select></label>
       <output></output></div>
     <div id="groups">${sorted.map(group)}</div>`;

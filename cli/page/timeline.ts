@@ -1,6 +1,6 @@
 // Draws when each target worked, with the critical path.
 import { formatDuration, type Span } from "../../graph/index.ts";
-import { criticalPath } from "../display/trace.ts";
+import { criticalPath, type Timed } from "../display/trace.ts";
 import { signs } from "./blocks.ts";
 import { drawn } from "./charts.ts";
 import { axisX, axisY, barX, gridX, ruleX, text } from "./drawing-libraries.ts";
@@ -12,13 +12,19 @@ const mostRows = 40;
 const endOf = ({ spans }: Instance): number => spans.at(-1)?.ended ?? 0;
 
 /** An `always` target is checked again by every command, so its times are not those of the work around it. */
-export const isTimed = ({ spans, outcome }: Instance): boolean => spans.length > 0 && !outcome.always;
+const isTimed = ({ spans, outcome }: Instance): boolean => spans.length > 0 && !outcome.always;
 
-export function criticalAmong(timed: readonly Instance[]): Instance[] {
-  const byLabel = new Map(timed.map((each) => [each.label, each]));
-  const inOrder = timed.toSorted((a, b) => endOf(a) - endOf(b));
-  const path = criticalPath(inOrder.map((each) => ({ outcome: { ...each.outcome, seconds: 0 }, end: endOf(each) })));
-  return path.flatMap(({ outcome }) => byLabel.get(outcome.target) ?? []);
+/** `instances` have each one's needs before it. One without times counts as ending with its needs, so the path passes through it. */
+export function criticalAmong(instances: readonly Instance[]): Instance[] {
+  const known = new Map<string, Timed & { readonly instance: Instance }>();
+  for (const instance of instances) {
+    const { label, outcome } = instance;
+    const ready = (outcome.links ?? []).reduce((last, link) => Math.max(last, known.get(link)?.end ?? 0), 0);
+    const [seconds, end] = isTimed(instance) ? [secondsIn(instance.spans), endOf(instance)] : [undefined, ready];
+    known.set(label, { instance, outcome: { ...outcome, seconds }, end });
+  }
+  const path = criticalPath([...known.values()].sort((a, b) => a.end - b.end));
+  return path.flatMap(({ outcome }) => known.get(outcome.target)?.instance ?? []);
 }
 
 /** The stretches that these spans cover, joined where they are at most `gap` milliseconds apart. */

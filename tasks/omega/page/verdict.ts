@@ -75,7 +75,7 @@ export function verdictSection({ pr, manifest, rows, reports, verdicts }: Findin
     head: ["Row", "Result", "CTests", "Tasks", "Coupled", "New warnings"],
     rows: cells,
   };
-  const note = `${commits}Whether the head has moved since, and what others have posted, is for omega-pipeline status --pr ${pr} to say.`;
+  const note = `${commits}To see whether the head has moved since, and what others have posted: omega-pipeline status --pr ${pr}`;
   return {
     title: "Verdict",
     blocks: [...(cells.length > 0 ? [table] : []), { type: "list", items }, { type: "text", text: { text: "", note } }],
