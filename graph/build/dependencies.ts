@@ -18,7 +18,7 @@ import { openHost } from "../services/host.ts";
 import type { Predecessor, Standing } from "../services/target.ts";
 import type { Recalled, Wanted } from "../services/task.ts";
 import { endingOf } from "./ending.ts";
-import { neededFiles, type Reader } from "./needed.ts";
+import { neededFiles, type Reader, readsNeededPaths } from "./needed.ts";
 import type { Build, Node } from "./node.ts";
 
 /** The instances that one name or selector stands for. */
@@ -276,6 +276,7 @@ export class Dependencies {
   #fetch(name: string, at: Place): Effect.Effect<Json, Stop> {
     const { targets } = this.build.command.pipeline;
     if (name === "needs" && !Object.hasOwn(targets, name)) {
+      if (!readsNeededPaths(this.waiter.definition)) return this.#needed();
       return Effect.flatMap(Effect.zipRight(this.needs(), this.#reader()), (reader) =>
         this.#needed((outcome) => neededFiles(this.build, reader, outcome)),
       );

@@ -1,9 +1,11 @@
 // Where a target finds the files of the targets that it needs.
 
+import { eachString, parseTemplate, referencesIn } from "../language/template.ts";
 import { copyOf } from "../model/copies.ts";
+import type { Json } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { relativeTo, tidy, under } from "../model/patterns.ts";
-import { splitSelector } from "../model/pipeline.ts";
+import { splitSelector, type TargetDefinition } from "../model/pipeline.ts";
 import type { Build } from "./node.ts";
 
 /** Where a target that reads another's result runs. */
@@ -19,6 +21,13 @@ export interface NeededFiles {
   readonly dir: string;
   /** In the order of their names. */
   readonly outputs: readonly string[];
+}
+
+/** Whether a target's expressions may read more of `needs` than values. */
+export function readsNeededPaths({ description, run, ...rest }: TargetDefinition): boolean {
+  const references: string[][] = [];
+  eachString(rest as Json, (text) => references.push(...referencesIn(parseTemplate(text))));
+  return references.some(([first, , ...steps]) => first === "needs" && !steps.slice(0, 2).includes("value"));
 }
 
 /** Sorts `run:2` before `run:10`. */
