@@ -1,7 +1,8 @@
 // `accept`: keeps a target's present result under its new key, on the user's word that the change does not matter.
 
 import * as Effect from "effect/Effect";
-import { Mistake, type Stop } from "../model/errors.ts";
+import { keepRecord } from "../history/fetched.ts";
+import { attempting, Mistake, type Stop } from "../model/errors.ts";
 import { find } from "../model/files.ts";
 import { changesBetween } from "../model/key.ts";
 import type { Ending } from "../model/outcome.ts";
@@ -29,22 +30,31 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
     if (outward) return yield* refuse(target, `it is outward, and only --${outward} can say that it has acted`);
     const plan = yield* observeAndDecide(keyed);
     const { decision, observed } = plan;
-    if (decision.do === "cached") return yield* present(keyed, "cached", decision.reason, decision.record);
+    if (decision.do === "cached") {
+      node.evaluation = { ...node.evaluation, absent: decision.absent };
+      return yield* present(keyed, "cached", decision.reason, decision.record);
+    }
     if (observed.underWay === "started")
       return yield* refuse(target, "it is being built. Let make finish it, or cancel it first");
 
     const latest = observed.previous ?? observed.record;
     if (!latest) return yield* refuse(target, "this computer knows no earlier result of it. Use make");
     const released = Effect.succeed({ hash: latest.key, isEquivalent: true, blindSince: 0 });
-    const { record: before, damage } = yield* runner.observe({
+    const {
+      record: before,
+      damage,
+      excused,
+    } = yield* runner.observe({
       hash: latest.key,
       ingredients: latest.ingredients,
       released,
     });
-    if (!before || damage) return yield* refuse(target, `${damage ?? "its record is gone"}. Use make`);
+    if (!before || (damage && !excused)) return yield* refuse(target, `${damage ?? "its record is gone"}. Use make`);
     const isDeclared = takesIn(target.outputs);
     const { unmatched } = yield* runner.files.look(find(runner.cwd, target.outputs, "outputs"));
-    const other = unmatched[0] ?? Object.keys(before.outputs).find((path) => !isDeclared(path));
+    const other =
+      unmatched.find((pattern) => !excused?.some(takesIn([pattern]))) ??
+      Object.keys(before.outputs).find((path) => !isDeclared(path));
     if (other) return yield* refuse(target, `its outputs are no longer those that it made, as with ${other}. Use make`);
 
     const tools = yield* guessTools(keyed, yield* target.recipe);
@@ -68,9 +78,10 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
       after,
     };
     yield* runner.save(record);
+    if (runner.keptHere?.()) yield* attempting(() => keepRecord(pipeline.state, record));
     keepListings(keyed);
     journal.update(target.label, { key: key.hash, tried: key.hash, failure: undefined });
     publishPlace(keyed, record);
-    node.evaluation = { ...node.evaluation, changes, restsOnAccepted: true };
+    node.evaluation = { ...node.evaluation, changes, absent: excused, restsOnAccepted: true };
     return { state: "cached", reason: `accepted, although ${accepted}`, record };
   });

@@ -51,8 +51,9 @@ export function askForFiles(placed: PlacedTarget): Node[] {
 /** The step `demand`: has the absent files that a target reads made again, and then starts it over. */
 export const demandFiles = (placed: PlacedTarget): Effect.Effect<void, Stop | Restart> =>
   Effect.suspend(() => {
-    const { build, node } = placed;
-    if (node.isStale) return new Restart();
+    const { build, node, target } = placed;
+    const hasReturned = (used: Outcome) => used.absent !== undefined && !build.knownNode(used.target)?.absent;
+    if (node.isStale || target.used.some(hasReturned)) return new Restart();
     const lacking = askForFiles(placed);
     if (lacking.length === 0) return Effect.void;
     const ended = (other: Node) =>

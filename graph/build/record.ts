@@ -3,11 +3,11 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { chosenAmong } from "../model/copies.ts";
-import type { Stop } from "../model/errors.ts";
+import { Failed, type Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
 import type { Json } from "../model/json.ts";
 import type { Ending } from "../model/outcome.ts";
-import { isWithin, relativeTo } from "../model/patterns.ts";
+import { isWithin, relativeTo, splitPatterns, unquote } from "../model/patterns.ts";
 import { isEmpty, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
 import { changedTool } from "../model/tools.ts";
 import type { Attempt } from "../services/runner.ts";
@@ -48,6 +48,19 @@ export function recordFor(
   if (!before || !isEmpty(record) || !isEmpty(before)) return record;
   // With no outputs and no value to show that other tools made it, dependents must still learn of that.
   return { ...record, result: changedTool(before.tools ?? {}, tools) ? resultWith(key.hash, tools) : before.result };
+}
+
+/** Fails on a pattern under `fetch` or `temporary` that chooses nothing, which is most likely misspelt. */
+function insistOnChoices({ target }: KeyedTarget, { outputs }: ResultRecord): Effect.Effect<void, Failed> {
+  for (const key of ["fetch", "temporary"] as const) {
+    if (target[key].length === 0 || target[key] === target.outputs) continue;
+    const { adding, optional } = splitPatterns(target[key]);
+    const idle = adding.find((pattern) => !optional.includes(pattern) && chosenAmong(outputs, [pattern]).length === 0);
+    if (idle === undefined) continue;
+    const reason = `none of its outputs matches ${unquote(idle)} in ${key}. Correct that, or put ? in front. Its result is kept`;
+    return new Failed({ reason, needsUser: true });
+  }
+  return Effect.void;
 }
 
 /** Tells the jobs that run after this target where its result is. */
@@ -95,6 +108,7 @@ export const present = (
       node.evaluation = { ...node.evaluation, verdict: record.value };
       yield* call.kind.announce(record.value, call.args, yield* surroundingsOf(keyed, runner.whereabouts.dir));
     }
+    yield* insistOnChoices(keyed, record);
     const paths = chosenAmong(record.outputs, target.temporary);
     node.temporary = paths.length > 0 ? { runner, paths } : undefined;
     const ending: Ending = source ? { state: "restored", reason: `from ${source}`, record } : { state, reason, record };

@@ -202,6 +202,39 @@ export const absent: Scenario[] = [
     },
   },
   {
+    title: "a pattern that chooses nothing is an error that costs no work",
+    modes: apart,
+    async play(p) {
+      defineStudy(p, { fetch: ["*.csv"] });
+      expect(await p.tryMake("run")).toMatchObject({ status: 1, stderr: expect.stringContaining("*.csv in fetch") });
+      defineStudy(p, { fetch: ["**/*.csv"] });
+      await p.expectRuns(["plot"]);
+    },
+  },
+  {
+    title: "accept keeps a result that has been purged, and a deputy does not make one again",
+    modes: apart,
+    async play(p) {
+      const targets = (comment: string): Targets => ({
+        sim: { outputs: ["out"], fetch: true, run: `echo result >out ${comment}` },
+        first: { needs: ["all"], run: "sleep 1" },
+        all: { on: undefined, job: undefined, run: "true" },
+        second: { needs: ["first"], run: "true" },
+      });
+      p.define(targets(""));
+      await p.make();
+      p.remove(".");
+      p.define(targets("# a comment"));
+      const accepted = await p.run("accept", "sim");
+      expect(accepted.status, accepted.text).toBe(0);
+      await p.expectRuns([]);
+      p.remove(".");
+      expect((await p.tryMake("sim", "second", "--detach")).stderr).toContain("goes on by itself");
+      await until(() => p.noted().includes("second"));
+      expect((await p.make("sim", "second")).ran).not.toContain("sim");
+    },
+  },
+  {
     title: "after --detach, the next make fetches",
     modes: apart,
     async play(p) {

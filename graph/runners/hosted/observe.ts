@@ -1,7 +1,7 @@
 // Observes a hosted target: its record, its files, and its latest attempt.
 
 import * as Effect from "effect/Effect";
-import { keptRecord } from "../../history/fetched.ts";
+import { isFetching, keptRecord } from "../../history/fetched.ts";
 import type { Stop } from "../../model/errors.ts";
 import { type Key, keyOf } from "../../model/key.ts";
 import { takesIn, under } from "../../model/patterns.ts";
@@ -15,6 +15,7 @@ import type { AttemptStore } from "./attempt-store.ts";
 import { areFetched } from "./fetch.ts";
 import { sourcesOf } from "./outputs.ts";
 import { writtenSinceRelease } from "./released.ts";
+import type { Surveyed } from "./root.ts";
 import { marksInForce } from "./stray-inputs.ts";
 import type { HostedTarget } from "./target.ts";
 import { upgradeHosted } from "./upgrade.ts";
@@ -76,13 +77,23 @@ function isRestorable(hosted: HostedTarget, record: ResultRecord): Effect.Effect
   return Effect.map(sourcesOf(hosted, record), (sources) => sources !== undefined);
 }
 
-/** A record that this computer keeps against a purge. It counts only while the pipeline still fetches something. */
+/** A record that this computer keeps against a purge. */
 export function keptHere(
   { command: { pipeline }, target }: HostedTarget,
   key: string | undefined,
 ): ResultRecord | null {
-  const isFetching = target.on !== undefined && Object.values(pipeline.targets).some(({ fetch }) => fetch);
-  return key && isFetching ? keptRecord(pipeline.state, key) : null;
+  return key && target.on !== undefined && isFetching(pipeline) ? keptRecord(pipeline.state, key) : null;
+}
+
+/** A record's missing files, if they may be: they are temporary, or the record is kept here with any copies of them. */
+function excusedIn(
+  hosted: HostedTarget,
+  { record, missing, lacksMore }: Surveyed,
+): Effect.Effect<readonly string[] | undefined, Stop> {
+  if (!missing) return Effect.succeed(undefined);
+  const isTemporary = !lacksMore && missing.every(takesIn(hosted.target.temporary));
+  if (!isTemporary && keptHere(hosted, record.key)?.result !== record.result) return Effect.succeed(undefined);
+  return Effect.map(areFetched(hosted, record, missing), (areHere) => (areHere ? missing : undefined));
 }
 
 const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
@@ -100,18 +111,14 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     const kept = keptHere(hosted, key.hash);
     // A later attempt at the key has given the record up.
     if (latest.is === "none" || (latest.is === "succeeded" && latest.attempt.id === kept?.attempt)) record ??= kept;
-    const { damage, missing, lacksMore } = record
-      ? yield* root.inspect(record, record.origin ?? cwd, target.outputs)
-      : {};
-    const isKept = record !== null && kept?.result === record.result;
-    const mayLack = missing && (isKept || (!lacksMore && missing.every(takesIn(target.temporary))));
-    const isExcused = record && mayLack && (yield* areFetched(hosted, record, missing));
+    const found = record && { record, ...(yield* root.inspect(record, record.origin ?? cwd, target.outputs)) };
+    const damage = found?.damage;
     const last = command.journal.entries.get(target.label)?.key;
     const previous =
       last && last !== key.hash && (!record || damage) ? ((yield* store.record(last)) ?? keptHere(hosted, last)) : null;
     return {
       ...{ record, latest, damage, previous: previous ?? undefined },
-      excused: isExcused ? missing : undefined,
+      excused: found ? yield* excusedIn(hosted, found) : undefined,
       restorable: record && damage ? yield* isRestorable(hosted, record) : false,
       outdated: record ? redone(target, record.after) : undefined,
       failure: record ? undefined : (latest.verdict?.failure ?? undefined),
@@ -127,9 +134,12 @@ export const observeHosted = (
   Effect.gen(function* () {
     const { command, target, store, root, host } = hosted;
     const surveyed = yield* root.surveyed(key.hash);
-    const isEnough = surveyed && !redone(target, surveyed.after) && command.rerun.length === 0 && !target.always;
+    const { record: seen = null, damage } = surveyed ?? {};
+    const excused = surveyed && (yield* excusedIn(hosted, surveyed));
+    const isEnough =
+      seen && (!damage || excused) && !redone(target, seen.after) && command.rerun.length === 0 && !target.always;
     const observing = isEnough
-      ? Effect.succeed<HostedObservation>({ record: surveyed, latest: { is: "none" } })
+      ? Effect.succeed<HostedObservation>({ record: seen, damage, excused, latest: { is: "none" } })
       : isClaimed
         ? observeFully(hosted, key)
         : root.looking.with(observeFully(hosted, key));

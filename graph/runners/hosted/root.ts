@@ -24,6 +24,18 @@ import { Ticker } from "./ticker.ts";
 /** Milliseconds for which what was seen on connecting may stand for the present. */
 const surveyLife = 20_000;
 
+export interface Inspection {
+  readonly damage: string | undefined;
+  /** The outputs that are missing, if there is damage and nothing has been altered. */
+  readonly missing: readonly string[] | undefined;
+  /** More than outputs is missing, such as the target's directory. */
+  readonly lacksMore: boolean;
+}
+
+export interface Surveyed extends Inspection {
+  readonly record: ResultRecord;
+}
+
 const goneText = (dir: string): string => `${dir} is gone`;
 
 export class HostedRoot {
@@ -47,7 +59,7 @@ export class HostedRoot {
   readonly queues: Map<string, Slots> = new Map();
   /** Every open attempt, from a listing begun after the question. Those who ask together share it. */
   readonly openAttempts: Effect.Effect<readonly StoredAttempt[], HostError>;
-  #survey: Effect.Effect<ReadonlyMap<string, ResultRecord>> | undefined;
+  #survey: Effect.Effect<ReadonlyMap<string, Surveyed>> | undefined;
 
   constructor(
     readonly store: AttemptStore,
@@ -56,6 +68,8 @@ export class HostedRoot {
     private readonly connectedAt: number,
     /** The records that this computer last saw here. */
     latest: readonly ResultRecord[],
+    /** Those of them that the host has lost, and that this computer keeps. */
+    lost: readonly ResultRecord[],
   ) {
     this.manifests = new Manifests(store);
     this.slots = new Slots(jobs);
@@ -63,12 +77,17 @@ export class HostedRoot {
     this.jobTicks = new Ticker({ ...store.host.scheduler.pace, share: 0.5 });
     this.scriptEnds = new ScriptEnds(store.host, this.jobTicks);
     this.jobLimit = new JobLimit(store, this.jobTicks);
-    const current = latest.filter(({ format }) => format === 2);
-    const isWhole = (record: ResultRecord) => Effect.map(this.damageTo(record), (damage) => !damage);
-    const surveying = Effect.orElseSucceed(Effect.filter(current, isWhole, together), () => []);
-    this.#survey = Effect.runSync(
-      Effect.cached(Effect.map(surveying, (records) => new Map(records.map((record) => [record.key, record])))),
-    );
+    const surveying = Effect.gen(this, function* () {
+      const isUntried = ({ key }: ResultRecord) => Effect.map(store.latest(key), ({ is }) => is === "none");
+      const records = [
+        ...latest.filter(({ format }) => format === 2),
+        ...(yield* Effect.filter(lost, isUntried, together)),
+      ];
+      const entry = (record: ResultRecord) =>
+        Effect.map(this.inspect(record), (found) => [record.key, { record, ...found }] as const);
+      return new Map(yield* Effect.forEach(records, entry, together));
+    });
+    this.#survey = Effect.runSync(Effect.cached(Effect.orElseSucceed(surveying, () => new Map())));
     const turn = new Slots(1);
     let [asked, listed] = [0, { upTo: 0, attempts: [] as readonly StoredAttempt[] }];
     this.openAttempts = Effect.suspend(() => {
@@ -81,8 +100,8 @@ export class HostedRoot {
     });
   }
 
-  /** A key's record if its files were all there on connecting. One round trip serves a graph of any depth. */
-  surveyed(key: string): Effect.Effect<ResultRecord | undefined> {
+  /** A key's record and its files as they were on connecting. One round trip serves a graph of any depth. */
+  surveyed(key: string): Effect.Effect<Surveyed | undefined> {
     return Effect.flatMap(Clock.currentTimeMillis, (now) =>
       this.#survey && now < this.connectedAt + surveyLife
         ? Effect.map(this.#survey, (records) => records.get(key))
@@ -118,12 +137,12 @@ export class HostedRoot {
     return Effect.map(this.inspect(record, dir, outputs), ({ damage }) => damage);
   }
 
-  /** As `damageTo`. If things are only missing, it also says which outputs, and whether more than outputs are. */
+  /** As `damageTo`, in more detail. */
   inspect(
     record: ResultRecord,
     dir: string = this.store.resolve(record.dir ?? "."),
     outputs?: readonly string[],
-  ): Effect.Effect<{ damage: string | undefined; missing: string[] | undefined; lacksMore: boolean }, HostError> {
+  ): Effect.Effect<Inspection, HostError> {
     const { files, store } = this;
     const { ingredients, witnesses = [] } = record;
     files.learn(dir, record);

@@ -3,7 +3,7 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { addFinalizer, type Scope as EffectScope } from "effect/Scope";
-import { dropRecord } from "../../history/fetched.ts";
+import { dropRecord, isFetching, keptRecord } from "../../history/fetched.ts";
 import type { Decision } from "../../model/decide.ts";
 import { attempting, Failed, type HostError, Restart, type Stop } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
@@ -272,12 +272,15 @@ export class HostedRunners {
         together,
       );
       const records = latest.flatMap((record) => record ?? []);
+      const unfound = isFetching(command.pipeline) ? keys.filter((_, index) => !latest[index]) : [];
+      const lost = unfound.flatMap((key) => keptRecord(command.pipeline.state, key) ?? []);
       entry.root = new HostedRoot(
         store,
         workspace.filesOn(host.disk),
         command.jobs,
         yield* Clock.currentTimeMillis,
         records,
+        lost,
       );
       const { root } = entry;
       workspace.pools.push(root.slots);
