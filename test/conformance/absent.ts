@@ -235,6 +235,20 @@ export const absent: Scenario[] = [
     },
   },
   {
+    title: "a temporary output that is sent is made again only for a target that must run",
+    modes: apart,
+    async play(p) {
+      const mesh = { on: undefined, job: undefined, outputs: ["mesh"], temporary: true, run: "echo cells >mesh" };
+      p.define({ sim: { send: ["mesh"], env: V, outputs: ["out"], run: "echo $V $(cat mesh) >out" }, mesh }, withV);
+      await p.expectRuns(["mesh", "sim"]);
+      expect(p.has(here(p, "mesh"))).toBe(false);
+      await p.expectRuns([]);
+      p.remove("mesh");
+      await p.expectRuns(["mesh", "sim"], "--v", "b");
+      expect(p.read("out")).toBe("b cells");
+    },
+  },
+  {
     title: "after --detach, the next make fetches",
     modes: apart,
     async play(p) {

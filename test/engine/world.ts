@@ -17,7 +17,10 @@ import { fakeRunners, Place } from "./fake-runner.ts";
 export type Targets = Record<string, TargetDefinition>;
 
 const vocabulary = { kinds: {}, flags: [], hosts: { transports: ["local"], schedulers: ["local"] } };
-const hosts = { batchSystems: { commands: [], shapingOptions: () => [] } } as unknown as Hosts["Type"];
+const hosts = {
+  batchSystems: { commands: [], shapingOptions: () => [] },
+  settled: (_: string, spec: unknown) => Effect.succeed(spec),
+} as unknown as Hosts["Type"];
 
 /** Moves the clock on whenever the engine has nothing else to do. */
 const passTime = Effect.zipRight(
