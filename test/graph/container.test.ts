@@ -41,6 +41,15 @@ describe.concurrent("container", () => {
     expect(calls()).toContain("-v DIR/inputdata:/data:ro -v DIR/scratch:/scratch");
   });
 
+  test("a script has its arrays inside, also those too long for a command line", async () => {
+    const { here, make } = withEngines("none");
+    here.write(Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`in/${"a b".repeat(50)}${index}`, ""])));
+    here.define(`targets:
+  a: { container: "ghcr.io/x/image:1", inputs: [in], outputs: [out], run: 'ls "\${INPUTS[@]}" | grep -c . >$OUTPUTS' }`);
+    await make();
+    expect(here.read("out")).toBe("100\n");
+  });
+
   test("the digest is run and keyed, not the tag, and no value is on the command line", async () => {
     const { here, make, calls } = withEngines(
       `{ image: "ghcr.io/x/image:new", mounts: ["data:/data", "bin:/tools:ro"] }`,

@@ -17,6 +17,7 @@ test.concurrent("a file stands for the instance that writes it, from wherever th
   await run(["make", "../out/b.o", "-f", "../pipeline.yaml"], { cwd: here.path("sub") });
   expect(here.ran()).toEqual(["b"]);
   expect((await here.run(["why", "./out/b.o"])).stdout).toMatch(/^app:b is cached/);
+  expect((await here.run(["complete", "omega-pipeline make ou"])).stdout).toBe("out/a.o\nout/b.o\n");
   await here.make(["out/"]);
   expect(here.ran()).toEqual(["a"]);
   expect(await here.run(["make", "out/a.oo"])).toMatchObject({
