@@ -14,7 +14,7 @@ export { knownSubjects, type LastState, lastSeenIn, lastStates, movedOn, noteSta
 export { checkPipeline } from "./language/check.ts";
 export { decodeAt } from "./language/decode.ts";
 export { loadPipeline, located } from "./language/load.ts";
-export { type Settled, settleParams } from "./language/params.ts";
+export { type Settled, settleAlone, settleParams } from "./language/params.ts";
 export { pipelineSchema } from "./language/schema.ts";
 export { locate, readYaml } from "./language/source.ts";
 export { fill, hasExpression, parseTemplate, pathOf, referencesIn } from "./language/template.ts";
@@ -118,6 +118,7 @@ export type {
   AnyTaskKind,
   JobEnd,
   LastSeen,
+  MayNeed,
   Recalled,
   Result,
   StepEnd,

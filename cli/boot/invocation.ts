@@ -11,6 +11,7 @@ import {
   type Pipeline,
   type Request,
   type Settled,
+  settleAlone,
   settleParams,
   splitSelector,
 } from "../../graph/index.ts";
@@ -160,7 +161,9 @@ export async function invoke(
     flag[1] ? flag : [],
   );
   place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
-  const params = settleParams(pipeline, given);
+  const [goal] = command.args;
+  const isAlone = goal && command.args.every((word) => pipeline.targets[splitSelector(word)[0]]?.subject === false);
+  const params = isAlone ? settleAlone(pipeline, given, goal) : settleParams(pipeline, given);
   return {
     pipeline,
     params,

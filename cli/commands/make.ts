@@ -128,13 +128,15 @@ export async function makeCommand(asked: Invocation): Promise<number> {
 
   const inOrder = byTargetOrder(Object.keys(pipeline.targets));
   const outcomes = [...ended.values()].filter((outcome) => outcome !== undefined).sort(inOrder);
-  const status = finished ? statusOf(outcomes) : 130;
+  const tolerated = outcomes.flatMap((outcome) => outcome.tolerated ?? []).filter((label) => !goals.includes(label));
+  const counted = outcomes.filter(({ target }) => !tolerated.includes(target));
+  const status = finished ? statusOf(counted) : 130;
   if (status === 2 && !outcomes.some(({ host, seconds }) => host && seconds)) forget();
   // A report of a failure still meets its goal. Then the next command is the one that it proposes, and not a retry.
   const areMet = goals.map((goal) => ended.get(goal)).every((outcome) => outcome && isSettled(outcome));
   const proposed = suggested(invocation, suggestions);
-  const own = (areMet && proposed) || (nextCommand(invocation, outcomes, !finished) ?? proposed);
-  const ownSteps = own ? [{ command: own }] : status === 1 ? logStep(invocation, outcomes) : [];
+  const own = (areMet && proposed) || (nextCommand(invocation, counted, !finished) ?? proposed);
+  const ownSteps = own ? [{ command: own }] : status === 1 ? logStep(invocation, counted) : [];
   const parts = finished && status !== 2 && !request.dryRun ? await partsOf("summary", pipeline) : [];
   const summary = parts
     .map((part) =>
@@ -155,7 +157,7 @@ export async function makeCommand(asked: Invocation): Promise<number> {
   products.write(describeWithheld(outcomes, Boolean(options.verbose)));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
   const paint = painterFor(process.stderr);
-  const ending = describeEnding(outcomes, paint, invocation, summary?.explained);
+  const ending = describeEnding(outcomes, paint, invocation, [...tolerated, ...(summary?.explained ?? [])]);
   const answer = summary
     ? `\n${summary.text}`
     : finished && status !== 2 && !request.dryRun

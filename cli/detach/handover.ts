@@ -24,6 +24,7 @@ import {
   type Request,
   sh,
   sha256,
+  splitSelector,
   stateDirName,
   stepProgram,
   variablesNamed,
@@ -89,6 +90,10 @@ export class Handover {
   ): Effect.Effect<Brief, Mistake, Hosts | Settings> {
     const { pipeline } = this;
     const { name, root } = host;
+    // The deputy does not run this computer's task kinds, so it is told what they have asked for.
+    const asked = outcomes.flatMap(({ target, links = [] }) =>
+      pipeline.targets[splitSelector(target)[0]]?.["may-need"] ? links : [],
+    );
     const elsewhere = outcomes.filter((outcome) => outcome.host !== name && isSettled(outcome));
     return Effect.map(
       Effect.all([
@@ -109,7 +114,7 @@ export class Handover {
             [name]: { transport: "local", home: isHere(host) ? undefined : host.env.HOME },
           },
         },
-        goals: request.goals,
+        goals: [...request.goals, ...asked],
         params: request.params,
         subject: request.subject,
         rerun: outcomes.filter(({ rerunOwed }) => rerunOwed).map(({ target }) => target),

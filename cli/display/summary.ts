@@ -35,7 +35,7 @@ export const logOf = ({ host, log }: Pick<Outcome, "host" | "log">): string => `
 function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boolean): string[] {
   return Object.entries(pipeline.params ?? {}).flatMap(([name, { subject, remember, type }]) => {
     if (subject) return params.subject || given.has(name) ? [`--${name}`, params.subject] : [];
-    if (remember && remembered) return [];
+    if (remember && remembered && !params.isAlone) return [];
     return (given.get(name) ?? []).flatMap((word) => {
       if (type !== "boolean") return [`--${name}`, word];
       return word === "true" ? `--${name}` : `--${name}=${word}`;

@@ -1,4 +1,4 @@
-// One instance's ties to the others: `needs`, `wants`, `waits-for`, `recalls`, `after`, and what its expressions read.
+// One instance's ties to the others: `needs`, `wants`, `waits-for`, `may-need`, `recalls`, `after`, and its expressions.
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
@@ -186,6 +186,27 @@ export class Dependencies {
         })),
       );
     });
+  }
+
+  /** The instances that `may-need` lists. None is started. */
+  mayNeed(): Effect.Effect<readonly Instance[], Stop> {
+    const instance = this.instance as Instance;
+    const listed = ([name, id]: ReturnType<typeof splitSelector>) =>
+      Effect.flatMap(this.build.family(name, this.waiter), (family) =>
+        attempting(() => select(family, id, instance, ["targets", instance.name, "may-need"])),
+      );
+    return Effect.flatMap(
+      attempting(() => selectorsOf(this.scope, instance, "may-need").map(splitSelector)),
+      (selectors) => Effect.map(Effect.forEach(selectors, listed), (all) => all.flat()),
+    );
+  }
+
+  /** Builds instances that a running task kind asks for, and tells how each ended. */
+  ask(instances: readonly Instance[]): Effect.Effect<readonly Wanted[], Stop> {
+    return Effect.map(
+      Effect.suspend(() => this.use(this.reach(instances), hasEnded)),
+      (outcomes) => outcomes.map((outcome) => ({ ...wantedOf(outcome), earlier: [] })),
+    );
   }
 
   /** Builds nothing, but waits for those that this command is making anyway. */

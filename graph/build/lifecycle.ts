@@ -85,7 +85,8 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     const { build, node, target, runner, key, inputs } = keyed;
     const { command } = build;
     const claiming = runner.claim(plan.decision, match !== null || plan.isAdopting);
-    yield* recipe && !plan.hasBegun ? awaitTurn(command, claiming) : claiming;
+    // A target with `may-need` waits for others while it runs, so it must hold nothing that they could need.
+    if (!recipe?.mayNeed) yield* recipe && !plan.hasBegun ? awaitTurn(command, claiming) : claiming;
     // The claim may have taken hours, in which another command may have been here.
     const { decision, observed } = yield* observeAndDecide(keyed);
     if (node.isStale || decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent")))

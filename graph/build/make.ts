@@ -7,7 +7,7 @@ import { StateRecorder } from "../history/last-states.ts";
 import { located } from "../language/load.ts";
 import { attempting, Mistake, messageOf } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
-import type { Outcome } from "../model/outcome.ts";
+import type { Event, Outcome } from "../model/outcome.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { expandStatic } from "../plan/expand.ts";
@@ -30,6 +30,11 @@ function checkSelectors(pipeline: Pipeline, { goals, rerun }: Request): void {
       : suggest(name, Object.keys(pipeline.targets));
     throw new Mistake({ message: `${name} is not a target of ${pipeline.file}. ${cure}` });
   }
+}
+
+/** A dry run with the same parameters, and none of the options that act. */
+function dryRunOf({ params, env, subject, jobs, stores, globs }: Request): Omit<Request, "goals" | "emit"> {
+  return { params, env, subject, jobs, stores, globs, gates: new Set(), rerun: [], dryRun: true };
 }
 
 /** Builds the goals on the given runners, telling `emit` how each target ends. It fails only if it could not begin. */
@@ -90,7 +95,15 @@ export const makeOn = <Services, RunnerServices>(
     };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
-    const scheduler = new BuildScheduler(command, yield* runnersFor(command), families, runtime);
+    const services = yield* Effect.context<Services | Exclude<RunnerServices, EffectScope> | Hosts | Containers>();
+    const foresee = (labels: readonly string[]) =>
+      Effect.suspend(() => {
+        const outcomes = new Map<string, Outcome>();
+        const emit = (event: Event) => event.type === "ended" && outcomes.set(event.outcome.target, event.outcome);
+        const looking = makeOn(runnersFor, pipeline, kinds, { ...dryRunOf(request), goals: labels, emit });
+        return Effect.as(Effect.provide(looking, services), outcomes);
+      });
+    const scheduler = new BuildScheduler(command, yield* runnersFor(command), families, runtime, foresee);
     yield* Effect.ensuring(scheduler.build, Effect.ignore(attempting(save)));
   }).pipe(
     Effect.scoped,

@@ -1,7 +1,7 @@
 // An instance that this command has asked for, and how it reaches the others.
 
 import type * as Effect from "effect/Effect";
-import type { Stop } from "../model/errors.ts";
+import type { Mistake, Stop } from "../model/errors.ts";
 import type { Evaluation, Outcome } from "../model/outcome.ts";
 import type { Family, Instance } from "../plan/instances.ts";
 import type { Waiter } from "../plan/ownership.ts";
@@ -34,6 +34,8 @@ export class Node {
   isStale: boolean = false;
   /** Its result's temporary outputs, and the runner that can delete them. */
   temporary: { readonly runner: Runner; readonly paths: readonly string[] } | undefined;
+  /** The failures that its task kind has taken as answers. */
+  tolerated: readonly string[] | undefined;
   #readers: Set<Node> | undefined;
   #filesTurn: Slots | undefined;
 
@@ -75,6 +77,8 @@ export interface Build {
   goals(names: readonly string[], waiter: Waiter): Effect.Effect<readonly Node[], Stop>;
   /** Starts building an instance, unless that has been done. */
   node(instance: Instance): Node;
+  /** How these instances would end in a dry run of their own, which tells the display nothing. */
+  foresee(labels: readonly string[]): Effect.Effect<ReadonlyMap<string, Outcome>, Mistake>;
   knownNode(label: string): Node | undefined;
   outcomeOf(label: string): Outcome | undefined;
   /** The pipeline has `temporary` or `fetch`, without which no result is absent. */

@@ -108,7 +108,7 @@ export const foresee = (keyed: KeyedTarget, plan: Plan, match: Match | null): Ef
     const { node, target, runner } = keyed;
     const { decision, observed } = plan;
     const { reason = plan.reason, failedBefore } = yield* runner.foresee(decision, match);
-    if (match) return { state: "pending", reason: `it would adopt ${match.dir}`, failedBefore };
+    if (match) return { state: "pending", reason: `it would adopt ${match.dir}`, adoptable: true, failedBefore };
     if (decision.do === "ask") return { state: "pending", reason: askAboutTool(target, reason).reason };
     if (decision.do === "restore") {
       runner.files.assume(runner.cwd, decision.record.outputs);

@@ -15,6 +15,7 @@ import type { Call, Recipe, ResolvedTarget } from "../services/target.ts";
 import type { Command } from "./command.ts";
 import { Dependencies } from "./dependencies.ts";
 import { jobIngredients, limitsOf } from "./limits.ts";
+import { mayNeedOf } from "./may-need.ts";
 import type { Build, Node } from "./node.ts";
 
 export interface Skip {
@@ -51,7 +52,8 @@ function variablesOf({ instance }: Node): Record<string, string> {
   return Object.fromEntries(scalars.map(([name, value]) => [name.replace(/\W|^\d/g, "_"), asText(value)]));
 }
 
-function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Effect<Recipe, Stop> {
+function recipeOf(build: Build, node: Node, links: Dependencies): Effect.Effect<Recipe, Stop> {
+  const { command } = build;
   const { name, definition } = node.instance;
   const { uses, env: declared, needs, wants, run: script } = definition;
   const ingredients: Record<string, string> = script === undefined ? {} : { run: script };
@@ -98,6 +100,7 @@ function recipeOf(command: Command, node: Node, links: Dependencies): Effect.Eff
     needs && Effect.map(Effect.tapError(links.needs(), noteUnmet), takeNeeds),
     wants && Effect.map(links.wants(), takeWants),
     definition.recalls && Effect.map(links.recalls(), takeRecalled),
+    definition["may-need"] && Effect.map(mayNeedOf(build, node, links), (mayNeed) => (recipe.mayNeed = mayNeed)),
     declared && Effect.map(links.scope.evaluate(declared, "env"), takeEnv),
     uses && Effect.map(callOf(command, links, name, { uses, with: definition.with }, "with"), takeCall),
   ].filter((part) => typeof part === "object");
@@ -193,7 +196,7 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
     }
     if (definition.after) yield* links.start("after");
     if (definition["waits-for"]) yield* links.start("waits-for");
-    const recipe = definition.adopt ? undefined : yield* recipeOf(command, node, links);
+    const recipe = definition.adopt ? undefined : yield* recipeOf(build, node, links);
     if (recipe?.skipped) return { skip: `${recipe.skipped} is skipped` };
     const waited = definition["waits-for"] ? yield* links.waitsFor() : undefined;
     const adopt = definition.adopt && (yield* callOf(command, links, name, definition.adopt, "adopt"));
@@ -255,10 +258,11 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       temporary: patternsChosen(values.temporary, outputs),
       fetch: patternsChosen(values.fetch, outputs),
       tools: definition.tools === undefined ? undefined : textsIn(values.tools),
-      always: Boolean(values.always || recipe?.call?.kind.always),
+      // What it asks for is not in its key, so it must ask again in every command.
+      always: Boolean(values.always || recipe?.mayNeed || recipe?.call?.kind.always),
       container: image?.container,
       env: recipe?.env,
-      recipe: recipe ? Effect.succeed(recipe) : Effect.suspend(() => recipeOf(command, node, links)),
+      recipe: recipe ? Effect.succeed(recipe) : Effect.suspend(() => recipeOf(build, node, links)),
       used: links.used,
       waited,
     };

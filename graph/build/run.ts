@@ -11,6 +11,7 @@ import type { AnyTaskKind, Result, Surroundings, TaskContext } from "../services
 import { runWithArrays } from "./arrays.ts";
 import { permit } from "./command.ts";
 import type { KeyedTarget, PlacedTarget } from "./key.ts";
+import { nothingToAskFor } from "./may-need.ts";
 
 export const surroundingsOf = (
   { build, target, runner }: PlacedTarget,
@@ -23,6 +24,7 @@ export const surroundingsOf = (
       target: label,
       host,
       dir,
+      state: pipeline.state,
       image: target.container?.digest,
       stores,
       goals,
@@ -40,6 +42,7 @@ export const contextFor = (placed: PlacedTarget, { kind }: Call): Effect.Effect<
     ...surroundings,
     wants: [],
     recalled: [],
+    mayNeed: nothingToAskFor,
     resumed: false,
     spoiled: [],
     permit: (action) =>
@@ -69,10 +72,20 @@ export const run = (
     if (attempt.adopted) return collect(keyed, attempt, attempt.adopted);
     if (script !== undefined) return Effect.map(runWithArrays(keyed, attempt, script, recipe), (value) => ({ value }));
     if (!recipe?.call) return Effect.succeed({ value: null });
-    const { call, wants, recalled } = recipe;
+    const { call, wants, recalled, mayNeed = nothingToAskFor } = recipe;
     const { step, job, patiently, progress, resumed } = attempt;
     return Effect.flatMap(contextFor(keyed, call), (context) => {
-      const given = { ...context, wants, recalled, resumed, step, patiently, progress, job: job ?? context.job };
+      const given = {
+        ...context,
+        wants,
+        recalled,
+        mayNeed,
+        resumed,
+        step,
+        patiently,
+        progress,
+        job: job ?? context.job,
+      };
       const running = checked(call.kind, call.kind.run(call.args, given));
       if (!call.kind.sources) return running;
       // A user's kind is held to the same limits as a script's `$VALUE`.

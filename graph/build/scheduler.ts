@@ -48,6 +48,7 @@ export class BuildScheduler implements Build {
     readonly runners: Runners,
     private readonly families: Map<string, Family>,
     private readonly runtime: Runtime.Runtime<never>,
+    readonly foresee: Build["foresee"],
   ) {
     const { pipeline, params, graph } = command;
     this.waits = new Waits(pipeline.edges);
@@ -239,6 +240,7 @@ export class BuildScheduler implements Build {
       ...node.runner?.whereabouts,
       ...node.evaluation,
       links: [...node.links],
+      tolerated: node.tolerated,
       seconds: node.began === undefined ? undefined : (now - node.began) / 1000,
       rerunOwed: node.rerun && ending.state !== "skipped",
       ...ending,

@@ -96,6 +96,13 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     at("temporary"),
     "an adopted result is not ours to delete. Remove temporary or adopt.",
   );
+  if (target["may-need"]) {
+    insist(uses, at("may-need"), "only a task kind can ask for targets while it runs. Use needs or wants.");
+    for (const key of ["on", "dir", "job", "lock", "cores", "outputs"] as const) {
+      const message = `a target with may-need holds nothing while it waits. Give ${key} to a target that reads its value.`;
+      insist(target[key] === undefined, at(key), message);
+    }
+  }
   const walltime = isObject(target.job) ? asText(target.job.walltime) : "";
   insist(!isBareNumber(walltime), at("job", "walltime"), ambiguousWalltime(walltime));
   if (on !== undefined && !hasExpression(on)) {

@@ -16,6 +16,8 @@ export interface Settled {
   readonly inForce: readonly { readonly name: string; readonly value: Json; readonly remembered: boolean }[];
   /** The subject parameter's value, or nothing. */
   readonly subject: string;
+  /** Nothing is remembered, so a later command must give every flag again. */
+  readonly isAlone?: boolean;
   /** Throws unless it is beyond doubt which subject an outward action is for. */
   insistOnSubject(action: string): void;
   /** Keeps what is to be remembered, and returns a way to take that back. */
@@ -148,6 +150,16 @@ export function defaultOf(name: string, param: ParamDefinition, base: string): J
     param.type ?? "string"
   ];
   return decode(name, param, words, base) ?? unset;
+}
+
+/** The parameters of a command for targets with `subject: false`, which recalls nothing and keeps nothing. */
+export function settleAlone(pipeline: Pipeline, given: ReadonlyMap<string, readonly string[]>, goal: string): Settled {
+  const params = Object.entries(pipeline.params ?? {});
+  const [name] =
+    params.find(([name, param]) => (param.subject || param["names-subject"]) && given.get(name)?.at(-1)) ?? [];
+  if (name) throw new Mistake({ message: `${goal} has nothing to do with --${name}. Leave that out.` });
+  const plain = params.map(([name, param]) => [name, { ...param, subject: false, remember: false }]);
+  return { ...settleParams({ ...pipeline, params: Object.fromEntries(plain) }, given), isAlone: true };
 }
 
 /**

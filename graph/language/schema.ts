@@ -134,6 +134,7 @@ const Target = Schema.Struct({
   needs: described(Texts, "Targets to build first"),
   wants: described(Texts, "Targets to try first; this one runs however they end"),
   "waits-for": described(Texts, "Targets to try first, for the order alone: nothing of them enters the key"),
+  "may-need": described(Texts, "Targets that its task kind asks for while it runs; only those asked for are built"),
   recalls: described(Texts, "Targets whose latest results it sees, without building them"),
   after: described(Texts, "Jobs whose files this job reads; they need only be submitted"),
   inputs: described(Texts, "Files, directories and globs that it reads"),
@@ -157,6 +158,7 @@ const Target = Schema.Struct({
   cores: described(Count, "How many of the -j slots it takes"),
   timeout: described(Duration, "The longest that it may run"),
   retries: described(Count, "How often to try again after a failure"),
+  subject: described(Schema.Literal(false), "With false, a command for it alone has no subject and remembers nothing"),
   outward: described(
     Schema.String.pipe(Schema.pattern(/^[a-z][a-z0-9-]*$/)).annotations({
       message: () => ({

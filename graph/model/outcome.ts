@@ -94,6 +94,8 @@ type Endings =
       readonly cause?: Outcome | undefined;
       readonly record?: ResultRecord | undefined;
       readonly gate?: string | undefined;
+      /** It would take over a result that was made elsewhere. */
+      readonly adoptable?: boolean | undefined;
       /** Why the last attempt at this key failed. */
       readonly failedBefore?: string | undefined;
     };
@@ -115,6 +117,8 @@ export type Outcome = Ending &
     readonly target: string;
     /** The instances that it named. */
     readonly links?: readonly string[] | undefined;
+    /** The failed targets that its task kind asked for and took as answers. They do not fail the command. */
+    readonly tolerated?: readonly string[] | undefined;
     /** `--rerun` named it, and has not had its effect. */
     readonly rerunOwed?: boolean | undefined;
     /** How long it worked in this command. */

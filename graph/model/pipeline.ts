@@ -36,6 +36,7 @@ export interface TargetDefinition {
   readonly needs?: OneOrMany | undefined;
   readonly wants?: OneOrMany | undefined;
   readonly "waits-for"?: OneOrMany | undefined;
+  readonly "may-need"?: OneOrMany | undefined;
   readonly recalls?: OneOrMany | undefined;
   readonly after?: OneOrMany | undefined;
   readonly inputs?: OneOrMany | undefined;
@@ -57,10 +58,11 @@ export interface TargetDefinition {
   readonly timeout?: string | number | undefined;
   readonly retries?: string | number | undefined;
   readonly outward?: string | undefined;
+  readonly subject?: false | undefined;
 }
 
 /** The keys that list other targets, each by its name or with an id. */
-export const selectorKeys = ["needs", "wants", "waits-for", "after"] as const;
+export const selectorKeys = ["needs", "wants", "waits-for", "may-need", "after"] as const;
 export type SelectorKey = (typeof selectorKeys)[number];
 
 /** An entry of a pipeline's `hosts`. */

@@ -25,9 +25,15 @@ export class TargetGraph {
     return this.pipeline.edges[name] ?? [];
   }
 
-  #reach(from: Iterable<string>, through: (name: string) => boolean = () => true): ReadonlySet<string> {
+  /** Without those of `may-need`. `--detach` hands over what has been asked for, and does not stay for the next question. */
+  #firmEdges = (name: string): readonly string[] => {
+    const asked = many(this.pipeline.targets[name]?.["may-need"]).map((selector) => splitSelector(selector)[0]);
+    return this.#edges(name).filter((edge) => !asked.includes(edge));
+  };
+
+  #reach(from: Iterable<string>, edgesOf = (name: string) => this.#edges(name)): ReadonlySet<string> {
     const reached = new Set(from);
-    for (const name of reached) if (through(name)) for (const other of this.#edges(name)) reached.add(other);
+    for (const name of reached) for (const other of edgesOf(name)) reached.add(other);
     return reached;
   }
 
@@ -40,6 +46,7 @@ export class TargetGraph {
         const queued = many(this.pipeline.targets[other]?.after).map((selector) => splitSelector(selector)[0]);
         return this.#edges(other).filter((edge) => !queued.includes(edge));
       }),
+      this.#firmEdges,
     );
     return this.#feeders.has(name);
   }
@@ -81,7 +88,7 @@ export class TargetGraph {
     return memo(this.#contained, on, () => {
       const detached = [...this.targets].filter(this.#isDetached);
       const elsewhere = [...this.#reach(detached)].filter((target) => hostOf(target) !== on);
-      return ![...this.#reach(elsewhere)].some((target) => hostOf(target) === on);
+      return ![...this.#reach(elsewhere, this.#firmEdges)].some((target) => hostOf(target) === on);
     });
   }
 
@@ -94,6 +101,7 @@ export class TargetGraph {
 
   /** The targets of this computer that a target on a host may come to read, itself or through others there. */
   localSources(name: string): readonly string[] {
-    return [...this.#reach([name], this.#isDetached)].filter((target) => !this.#isDetached(target));
+    const edgesOf = (target: string) => (this.#isDetached(target) ? this.#edges(target) : []);
+    return [...this.#reach([name], edgesOf)].filter((target) => !this.#isDetached(target));
   }
 }

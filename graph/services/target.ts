@@ -11,7 +11,7 @@ import { afterSetup } from "../model/setup.ts";
 import { quote } from "../model/shell.ts";
 import type { Container } from "./container.ts";
 import type { QueuedJob, QueueOptions } from "./scheduler.ts";
-import type { AnyTaskKind, Recalled, Step, Wanted } from "./task.ts";
+import type { AnyTaskKind, MayNeed, Recalled, Step, Wanted } from "./task.ts";
 
 /** A task kind with its decoded arguments. */
 export interface Call {
@@ -28,6 +28,7 @@ export interface Recipe {
   readonly needs: readonly Outcome[];
   readonly wants: readonly Wanted[];
   readonly recalled: readonly Recalled[];
+  readonly mayNeed?: MayNeed | undefined;
   readonly ingredients: Ingredients;
   /** A need that was skipped, which skips this target too. */
   readonly skipped: string | undefined;

@@ -33,6 +33,20 @@ export interface Recalled extends Pick<Wanted, "target" | "name" | "id" | "value
   readonly overtakenBy: string | undefined;
 }
 
+/** `exists` covers a result that would be adopted, and work that is under way. `failed` is a failure that is kept. */
+export type Prospect = "exists" | "failed" | "missing";
+
+/** The targets under `may-need`, by their labels. None is built until it is asked for. */
+export interface MayNeed {
+  readonly targets: readonly string[];
+  /** Builds these side by side, and tells how each ended, as for `wants`. It stops if one is withheld or still going on. */
+  ask(targets: readonly string[]): Effect.Effect<readonly Wanted[], Stop>;
+  /** What a dry run finds of these. */
+  look(targets: readonly string[]): Effect.Effect<ReadonlyMap<string, Prospect>, Stop>;
+  /** Says that a failure, named by a `cause`, is an answer that the kind has taken in. It then does not fail the command. */
+  tolerate(target: string): void;
+}
+
 /** What earlier commands saw of a target that is on a host, or that some target wants or recalls. */
 export interface LastSeen {
   readonly target: string;
@@ -97,6 +111,8 @@ export interface Surroundings {
   readonly host: Host;
   /** The target's `dir`, else the host's root, else the pipeline's directory. Absolute. */
   readonly dir: string;
+  /** The directory of the pipeline's state on this computer. */
+  readonly state: string;
   /** The digest of the image that its steps run in, if it has `container`. */
   readonly image: string | undefined;
   /** The addresses that `--store` gave, in order. */
@@ -122,6 +138,7 @@ export interface Surroundings {
 export interface TaskContext extends Surroundings {
   readonly wants: readonly Wanted[];
   readonly recalled: readonly Recalled[];
+  readonly mayNeed: MayNeed;
   /** The directory holds an earlier attempt that was cut short. Only for `resumable` kinds. */
   readonly resumed: boolean;
   /** For a kind under `adopt`: directories that were used before and have lost files since. */

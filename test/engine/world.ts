@@ -12,11 +12,12 @@ import type { Event, Outcome } from "../../graph/model/outcome.ts";
 import type { Pipeline, TargetDefinition } from "../../graph/model/pipeline.ts";
 import { Containers } from "../../graph/services/container.ts";
 import { Hosts } from "../../graph/services/host.ts";
+import type { TaskKinds } from "../../graph/services/task.ts";
 import { fakeRunners, Place } from "./fake-runner.ts";
 
 export type Targets = Record<string, TargetDefinition>;
 
-const vocabulary = { kinds: {}, flags: [], hosts: { transports: ["local"], schedulers: ["local"] } };
+const vocabulary = { flags: [], hosts: { transports: ["local"], schedulers: ["local"] } };
 const hosts = {
   batchSystems: { commands: [], shapingOptions: () => [] },
   settled: (_: string, spec: unknown) => Effect.succeed(spec),
@@ -33,6 +34,7 @@ export class World extends Place {
   readonly state = join(this.dir, ".omega-pipeline");
   /** What happens just before a call on the runner, such as `claim a`, takes effect. `count` is 1 the first time. */
   hooks: Record<string, (count: number) => unknown> = {};
+  kinds: TaskKinds = {};
 
   constructor(
     public targets: Targets,
@@ -58,7 +60,13 @@ export class World extends Place {
     const text = JSON.stringify({ version: 1, hosts: { far: {} }, targets: this.targets });
     const source = { file: "pipeline.yaml", text };
     const identity = { name: "test", folder: "test", hadState: false };
-    return { ...(await checkPipeline(source, vocabulary)), ...source, dir: this.dir, state: this.state, identity };
+    return {
+      ...(await checkPipeline(source, { ...vocabulary, kinds: this.kinds })),
+      ...source,
+      dir: this.dir,
+      state: this.state,
+      identity,
+    };
   }
 
   /** One command. Its clock starts at 0. */
@@ -86,7 +94,7 @@ export class World extends Place {
       emit: (event) => events.push(event),
       ...options,
     };
-    const ended = await makeOn(fakeRunners(this, report), await this.#pipeline(), {}, request).pipe(
+    const ended = await makeOn(fakeRunners(this, report), await this.#pipeline(), this.kinds, request).pipe(
       Effect.zipRight(Clock.currentTimeMillis),
       Effect.raceFirst(passTime),
       Effect.provideService(Hosts, hosts),
