@@ -97,6 +97,15 @@ export class Sandbox {
     return hash;
   }
 
+  /** Merges a new pull request with these changes into a branch of Omega, as GitHub would, and returns the merge's hash. */
+  merge(number: number, title: string, files: Parameters<Sandbox["commit"]>[2] = {}, branch = "develop") {
+    const head = this.commit("Omega", `refs/pull/${number}/head`, files, { from: branch, subject: title });
+    const message = `Merge pull request #${number} from requester/topic\n\n${title}`;
+    const hash = this.git("Omega", "commit-tree", `${head}^{tree}`, "-p", branch, "-p", head, "-m", message);
+    this.git("Omega", "update-ref", `refs/heads/${branch}`, hash);
+    return hash;
+  }
+
   /** The Omega commit that Polaris's main pins: the default baseline. */
   pinned = () => this.git("polaris", "rev-parse", "main:e3sm_submodules/Omega");
 
