@@ -1,5 +1,4 @@
 // `send` beside rsync, through one open connection to a real sshd. Our time is that of a whole `make`.
-import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
@@ -36,9 +35,9 @@ async function withFiles(files: number, bytes: number, latency: number | undefin
     write,
     make: async () => succeeded(await p.make([], server.env)),
     rsync: () => run("rsync", ["-a", "--delete", "src", `${server.alias}:${mirror}/`], { cwd: p.dir, env: server.env }),
+    check: () => run("diff", ["-rq", p.path("src"), `${root}/src`]),
     async finish() {
       await server.stop();
-      assert.equal((await run("diff", ["-rq", p.path("src"), `${root}/src`])).stdout, "");
       for (const dir of [p.dir, root, mirror]) rmSync(dir, { recursive: true });
     },
   };
@@ -51,10 +50,11 @@ function compare(label: string, ours: number, theirs: number, atMost: number) {
 }
 
 async function firstTime(label: string, files: number, bytes: number) {
-  const { make, rsync, finish } = await withFiles(files, bytes, undefined);
+  const { make, rsync, check, finish } = await withFiles(files, bytes, undefined);
   try {
     const theirs = await timed(rsync);
     compare(label, (await timed(make)).seconds, theirs.seconds, 1);
+    await check();
   } finally {
     await finish();
   }
@@ -62,7 +62,7 @@ async function firstTime(label: string, files: number, bytes: number) {
 
 async function afterOneEdit() {
   const files = Math.ceil(count / 10);
-  const { server, write, make, rsync, finish } = await withFiles(files, 2000, 50);
+  const { server, write, make, rsync, check, finish } = await withFiles(files, 2000, 50);
   const edited = (send: () => Promise<unknown>) =>
     medianOf(3, () => {
       write(0);
@@ -77,6 +77,7 @@ async function afterOneEdit() {
     const { seconds } = await timed(async () => didNothing(await make()));
     figure("no edit: round trips", (server.proxy?.roundTrips ?? 0) - before, { atMost: 10 });
     figure("no edit: make", seconds, { unit: "s" });
+    await check();
   } finally {
     await finish();
   }
