@@ -157,6 +157,32 @@ const insistOnSources = ({ command, workspace }: HostedTarget, { sources }: Ship
     if (changed) return yield* new Failed({ reason: `${changed} changed before it could be sent. Run make again` });
   });
 
+/** The obstacles that we did not write, which are set aside. Fails on another pipeline's file, and on a link to a directory. */
+const foreignAmong = (
+  { store, root }: HostedTarget,
+  { dir, isOwnDir }: Delivery,
+  { present, needed }: { readonly present: Contents; readonly needed: ReadonlySet<string> },
+  ours: readonly Manifest[],
+): Effect.Effect<string[], Stop> =>
+  Effect.gen(function* () {
+    const writersOf = (path: string, manifests: readonly Manifest[]) =>
+      manifests.filter((manifest) => hasWritten(manifest, path, present[path]));
+    const unknown = Object.keys(present).filter(
+      (path) => present[path] !== "dir" && writersOf(path, ours).length === 0,
+    );
+    // Another command may have sent them since the manifests were read.
+    const all = unknown.length > 0 && !isOwnDir ? yield* root.manifests.fresh : [];
+    const foreign = unknown.filter((path) => !writersOf(path, all).some((writer) => store.isOurs(writer)));
+    for (const path of foreign) {
+      const [owner] = writersOf(path, all);
+      if (owner) return yield* belongsTo(under(dir, path), owner.pipeline);
+      if (!needed.has(path) || !present[path]?.startsWith("link:")) continue;
+      const reason = `${under(dir, path)} is a link, and nothing is sent through one. Remove it, or make it a directory`;
+      return yield* new Failed({ reason, needsUser: true });
+    }
+    return foreign;
+  });
+
 /** Makes the directory hold the shipment, and no longer what it held before. It gives the mark of the files. */
 const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Delivery, retiring?: Manifest) =>
   Effect.gen(function* () {
@@ -196,26 +222,8 @@ const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Deliv
     yield* insistNotWritten(hosted, delivery);
     if (!isOwnDir && (yield* awaitReaders(hosted, attempt, [...coming, ...Object.keys(found.present)])))
       found = yield* looking();
-    const { present, needed, full } = found;
-
-    const isIn = (manifests: readonly Manifest[], path: string) =>
-      present[path] === "dir" || manifests.some((each) => hasWritten(each, path, present[path]));
-    const unknown = Object.keys(present).filter((path) => !isIn(ours, path));
-    const all = unknown.length > 0 && !isOwnDir ? yield* root.manifests.fresh : [];
-    const foreign = unknown.filter(
-      (path) =>
-        !isIn(
-          all.filter((each) => store.isOurs(each)),
-          path,
-        ),
-    );
-    for (const path of foreign) {
-      const owner = all.find((each) => hasWritten(each, path, present[path]));
-      if (owner) return yield* belongsTo(under(dir, path), owner.pipeline);
-      if (!needed.has(path) || !present[path]?.startsWith("link:")) continue;
-      const reason = `${under(dir, path)} is a link, and nothing is sent through one. Remove it, or make it a directory`;
-      return yield* new Failed({ reason, needsUser: true });
-    }
+    const { present, full } = found;
+    const foreign = yield* foreignAmong(hosted, delivery, found, ours);
     if (foreign.length > 0) yield* insistOnSources(hosted, shipment, coming);
 
     const aside = new Set(foreign);
