@@ -29,7 +29,7 @@ export interface Chart {
   readonly type: "chart";
   /** What the values are, with their unit. */
   readonly measure: string;
-  /** `line` joins the values, from zero. `log` draws stems on one logarithmic scale, so values must be above zero. */
+  /** `line` joins the values, from zero. `log` draws stems on one logarithmic scale, and a ring for zero. */
   readonly style: "line" | "log";
   readonly steps: readonly string[];
   /** One value for each step: null if there is none, and a word such as `NaN` if no number can say it. */

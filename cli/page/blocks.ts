@@ -7,11 +7,15 @@ import { type Content, type Html, html, idOf } from "./html.ts";
 
 export const signs: Readonly<Record<Tone, string>> = { good: "✓", bad: "✕", doubtful: "!", busy: "▸", neutral: "–" };
 
+/** Keeps a number such as 3.5e-4 on one line. */
+const unbroken = (text: string): Content =>
+  text.split(/(\d\.\de-\d+)/).map((part, index) => (index % 2 ? html`<span class="number">${part}</span>` : part));
+
 export function phrase(given: Phrase): Html {
   const { text, tone, note, to } = typeof given === "string" ? ({ text: given } as Exclude<Phrase, string>) : given;
-  const words = to === undefined ? text : html`<a href="#${idOf(to)}">${text}</a>`;
+  const words = to === undefined ? unbroken(text) : html`<a href="#${idOf(to)}">${text}</a>`;
   const toned = tone ? html`<span class="${tone}"><i aria-hidden="true">${signs[tone]}</i>${words}</span>` : words;
-  return html`${toned}${note && html` <small>${note}</small>`}`;
+  return html`${toned}${note && html` <small>${unbroken(note)}</small>`}`;
 }
 
 /** What is wider than the screen scrolls in a frame of its own, which the keyboard can reach. */

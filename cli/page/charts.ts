@@ -27,6 +27,7 @@ function decades(values: readonly number[]): number[] {
 export function seriesCharts({ measure, style, steps, series }: Chart): Html {
   const isNumber = (value: unknown): value is number => typeof value === "number" && (style === "line" || value > 0);
   const logTicks = decades(series.flatMap(({ values }) => values.filter(isNumber).filter(Boolean)));
+  const bottom = style === "log" ? logTicks[0] : 0;
   const labelled = [...steps.keys()].filter((step) => (steps.length - 1 - step) % Math.ceil(steps.length / 10) === 0);
   const charts = series.map(({ name, values }) => {
     const all = values.map((value, step) => ({ step, value, title: printable(`${steps[step]}: ${value}`) }));
@@ -46,7 +47,7 @@ export function seriesCharts({ measure, style, steps, series }: Chart): Html {
       x: { type: "point", domain: [...steps.keys()], padding: 0.5 },
       y:
         style === "log"
-          ? { type: "log", domain: [logTicks[0], logTicks.at(-1)] }
+          ? { type: "log", domain: [bottom, logTicks.at(-1)] }
           : { domain: [0, highest || 1], nice: true },
       marks: [
         gridY({ ticks }),
@@ -58,7 +59,7 @@ export function seriesCharts({ measure, style, steps, series }: Chart): Html {
           label: null,
         }),
         style === "log"
-          ? ruleX(numbers, { x: "step", y1: logTicks[0], y2: "value", className: "accent" })
+          ? ruleX(numbers, { x: "step", y1: bottom, y2: "value", className: "accent" })
           : lineY(all, { x: "step", y: ({ value }) => (isNumber(value) ? value : null), className: "accent" }),
         dot(numbers, {
           ...at,
@@ -67,11 +68,15 @@ export function seriesCharts({ measure, style, steps, series }: Chart): Html {
           title: "title",
           className: "accent",
         }),
+        dot(style === "log" ? all.filter(({ value }) => value === 0) : [], { x: "step", y: bottom, title: "title" }),
         text(words, {
           x: "step",
-          text: ({ value }) => shortened(value, 9),
-          frameAnchor: "top",
-          dy: -12,
+          y: bottom,
+          text: "value",
+          title: "title",
+          rotate: -90,
+          textAnchor: "start",
+          dy: -4,
           className: "bad",
         }),
       ],

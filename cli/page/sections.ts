@@ -2,7 +2,15 @@
 import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
-import { formatDuration, type Hosts, many, nodeHoursOf, type Pipeline, variablesNamed } from "../../graph/index.ts";
+import {
+  formatDuration,
+  type Hosts,
+  many,
+  nodeHoursOf,
+  type Pipeline,
+  splitSelector,
+  variablesNamed,
+} from "../../graph/index.ts";
 import type { Block, Section } from "../../tasks/page-blocks.ts";
 import { logOf } from "../display/summary.ts";
 import { isImageName, readLogEnd, type Secrecy } from "./host-files.ts";
@@ -10,6 +18,8 @@ import { count } from "./html.ts";
 import { type Instance, secondsIn, type Target } from "./instances.ts";
 
 const limits = { logs: 200, openLogs: 3, imagesOfTarget: 48, galleries: 100 };
+
+const nameOf = ({ label }: Instance): string => splitSelector(label)[0];
 
 export const failureId = (label: string): string => `failure ${label}`;
 
@@ -37,8 +47,9 @@ export const failuresSection = (
         const where = end?.why ? `${logOf(failure)} cannot be read: ${end.why}` : `The end of ${logOf(failure)}`;
         const blocks: Block[] = [{ type: "text", text: { text: "", note: end ? where : "It left no log." } }];
         if (end?.read !== undefined) blocks.unshift({ type: "log", text: censor(end.read) || "(The log is empty.)" });
+        const isOpen = index < limits.openLogs && shown.findIndex((each) => nameOf(each) === nameOf(failure)) === index;
         const summary = { text: label, tone: "bad", note: reason } as const;
-        return { type: "details", id: failureId(label), summary, isOpen: index < limits.openLogs, blocks } as const;
+        return { type: "details", id: failureId(label), summary, isOpen, blocks } as const;
       });
     const all = yield* Effect.forEach(shown, describe, { concurrency: 4 });
     const [first, rest] = Arr.splitAt(all, all.length > 12 ? 8 : 12);

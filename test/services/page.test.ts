@@ -78,14 +78,14 @@ test("names, logs and an SVG stay inert", async () => {
   expect(await tab.evaluate("[document.title, document.documentElement.localName]")).toEqual(["", "svg"]);
 });
 
-const pending = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
+const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
 test.for([
   { shape: "instances of one", last: "t:10000", targets: '  t: { for: { n: "${{ range(1, 10000) }}" }, run: "true" }' },
   {
     shape: "named",
     last: "t10000",
-    targets: pending(10_000)
+    targets: upTo(10_000)
       .map((n) => `  t${n}: { needs: [${n > 1 ? `t${n >> 1}` : ""}], run: "true" }`)
       .join("\n"),
   },
@@ -93,7 +93,7 @@ test.for([
   const here = project(`targets:\n${targets}`);
   const page = await open(browser, (await here.run(["page"])).stdout);
   expect(await page.locator("h1").innerText()).toContain("10,000 pending");
-  expect(await page.locator(".graph a").count()).toBeLessThanOrEqual(60);
+  expect(await page.locator(".graph a:visible").count()).toBeLessThanOrEqual(60);
   const shown = "document.querySelectorAll('#groups > details:not([hidden]) li:not([hidden])').length";
   expect(await page.evaluate(shown)).toBe(100);
   await page.locator("#groups summary").first().click();

@@ -1,15 +1,17 @@
-// Omega's part of `page`: a pull request's verdict, then its rows by tasks.
+// Omega's part of `page`: a pull request's verdict, then its rows by tasks, or else the changes over commits.
 import type { Pipeline } from "../../../graph/index.ts";
 import type { PageCall, PageContent, PagePart } from "../../family.ts";
 import { manifestIn } from "../comments/staleness.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { reportsIn } from "../status/local-work.ts";
+import { commitsSection, timelinesIn } from "./commits.ts";
 import { tasksSection } from "./tasks.ts";
 import { headlineOf, verdictSection } from "./verdict.ts";
 
-function pullRequestContent(pipeline: Pipeline, { params, view }: PageCall): PageContent {
-  if (!params.subject) return { sections: [] };
+function contentOf(pipeline: Pipeline, { params, view }: PageCall): PageContent {
+  const overCommits = timelinesIn(view).map(commitsSection);
+  if (!params.subject) return { sections: overCommits };
   const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
   const reports = reportsIn(view, undefined, manifest).filter(({ target }) => target !== "lint");
   const current = reports.filter(({ standing }) => standing === "current");
@@ -21,14 +23,21 @@ function pullRequestContent(pipeline: Pipeline, { params, view }: PageCall): Pag
     sections: [
       verdictSection({ pr: params.subject, manifest, rows, reports, verdicts }),
       tasksSection(view, rows, manifest, verdicts),
+      ...overCommits,
     ],
   };
 }
 
+const goalsOf: PagePart["goals"] = ({ subject, values }, seen) => {
+  if (subject) return ["report"];
+  if (values.from) return ["history"];
+  return [seen("nightly") ? "nightly" : "baseline"];
+};
+
 export const pagePart = (pipeline: Pipeline): PagePart | undefined =>
   pipeline.targets.report?.uses === "omega.report"
     ? {
-        goals: ({ subject }) => (subject ? ["report"] : ["baseline"]),
-        contentOf: (call) => pullRequestContent(pipeline, call),
+        goals: goalsOf,
+        contentOf: (call) => contentOf(pipeline, call),
       }
     : undefined;
