@@ -158,7 +158,7 @@ test("Omega's page has the verdict of make, and a task's cell opens its differen
   expect(await scrollsSideways(page)).toBe(false);
 
   world.commit("Omega", "refs/pull/2/head", { "components/omega/src/New.h": "// new\n" });
-  await world.run(["make", "publish", "--pr", "2", "--rerun", "pin", "--push"]);
+  await world.run(["make", "publish", "--pr", "2", "--rerun", "pin"]);
   const later = await pageNow();
   expect(await later.locator("h1").innerText()).toContain("no verdict yet");
   expect(await section(later, "Tasks").count()).toBe(0);

@@ -1,4 +1,5 @@
 // Omega's part of `page`: a pull request's verdict, then its rows by tasks, or else the changes over commits.
+import * as Schema from "effect/Schema";
 import type { Pipeline } from "../../../graph/index.ts";
 import type { PageCall, PageContent, PagePart } from "../../family.ts";
 import { manifestIn } from "../comments/staleness.ts";
@@ -9,11 +10,17 @@ import { commitsSection, timelinesIn } from "./commits.ts";
 import { tasksSection } from "./tasks.ts";
 import { headlineOf, verdictSection } from "./verdict.ts";
 
+const Pinned = Schema.Struct({ pr_head: Schema.String });
+
 function contentOf(pipeline: Pipeline, { params, view }: PageCall): PageContent {
   const overCommits = timelinesIn(view).map(commitsSection);
   if (!params.subject) return { sections: overCommits };
-  const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
-  const reports = reportsIn(view, undefined, manifest).filter(({ target }) => target !== "lint");
+  const [pin, published] = ["pin", "publish"].map((name) => view.targetStatus(name)?.value ?? view.before[name]?.value);
+  // A head may have been pinned and not yet published.
+  const head = Schema.is(Pinned)(pin) ? pin.pr_head : undefined;
+  const last = manifestIn(published);
+  const manifest = head === undefined || head === last?.pr_head ? last : undefined;
+  const reports = reportsIn(view, head, manifest).filter(({ target }) => target !== "lint");
   const current = reports.filter(({ standing }) => standing === "current");
   const rows = [...new Set([...rowsIn(pipeline), ...(manifest?.rows ?? [])].map(rowId))];
   const verdicts = current.flatMap((report) => report.verdicts).sort((a, b) => a.row.localeCompare(b.row));
