@@ -27,6 +27,8 @@ params:
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
   coupled: { type: list, remember: true, about: pin.pr_head, description: "The coupled CIME tests, or none",
     default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
+  suite: { apart: true, default: omega_pr, description: Another suite of Polaris's; its report does not count toward READY }
+  debug: { type: boolean, apart: true, description: Build for debugging; the report does not count toward READY }
   agent: { description: The agent that signs the reports }
   file: { type: path, description: "A report to post, such as one carried from Frontier" }
   force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
@@ -57,18 +59,36 @@ vars:
     chrysalis: /lcrc/soft/climate/e3sm-unified
     frontier: /ccs/proj/cli115/software/e3sm-unified
     perlmutter: /global/common/software/e3sm/anaconda_envs
-  suite: [polaris, suite, -c, ocean, -t, omega_pr, --model, omega]
   submodules: [externals/ekat, externals/scorpio, components/omega/external, cime]
   other-comments: [{ id: lint }]
 
 templates:
   # Where a target runs
   each-host: { for: { site: "${{ plan.hosts }}" }, on: "${{ site }}" }
-  each-row: { for: "${{ plan.rows }}", if: "${{ params.pr && active }}", on: "${{ site }}" }
-  each-baseline: { extends: each-row, if: "${{ active && !no-baseline }}" }
+  each-row:
+    for: ${{ plan.rows }}
+    if: ${{ params.pr && active }}
+    on: ${{ site }}
+    let:
+      row: ${{ item }}
+      polaris: ${{ checkout.test }}
+      home: ${{ commits.home }}/${{ folder }}${{ params.debug && '.debug' || '' }}
+      standard: ${{ params.suite == 'omega_pr' && !params.debug }}
+  each-baseline:
+    extends: each-row
+    if: ${{ active && !no-baseline }}
+    let: { omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline }}",
+      tree: "${{ baseline-worktree }}", build: "${{ baseline-build }}", run: "${{ baseline }}",
+      chosen: "${{ standard && baseline-dir || null }}" }
   each-control: # The baseline serves as the control if it is the base branch already, under the same Polaris.
     extends: each-row
-    if: ${{ params.pr && active && (publish.manifest.base_head != commits.baseline.omega || checkout.test.commit != checkout.baseline.commit) }}
+    if: ${{ wanted }}
+    let:
+      wanted: ${{ params.pr && active && (omega != commits.baseline.omega || polaris.commit != checkout.baseline.commit) }}
+      omega: ${{ publish.manifest.base_head }}
+      tree: ${{ control-worktree }}
+      build: ${{ control-build }}
+      run: ${{ control-suite }}
 
   # What it does
   tree:
@@ -76,20 +96,62 @@ templates:
     if: ${{ params.pr }}
     uses: polaris.worktree
     with: { from: "${{ publish.fork }}", submodules: "${{ vars.submodules }}" }
+  polaris-suite: # Runs Polaris for the `row`, with the checkout `polaris`.
+    let:
+      command: ${{ concat('polaris', 'suite', '-c', 'ocean', '-t', name, '--model', 'omega', params.debug && '--debug' || null) }}
+      name: ${{ params.suite }}
+    with: { command: "${{ command }}", polaris: "${{ polaris }}", deploy: "${{ params.deploy-polaris }}" }
   building:
-    lock: build-${{ machine }} # two configures at once delete each other's scratch cases
+    extends: polaris-suite
+    let: { name: omega_pr } # one build serves every suite
     uses: polaris.build
-    with: { command: "${{ vars.suite }}", polaris: "${{ checkout.test }}" }
+    lock:
+      # Two configures at once delete each other's scratch cases, but only until they have found the compilers.
+      - { name: "build-${{ row.machine }}", until: { file: build_omega.log, has: "-- OMEGA_C_COMPILER =" } }
+      - { name: "builds-${{ row.site }}", places: "${{ row.builds }}", until: { file: build_omega.log, has: "[100%] Built target" } }
   running:
+    extends: polaris-suite
     uses: polaris.suite
-    with: { command: "${{ vars.suite }}", polaris: "${{ checkout.test }}" }
-    job: ${{ queue }}
-  as-baseline:
-    extends: each-baseline
+    job: ${{ row.queue }}
+  listing: # Lists the fields of the finished `run`.
+    inputs: ${{ run.dir }}/${{ params.suite }}_results.json # a run that was redone in place may have the same value
+    uses: polaris.fields
+    with: { run: "${{ pick(run, 'dir', 'job', 'omega') }}", polaris: "${{ polaris }}", deploy: "${{ params.deploy-polaris }}" }
+  attributing:
+    extends: each-row
+    uses: control.attribute
+    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", comparison: "${{ compare }}", fields: "${{ fields }}",
+      baseline: "${{ baseline-fields }}" }
+
+  # A shared run, which is made once whoever asks. Its three targets extend run-build, run-suite and run-fields, and
+  # say under `let` which run it is and what the others are called:
+  #   row      an item of plan.rows          tree   the value of a target that extends `tree`, for that commit
+  #   omega    the Omega commit              build  the value of the target that extends run-build
+  #   polaris  a checkout, as checkout.test  run    the value of the target that extends run-suite
+  run:
+    let:
+      shared: baselines/${{ row.machine }}_${{ polaris.compiler }}_polaris-${{ slice(polaris.commit, 0, 7) }}_omega-${{ slice(omega, 0, 7) }}${{ params.debug && '.debug' || '' }}
+  run-search:
+    extends: run
     adopt:
-      with: { machine: "${{ machine }}", compiler: "${{ checkout.baseline.compiler }}", suite: omega_pr,
-        omega: "${{ commits.baseline.omega }}", polaris: "${{ checkout.baseline.commit }}", only: "${{ baseline-dir }}" }
-    with: { polaris: "${{ checkout.baseline }}", tree: "${{ baseline-worktree }}" }
+      with: { machine: "${{ row.machine }}", compiler: "${{ polaris.compiler }}", suite: "${{ name }}", debug: "${{ params.debug }}",
+        omega: "${{ omega }}", polaris: "${{ polaris.commit }}", only: null }
+    with: { tree: "${{ tree }}" }
+  run-build:
+    extends: [run-search, building]
+    shared-as: baseline-build:${{ row.id }}
+    dir: ${{ shared }}/build
+    adopt: { uses: polaris.find-build }
+  run-suite:
+    extends: [run-search, running]
+    shared-as: baseline:${{ row.id }}
+    dir: ${{ shared }}/${{ params.suite }}
+    adopt: { uses: polaris.find-suite }
+    with: { build: "${{ build }}" }
+  run-fields:
+    extends: [run, listing]
+    shared-as: baseline-fields:${{ row.id }}
+    dir: ${{ shared }}/${{ basename(run.dir) }}.fields
 
 targets:
   # The comments
@@ -97,13 +159,13 @@ targets:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
     if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
-    wants: [build, suite, compare, ctest, coupled, warnings, ctest-changes, baseline-build]
+    wants: [build, suite, compare, cause, ctest, coupled, warnings, ctest-changes, baseline-build]
     recalls: [control]
     uses: omega.report
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}",
       polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}", left-out: "${{ left-out }}",
-      left-behind: "${{ left-behind }}" }
+      left-behind: "${{ left-behind }}", suite: "${{ params.suite }}", debug: "${{ params.debug }}" }
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}
@@ -140,7 +202,7 @@ targets:
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
-      - ${{ pick(params, 'pr', 'force', 'coupled') }}
+      - ${{ pick(params, 'pr', 'force', 'suite', 'debug', 'coupled') }}
       - chosen: ${{ params.rows }}
         polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
         pinned: ${{ params.branch && pin.manifest.rows || null }}
@@ -184,22 +246,15 @@ targets:
     with: { commit: "${{ commits.baseline.omega }}", from: "${{ publish.fork || 'https://github.com/E3SM-Project/Omega.git' }}" }
   baseline-build:
     description: The baseline's build, adopted if there is one
-    extends: [building, as-baseline]
-    dir: ${{ checkout.baseline-home }}/build
-    adopt: { uses: polaris.find-build }
+    extends: [each-baseline, run-build]
+    adopt: { with: { only: "${{ chosen }}" } }
   baseline:
     description: The baseline's suite, adopted if there is one
-    extends: [running, as-baseline]
-    dir: ${{ checkout.baseline-home }}/omega_pr
-    adopt: { uses: polaris.find-suite }
-    with: { build: "${{ baseline-build }}" }
+    extends: [each-baseline, run-suite]
+    adopt: { with: { only: "${{ chosen }}" } }
   baseline-fields:
     description: The list of the fields that the baseline wrote
-    extends: each-baseline
-    dir: ${{ checkout.baseline-home }}/fields
-    needs: [baseline] # a run that was redone in place may have the same value
-    uses: polaris.fields
-    with: { run: "${{ baseline }}", polaris: "${{ checkout.baseline }}" }
+    extends: [each-baseline, run-fields]
 
   # The pull request's side
   worktree:
@@ -209,33 +264,31 @@ targets:
   build:
     description: The pull request's build
     extends: [each-row, building]
-    dir: ${{ commits.home }}/${{ folder }}/build
+    dir: ${{ home }}/build
     with: { tree: "${{ worktree }}" }
   suite:
     description: The pull request's suite, compared with the baseline
     extends: [each-row, running]
-    dir: ${{ commits.home }}/${{ folder }}/omega_pr
+    dir: ${{ home }}/${{ params.suite }}
     after: [baseline]
     with: { tree: "${{ worktree }}", build: "${{ build }}", baseline: "${{ after.baseline.dir }}" }
   fields:
     description: The list of the fields that the pull request's suite wrote
-    extends: each-row
-    dir: ${{ commits.home }}/${{ folder }}/fields
-    needs: [suite]
-    uses: polaris.fields
-    with: { run: "${{ suite }}", polaris: "${{ checkout.test }}" }
+    extends: [each-row, listing]
+    let: { run: "${{ suite }}" }
+    dir: ${{ home }}/${{ params.suite }}.fields
   compare:
     description: Every compared field, against the baseline's
     extends: each-row
     if: ${{ params.pr && active && !no-baseline }}
     uses: omega.compare
-    with: { run: "${{ fields }}", reference: "${{ baseline-fields }}" }
+    with: { run: "${{ fields }}", reference: "${{ baseline-fields }}", deploy: "${{ params.deploy-polaris }}" }
   ctest:
     description: The pull request's CTests
     extends: each-row
-    dir: ${{ commits.home }}/${{ folder }}/ctest
+    dir: ${{ home }}/ctest
     uses: polaris.ctest
-    with: { polaris: "${{ checkout.test }}", build: "${{ build }}" }
+    with: { polaris: "${{ polaris }}", build: "${{ build }}", deploy: "${{ params.deploy-polaris }}" }
     job: ${{ queue }}
   ctest-changes:
     description: The CTests that have come and gone since the baseline
@@ -259,8 +312,8 @@ targets:
   coupled-build:
     description: The cases of the coupled tests
     extends: each-row
-    if: ${{ params.pr && active && join(params.coupled) != 'none' }}
-    dir: ${{ commits.home }}/${{ folder }}/coupled
+    if: ${{ params.pr && active && standard && join(params.coupled) != 'none' }}
+    dir: ${{ home }}/coupled
     lock: coupled-${{ site }}
     uses: cime.build
     with:
@@ -294,32 +347,37 @@ targets:
     extends: tree
     with: { commit: "${{ publish.manifest.base_head }}" }
   control-build:
-    description: The base branch's build
-    extends: [each-row, building]
-    dir: ${{ commits.home }}/${{ folder }}/control/build
-    with: { tree: "${{ control-worktree }}" }
+    description: The base branch's build, unless the baseline is just that
+    extends: [each-control, run-build]
   control-suite:
-    description: The base branch's suite, compared with the pull request's, unless the baseline is just that
-    extends: [each-control, running]
-    dir: ${{ commits.home }}/${{ folder }}/control/omega_pr
-    after: [suite]
-    with: { tree: "${{ control-worktree }}", build: "${{ control-build }}", baseline: "${{ after.suite.dir }}" }
+    description: The base branch's suite, unless the baseline is just that
+    extends: [each-control, run-suite]
   control-fields:
     description: The list of the fields that the base branch's suite wrote
-    extends: each-control
-    dir: ${{ commits.home }}/${{ folder }}/control/fields
-    needs: [control-suite]
-    uses: polaris.fields
-    with: { run: "${{ control-suite }}", polaris: "${{ checkout.test }}" }
-  control-compare:
-    description: The base branch's fields, against the pull request's
-    extends: each-control
-    uses: omega.compare
-    with: { run: "${{ control-fields }}", reference: "${{ fields }}" }
+    extends: [each-control, run-fields]
   control:
     description: Which differences are the pull request's own, and which its base branch's
-    for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
-    uses: control.attribute
-    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", alone: "${{ control-suite }}",
-      comparison: "${{ compare }}", alone-comparison: "${{ control-compare }}" }
+    extends: attributing
+    dir: ${{ home }}/${{ params.suite }}.control
+    with: { base: "${{ control-fields }}" }
+
+  # The same in every report, if the base branch's run is there already
+  base-run:
+    description: The base branch's run, if the row has something to explain and there is one; nothing is built for it
+    extends: each-control
+    if: ${{ wanted && (suite.tasks.differing[0] || suite.tasks.missing[0] || suite.tasks.failed[0] || contains(compare.tasks.*.result, 'differs')) }}
+    recalls: [control] # to wait for one that this command makes
+    uses: polaris.finished-run
+    with: { machine: "${{ machine }}", compiler: "${{ polaris.compiler }}", suite: "${{ params.suite }}", debug: "${{ params.debug }}",
+      omega: "${{ omega }}", polaris: "${{ polaris.commit }}" }
+  base-fields:
+    description: The list of that run's fields
+    extends: [each-control, run-fields]
+    if: ${{ base-run }}
+    let: { run: "${{ base-run }}" }
+  cause:
+    description: What control tells, from that run
+    extends: attributing
+    if: ${{ base-run }}
+    dir: ${{ home }}/${{ params.suite }}.cause
+    with: { base: "${{ base-fields }}" }

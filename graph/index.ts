@@ -10,7 +10,15 @@ export { parseSize, sizeText } from "./clean/size.ts";
 export { keepRecord, keptRecord } from "./history/fetched.ts";
 export { Journal } from "./history/journal.ts";
 export { LastBuild } from "./history/last-build.ts";
-export { knownSubjects, type LastState, lastSeenIn, lastStates, movedOn, noteStates } from "./history/last-states.ts";
+export {
+  knownSubjects,
+  type LastState,
+  lastSeenIn,
+  lastStates,
+  movedOn,
+  noteStates,
+  statesName,
+} from "./history/last-states.ts";
 export { checkPipeline } from "./language/check.ts";
 export { decodeAt } from "./language/decode.ts";
 export { loadPipeline, located } from "./language/load.ts";

@@ -27,6 +27,8 @@ export interface HostEntry {
   readonly root?: string | undefined;
   readonly account?: string | undefined;
   readonly setup?: string | undefined;
+  /** How many builds of Omega its login nodes run at once. */
+  readonly builds?: number | undefined;
   /** With the local transport: the directory that stands for the machine's home. */
   readonly home?: string | undefined;
 }
@@ -95,14 +97,16 @@ function choiceOf<Choice extends string>(entry: IniEntry | undefined, choices: r
 }
 
 function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
-  const entries = entriesOf(section, ["transport", "scheduler", "home", "ssh", "root", "account", "setup"]);
+  const entries = entriesOf(section, ["transport", "scheduler", "home", "ssh", "root", "account", "setup", "builds"]);
   const word = (key: string) => {
     const entry = entries.get(key);
     if (entry?.value.includes("\n"))
       throw new IniError(entry.line, `the indented line below continues ${key}. Unindent it.`);
     return entry?.value;
   };
-  const home = entries.get("home");
+  const [home, builds] = [entries.get("home"), entries.get("builds")];
+  if (builds && !/^[1-9]\d?$/.test(builds.value))
+    throw new IniError(builds.line, `builds cannot be ${builds.value}. Give a whole number from 1 to 99.`);
   return {
     transport: choiceOf(entries.get("transport"), hostChoices.transports),
     scheduler: choiceOf(entries.get("scheduler"), hostChoices.schedulers),
@@ -110,6 +114,7 @@ function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
     root: word("root"),
     account: word("account"),
     setup: entries.get("setup")?.value,
+    builds: builds && Number(builds.value),
     home: home && pathOf(home, origin),
   };
 }

@@ -23,6 +23,7 @@ import {
   rootOf,
   type StoredAttempt,
   splitSelector,
+  statesName,
 } from "../../graph/index.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import { type Foresight, foresee, perform } from "../boot/perform.ts";
@@ -94,8 +95,13 @@ const cancelEverywhere = (invocation: Invocation) =>
     const isMeant = meant
       ? labelsMeant(invocation, meant)
       : (label: string) => detached.includes(splitSelector(label)[0]);
+    // With `shared-as`, an attempt bears the label of whichever target asked first.
+    const keysOf = (outcomes: Iterable<Outcome> = []) => new Set([...outcomes].map(({ key }) => key));
+    const meantKeys = keysOf([...(meant?.outcomes.values() ?? [])].filter(({ target }) => isMeant(target)));
+    const presentKeys = keysOf(now?.values());
     const isChosen = ({ target, key }: StoredAttempt) =>
-      isMeant(target) && (!now || isSuperseded(now.get(target), key));
+      (isMeant(target) || meantKeys.has(key)) &&
+      (!now || ((now.get(target)?.key === key || !presentKeys.has(key)) && isSuperseded(now.get(target), key)));
     const isOutdated = (brief: Brief) =>
       deputyInstructions(brief.pipeline, brief.params) !== deputyInstructions(pipeline, params.values) ||
       Object.values(brief.known).some(({ target, record }) => {
@@ -140,18 +146,19 @@ const cancellationsIn = (visits: readonly Visit<Ended>[]) =>
 /** Records the cancellations on this computer, so that `status` shows them even when the host is out of reach. */
 function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Visit<Ended>[]): void {
   const changes = new Map<string, Partial<LastState>>();
+  const name = statesName(pipeline, params.values, params.subject);
   // A `cancel` without targets ends everything on the hosts that it reached, so nothing there is still running.
   if (targets.length === 0) {
     const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
     const { entries } = new Journal(pipeline.state);
-    for (const [label, { live }] of Object.entries(lastStates(pipeline.state, params.subject))) {
+    for (const [label, { live }] of Object.entries(lastStates(pipeline.state, name))) {
       if (live && looked.has(entries.get(label)?.host)) changes.set(label, { live: false });
     }
   }
   for (const { target } of cancellationsIn(visits)) {
     changes.set(target, { state: "failed", reason: "it was cancelled", live: false, unread: false });
   }
-  if (changes.size > 0) noteStates(pipeline.state, params.subject, changes, Date.now());
+  if (changes.size > 0) noteStates(pipeline.state, name, changes, Date.now());
 }
 
 export async function cancelCommand(invocation: Invocation): Promise<number> {

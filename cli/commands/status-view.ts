@@ -1,6 +1,6 @@
 // Works out how targets stand, from a dry run and from what earlier commands saw.
 import * as Effect from "effect/Effect";
-import { lastStates, type Mistake, type Outcome, rootOf, type State } from "../../graph/index.ts";
+import { lastStates, type Mistake, type Outcome, rootOf, type State, statesName } from "../../graph/index.ts";
 import type { StatusView, TargetStatus } from "../../tasks/target-status.ts";
 import type { Invocation } from "../boot/invocation.ts";
 import type { Services } from "../boot/layers.ts";
@@ -21,7 +21,8 @@ export const viewStatus = (
   goals: readonly string[],
 ): Effect.Effect<StatusView, Mistake, Services> =>
   Effect.map(foresee(invocation, goals), ({ outcomes }) => {
-    const before = lastStates(invocation.pipeline.state, invocation.params.subject);
+    const { pipeline, params } = invocation;
+    const before = lastStates(pipeline.state, statesName(pipeline, params.values, params.subject));
     const targetStatus = (target: string): TargetStatus | undefined => {
       const [now, seen] = [outcomes.get(target), before[target]];
       if (seen && (!now || rootOf(now).unreachable)) {

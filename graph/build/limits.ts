@@ -5,10 +5,11 @@ import { Mistake } from "../model/errors.ts";
 import { asText, isObject, type Json, type JsonObject, textsIn } from "../model/json.ts";
 import type { Ingredients } from "../model/key.ts";
 import { memoryHint, parseMemory } from "../model/memory.ts";
+import { many } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import type { Instance } from "../plan/instances.ts";
 import type { BatchSystems } from "../services/scheduler.ts";
-import type { JobOptions, Limits } from "../services/target.ts";
+import type { JobOptions, Limits, Lock } from "../services/target.ts";
 
 const jobKeys = [
   "queue",
@@ -29,6 +30,8 @@ const jobKeys = [
 
 /** Seconds between the warning to a job with `resume` and the end of its wall time, unless that is over half of it. */
 const usualWarning = 120;
+
+const mostPlaces = 100;
 
 const mostPacked = 10_000;
 
@@ -62,8 +65,18 @@ export function limitsOf(
     if (!/^\d*$/.test(asText(value))) throw refuse(key, `"${asText(value)}" is not a whole number.`);
     return text(value) === undefined ? undefined : Number(value);
   };
+  const locksIn = (written: Json): Lock[] => {
+    const { name, places, until }: JsonObject = isObject(written) ? written : { name: written };
+    const terms = {
+      places: count("lock", places) ?? 1,
+      until: isObject(until) ? { file: asText(until.file), has: asText(until.has) } : undefined,
+    };
+    if (terms.places < 1 || terms.places > mostPlaces)
+      throw refuse("lock", `a lock has from 1 to ${mostPlaces} places.`);
+    return textsIn(name).map((each) => ({ name: `lock-${each}`, ...terms }));
+  };
   const limits = {
-    locks: textsIn(values.lock).map((lock) => `lock-${lock}`),
+    locks: many(values.lock ?? []).flatMap(locksIn),
     timeout: seconds("timeout", values.timeout),
     retries: count("retries", values.retries) ?? 0,
     cores: count("cores", values.cores) ?? 1,

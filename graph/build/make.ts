@@ -3,7 +3,7 @@
 import * as Effect from "effect/Effect";
 import type { Scope as EffectScope } from "effect/Scope";
 import { Journal } from "../history/journal.ts";
-import { StateRecorder } from "../history/last-states.ts";
+import { StateRecorder, statesName } from "../history/last-states.ts";
 import { located } from "../language/load.ts";
 import { attempting, Mistake, messageOf } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
@@ -55,7 +55,13 @@ export const makeOn = <Services, RunnerServices>(
     const wanted = new Set(wants.map((selector) => splitSelector(selector)[0]));
     const isWanted = (label: string) => wanted.size > 0 && wanted.has(splitSelector(label)[0]);
     const now = () => clock.unsafeCurrentTimeMillis();
-    const states = new StateRecorder(pipeline.state, request.subject, isRecalled, now, isWanted);
+    const states = new StateRecorder(
+      pipeline.state,
+      statesName(pipeline, request.params, request.subject),
+      isRecalled,
+      now,
+      isWanted,
+    );
     const userKinds = new Map<string, Promise<AnyTaskKind>>();
     const command: Command = {
       ...request,

@@ -121,6 +121,7 @@ function recipeOf(build: Build, node: Node, links: Dependencies): Effect.Effect<
 const placeKeys = [
   "on",
   "dir",
+  "shared-as",
   "inputs",
   "send",
   "outputs",
@@ -241,7 +242,7 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       ? outputs
       : textsIn(scope.now(many(definition.outputs).filter(isTransient), "outputs"));
     const ingredients: Record<string, string> = {
-      target: label,
+      target: asText(values["shared-as"]) || label,
       ...(adopt ?? recipe)?.ingredients,
       ...image?.ingredients,
     };

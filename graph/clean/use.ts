@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
-import { knownSubjects, lastStates } from "../history/last-states.ts";
+import { knownStatesNames, lastStates } from "../history/last-states.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { type Pipeline, splitSelector } from "../model/pipeline.ts";
 import { type Inventory, type ListedAttempt, pathsOf } from "./inventory.ts";
@@ -24,10 +24,13 @@ export function claimsOf({ attempts, records }: Inventory, { pipeline, outcomes,
   const claiming = (paths: readonly (string | null | undefined)[], why: string) =>
     paths.flatMap((path) => (path ? [{ path, why }] : []));
   const recent = new Set(
-    knownSubjects(pipeline.state)
+    knownStatesNames(pipeline.state)
       .flatMap((subject) => Object.entries(lastStates(pipeline.state, subject)))
       .filter(([, { at }]) => Date.now() - at < days * 86_400_000)
-      .map(([target, { result }]) => `${target} ${result}`),
+      // The record of a target with `shared-as` bears another label than its own.
+      .map(([target, { result }]) =>
+        pipeline.targets[splitSelector(target)[0]]?.["shared-as"] ? result : `${target} ${result}`,
+      ),
   );
   return [
     ...attempts
@@ -45,7 +48,7 @@ export function claimsOf({ attempts, records }: Inventory, { pipeline, outcomes,
       ),
     ),
     ...records
-      .filter(({ target, result }) => recent.has(`${target} ${result}`))
+      .filter(({ target, result }) => recent.has(`${target} ${result}`) || recent.has(result))
       .flatMap((record) => claiming(pathsOf(record, pipeline.dir), `a recent command used it for ${record.target}`)),
   ];
 }

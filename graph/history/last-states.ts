@@ -1,8 +1,10 @@
 // What commands on this computer last saw of targets, for `status` without a connection and for `recalls`.
 
 import { readdirSync } from "node:fs";
-import { canonical, type Json, parseStored, sha256 } from "../model/json.ts";
+import { defaultOf } from "../language/params.ts";
+import { canonical, type Json, type JsonObject, parseStored, sha256 } from "../model/json.ts";
 import { type Event, hasResult, type Outcome, type PastEnding, type State } from "../model/outcome.ts";
+import type { Pipeline } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
 import type { LastSeen } from "../services/task.ts";
@@ -78,6 +80,17 @@ interface Kept {
   readonly targets: Readonly<Record<string, LastState>>;
 }
 
+/**
+ * The name under which a command's states are kept: its subject, and after a line break each parameter with `apart`
+ * that is not at its default.
+ */
+export const statesName = ({ params = {}, dir }: Pipeline, values: JsonObject, subject: string): string =>
+  Object.entries(params)
+    .filter(
+      ([name, param]) => param.apart && canonical(values[name] ?? null) !== canonical(defaultOf(name, param, dir)),
+    )
+    .reduce((all, [name]) => `${all}\n${name}=${canonical(values[name] ?? null)}`, subject);
+
 const pathOf = (state: string, subject: string): string => `${state}/seen/${fileNameFor(subject)}.json`;
 const read = (path: string): Kept | null => parseStored<Kept>(readIfThere(path), 1);
 
@@ -85,8 +98,12 @@ const read = (path: string): Kept | null => parseStored<Kept>(readIfThere(path),
 export const lastStates = (state: string, subject: string): Kept["targets"] =>
   read(pathOf(state, subject))?.targets ?? {};
 
-export const knownSubjects = (state: string): readonly string[] =>
+export const knownStatesNames = (state: string): readonly string[] =>
   (ifThere(() => readdirSync(`${state}/seen`)) ?? []).flatMap((file) => read(`${state}/seen/${file}`)?.subject ?? []);
+
+export const knownSubjects = (state: string): readonly string[] => [
+  ...new Set(knownStatesNames(state).map((name) => name.replace(/\n.*/s, ""))),
+];
 
 export function noteStates(
   state: string,

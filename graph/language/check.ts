@@ -103,6 +103,16 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
       insist(target[key] === undefined, at(key), message);
     }
   }
+  insist(
+    !target["shared-as"] || (on && target.dir),
+    at("shared-as"),
+    "what targets share is a directory on a host. Add on and dir, or remove shared-as.",
+  );
+  insist(
+    on || !many(target.lock).some((lock) => isObject(lock) && (lock.places ?? lock.until)),
+    at("lock"),
+    "a lock with places or until is kept by a host. Add on, which may name this computer.",
+  );
   const walltime = isObject(target.job) ? asText(target.job.walltime) : "";
   insist(!isBareNumber(walltime), at("job", "walltime"), ambiguousWalltime(walltime));
   if (on !== undefined && !hasExpression(on)) {

@@ -1,11 +1,13 @@
 // Makes one pipeline of its files and templates, and remembers where each part of it was written.
 
-import { Mistake, type Place } from "../model/errors.ts";
+import { Mistake, messageOf, type Place } from "../model/errors.ts";
 import { isList, isObject, type Json, type JsonObject } from "../model/json.ts";
 import { limits, type Source, selectorKeys } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import type { Layer } from "./includes.ts";
+import { withNames } from "./let.ts";
 import { locate } from "./source.ts";
+import { asCondition } from "./template.ts";
 
 /** A value, and where it was written. */
 interface Part {
@@ -61,6 +63,27 @@ function merged(base: Part, over: Part, isTarget = false): Part {
   return mapping(over, fields);
 }
 
+/** A target with the names of its `let` written out. */
+function withoutLet(target: Part): Part {
+  const names = member(target, "let");
+  if (names.value === undefined) return target;
+  const odd = isObject(names.value)
+    ? fieldsOf(names).find(([, { value }]) => value && typeof value === "object")?.[1]
+    : names;
+  if (odd) throw mistakeIn(odd, "let maps each name to text, a number or an expression.");
+  const writtenOut = ([key, part]: [string, Part]): [string, Part] => {
+    const { value = null } = part;
+    const isCondition = (key === "if" || key === "always") && typeof value === "string";
+    try {
+      return [key, { ...part, value: withNames(isCondition ? asCondition(value) : value, names.value as JsonObject) }];
+    } catch (error) {
+      throw mistakeIn(names, messageOf(error));
+    }
+  };
+  const fields = fieldsOf(target).filter(([key]) => key !== "let");
+  return mapping(target, new Map(fields.map(writtenOut)));
+}
+
 /** The templates that a part extends, each once and after those that it extends itself. */
 function ancestorsOf(part: Part, templates: Part, chain: readonly string[] = [], found = new Map<string, Part>()) {
   for (const written of itemsOf(member(part, "extends"))) {
@@ -96,7 +119,7 @@ function withTemplates(targets: Part, templates: Part): Part {
   for (const [name, template] of fieldsOf(templates)) ancestorsOf(template, templates, [name]);
   let size = 0;
   const extended = ([name, target]: [string, Part]): [string, Part] => {
-    if (member(target, "extends").value === undefined) return [name, target];
+    if (member(target, "extends").value === undefined) return [name, withoutLet(target)];
     const whole = [...ancestorsOf(target, templates).values(), target].reduce((base, over) => merged(base, over, true));
     size += JSON.stringify(whole.value).length;
     if (size > limits.characters) {
@@ -106,7 +129,7 @@ function withTemplates(targets: Part, templates: Part): Part {
         `with its templates written out, the pipeline has over ${most}. Use for: to repeat targets.`,
       );
     }
-    return [name, mapping(whole, new Map(fieldsOf(whole).filter(([key]) => key !== "extends")))];
+    return [name, withoutLet(mapping(whole, new Map(fieldsOf(whole).filter(([key]) => key !== "extends"))))];
   };
   return isObject(targets.value) ? mapping(targets, new Map(fieldsOf(targets).map(extended))) : targets;
 }

@@ -119,6 +119,12 @@ function range(...args: data.ExpressionData[]): data.ExpressionData {
   return toData(Array.from({ length: Math.max(0, count) }, nth));
 }
 
+function slice(...[whole = new data.Null(), ...ends]: data.ExpressionData[]): data.ExpressionData {
+  const [from, to] = ends.map((end) => Exact.numberOf(fractionIn(end)));
+  if (whole instanceof data.Array) return toData(whole.values().slice(from, to).map(fromData));
+  return toData([...whole.coerceString()].slice(from, to).join(""));
+}
+
 function pick(...[record = new data.Null(), ...names]: data.ExpressionData[]): data.ExpressionData {
   if (record instanceof data.Null) return record;
   if (!(record instanceof data.Dictionary)) throw new Error(`pick needs a mapping, but was given ${shown(record)}`);
@@ -150,6 +156,7 @@ export const functions: Map<string, Callable> = new Map(
     extreme("min", -1),
     extreme("max", 1),
     { name: "range", minArgs: 2, maxArgs: 3, call: range },
+    { name: "slice", minArgs: 2, maxArgs: 3, call: slice },
     variadic("pick", 2, pick),
     variadic("concat", 1, (...lists) => toData(itemsIn(lists).map(fromData))),
   ].map((callable) => [callable.name.toLowerCase(), callable]),

@@ -61,6 +61,7 @@ const Param = Schema.Struct({
   env: described(Text, "A variable that gives the value when no flag does"),
   remember: described(Schema.Boolean, "Keep the value for later runs on the same subject"),
   about: described(Text, "TARGET or TARGET.FIELD: the remembered value is forgotten when that value changes"),
+  apart: described(Schema.Boolean, "What commands see with another value than the default is remembered apart"),
   subject: described(Schema.Boolean, "Remembered parameters are kept under this one's value"),
   "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
 });
@@ -114,9 +115,19 @@ const Container = Schema.Struct({
   pull: described(Schema.Union(Schema.Literal("missing", "always", "never"), Expression), "When to ask the registry"),
 });
 
+const Lock = Schema.Struct({
+  name: Text,
+  places: described(Count, "How many targets may hold it at once; 1 unless given"),
+  until: described(
+    Schema.Struct({ file: Text, has: Text }),
+    "Give it up as soon as this file, in the target's directory, has this text",
+  ),
+});
+
 const Target = Schema.Struct({
   description: described(Schema.String, "Shown by list"),
   extends: described(Texts, "Templates to start from: mappings merge, lists append, and the rest is replaced"),
+  let: described(Mapping, "Names for expressions, which its other expressions and its templates can use"),
   setup: described(Text, "Bash that runs before its scripts, in the host's login environment; it enters the key"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
   uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. It stands instead of run"),
@@ -148,13 +159,20 @@ const Target = Schema.Struct({
   always: described(Condition, "Run every time; dependents rebuild only if the result changes"),
   on: described(Text, "The host to run on, detached"),
   dir: described(Text, "A directory that the target owns"),
+  "shared-as": described(
+    Text,
+    "Stands for its label in the key, so that targets with equal keys share one dir and one run",
+  ),
   adopt: described(
     Schema.Struct({ uses: Text, with: Schema.optional(Mapping) }),
     "A task kind that looks for the result elsewhere",
   ),
   job: described(Schema.Union(Job, Schema.Boolean, Expression), "Run through the host's scheduler"),
   container: described(Schema.Union(Container, Text), "The image that its scripts run in"),
-  lock: described(Text, "Targets with one lock run one at a time"),
+  lock: described(
+    Schema.Union(Text, Schema.Array(Schema.Union(Text, Lock))),
+    "Targets with one lock run one at a time",
+  ),
   cores: described(Count, "How many of the -j slots it takes"),
   timeout: described(Duration, "The longest that it may run"),
   retries: described(Count, "How often to try again after a failure"),

@@ -13,6 +13,7 @@ export interface ParamDefinition {
   readonly remember?: boolean | undefined;
   /** `TARGET` or `TARGET.FIELD`: the value that a remembered parameter lapses with. */
   readonly about?: string | undefined;
+  readonly apart?: boolean | undefined;
   readonly subject?: boolean | undefined;
   readonly "names-subject"?: string | undefined;
 }
@@ -50,10 +51,11 @@ export interface TargetDefinition {
   readonly always?: string | boolean | undefined;
   readonly on?: string | undefined;
   readonly dir?: string | undefined;
+  readonly "shared-as"?: string | undefined;
   readonly adopt?: TaskCall | undefined;
   readonly job?: Json | undefined;
   readonly container?: Json | undefined;
-  readonly lock?: string | undefined;
+  readonly lock?: Json | undefined;
   readonly cores?: string | number | undefined;
   readonly timeout?: string | number | undefined;
   readonly retries?: string | number | undefined;

@@ -82,7 +82,11 @@ export class Owners {
   /** Throws a mistake if one of these paths is another target's, or lies within one. */
   insistAlone(owner: Pick<Instance, "label" | "name" | "definition">, paths: readonly string[]): void {
     for (const path of paths) {
-      const rival = this.#over(path).find((claim) => claim.owner.label !== owner.label && this.isSureOf(claim.owner));
+      const isShared = (claim: Claim) =>
+        claim.path === path && owner.definition["shared-as"] && claim.owner.definition["shared-as"];
+      const rival = this.#over(path).find(
+        (claim) => claim.owner.label !== owner.label && this.isSureOf(claim.owner) && !isShared(claim),
+      );
       if (rival) throw clash(owner, rival.owner, path);
     }
   }

@@ -34,9 +34,19 @@ export interface Recipe {
   readonly skipped: string | undefined;
 }
 
+export interface Lock {
+  readonly name: string;
+  /** How many may hold it at once. */
+  readonly places: number;
+  /** It is given up as soon as this file, relative to the target's directory, has this text. */
+  readonly until?: { readonly file: string; readonly has: string } | undefined;
+}
+
+export const namesOf = (locks: readonly Lock[]): string[] => locks.map(({ name }) => name);
+
 /** The bounds within which a target runs. None enters its key. */
 export interface Limits {
-  readonly locks: readonly string[];
+  readonly locks: readonly Lock[];
   /** Seconds. */
   readonly timeout: number | undefined;
   readonly retries: number;

@@ -24,6 +24,7 @@ export const omega: Family = {
     "polaris.ctest": async () => (await import("./polaris/ctest.ts")).ctest,
     "polaris.ctest-changes": async () => (await import("./polaris/ctest-changes.ts")).ctestChanges,
     "polaris.find-build": async () => (await import("./polaris/find-build.ts")).findBuild,
+    "polaris.finished-run": async () => (await import("./polaris/finished-run.ts")).finishedRun,
     "polaris.find-suite": async () => (await import("./polaris/find-suite.ts")).findSuite,
   },
   parts: {

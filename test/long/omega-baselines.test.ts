@@ -114,7 +114,7 @@ describe("a machine's checkout and trees", () => {
     expect(targets["checkout:frontier/craygnu"]!.reason).toContain("has uncommitted changes");
     expect(targets["checkout:pm-gpu/gnugpu"]!.reason).toContain("./deploy.py --machine pm-gpu --compiler gnugpu");
     expect(targets["checkout:pm-cpu/gnu"]!.reason).toContain("is for aurora, intel, mpich");
-    expect(targets["checkout:aurora/intelgpu"]!.value["baseline-home"]).toContain("/aurora_oneapi-ifxgpu_polaris-");
+    expect(targets["checkout:aurora/intelgpu"]!.value.baseline.compiler).toBe("oneapi-ifxgpu");
 
     world.git(aurora, "update-index", "--cacheinfo", `160000,${"1".repeat(40)},e3sm_submodules/Omega`);
     world.git(aurora, "commit", "-m", "Pin another Omega");

@@ -52,6 +52,8 @@ export interface AttemptJob extends QueuedJob {
   readonly pack?: readonly string[] | undefined;
 }
 
+export const jobIdIn = (text: string | null): string | undefined => /^\d[\w.-]*/.exec(text ?? "")?.[0];
+
 export class AttemptStore {
   readonly #batches = new Map<string, Effect.Effect<ReadonlyMap<string, BatchPlace>, HostError>>();
   /** The packs' jobs that this command has cancelled. */
@@ -340,6 +342,22 @@ export class AttemptStore {
     });
   }
 
+  /** Notes where anyone else who submits the attempt's job script leaves the job's id. */
+  noteIdFile(attempt: StoredAttempt, path: string): Effect.Effect<void, HostError> {
+    return this.host.write(`${this.homeOf(attempt)}/id-file`, posix.relative(this.host.root, path));
+  }
+
+  /** The job that someone else has submitted for an attempt, if it may still be at work. It is not ours to cancel. */
+  othersJob(attempt: StoredAttempt): Effect.Effect<string | undefined, HostError> {
+    return Effect.gen(this, function* () {
+      const { host } = this;
+      const file = yield* host.read(`${this.homeOf(attempt)}/id-file`);
+      const id = file === null ? undefined : jobIdIn(yield* host.read(this.resolve(file)));
+      if (id === undefined || id === (yield* this.jobOf(attempt))?.id) return undefined;
+      return (yield* host.scheduler.state(id)).phase === "ended" ? undefined : id;
+    });
+  }
+
   /** Whether any script or job of an attempt may still be at work. A pack's job counts until the attempt's turn in it is over. */
   isLive(attempt: StoredAttempt): Effect.Effect<boolean, HostError> {
     return Effect.gen(this, function* () {
@@ -350,6 +368,7 @@ export class AttemptStore {
       const states = yield* Effect.forEach(dirs.flat(), (dir) => probe(host, dir), together);
       if (states.some(({ is }) => is === "running")) return true;
       if (last?.batch?.pack && (steps.includes("run") || (yield* host.stat(`${home}/run/stop`)))) return false;
+      if (yield* this.othersJob(attempt)) return true;
       const job = yield* this.jobOf(attempt);
       return job !== null && (job === undefined || (yield* host.scheduler.state(job.id, job.token)).phase !== "ended");
     });

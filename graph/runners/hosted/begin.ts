@@ -34,7 +34,10 @@ export const abandon = (hosted: HostedTarget, attempt: StoredAttempt, reason: st
     if (!store.isOurs(attempt) && !attempt.adopted) yield* awaitQuiet(hosted, [attempt]);
     while (!attempt.adopted && (yield* store.isLive(attempt))) {
       yield* store.stop(attempt, reason);
-      yield* hosted.wait("moment", `ending its earlier attempt, since ${reason}`);
+      const theirs = yield* store.othersJob(attempt);
+      yield* theirs
+        ? hosted.wait("turn", `waiting for job ${theirs}, which something else submitted from its directory`)
+        : hosted.wait("moment", `ending its earlier attempt, since ${reason}`);
     }
     hosted.at({ detached: false });
     yield* store.close(attempt, { failure: reason });

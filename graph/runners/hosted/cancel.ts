@@ -42,7 +42,7 @@ const end = (
 
 /**
  * Ends a subject's chosen work on one host, and the jobs queued after it. Work that another subject or pipeline waits
- * for goes on. Work that has already ended is left for the next `make` to judge, and a job that was only adopted is not ours.
+ * for goes on. Work that has already ended is left for the next `make` to judge, and a job that something else submitted is not ours.
  */
 export const cancelOn = (
   store: AttemptStore,
@@ -58,7 +58,7 @@ export const cancelOn = (
     const describe = (attempt: StoredAttempt) =>
       Effect.gen(function* () {
         const subscribers = yield* store.subscribers(attempt);
-        if (!subscribers.some(isUs)) return [];
+        if (!subscribers.some(isUs) || (yield* store.othersJob(attempt))) return [];
         const [job, isLive, tries] = yield* Effect.all(
           [store.jobOf(attempt), store.isLive(attempt), store.submissions(attempt)],
           together,

@@ -8,7 +8,7 @@ import { isSettled, worstOf } from "../../model/outcome.ts";
 import { sh } from "../../model/shell.ts";
 import { describeJob, type JobEnding, type JobState, stuckEnding } from "../../services/scheduler.ts";
 import type { JobEnd } from "../../services/task.ts";
-import type { AttemptJob } from "./attempt-store.ts";
+import { type AttemptJob, jobIdIn } from "./attempt-store.ts";
 import { batcherOn } from "./batcher.ts";
 import { type JobOrder, type Reply, replyTo, submit } from "./submit.ts";
 import { type HostedTarget, type OpenAttempt, stillOurs } from "./target.ts";
@@ -98,6 +98,7 @@ export const runJob = (
     const { hosted, attempt } = open;
     const { target, root, store, host, standing, cwd } = hosted;
     const idFile = job.idFile && posix.resolve(cwd, job.idFile);
+    if (idFile) yield* store.noteIdFile(attempt, idFile);
     for (let [judged, delays, untaken, refused] = [0, 0, 0, 0]; ; ) {
       batcherOn(root).expect(hosted);
       hosted.unjudgedJob = undefined;
@@ -105,7 +106,7 @@ export const runJob = (
       const isNew = latest <= judged;
       const number = isNew ? judged + 1 : latest;
       const ended = root.jobsEnded.value;
-      const theirs = isNew && idFile ? /^\d[\w.-]*/.exec((yield* host.read(idFile)) ?? "")?.[0] : undefined;
+      const theirs = isNew && idFile ? jobIdIn(yield* host.read(idFile)) : undefined;
       if (theirs) hosted.note(`following job ${theirs}, which something else submitted from ${cwd}`);
       const reply: Reply = theirs
         ? { id: theirs }

@@ -8,7 +8,8 @@ interface Contender {
   readonly locks: readonly string[];
   readonly rank: number;
   readonly hasEnded: () => boolean;
-  stage: "coming" | "asking" | "going";
+  /** One that is `holding` has its locks, which keep the others out for as long as need be. */
+  stage: "coming" | "asking" | "going" | "holding";
 }
 
 export class LockQueue {
@@ -29,6 +30,15 @@ export class LockQueue {
     if (own) own.stage = "going";
   }
 
+  isGoing(label: string): boolean {
+    return this.#contenders.get(label)?.stage === "going";
+  }
+
+  hold(label: string): void {
+    const own = this.#contenders.get(label);
+    if (own) own.stage = "holding";
+  }
+
   leave(label: string): void {
     this.#contenders.delete(label);
   }
@@ -44,8 +54,10 @@ export class LockQueue {
       other !== label && !hasEnded() && locks.some((lock) => own.locks.includes(lock));
     const rivals = own.rank < this.#highestRank ? [...this.#contenders].filter(isRival) : [];
     const isPatient = now - askingSince < Math.max(leastPatience, (askingSince - this.began) / 2);
-    const isTaken = rivals.some(([, { stage }]) => stage === "going");
-    const first = rivals.find(([, { rank, stage }]) => rank > own.rank && (stage !== "coming" || isPatient || isTaken));
+    const isTaken = rivals.some(([, { stage }]) => stage === "going" || stage === "holding");
+    const first = rivals.find(
+      ([, { rank, stage }]) => rank > own.rank && stage !== "holding" && (stage !== "coming" || isPatient || isTaken),
+    );
     own.stage = first ? "asking" : "going";
     return first?.[0];
   }

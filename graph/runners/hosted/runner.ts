@@ -16,7 +16,7 @@ import type { Attempt, Fetched, Observation, Order, Orphans, Readers, Runner } f
 import { describeJob } from "../../services/scheduler.ts";
 import type { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
-import { type ResolvedTarget, runsDetached, type Standing, type TargetKey } from "../../services/target.ts";
+import { namesOf, type ResolvedTarget, runsDetached, type Standing, type TargetKey } from "../../services/target.ts";
 import type { Workspace } from "../local/workspace.ts";
 import { sweepBatches } from "./batch.ts";
 import { batcherOn } from "./batcher.ts";
@@ -83,7 +83,7 @@ class HostedRunner implements Runner {
       if (target.job || (observed.record && (!observed.damage || observed.excused))) return;
       const hasEnded = () => standing.value.outcome !== undefined;
       root.lockQueue.enter(target.label, {
-        locks: target.limits.locks,
+        locks: namesOf(target.limits.locks),
         rank: command.graph.rankOf(target.name),
         hasEnded,
       });
@@ -125,7 +125,7 @@ class HostedRunner implements Runner {
     return Effect.gen(this, function* () {
       const { hosted } = this;
       const { workspace, target, root } = hosted;
-      const { locks, cores } = target.limits;
+      const [locks, cores] = [namesOf(target.limits.locks), target.limits.cores];
       if (!runsDetached(target)) yield* workspace.hold(target, [`target-${target.label}`, ...locks], cores);
       else if (decision.do === "run" && !isAdopting) {
         // An attempt is opened only once it can go on, so that a thousand targets do not all compete for the host.

@@ -87,6 +87,36 @@ try_lock() {
   fi
 }
 
+# Takes one of the places of a lock, given their number. The second place is LOCK@2.
+take_place() {
+  local place
+  try_lock "$1" "$step" && return
+  for ((place = 2; place <= $2; place++)); do
+    try_lock "$1@$place" "$step" && return
+  done
+  return 1
+}
+
+# Gives up the places that the step has in these locks.
+unlock() {
+  local lock place
+  for lock; do
+    for place in "$lock" "$lock"@*; do
+      if [ -L "$place" ] && [ "$(readlink "$place")" = "$step" ]; then rm -f "$place"; fi
+    done
+  done
+}
+
+# Gives up each lock whose file now has its text. `endings` lists a lock, a file and a text for each that is left.
+unlock_early() {
+  set -- ${endings[@]+"${endings[@]}"}
+  endings=()
+  while [ $# -gt 0 ]; do
+    if grep -qsF -- "$3" "$2"; then unlock "$1"; else endings+=("$1" "$2" "$3"); fi
+    shift 3
+  done
+}
+
 # Starts a step in a process group of its own, with the named variables and no others. They travel through a pipe, so
 # that no secret is written down or shown among a process's arguments. A dropped connection can cut them short, so a
 # last line says that they are all there. The step holds our output open until it has an owner.
@@ -94,7 +124,7 @@ launch() {
   local step=$1 program=$1/program.$HOSTNAME.$$.$RANDOM name
   [ -d "$step" ] || mkdir -p "$step" || return
   {
-    declare -f create_once replace birth_of age_of is_alive try_lock keep_watch waits_for list_changed note_steady finish supervise
+    declare -f create_once replace birth_of age_of is_alive try_lock take_place unlock unlock_early keep_watch waits_for list_changed note_steady finish supervise
     printf '%s\nsupervise\n' "$2"
   } >"$program" || return
   shift 2
@@ -179,6 +209,7 @@ keep_watch() {
   while birth_of $$ && [ "$birth" = "$born" ] && kill -0 $$ && kill -0 "${job_process:-$$}"; do
     echo >"$step/beat"
     [ -n "$started" ] || [ ! -e "$step/script" ] || started=$SECONDS
+    [ -z "$started" ] || unlock_early
     if [ -n "$started" ] && [ "$limit" -gt 0 ] && [ $((SECONDS - started)) -ge "$limit" ]; then
       create_once "$step/stop" "$limit_reason"
     fi
@@ -223,17 +254,14 @@ note_steady() {
 }
 
 finish() {
-  local lock
-  for lock in ${locks[@]+"${locks[@]}"}; do
-    [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"
-  done
+  unlock ${locks[@]+"${locks[@]}"}
   replace "$step/exit" "$1"
   kill -KILL 0
 }
 
 # Its settings are those of `stepProgram` in runtime.ts.
 supervise() {
-  local born birth lock other holder who_holds awaited='' has_variables='' variables status
+  local born birth lock taken=0 other holder who_holds awaited='' has_variables='' variables status
   IFS= read -r -d '' variables
   eval "$variables"
   [ "$has_variables" = yes ] || exit 1
@@ -251,10 +279,11 @@ supervise() {
   done
   for lock in ${locks[@]+"${locks[@]}"}; do
     mkdir -p "${lock%/*}"
-    until try_lock "$lock" "$step"; do
+    until take_place "$lock" "${places[taken]}"; do
       { read -r _ _ _ who_holds <"$holder/owner"; } 2>/dev/null
       waits_for "a lock that ${who_holds:-another target} holds"
     done
+    taken=$((taken + 1))
   done
   [ ! -e "$step/stop" ] || finish 143
   [ -z "$awaited" ] || rm -f "$step/waiting"

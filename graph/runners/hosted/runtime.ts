@@ -1,10 +1,12 @@
 // Calls the functions of `runtime.sh` on a host.
 
+import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type HostError } from "../../model/errors.ts";
 import { logWindow } from "../../model/script.ts";
 import { exportsOf, sh } from "../../model/shell.ts";
 import type { Host } from "../../services/host.ts";
+import { type Lock, namesOf } from "../../services/target.ts";
 import source from "./runtime.sh";
 
 /** The functions of `runtime.sh`, to put before a script that calls them. */
@@ -55,8 +57,8 @@ export interface StepSettings {
   readonly env?: Readonly<Record<string, string>> | undefined;
   /** Where its output goes, if not to `log` in its directory. */
   readonly log?: string | undefined;
-  /** Paths, as `lockPath` gives them. */
-  readonly locks?: readonly string[] | undefined;
+  /** Their names are paths, as `lockPath` gives them. */
+  readonly locks?: readonly Lock[] | undefined;
   readonly limit?: { readonly seconds: number; readonly reason: string } | undefined;
   /** What the names of its attempt's files begin with. It does not start once that attempt has a verdict. */
   readonly attempt?: string | undefined;
@@ -81,9 +83,13 @@ export function stepProgram(settings: StepSettings): string {
     watched = [],
     inputs = [],
   } = settings;
+  // Every step takes its locks in one order, so that none can wait for another in a circle.
+  const held = [...new Map(locks.map((lock) => [lock.name, lock])).values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  const endings = held.flatMap(({ name, until }) => (until ? [name, posix.resolve(cwd, until.file), until.has] : []));
   return `${sh`step=${step} who=${who} cwd=${cwd} log=${log} attempt=${attempt} script=${script}`}
 ${sh`limit=${String(Math.ceil(limit?.seconds ?? 0))} limit_reason=${limit?.reason ?? ""}`}
-${sh`locks=(${[...new Set(locks)].sort()}) behind=() watched=(${watched}) inputs=(${inputs})`}
+${sh`locks=(${namesOf(held)}) places=(${held.map(({ places }) => String(places))}) endings=(${endings})`}
+${sh`behind=() watched=(${watched}) inputs=(${inputs})`}
 set_variables() {
 ${exportsOf(env)}:
 }`;

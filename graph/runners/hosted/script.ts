@@ -10,7 +10,7 @@ import { isGlob, parentsOf, quoteName, splitPatterns, unquote } from "../../mode
 import { firstError, scriptFailure } from "../../model/script.ts";
 import { quote, sh } from "../../model/shell.ts";
 import { checkValueSize, parseValue } from "../../model/value.ts";
-import { secretsOf } from "../../services/target.ts";
+import { namesOf, secretsOf } from "../../services/target.ts";
 import type { Step, StepEnd } from "../../services/task.ts";
 import { runJob } from "./jobs.ts";
 import { selfWarning } from "./resume.ts";
@@ -45,7 +45,7 @@ function afterRequeue(
   done
   ${sh`mkdir -p ${[cwd, ...parentsOf(cwd, target.outputs)]}`}`;
   return `if [ -e "$step/owner" ] && { [ -e "$step/signalled" ] || [ "$(cat "$step/exit" 2>/dev/null)" != 0 ]; }; then
-  ${sh`for lock in ${locks}; do [ "$(readlink "$lock")" != "$step" ] || rm -f "$lock"; done`}
+  ${sh`unlock ${namesOf(locks)}`}
   echo "$(date -r "$step/owner" +%s) $(date -r "$step/beat" +%s)" >>"$step/earlier"
   ${target.job?.resume ? "" : clearing}
   ${sh`rm -f "$step/exit" "$step/stop" "$step/waiting" "$step/owner" "$step/script" "$step/pid" "$step/steady" "$step/signalled" "$step/late" ${env?.VALUE ?? []}`}

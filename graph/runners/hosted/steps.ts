@@ -36,9 +36,10 @@ export function settingsOf(
     script: scriptOf(target, host.root, cwd, { ...step, env }, first),
     env,
     log: store.stepLog(attempt, name),
-    locks: [...locks, ...(step.lock === undefined ? [] : [`lock-${step.lock}`])].map((lock) =>
-      lockPath(store.state, lock),
-    ),
+    locks: [...locks, ...(step.lock === undefined ? [] : [{ name: `lock-${step.lock}`, places: 1 }])].map((lock) => ({
+      ...lock,
+      name: lockPath(store.state, lock.name),
+    })),
     limit: timeout === undefined ? undefined : { seconds: timeout, reason: timedOut(timeout) },
     watched: watchedDirs(hosted),
     inputs: inputsToCheck(hosted, attempt),
@@ -102,6 +103,8 @@ export const awaitStep = (
       const state = yield* probe(host, step);
       if (state.is !== "running") return state;
       hosted.at({ detached: true });
+      const { label } = hosted.target;
+      if (root.lockQueue.isGoing(label) && (yield* host.stat(`${step}/script`))) root.lockQueue.hold(label);
       const reason = state.waitingFor ? `waiting for ${state.waitingFor}` : doing;
       const due = (yield* Clock.currentTimeMillis) + probeInterval;
       do yield* hosted.wait(awaited, reason, root.stepTicks.next, limit);

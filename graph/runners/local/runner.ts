@@ -33,7 +33,7 @@ import { fileNameFor, processTag, quietly, readIfThere, writeAtomically } from "
 import type { Host } from "../../services/host.ts";
 import { readRecord, tailOf } from "../../services/local-files.ts";
 import type { Attempt, Observation, Order, Readers, Runner } from "../../services/runner.ts";
-import { type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
+import { namesOf, type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
 import type { Step, StepEnd } from "../../services/task.ts";
 import { clearAway, giveBack, removeEmptied, type SetAside } from "./clear.ts";
 import { upgradePlain } from "./upgrade.ts";
@@ -112,7 +112,7 @@ export class LocalRunner implements Runner {
   claim(): Effect.Effect<void, Stop, EffectScope> {
     const { label, limits } = this.target;
     return Effect.map(
-      this.workspace.hold(this.target, [`target-${label}`, ...limits.locks], limits.cores),
+      this.workspace.hold(this.target, [`target-${label}`, ...namesOf(limits.locks)], limits.cores),
       (giveBack) => {
         this.#giveSlotsBack = giveBack;
       },

@@ -11,6 +11,9 @@ const Text = Schema.NullOr(Schema.String);
 export const Cause = Schema.Literal("own", "both", "develop", "unknown", "fails-alone", "fails-too");
 export type Cause = typeof Cause.Type;
 
+/** A file among the pull request's that names the base branch's run, so that `clean` keeps that run as long as them. */
+export const CONTROL_RUN = "control_run";
+
 export const Control = Schema.Struct({
   /** The run of the pull request's suite that this speaks for, with its Omega commit and its baseline's. */
   suite: Schema.Struct({ dir: Schema.String, job: Text, omega: Text, baseline: Text }),

@@ -98,9 +98,14 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
     if (!pin || chosen.length === 0) {
       return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report --pr ${pr}` });
     }
+    // `cause` waits for a control that is a goal, so it takes a dry run of its own.
+    const lacking = chosen.filter(({ row, suite }) => suite && !resultOf(Control, outcomes.get(`control:${row}`)));
+    const causes = lacking.length > 0 ? yield* dryRun(lacking.map(({ row }) => `cause:${row}`)) : undefined;
+    const controlOf = ({ row }: Run) =>
+      resultOf(Control, outcomes.get(`control:${row}`)) ?? resultOf(Control, causes?.get(`cause:${row}`));
     const rows = chosen.map((run) => {
       const others = runs.filter((other) => other !== run);
-      return rowOf(run, others, resultOf(Control, outcomes.get(`control:${run.row}`)), pr);
+      return rowOf(run, others, controlOf(run), pr);
     });
     const { base_branch: branch, base_head: base } = pin;
     return {

@@ -12,7 +12,7 @@ import {
   type TaskKind,
 } from "../../../graph/index.ts";
 import type { Git } from "../../../resources/git.ts";
-import type { Settings } from "../../../resources/settings.ts";
+import { Settings } from "../../../resources/settings.ts";
 import { checkCoupled } from "../../cime/test-name.ts";
 import { supportedRow } from "../pins/machine-config.ts";
 import { Commit, ManifestRow } from "../pins/manifest.ts";
@@ -20,6 +20,7 @@ import { leftBehind } from "./left-behind.ts";
 import { type RowScopes, valueAt } from "./option-scope.ts";
 import { checkOptions, Options, queuesOf, rowOptionFields, rowOptions } from "./row-options.ts";
 import { requireAllRead } from "./unread.ts";
+import { checkSuite, Variant } from "./variant.ts";
 
 const Names = Schema.Array(Schema.String);
 const Queue = Schema.Record({ key: Schema.String, value: Schema.Unknown });
@@ -37,6 +38,7 @@ const Args = Schema.Struct({
   queues: Schema.Record({ key: Schema.String, value: Queue }),
   options: Options,
   force: Schema.optional(Schema.Boolean),
+  ...Variant.fields,
   /** The coupled tests that are asked for. */
   coupled: Schema.optional(Names),
   /** The rows that the user asked for, as MACHINE/COMPILER. */
@@ -60,6 +62,8 @@ const Row = Schema.Struct({
   "coupled-queue": Queue,
   ...rowOptionFields,
   site: Schema.String,
+  /** How many builds its site runs at once. */
+  builds: Schema.Number,
   /** The row is to be run, and its host can be reached. */
   active: Schema.Boolean,
 });
@@ -99,6 +103,8 @@ const Plan = Schema.Struct({
   "manifest-rows": Schema.Array(Schema.typeSchema(ManifestRow)),
 });
 
+const usualBuilds = 2;
+
 export const rowId = ({ machine, compiler }: Pick<ManifestRow, "machine" | "compiler">): string =>
   `${machine}/${compiler}`;
 
@@ -126,7 +132,7 @@ const rowsToTest = ({ table, chosen, pinned, polaris }: Args) =>
   });
 
 /** Throws a mistake if the row's options contradict each other. */
-function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): typeof Row.Type {
+function rowOf(args: Args, row: ManifestRow, site: string, isReachable: boolean): Omit<typeof Row.Type, "builds"> {
   const { machine, compiler, mpi } = row;
   const id = rowId(row);
   const places: RowScopes = [id, machine, site];
@@ -196,6 +202,7 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
       const wanted = yield* rowsToTest(args);
       yield* attempting(() => checkOptions(args.options, [...[...args.table, ...wanted].map(rowId), ...places]));
       yield* attempting(() => checkCoupled(args.coupled ?? []));
+      yield* attempting(() => checkSuite(args));
       const sites: (typeof Site.Type)[] = [];
       const rows: (typeof Row.Type)[] = [];
       for (const [site, spec] of Object.entries(context.hosts)) {
@@ -203,7 +210,8 @@ export const plan: TaskKind<Args, typeof Plan.Type, Hosts | Git | Settings> = {
         if (own.length === 0) continue;
         const isReachable = (yield* hosts.locate(site, spec)) !== "unknown";
         const planned = yield* attempting(() => planFor(args, site, spec, own, isReachable, context.lastSeen()));
-        rows.push(...planned.rows);
+        const builds = (yield* (yield* Settings).hosts)[site]?.builds ?? usualBuilds;
+        rows.push(...planned.rows.map((row) => ({ ...row, builds })));
         sites.push(planned.described);
       }
       for (const row of rows) yield* requireAllRead(row, args.coupled ?? [], Boolean(args.force), context);

@@ -10,6 +10,7 @@ import {
   sh,
   type TaskKind,
 } from "../../../graph/index.ts";
+import type { Settings } from "../../../resources/settings.ts";
 import { BUILD_LOG, parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
 import {
   blamesMachine,
@@ -25,7 +26,8 @@ import {
 import { Tree } from "../../git/tree.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
-import { invoke, Polaris, testFailure } from "./invoke.ts";
+import { testFailure } from "./invoke.ts";
+import { invokePinned, Pinned } from "./pinned.ts";
 
 /** The files of a complete build. If one is missing, Polaris builds again even when asked only to use the directory. */
 export const buildProducts: readonly string[] = ["src/omega.exe", "configs/Default.yml"];
@@ -33,7 +35,7 @@ export const buildProducts: readonly string[] = ["src/omega.exe", "configs/Defau
 const Args = Schema.Struct({
   /** `polaris suite` and its options, without directories or build flags. */
   command: Schema.NonEmptyArray(Schema.String),
-  polaris: Polaris,
+  ...Pinned.fields,
   tree: Tree,
 });
 
@@ -87,12 +89,13 @@ const afterFailure = (context: Surroundings, commit: string, end: StepEnd): Effe
       : new Failed({ code: configureFailure, reason: `${reason}.`, detail, log });
   });
 
-export const build: TaskKind<typeof Args.Type, Build> = {
+export const build: TaskKind<typeof Args.Type, Build, Settings> = {
   name: "polaris.build",
   description: "Builds Omega with Polaris, on the login node and from nothing. A compile error is kept as a result.",
   version: 1,
   args: Args,
   value: Build,
+  unkeyed: ["deploy"],
   collect,
   failure: ({ dir, commit, errors }, target) =>
     errors === undefined
@@ -104,17 +107,16 @@ export const build: TaskKind<typeof Args.Type, Build> = {
           log: `${dir}/${BUILD_LOG}`,
           needsUser: true,
         }),
-  run: ({ command, polaris, tree }, context) =>
+  run: ({ command, tree, ...pinned }, context) =>
     Effect.gen(function* () {
       const { host, dir } = context;
       context.progress(buildProgress(host, `${dir}/${BUILD_LOG}`));
       // Polaris has no command that only builds, so set up a suite in a directory that is then thrown away.
       const throwaway = `${dir}/.setup`;
-      const end = yield* invoke(context, "build", {
-        polaris,
+      const end = yield* invokePinned(context, "build", pinned, () => ({
         command: [...command, "--build", "--quiet_build", "--branch", tree.dir, "-p", dir, "-w", throwaway],
         shows: `${dir}/${BUILD_LOG}`,
-      });
+      }));
       const { hash, dirty } = yield* sourceRecordIn(context, dir);
       if (dirty || (hash !== null && hash !== tree.commit)) {
         return yield* new Failed({

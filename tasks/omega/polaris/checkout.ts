@@ -56,7 +56,6 @@ type Args = typeof Args.Type;
 const Value = Schema.Struct({
   test: Polaris,
   baseline: Schema.NullOr(Polaris),
-  "baseline-home": Schema.NullOr(Schema.String),
 });
 
 type Choosing<A> = Effect.Effect<A, Stop, Settings>;
@@ -155,13 +154,12 @@ export const checkout: TaskKind<Args, typeof Value.Type, Settings> = {
       const wanted = args.baseline;
       const oneServesBoth = wanted?.polaris === args.polaris && !args["baseline-script"];
       const test = yield* testSide(args, oneServesBoth ? wanted.pinned : null, context);
-      if (!wanted) return { value: { test: test.polaris, baseline: null, "baseline-home": null }, files: test.files };
+      if (!wanted) return { value: { test: test.polaris, baseline: null }, files: test.files };
       const { polaris: baseline, files } = oneServesBoth ? test : yield* baselineSide(args, wanted, context);
       const warning = yield* submoduleWarning(context.host, baseline.dir);
       if (warning) context.note(warning);
-      const name = `${baseline.machine}_${baseline.compiler}_polaris-${baseline.commit.slice(0, 7)}_omega-${wanted.omega.slice(0, 7)}`;
       return {
-        value: { test: test.polaris, baseline, "baseline-home": `baselines/${name}` },
+        value: { test: test.polaris, baseline },
         files: [...new Set([...test.files, ...files])],
       };
     }),

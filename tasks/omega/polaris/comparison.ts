@@ -44,7 +44,7 @@ export const normsOf = (tasks: readonly TaskResult[]): Norms =>
   );
 
 /** Polaris's `status` decides, since it may record a failed check that fails nothing. It also covers the comparison. */
-const hasOwnFault = ({ execution, status, baseline, cf }: TaskResult): boolean =>
+export const hasOwnFault = ({ execution, status, baseline, cf }: TaskResult): boolean =>
   execution !== "pass" || (status !== "pass" && (baseline !== "fail" || cf === "fail"));
 
 /** Sorts a finished suite's tasks. `baseline` is null for a suite that was run without one. */

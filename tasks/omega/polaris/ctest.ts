@@ -2,12 +2,14 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, stampName, type TaskKind } from "../../../graph/index.ts";
+import type { Settings } from "../../../resources/settings.ts";
 import { blamesSite, machineFault, tailOf } from "../../builds/logs.ts";
 import { Build, sourceRecordIn } from "./build.ts";
 import { CTestCounts, parseCTestLog } from "./ctest-log.ts";
-import { crashed, invoke, Polaris, submit, unfinished } from "./invoke.ts";
+import { crashed, unfinished } from "./invoke.ts";
+import { invokePinned, Pinned, submit } from "./pinned.ts";
 
-const Args = Schema.Struct({ polaris: Polaris, build: Build });
+const Args = Schema.Struct({ ...Pinned.fields, build: Build });
 
 export const CTests = Schema.Struct({
   job: Schema.String,
@@ -23,28 +25,28 @@ export type CTests = typeof CTests.Type;
 /** Room for a summary that names some thousands of tests. */
 const SUMMARY_BYTES = 256 * 1024;
 
-export const ctest: TaskKind<typeof Args.Type, CTests> = {
+export const ctest: TaskKind<typeof Args.Type, CTests, Settings> = {
   name: "polaris.ctest",
   description: "Runs a build's CTests as a job.",
   version: 1,
   args: Args,
   value: CTests,
-  run: ({ polaris, build }, context) =>
+  unkeyed: ["deploy"],
+  run: ({ build, ...pinned }, context) =>
     Effect.gen(function* () {
       const { host } = context;
       const files = [`${build.dir}/ctests.log`, `${build.dir}/ctest_output_for_pr.md`] as const;
       // Setup links meshes into the build. Name the step after the build's stamp, so that it runs again after a
       // rebuild.
       const stamp = yield* host.hash(`${build.dir}/${stampName}`);
-      const end = yield* invoke(context, `setup-${stamp?.slice(0, 8)}`, {
-        polaris,
+      const { polaris, ...end } = yield* invokePinned(context, `setup-${stamp?.slice(0, 8)}`, pinned, ({ dir }) => ({
         cwd: context.dir,
-        command: ["python", `${polaris.dir}/utils/omega/ctest/omega_ctest.py`, "-p", build.dir],
+        command: ["python", `${dir}/utils/omega/ctest/omega_ctest.py`, "-p", build.dir],
         stale: files,
-      });
+      }));
       if (end.status !== 0) return yield* crashed(context, "prepare the CTests", end);
       const script = `build_omega/job_build_and_ctest_omega_${polaris.machine}_${polaris.compiler}.sh`;
-      const job = yield* submit(context, polaris, script);
+      const job = yield* submit(context, script, polaris, pinned);
       const ended = Effect.gen(function* () {
         const [log, summary, { hash }] = yield* Effect.all(
           [tailOf(host, files[0], SUMMARY_BYTES), host.read(files[1]), sourceRecordIn(context, build.dir)],

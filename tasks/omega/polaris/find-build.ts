@@ -59,6 +59,7 @@ export const findBuild: TaskKind<Search, Match | null, Settings> = {
   version: 1,
   args: Search,
   value: Found,
+  unkeyed: ["debug"],
   run: (wanted, context) =>
     Effect.gen(function* () {
       const { host } = context;

@@ -15,7 +15,7 @@ import {
 import type { Settings } from "../../../resources/settings.ts";
 import { pathOn } from "./inspect.ts";
 import { type Criteria, provenanceReasons, resultsReasons } from "./matching.ts";
-import { type Candidate, matchesAmong, Search, suiteRuns } from "./search.ts";
+import { type Candidate, isFormerControl, matchesAmong, Search, suiteRuns } from "./search.ts";
 import { isJobId, JOB_ID, PROVENANCE, parseProvenance, parseResults, resultsFile } from "./suite-files.ts";
 
 /** The job that is still to finish the run in a directory, if any. */
@@ -39,7 +39,7 @@ const examine = (host: Host, suite: string, { dir, reasons }: Candidate) =>
       // The job may have ended since the first look.
       [results, stat] = yield* look;
     }
-    return { reasons: resultsReasons(results), job: null, finished: stat?.modified ?? 0 };
+    return { reasons: resultsReasons(results, isFormerControl(dir)), job: null, finished: stat?.modified ?? 0 };
   });
 
 /** The newest finished match, else one in the queue. */
@@ -98,10 +98,11 @@ const requireVacant = (wanted: Criteria, { host, dir }: TaskContext) =>
 
 export const findSuite: TaskKind<Search, Match | null, Settings> = {
   name: "polaris.find-suite",
-  description: "Finds a suite run that can serve as a baseline: the newest finished one, else one in the queue.",
+  description: "Finds a suite run that can serve as a shared run: the newest finished one, else one in the queue.",
   version: 1,
   args: Search,
   value: Found,
+  unkeyed: ["debug"],
   run: (wanted, context) =>
     Effect.gen(function* () {
       const run = wanted.only ? yield* chosenRun(wanted, wanted.only, context) : (yield* bestRun(wanted, context)).best;

@@ -1,11 +1,10 @@
-// Runs Polaris's commands and submits its jobs, refusing a checkout that has changed.
+// Runs Polaris's commands and judges its jobs, refusing a checkout that has changed.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, type JobEnd, type StepEnd, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
+import { Failed, type Host, type JobEnd, type StepEnd, type Stop, sh, type TaskContext } from "../../../graph/index.ts";
 import { blamesMachine, lastLines, machineFault, tailOf } from "../../builds/logs.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
-import { JOB_ID } from "./suite-files.ts";
 
 /** A checked Polaris checkout, deployed for one row. */
 export const Polaris = Schema.Struct({
@@ -42,12 +41,16 @@ const guard = ({ dir, commit }: Polaris): string => `
 [ "$(${sh`git -C ${dir} rev-parse HEAD`})" = ${commit} ] || exit ${MOVED}
 [ -z "$(${changesIn(dir)})" ] || exit ${DIRTY}`;
 
-function refusal(status: number, { dir, commit, script, machine, compiler }: Polaris): string | undefined {
-  return {
-    [MOVED]: `The Polaris checkout ${dir} has moved from ${short(commit)}. Check that commit out again, or test with the new one by --rerun checkout, which redoes the builds and jobs.`,
+/** The `code` of a refusal that another tree at the same commit would cure. */
+export const checkoutMoved = "moved";
+
+function refusal(status: number, { dir, commit, script, machine, compiler }: Polaris) {
+  const reason = {
+    [MOVED]: `The Polaris checkout ${dir} has moved from ${short(commit)}. Add --deploy-polaris to go on with that commit in a tree of its own, or test with the new one by --rerun checkout, which redoes the builds and jobs.`,
     [DIRTY]: `The Polaris checkout ${dir} has uncommitted changes. Undo or stash them.`,
     [UNLOADED]: `The load script ${script} failed. Deploy again in ${dir}: ./deploy.py --machine ${machine} --compiler ${compiler}`,
   }[status];
+  return reason && { reason, ...(status === MOVED && { code: checkoutMoved }) };
 }
 
 export interface Invocation {
@@ -75,9 +78,9 @@ export const invoke = (
       env: { LOGIN: login },
       shows,
     });
-    const reason = refusal(end.status, polaris);
-    if (reason === undefined) return end;
-    return yield* new Failed({ reason, log: end.log, detail: yield* lastLines(context.host, end.log) });
+    const refused = refusal(end.status, polaris);
+    if (!refused) return end;
+    return yield* new Failed({ ...refused, log: end.log, detail: yield* lastLines(context.host, end.log) });
   });
 
 /** The failure of a command of Polaris, with the end of its traceback. */
@@ -91,19 +94,15 @@ export const crashed = ({ host }: TaskContext, what: string, { status, log }: St
       : new Failed({ code: testFailure, reason, detail, log });
   });
 
-/** Submits a job script of Polaris and waits for it. Days may have passed since the script was written. */
-export const submit = (context: TaskContext, polaris: Polaris, script: string): Effect.Effect<JobEnd, Stop> =>
-  context.job({
-    script,
-    idFile: JOB_ID,
-    check: Effect.flatMap(
-      Effect.suspend(() => context.host.exec(guard(polaris))),
-      ({ status }) => {
-        const reason = refusal(status, polaris);
-        return reason === undefined ? Effect.void : new Failed({ reason });
-      },
-    ),
-  });
+/** Fails if a checkout is no longer as it was checked. */
+export const checkUnchanged = (host: Host, polaris: Polaris): Effect.Effect<void, Stop> =>
+  Effect.flatMap(
+    Effect.suspend(() => host.exec(guard(polaris))),
+    ({ status }) => {
+      const refused = refusal(status, polaris);
+      return refused ? new Failed(refused) : Effect.void;
+    },
+  );
 
 export const howItEnded = ({ id, killed }: JobEnd): string =>
   `Job ${id} ${killed ? `was killed (${killed})` : "ended"}`;
@@ -150,7 +149,7 @@ export const checkCheckoutUnmoved = (
       );
       if (!other) return Effect.void;
       return new Failed({
-        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${short(polaris.commit)}. Check that commit out again, or test with the new one by --rerun checkout.`,
+        reason: `The Polaris checkout ${polaris.dir} was at ${other.commit?.slice(0, 10)} while the job ran, not at ${short(polaris.commit)}. Run it again with --deploy-polaris, which gives that commit a tree of its own, or test with the new one by --rerun checkout.`,
       });
     },
   );

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema";
 import type { CMakeCache, SourceRecord } from "../../builds/build-files.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
+import { hasOwnFault } from "./comparison.ts";
 import { optionIn, type Provenance, type RecordedCommit, type Results, suiteNamedIn, wordsOf } from "./suite-files.ts";
 
 /** What makes a run a row's baseline. Each function below gives a reason for every test that a candidate fails. */
@@ -11,6 +12,9 @@ export const Criteria = Schema.Struct({
   /** The compiler, as the baseline's checkout calls it. */
   compiler: Schema.String,
   suite: Schema.String,
+  debug: Schema.optional(Schema.Boolean).annotations({
+    description: "Look for a Debug build. It stays out of the key, so give each build type a `dir` of its own",
+  }),
   omega: Commit,
   /** The HEAD of the baseline's checkout. */
   polaris: Commit,
@@ -29,7 +33,7 @@ export const rowReasons = (
   said(
     differs("machine", machine, wanted.machine),
     differs("compiler", compiler, wanted.compiler),
-    differs("build type", buildType, "Release"),
+    differs("build type", buildType, wanted.debug ? "Debug" : "Release"),
   );
 
 function commitReasons(of: string, { hash, dirty, atSetup }: RecordedCommit, wanted: string): string[] {
@@ -63,9 +67,11 @@ export const provenanceReasons = (provenance: Provenance, wanted: Criteria): str
   ...commandReasons(provenance.command, wanted.suite),
 ];
 
-export function resultsReasons(results: Results | null): string[] {
+/** With `mayDiffer`, a task does not count as failed for differing from whatever the run was compared with. */
+export function resultsReasons(results: Results | null, mayDiffer = false): string[] {
   if (results === null) return ["it has no readable results"];
-  const { failed = 0, pending = 0 } = results.summary ?? {};
+  const { failed: notPassed = 0, pending = 0 } = results.summary ?? {};
+  const failed = mayDiffer ? results.tasks.filter(hasOwnFault).length : notPassed;
   return said(
     results.complete !== true && "its results are not complete",
     failed > 0 && `${failed} of its tasks failed`,

@@ -30,6 +30,9 @@ export interface Candidate {
 /** How many candidates that are already known not to match are examined in full, and shown. */
 const NEAR_MISSES = 25;
 
+/** Whether a directory is part of a control that version 0.1.0 made within a pull request's directory. */
+export const isFormerControl = (dir: string): boolean => /\/pr\d+-[^/]+\/[^/]+\/control\/[^/]+$/.test(dir);
+
 /** The directories under `only`, or else a host's search roots, that hold `marker`, each with the head of its file `label`. */
 export const directoriesWith = (
   host: Host,
@@ -41,7 +44,10 @@ export const directoriesWith = (
     const roots = only
       ? [only]
       : [`${host.root}/baselines`, ...(yield* (yield* Settings).on(host)).baselineSearchRoots];
-    const { stdout } = yield* host.exec(`${sh`marker=${marker} label=${label}; set -- ${roots}`}\n${walkScript}`);
+    const controls = only ? "" : sh`${host.root}/pr*/*/control`;
+    const { stdout } = yield* host.exec(
+      `${sh`marker=${marker} label=${label}; set -- ${roots}`} ${controls}\n${walkScript}`,
+    );
     const found = new Map<string, { dir: string; text: string }>();
     for (const [dir, real = "", text = ""] of Arr.chunksOf(stdout.split("\0").slice(0, -1), 3)) {
       if (!found.has(real)) found.set(real, { dir, text });
@@ -82,7 +88,8 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
     const look = (candidate: C) =>
       Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
         Effect.map(([stamp, seen]) => {
-          if (stamp !== null && !stampIsBuilt(stamp)) return [];
+          // No target judges a former control any more, so its stamp stays as 0.1.0 left it.
+          if (stamp !== null && !stampIsBuilt(stamp) && !isFormerControl(candidate.dir)) return [];
           const reasons = [...candidate.reasons, ...seen.reasons];
           if (spoiled.includes(candidate.dir)) reasons.push("it has lost files");
           return [{ ...candidate, ...seen, reasons }];

@@ -11,12 +11,16 @@ import {
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
+import type { Settings } from "../../../resources/settings.ts";
 import { blamesSite, lastLines, machineFault, showsKill } from "../../builds/logs.ts";
 import { Tree } from "../../git/tree.ts";
 import { short } from "../pins/names.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, Slowdown, slowdownsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
-import { checkCheckoutUnmoved, crashed, invoke, Polaris, submit, unfinished } from "./invoke.ts";
+import { exportedBy } from "./inspect.ts";
+import { checkCheckoutUnmoved, crashed, type Polaris, unfinished } from "./invoke.ts";
+import { invokePinned, Pinned, submit } from "./pinned.ts";
+
 import { guardRestarts, prepareResume } from "./resume.ts";
 import {
   JOB_ID,
@@ -37,7 +41,7 @@ const Args = Schema.Struct({
   command: Schema.NonEmptyArray(Schema.String).pipe(
     Schema.filter((words) => Boolean(suiteNamedIn(words)) || "must name a suite with -t"),
   ),
-  polaris: Polaris,
+  ...Pinned.fields,
   tree: Tree,
   build: Build,
   /** The work directory to compare with. */
@@ -116,7 +120,10 @@ const witnessesIn = (host: Host, dir: string, tasks: Results["tasks"]) =>
   );
 
 /** Reads a finished run. `compared` is false for a baseline, so that any comparison in its own past is ignored. */
-const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<Result<Suite>, Stop> =>
+export const collect = (
+  { host, dir }: Pick<Surroundings, "host" | "dir">,
+  compared: boolean,
+): Effect.Effect<Result<Suite>, Stop> =>
   Effect.gen(function* () {
     const { name, provenance, tasks, run } = yield* finishedRun(host, dir);
     const [baseline, summary, job] = yield* Effect.all(
@@ -139,13 +146,12 @@ const collect = ({ host, dir }: Surroundings, compared: boolean): Effect.Effect<
     };
   });
 
-const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskContext) =>
+const setUp = ({ command, polaris, deploy, tree, build, baseline }: Args, context: TaskContext) =>
   Effect.gen(function* () {
     const { host, dir } = context;
-    const end = yield* invoke(context, "setup", {
-      polaris,
+    const end = yield* invokePinned(context, "setup", { polaris, deploy }, () => ({
       command: [...command, "--branch", tree.dir, "-p", build.dir, "-w", dir, ...(baseline ? ["-b", baseline] : [])],
-    });
+    }));
     if (end.status !== 0) return yield* crashed(context, "set up the suite", end);
     const recorded = yield* provenanceIn(host, dir);
     const { hash, dirty, atSetup } = recorded.omega;
@@ -156,6 +162,13 @@ const setUp = ({ command, polaris, tree, build, baseline }: Args, context: TaskC
       });
     }
   });
+
+/** The tree that a run's job loads. It is that of whoever set the run up, which may have been another pull request. */
+const treeLoadedBy = ({ host, dir }: TaskContext, polaris: Polaris) =>
+  Effect.map(host.read(`${dir}/load_polaris_env.sh`), (script) => ({
+    ...polaris,
+    dir: exportedBy(script ?? "", "BRANCH") ?? polaris.dir,
+  }));
 
 /** Fails if a task failed through a fault of the machine. The next `make` resumes the suite, and repeats that task. */
 const checkMachine = (context: TaskContext, job: JobEnd, failed: readonly string[]) =>
@@ -171,12 +184,13 @@ const checkMachine = (context: TaskContext, job: JobEnd, failed: readonly string
     }),
   );
 
-export const suite: TaskKind<Args, Suite> = {
+export const suite: TaskKind<Args, Suite, Settings> = {
   name: "polaris.suite",
   description: "Sets up a Polaris suite on an existing build, and runs it as a job.",
   version: 2,
   args: Args,
   value: Suite,
+  unkeyed: ["deploy"],
   resumable: true,
   collect: (context) => collect(context, false),
   run: (args, context) =>
@@ -186,7 +200,8 @@ export const suite: TaskKind<Args, Suite> = {
       yield* context.resumed ? prepareResume(context, yield* results) : setUp(args, context);
       yield* guardRestarts(context, `job_script.${name}.sh`);
       context.progress(Effect.map(results, (sofar) => sofar && tasksDone(sofar)));
-      const job = yield* submit(context, args.polaris, `job_script.${name}.sh`);
+      const used = yield* treeLoadedBy(context, args.polaris);
+      const job = yield* submit(context, `job_script.${name}.sh`, used, args);
       const ended = Effect.gen(function* () {
         const last = yield* results;
         if (last?.complete) return yield* collect(context, Boolean(args.baseline));
@@ -196,7 +211,7 @@ export const suite: TaskKind<Args, Suite> = {
       const result = yield* context.patiently(ended);
       yield* checkMachine(context, job, result.value.tasks.failed);
       const end = (yield* context.host.stat(`${context.dir}/${resultsFile(name)}`))?.modified ?? 0;
-      yield* checkCheckoutUnmoved(context, args.polaris, end - ((yield* results)?.elapsed_seconds ?? 0), end);
+      yield* checkCheckoutUnmoved(context, used, end - ((yield* results)?.elapsed_seconds ?? 0), end);
       return result;
     }),
 };

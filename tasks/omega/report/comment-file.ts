@@ -8,6 +8,7 @@ import { Verdict } from "./verdict.ts";
 /** A comment that lies in a file, ready to be posted. `agent` is who signed it. */
 export const Written = Schema.Struct({
   path: Schema.String,
+  /** With `--suite` or `--debug` it has no rows, and the comment goes without it. */
   marker: Marker,
   sha256: Schema.String,
   agent: Schema.NullOr(Schema.String),

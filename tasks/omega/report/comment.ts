@@ -5,11 +5,12 @@ import { warningsSection } from "../../warnings/section.ts";
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { rowId, templateLabel } from "../plan/plan.ts";
+import { isStandard, standardSuite, type Variant } from "../plan/variant.ts";
 import { type Closing, closing } from "./closing.ts";
 import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
 import { counted } from "./objections.ts";
 import { type Background, byRows, type JudgedRow, opening } from "./opening.ts";
-import { cellsOf, columns, detailsOf, taskCells } from "./sections.ts";
+import { cellsOf, columnsFor, detailsOf, taskCells } from "./sections.ts";
 
 const commit = (hash: string): string => code(short(hash));
 
@@ -145,8 +146,13 @@ export function commentForms(
   background: Background,
   tester: Pick<Closing, "reportNotes" | "agent">,
   wholePath: string,
+  variant: Variant = { suite: standardSuite, debug: false },
 ): { marker: Marker; whole: string; forms: Iterable<string> } {
-  const marker = markerOf(manifest, rows.map(markerRow));
+  const marker = markerOf(manifest, isStandard(variant) ? rows.map(markerRow) : []);
+  const machines = machinesOf(rows.map(({ row }) => row)).join(" and ");
+  const title = isStandard(variant)
+    ? `## Testing on ${machines}\n${markerLine(marker)}`
+    : `## Extra testing on ${machines}\n\nThis is the suite ${code(variant.suite)} with a ${variant.debug ? "Debug" : "Release"} build. It does not count toward the required testing.`;
   const cells = rows.map(({ row, evidence, verdict }) => [label(row, plain), ...cellsOf(evidence, verdict)]);
   const form = (
     room: LineLimits,
@@ -154,9 +160,9 @@ export function commentForms(
     said: Pick<Closing, "notes" | "reportNotes"> = { ...manifest, ...tester },
   ) =>
     `${blocks(
-      `## Testing on ${machinesOf(rows.map(({ row }) => row)).join(" and ")}\n${markerLine(marker)}`,
+      title,
       opening(rows, manifest, background),
-      table(["Row", ...columns], cells),
+      table(["Row", ...columnsFor(variant.suite)], cells),
       tasksTable(rows, room.lines),
       ...warningLines(rows),
       commitsSentence(manifest, rows),

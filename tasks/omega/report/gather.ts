@@ -160,7 +160,9 @@ export function gatherEvidence(
     checked(present, compare, before),
     earlier.map((attempt) => checked(attempt, compare, before)),
   );
-  const control = decoded(Control, recalled.find((each) => each.target === `control:${id}`)?.value);
+  const controls = [recalled.find((each) => each.target === `control:${id}`), wanted.get("cause")].flatMap(
+    (each) => decoded(Control, each?.value) ?? [],
+  );
   return {
     ...results,
     notRun,
@@ -169,7 +171,7 @@ export function gatherEvidence(
     // These two are no part of the verdict, so a row can do without them.
     warnings: decoded(WarningsValue, wanted.get("warnings")?.value),
     ctestChanges: decoded(CTestChanges, wanted.get("ctest-changes")?.value),
-    control: control && results.suite && isControlOf(control, results.suite) ? control : null,
+    control: controls.find((each) => results.suite && isControlOf(each, results.suite)) ?? null,
   };
 }
 

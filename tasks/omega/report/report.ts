@@ -9,6 +9,7 @@ import { oneLine } from "../../text/plain.ts";
 import { Manifest, type ManifestRow } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";
 import { LeftBehind, ReportRow, rowId } from "../plan/plan.ts";
+import { isStandard, Variant } from "../plan/variant.ts";
 import { backgroundOf } from "./background.ts";
 import { firstThatFits } from "./closing.ts";
 import { commentForms, machinesOf } from "./comment.ts";
@@ -27,6 +28,7 @@ const Args = Schema.Struct({
     description: "Earlier results that `--rows` or `--coupled` no longer asks for; a failure among them is reported",
   }),
   manifest: Schema.NullOr(Manifest),
+  ...Variant.fields,
   notes: Schema.Array(Schema.String).annotations({ description: "Files with the tester's notes" }),
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
   "polaris-ref": Schema.optional(Schema.NullOr(Schema.String)).annotations({
@@ -71,13 +73,15 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
         .join("\n\n");
       const { workBase } = yield* (yield* Settings).here;
       const stem = `${workBase}/${runHome(manifest)}/report_${machinesOf(judged.map(({ row }) => row)).join("_")}`;
-      const [path, wholePath] = [`${stem}.md`, `${stem}.whole.md`];
+      const variant = isStandard(args) ? "" : `.${args.suite}${args.debug ? ".debug" : ""}`;
+      const [path, wholePath] = [`${stem}${variant}.md`, `${stem}${variant}.whole.md`];
       const { marker, whole, forms } = commentForms(
         manifest,
         judged,
         { ...background, cautions },
         { reportNotes, agent },
         wholePath,
+        args,
       );
       const text = yield* attempting(() => firstThatFits(forms));
       yield* host.write(path, text);

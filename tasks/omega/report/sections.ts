@@ -18,9 +18,15 @@ export const signs: Readonly<Record<Verdict["result"], string>> = {
 
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const columns: readonly string[] = ["Result", "CTests", "`omega_pr`", "Coupled", "New build warnings"];
+export const columnsFor = (suite: string): string[] => [
+  "Result",
+  "CTests",
+  code(suite),
+  "Coupled",
+  "New build warnings",
+];
 
-/** A row's cells under `columns`. Programs read the reason of a row that was not run from its first cell. */
+/** A row's cells under those columns. Programs read the reason of a row that was not run from its first cell. */
 export function cellsOf({ suite, ctest, notRun }: Evidence, verdict: Verdict): string[] {
   const { result, ctests, coupled, newWarnings } = verdict;
   if (result === "not run") return [`not run: ${plain(notRun ?? "")}`, "", "", "", ""];

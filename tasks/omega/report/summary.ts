@@ -1,13 +1,15 @@
 // Omega's part of the end of `make`: the verdicts on one screen, and what to do next.
+
 import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
-import { type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
+import { asText, type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
 import type { Summary, SummaryCall, SummaryPart } from "../../family.ts";
 import { oneLine, table } from "../../text/plain.ts";
 import { incomplete } from "../coupled/gather.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
+import { standardSuite } from "../plan/variant.ts";
 import { configureFailure } from "../polaris/build.ts";
 import { testFailure } from "../polaris/invoke.ts";
 import { AnyWritten, Report, type RowVerdict } from "./comment-file.ts";
@@ -38,7 +40,7 @@ export function firstLine({ marker }: Pick<Report, "marker">, verdicts: readonly
   return `${title}: ${result.toUpperCase()} on ${those.length} of ${counted(tested.length, "row")} tested. ${sentence}${example}.`;
 }
 
-function rowsTable(verdicts: readonly RowVerdict[]): string {
+function rowsTable(verdicts: readonly RowVerdict[], suite: string): string {
   const share = (of: RowVerdict["ctests"]) => (of ? `${of.passed}/${of.total}` : "-");
   const cells = ({ row, result, reason, ctests, tasks, coupled, newWarnings }: RowVerdict) =>
     result === "not run"
@@ -51,7 +53,7 @@ function rowsTable(verdicts: readonly RowVerdict[]): string {
           share(coupled),
           `${newWarnings ?? "-"}`,
         ];
-  return table([["Row", "Result", "CTests", "omega_pr", "Coupled", "New warnings"], ...verdicts.map(cells)]).trimEnd();
+  return table([["Row", "Result", "CTests", suite, "Coupled", "New warnings"], ...verdicts.map(cells)]).trimEnd();
 }
 
 /** The supported rows that have no verdict, with a machine named once if none of its rows has one. */
@@ -152,7 +154,7 @@ function summarize(call: SummaryCall): Summary | undefined {
     ? [
         [firstLine(reports[0], verdicts)],
         [
-          rowsTable(verdicts),
+          rowsTable(verdicts, asText(call.params.values.suite) || standardSuite),
           lintLine(call.outcomes.get("lint")),
           left.length > 0 && `Not tested: ${left.join(", ")}`,
           ...pending,

@@ -1,11 +1,12 @@
 // Finds the reports and the work that this computer has for a pull request.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
+import { asText, Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
 import type { StatusCall } from "../../family.ts";
 import { isDone, type StatusView, type TargetStatus } from "../../target-status.ts";
 import { staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
+import { standardSuite } from "../plan/variant.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
 import { AnyWritten, Report as Judged, type RowVerdict } from "../report/comment-file.ts";
 import { earlierEvidence } from "../report/gather.ts";
@@ -80,14 +81,14 @@ export function failureOf(id: string, { before }: StatusView, manifest: Manifest
 
 /** The tasks done out of all, for each suite that is going on. */
 export const progressOf = (
-  { pipeline }: StatusCall,
+  { pipeline, params }: StatusCall,
   { outcomes }: StatusView,
 ): Effect.Effect<ReadonlyMap<string, string>, never, Hosts> =>
   Effect.forEach(
     [...outcomes.values()].filter(({ job, detached }) => job && detached),
     ({ target, host = "", dir = "" }) =>
       Effect.flatMap(Hosts, (hosts) => openHost(hosts, pipeline, host)).pipe(
-        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile("omega_pr")}`)),
+        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile(asText(params.values.suite) || standardSuite)}`)),
         Effect.map(parseResults),
         Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),
         Effect.orElseSucceed(() => []),

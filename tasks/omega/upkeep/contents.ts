@@ -14,6 +14,7 @@ import {
   together,
 } from "../../../graph/index.ts";
 import { parseSourceRecord, SOURCE_RECORD } from "../../builds/build-files.ts";
+import { CONTROL_RUN } from "../control/finding.ts";
 import { isJobId, JOB_ID, PROVENANCE, parseProvenance } from "../polaris/suite-files.ts";
 
 const Text = Schema.optional(Schema.NullOr(Schema.String));
@@ -36,6 +37,7 @@ const readers: Record<string, (text: string) => { paths?: Named; commits?: Named
     return { paths: [baselineDir, buildDir], commits: [polaris.hash] };
   },
   [SOURCE_RECORD]: (text) => ({ paths: [parseSourceRecord(text).source] }),
+  [CONTROL_RUN]: (text) => ({ paths: [text.trim()] }),
   [JOB_ID]: (text) => ({ jobs: [text.trim()] }),
   "setup.json": (text) => {
     const setup = Option.getOrNull(Schema.decodeOption(Setup)(text));
