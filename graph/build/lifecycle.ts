@@ -133,9 +133,14 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     if (typeof record === "string") return { state: "skipped", reason: record } satisfies Ending;
 
     if (attempt.adopted) return yield* present(keyed, "adopted", `found in ${attempt.dir}`, record);
-    // A plain task kind that always runs is a check; when it finds everything as it was, nothing has been built.
+    // A task kind that always runs, with no directory or job, is a check; when it finds everything as it was, nothing has been built.
     const isSame =
-      target.always && isPlain(target) && recipe?.call && !rerun && observed.record?.result === record.result;
+      target.always &&
+      target.dir === undefined &&
+      !target.job &&
+      recipe?.call &&
+      !rerun &&
+      observed.record?.result === record.result;
     return yield* isSame
       ? present(keyed, "cached", "checked again, and unchanged", record)
       : present(keyed, "built", plan.reason, record, undefined, rerun);

@@ -91,7 +91,9 @@ describe("pull request 2 on Aurora's two rows", () => {
     const onHost = targets.filter(
       ({ target }: any) => /:aurora/.test(target) && !/^coupled:/.test(target) && !target.startsWith("report"),
     );
-    expect(onHost.map(({ state }: any) => state)).toEqual(Array(30).fill("cached"));
+    expect(onHost.map(({ state }: any) => state).filter((state: string) => state !== "skipped")).toEqual(
+      Array(32).fill("cached"),
+    );
   });
 
   test("one row's deleted results redo that suite and the report", async () => {

@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Made, until } from "../support/command.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
@@ -73,7 +73,7 @@ describe("coupled tests, control and diffs", () => {
     expect(rows[0].next).toBe(`omega-pipeline make control:${row} --pr 2 --submit`);
     expect(rows[0].tasks.map((task: any) => task.cause)).toEqual([null, null, null, null]);
     expect(Object.values<any>(rows[0].tasks[0].variables)[0].linf).toBeGreaterThan(0);
-    expect(existsSync(`${dirname(rows[0].dir)}/control`)).toBe(false);
+    expect(world.activity("aurora", "build")).toHaveLength(2);
   });
 
   test("the next make repeats only the killed job, and the control tells whose each difference is", async () => {
@@ -138,7 +138,7 @@ test("no control runs when develop is the baseline, and diffs names the other ro
   const args = ["--pr", "2", "--baseline", "develop", "--reason", "to see", "--push", "--submit"];
   const made = await world.make([`control:${row}`, "suite:aurora", ...args]);
   expect(made.status, made.stderr).toBe(0);
-  expect(world.activity("aurora").filter((line) => line.includes("/control/"))).toEqual([]);
+  expect(world.activity("aurora", "suite")).toHaveLength(4);
   const { merges, rows } = JSON.parse((await world.run(["diffs", row, "--json"])).stdout);
   expect(merges).toEqual([]);
   const task = { cause: "own", also: ["aurora/intelgpu"] };

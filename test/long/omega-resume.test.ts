@@ -43,8 +43,12 @@ describe("a resumed suite", () => {
   });
 
   test("does so as a control too", async () => {
-    const { tasks } = await killAndResume("control-suite", 2, "compare*/merry_go_round) kill -9 $PPID ;;");
-    expect(tasks.differing).toContain("ocean/planar/merry_go_round");
+    const { tasks } = await killAndResume(
+      "control-suite",
+      2,
+      loseOutput("/baselines/") + killInLastTask("/baselines/"),
+    );
+    expect(tasks.failed).toEqual(["ocean/planar/horizontal_mixing"]);
   });
 
   test("still fails a baseline's task, and does not repeat the baseline's finished tasks", async () => {
@@ -73,6 +77,9 @@ describe("a suite's job that we did not start", () => {
     const id = world
       .shell("chrysalis", `cd ${dir}; ${submit} | cut -d ' ' -f 3 >job_id; cat job_id`)
       .stdout.match(/^\d+$/m)![0];
+    const redoing = await world.make([target, "--submit", "--rerun", target, "--wait", "3s"]);
+    expect(redoing.targets[target]!.reason).toContain(`waiting for job ${id}, which something else submitted`);
+    expect(readFileSync(`${dir}/job_id`, "utf8")).toBe(`${id}\n`);
     const waiting = await world.make([target, "--submit", "--wait", "2s"]);
     expect(waiting.status, waiting.stderr).toBe(4);
     writeFileSync(world.on(row, "go"), "");

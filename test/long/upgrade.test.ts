@@ -599,6 +599,18 @@ describe.concurrent("an Omega run", () => {
     expect([other.states["baseline:chrysalis/intel"], begun(world)]).toEqual(["cached", work]);
   });
 
+  test("keeps its control, which becomes a shared run", { timeout: 300_000 }, async () => {
+    const world = await sandbox();
+    const control = "control:chrysalis/intel";
+    const before = await releasedMakeIn(world, [control, "--pr", "2", "--push", "--submit"]);
+    expect(before.status, before.stderr).toBe(0);
+    const work = begun(world);
+    const { status, targets, stderr } = await world.make([control]);
+    expect([status, begun(world)], stderr).toEqual([0, work]);
+    const { dir, tasks } = before.targets[control]!.value;
+    expect(targets[control]!.value).toMatchObject({ dir, tasks });
+  });
+
   test("that was left with jobs in the queue is finished by those very jobs", { timeout: 300_000 }, async () => {
     const world = await sandbox();
     const hold = world.on("chrysalis", "hold");
