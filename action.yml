@@ -7,6 +7,8 @@ inputs:
   working-directory:
     description: Where to run it.
     default: .
+  if-missing:
+    description: Adds --if-missing to the arguments. With `warn`, a baseline that no store has is a warning and not a failure.
   token:
     description: Given to the command as GITHUB_TOKEN. It lists and deletes cache entries.
     default: ${{ github.token }}

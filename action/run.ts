@@ -19,6 +19,10 @@ input("args", "Give the command's arguments, quoted as for a shell.", (text) => 
   if (!text) throw new Error("it is empty");
   process.argv = [process.execPath, command, ...split(text.replace(/\\\r?\n/g, ""))];
 });
+input("if-missing", "Write fail or warn.", (action) => {
+  if (!["", "fail", "warn"].includes(action)) throw new Error(`it is ${action}`);
+  if (action) process.argv.push("--if-missing", action);
+});
 input("working-directory", "Name a directory of the workspace.", (dir) => process.chdir(dir || "."));
 input("token", "Leave it out.", (token) => Object.assign(process.env, token && { GITHUB_TOKEN: token }));
 

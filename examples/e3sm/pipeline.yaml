@@ -1,8 +1,9 @@
-# E3SM's tests in its container images. Put this file at the top of an E3SM checkout.
+# E3SM's tests in its container images. At the top of an E3SM checkout, include this file or copy it.
 version: 1
 
 params:
   pull: { default: always, choices: [always, missing, never], description: When to pull the images }
+  if-missing: { default: warn, choices: [warn, fail], description: What a missing baseline does }
   inputdata-server: { default: "https://web.lcrc.anl.gov/public/e3sm/inputdata", description: Where the P3 table comes from }
 
 vars:
@@ -11,6 +12,7 @@ vars:
     - { id: gnu13-openmpi4/aarch64, image: gnu13-openmpi4, arch: aarch64, compiler: gnu, compares: true }
     # Intel's answers depend on the CPU model, and hosted runners have several.
     - { id: intel2024-openmpi4/x86_64, image: intel2024-openmpi4, arch: x86_64, compiler: intel, compares: false }
+  # A test with testmods names its compiler, as in TYPE.GRID.COMPSET.e3sm-container_gnu.MODS, and runs only with that one.
   cases:
     - SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS
 
@@ -19,10 +21,10 @@ templates:
     for: { case: "${{ vars.cases }}" }
   each-test:
     for: { row: "${{ vars.rows }}", case: "${{ vars.cases }}" }
-    if: row.arch == runner.arch
+    if: contains(rows, id) && row.arch == runner.arch
   each-compared:
     extends: each-test
-    if: row.arch == runner.arch && row.compares
+    if: contains(rows, id) && row.arch == runner.arch && row.compares
   each-baseline:
     extends: each-compared
     with: { name: "e3sm-gh-baselines-${{ row.image }}-${{ row.arch }}-${{ case }}" }
@@ -38,7 +40,8 @@ templates:
       mounts:
         - .:/projects/e3sm/work/E3SM
         - e3sm-testing/inputdata/${{ case }}:/projects/e3sm/data/inputdata
-        - e3sm-testing/scratch/${{ id }}:/home/e3sm/e3sm_scratch
+        # Not below /home/e3sm, which only the image's own user may enter.
+        - e3sm-testing/scratch/${{ id }}:/projects/e3sm/work/scratch
     uses: cime.test
     with:
       test: ${{ case }}
@@ -51,8 +54,7 @@ templates:
       inside:
         setup: /projects/e3sm/cime/enable.sh
         source: /projects/e3sm/work/E3SM
-        home: /home/e3sm
-        scratch: /home/e3sm/e3sm_scratch
+        scratch: /projects/e3sm/work/scratch
 
 targets:
   test:
@@ -66,6 +68,21 @@ targets:
     extends: each-compared
     wants: [save-baseline]
     uses: cime.conclude
+
+  matrix:
+    description: Write the rows as JSON, from which a workflow makes its jobs
+    env: { ROWS: "${{ toJSON(rows) }}" }
+    outputs: [e3sm-testing/matrix.json]
+    run: echo "$ROWS" >e3sm-testing/matrix.json
+
+  rows:
+    description: Pair each test with the images that can run it
+    uses: cime.rows
+    with:
+      machine: e3sm-container
+      images: ${{ vars.rows.*.id }}
+      compilers: ${{ vars.rows.*.compiler }}
+      tests: ${{ vars.cases }}
 
   runner:
     description: This computer's architecture, CPU model and cores
@@ -106,15 +123,21 @@ targets:
     description: Fetch the baseline in use
     extends: each-baseline
     uses: baseline.fetch
-    with: { dir: "e3sm-testing/baselines/${{ id }}" }
+    with: { dir: "e3sm-testing/baselines/${{ id }}", if-missing: "${{ params.if-missing }}" }
 
   run:
     description: Run create_test, comparing if there is a baseline
     extends: create-test
     inputs: ["?e3sm-testing/baselines/${{ id }}"]
     container:
-      mounts: ["e3sm-testing/baselines/${{ id }}:/projects/e3sm/data/baselines"]
+      # CIME notes its run times beside the baselines if it can, which would change this target's input.
+      mounts:
+        - >-
+          ${{ row.compares && baseline.version
+          && format('e3sm-testing/baselines/{0}:/projects/e3sm/data/baselines:ro', id)
+          || 'e3sm-testing/no-baseline:/projects/e3sm/data/baselines' }}
     with:
+      warnings: ${{ row.compares && baseline.warnings || null }}
       action: ${{ row.compares && 'compare' || 'run' }}
       baseline:
         version: ${{ row.compares && baseline.version || null }}
@@ -123,7 +146,7 @@ targets:
   generate:
     description: Run create_test to make a new baseline
     extends: create-test
-    if: row.arch == runner.arch && row.compares && default-branch.commit
+    if: contains(rows, id) && row.arch == runner.arch && row.compares && default-branch.commit
     outputs: ["e3sm-testing/generated/${{ id }}"]
     container:
       mounts: ["e3sm-testing/generated/${{ id }}:/projects/e3sm/data/baselines"]

@@ -21,21 +21,32 @@ concurrency:
 permissions: {}
 
 jobs:
+  # The images and tests are listed in pipeline.yaml alone.
+  plan:
+    permissions: { contents: read }
+    runs-on: ubuntu-24.04
+    outputs:
+      rows: ${{ steps.matrix.outputs.rows }}
+    steps:
+      - uses: actions/checkout@v5
+        with: { persist-credentials: false }
+      - uses: OWNER/omega-pipeline@REF
+        with: { args: make matrix }
+      - id: matrix
+        run: echo "rows=$(jq -c . e3sm-testing/matrix.json)" >>"$GITHUB_OUTPUT"
+
   pull-request:
+    needs: plan
     if: github.event_name == 'pull_request'
     permissions: { contents: read, actions: read }
-    runs-on: &runner ${{ matrix.arch == 'aarch64' && 'ubuntu-24.04-arm' || 'ubuntu-24.04' }}
+    runs-on: &runner ${{ contains(matrix.row, '/aarch64/') && 'ubuntu-24.04-arm' || 'ubuntu-24.04' }}
     timeout-minutes: 240
     strategy: &strategy
       fail-fast: false
       matrix:
-        image: [gnu13-openmpi4, intel2024-openmpi4]
-        arch: [x86_64, aarch64]
-        test: [SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS]
-        exclude:
-          - { image: intel2024-openmpi4, arch: aarch64 }
+        row: ${{ fromJSON(needs.plan.outputs.rows) }}
     env: &env
-      ROW: ${{ matrix.image }}/${{ matrix.arch }}/${{ matrix.test }}
+      ROW: ${{ matrix.row }}
     steps: &steps
       - name: Free disk space
         run: sudo rm -rf /usr/share/dotnet /usr/local/lib/android /opt/ghc
@@ -50,7 +61,7 @@ jobs:
       - uses: actions/upload-artifact@v5
         if: always()
         with:
-          name: logs-${{ matrix.image }}-${{ matrix.arch }}-${{ matrix.test }}
+          name: logs-${{ strategy.job-index }}
           retention-days: 14
           path: |
             e3sm-testing/scratch/**/TestStatus*
@@ -60,6 +71,7 @@ jobs:
 
   # The same job, but allowed to delete inputdata entries that a newer one replaces.
   branch:
+    needs: plan
     if: github.event_name != 'pull_request'
     permissions: { contents: read, actions: write }
     runs-on: *runner

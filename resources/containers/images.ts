@@ -31,7 +31,7 @@ const lastLine = ({ stderr, stdout }: Output): string => (stderr.trim() || stdou
 /** Whether the engine is not installed, or cannot reach its daemon. */
 const isUnusable = (output: Output): boolean =>
   output.status === 127 ||
-  /cannot connect to|daemon running|permission denied while trying to connect/i.test(output.stderr);
+  /(cannot|failed to) connect to|daemon (is )?running|permission denied while trying to connect/i.test(output.stderr);
 
 const pullFailure = (image: string, output: Output) =>
   new Failed({ reason: `cannot pull ${image}: ${lastLine(output)}. Check its name, your login and the network` });

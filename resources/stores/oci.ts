@@ -5,7 +5,7 @@ import { isLoopback } from "../proxy.ts";
 import { type Artifact, artifactOf, makeArtifact, pull, push } from "./artifact.ts";
 import { replaceDirectory } from "./beside.ts";
 import { idPattern, isId, timeAfter } from "./ids.ts";
-import { Registry } from "./registry.ts";
+import { digestOf, Registry } from "./registry.ts";
 import { type Access, type RegistryRepository, RegistrySession } from "./registry-session.ts";
 import { inParallel, trying } from "./transfer.ts";
 
@@ -73,7 +73,7 @@ class History {
   }
 
   /** Deletes a version unless a moving tag points to it, since deleting a manifest also deletes all of its tags. */
-  async remove(id: string): Promise<void> {
+  async remove(id: string, deleteManifest: (manifest: Buffer) => Promise<void>): Promise<void> {
     const artifact = await this.#dated(id);
     if (artifact) {
       const others = (await this.registry.tags()).filter((tag) => !datedTag.test(tag) && tag !== this.#tag);
@@ -83,7 +83,7 @@ class History {
       });
     }
     if ((await this.current())?.version.id === id) throw new Error(`${id} is in use`);
-    if (artifact) await this.registry.delete(artifact.manifest);
+    if (artifact) await deleteManifest(artifact.manifest);
   }
 }
 
@@ -98,7 +98,13 @@ function locate(url: string): Pick<RegistryRepository, "origin" | "repository"> 
   return { origin: isLoopback(secure) ? new URL(`http://${host}`) : secure, repository: repository.toLowerCase() };
 }
 
-export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, policy: RetryPolicy = usualPolicy): Store {
+/** `ghcr` is the host of GitHub's registry. */
+export function ociStore(
+  url: string,
+  env: NodeJS.ProcessEnv = process.env,
+  policy: RetryPolicy = usualPolicy,
+  ghcr: string = "ghcr.io",
+): Store {
   const remote: RegistryRepository = { ...locate(url), env, policy, granted: new Map() };
   const on = <A>(
     verb: string,
@@ -132,6 +138,14 @@ export function ociStore(url: string, env: NodeJS.ProcessEnv = process.env, poli
       on("roll back", name, "pull,push", async (history) =>
         history.use(await history.find(id), await history.current()),
       ),
-    remove: (name, { id }) => on("prune", name, "pull,push,delete", (history) => history.remove(id)),
+    remove: (name, { id }) =>
+      remote.origin.host === ghcr
+        ? on("prune", name, "pull", async (history, signal) => {
+            const { deleteFromGhcr } = await import("./ghcr.ts");
+            await history.remove(id, (manifest) => deleteFromGhcr(remote.repository, digestOf(manifest), signal));
+          })
+        : on("prune", name, "pull,push,delete", (history) =>
+            history.remove(id, (manifest) => history.registry.delete(manifest)),
+          ),
   };
 }

@@ -39,8 +39,7 @@ export class RegistrySession {
     if ([408, 429, 500, 502, 503, 504].includes(status)) {
       return new Transient(said, Number(headers["retry-after"]) * 1000 || 0);
     }
-    if (status === 405)
-      return new Error(`${said}: it does not allow this. Use the registry's own tools, or on GHCR the package's page.`);
+    if (status === 405) return new Error(`${said}: it does not allow this. Use the registry's own tools.`);
     if (status !== 401 && status !== 403) return new Error(said);
     const cure = host === "ghcr.io" ? "Set GITHUB_TOKEN to a token" : `Use \`oras login ${host}\` with an account`;
     return new Error(`${said}. ${cure} that may ${this.access.replaceAll(",", " and ")} ${this.remote.repository}.`);

@@ -1,5 +1,5 @@
 // Declares the `baseline` command and its flags.
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { wholeNumber } from "../text/whole-number.ts";
 import type { Caller } from "./messages.ts";
 import type * as Baselines from "./perform.ts";
@@ -52,9 +52,13 @@ const gated = (command: Command): Command =>
 
 const imageFlag = ["--image <DIGEST>", "the image that the test runs in"] as const;
 
-verb("fetch <NAME> <DIR>", "make DIR the baseline in use", ({ fetchBaseline }, ...rest) =>
-  fetchBaseline(...rest),
-).option(...imageFlag);
+verb("fetch <NAME> <DIR>", "make DIR the baseline in use", ({ fetchBaseline }, ...rest) => fetchBaseline(...rest))
+  .option(...imageFlag)
+  .addOption(
+    new Option("--if-missing <ACTION>", "what to do if no store has the baseline")
+      .choices(["fail", "warn"])
+      .default("fail"),
+  );
 gated(verb("bless <NAME> <DIR>", "save DIR as the baseline in use", ({ bless }, ...rest) => bless(...rest))).option(
   ...imageFlag,
 );

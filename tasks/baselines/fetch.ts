@@ -4,15 +4,29 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, type Failed, isSameImage, Mistake, type Stores } from "../../graph/index.ts";
+import { attempting, Failed, isSameImage, Mistake, type Stores } from "../../graph/index.ts";
 import { contains } from "../../resources/stores/beside.ts";
 import { type Caller, warn } from "./messages.ts";
-import { type Entry, fetchBeside, firstInUse, identityOf, openAll } from "./stores.ts";
-import { Tree } from "./tree.ts";
+import {
+  type Entry,
+  fetchBeside,
+  firstInUse,
+  fromAnyCopy,
+  type InUse,
+  identityOf,
+  openAll,
+  outageWarnings,
+} from "./stores.ts";
+import { filesIn, Tree } from "./tree.ts";
 
 export interface Fetching extends Entry {
   readonly dir: string;
   readonly image?: string | null | undefined;
+}
+
+export interface FetchOptions extends Fetching {
+  /** What to do if every store answers that it has no such baseline. The default is to fail. */
+  readonly ifMissing?: "fail" | "warn" | null | undefined;
 }
 
 export const Notes: Schema.Schema<Readonly<Record<string, string>>> = Schema.Record({
@@ -76,8 +90,19 @@ function imageWarnings({ name, image }: Fetching, blessed: string | undefined): 
   return [`the baseline ${name} ${made}, and this run uses ${image}. Differences may come from the image`];
 }
 
-/** Afterwards the directory is exactly the baseline in use or, if there is none, absent. */
-export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fetched, Failed | Mistake, Stores> =>
+/** During an outage, refuses a version that is known to be older than the one that was fetched last. */
+function insistNotOlder(tree: Tree, name: string, { store, version, outages }: InUse): void {
+  const last = tree.placed();
+  if (outages.length === 0 || last?.blessed?.name !== name || last.version === version.notes.contents) return;
+  const { date } = version.notes;
+  if (!date || !last.blessed.date || date >= last.blessed.date) return;
+  throw new Failed({
+    reason: `${outages.join("; ")}. ${store.url} has only an older ${name} than the one last fetched, which was blessed on ${last.blessed.date}. Try again later`,
+  });
+}
+
+/** Afterwards the directory is exactly the baseline in use or, if there is none, absent. A failure leaves it alone. */
+export const fetchBaseline = (caller: Caller, args: FetchOptions): Effect.Effect<Fetched, Failed | Mistake, Stores> =>
   Effect.gen(function* () {
     const { name } = args;
     const stores = yield* openAll(args);
@@ -86,23 +111,33 @@ export const fetchBaseline = (caller: Caller, args: Fetching): Effect.Effect<Fet
     yield* attempting(() => insistReplaceable(tree, caller, urls));
     const held = yield* firstInUse(stores, name);
     if (!held) {
+      const lack = `there is no baseline ${name} in ${urls.join(" or ")}`;
+      if (args.ifMissing !== "warn") {
+        const cure = "Check its name, or bless one. To go on without it, give --if-missing warn";
+        return yield* new Failed({ reason: `${lack}. ${cure} (in a pipeline, if-missing: warn)`, needsUser: true });
+      }
       // Keep the old files, since they may be the last copy of a baseline that has expired from the store.
       yield* attempting(() => clear(caller, tree, "files that no store offers under this name"));
-      const summary = `not compared: there is no baseline ${name} in ${urls.join(" or ")}`;
+      const summary = `not compared: ${lack}`;
       warn(caller, `${summary}. Bless one on the default branch`);
       return { found: false, dir: tree.path, store: null, version: null, notes: {}, warnings: [summary], summary };
     }
-    const { store, version } = held;
+    yield* attempting(() => insistNotOlder(tree, name, held));
     const identity = identityOf(name, held);
-    if (yield* attempting(() => holds(tree, identity))) caller.note(`${tree.path} already holds ${name} ${version.id}`);
-    else {
-      yield* fetchBeside(caller, name, held, tree, (fetched) => {
-        clear(caller, tree, isAsFetched(tree) ? null : "files that are not a baseline's as fetched");
-        renameSync(fetched, tree.path);
-      });
-    }
-    yield* attempting(() => tree.remember({ version: identity, signature: tree.signature() }));
-    const warnings = imageWarnings(args, version.notes.image);
+    const replace = (fetched: string): void => {
+      if (filesIn(fetched).next().done)
+        throw new Failed({ reason: `the baseline ${name} holds no files. Bless it again` });
+      clear(caller, tree, isAsFetched(tree) ? null : "files that are not a baseline's as fetched");
+      renameSync(fetched, tree.path);
+    };
+    const isInPlace = yield* attempting(() => holds(tree, identity));
+    if (isInPlace) caller.note(`${tree.path} already holds ${name} ${held.version.id}`);
+    const { store, version } = isInPlace
+      ? held
+      : yield* fromAnyCopy(caller, stores, name, held, (from) => fetchBeside(caller, name, from, tree, replace));
+    const blessed = { name, date: version.notes.date };
+    yield* attempting(() => tree.remember({ version: identity, blessed, signature: tree.signature() }));
+    const warnings = [...outageWarnings(name, held), ...imageWarnings(args, version.notes.image)];
     for (const warning of warnings) warn(caller, warning);
     const summary = `${name} ${version.id} from ${store.url}`;
     return {

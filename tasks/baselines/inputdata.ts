@@ -10,10 +10,12 @@ import {
   type Entry,
   fetchBeside,
   firstInUse,
+  fromAnyCopy,
   identityOf,
   type Listed,
   listed,
   openAll,
+  outageWarnings,
   type StoredVersion,
   saveToAll,
 } from "./stores.ts";
@@ -38,11 +40,13 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
     const value = { dir: tree.path };
     yield* attempting(() => mkdirSync(tree.path, { recursive: true }));
     if (args.stores.length === 0) return value;
-    const held = yield* firstInUse(yield* openAll(args), name);
+    const stores = yield* openAll(args);
+    const held = yield* firstInUse(stores, name);
     if (!held) {
       caller.note(`no store has ${name} yet`);
       return value;
     }
+    for (const warning of outageWarnings(name, held)) warn(caller, warning);
     const identity = identityOf(name, held);
     const has = (path: string) => ifThere(() => lstatSync(join(tree.path, path))) !== null;
     const isInPlace = yield* attempting(() => {
@@ -50,13 +54,14 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
       return placed?.version === identity && placed.paths?.every(has);
     });
     if (isInPlace) return value;
-    yield* fetchBeside(caller, name, held, tree, (fetched) => {
+    const add = (fetched: string): void => {
       const paths = pathsIn(fetched);
       for (const path of paths.filter((each) => !has(each))) {
         creating(join(tree.path, path), () => renameSync(join(fetched, path), join(tree.path, path)));
       }
       tree.remember({ version: identity, paths });
-    });
+    };
+    yield* fromAnyCopy(caller, stores, name, held, (from) => fetchBeside(caller, name, from, tree, add));
     return value;
   });
 

@@ -77,11 +77,18 @@ export const baselineGuard: Kind = kind(
 export const baselineFetch: Kind = kind(
   {
     name: "baseline.fetch",
-    description: "Makes a directory the baseline in use, or warns that there is none",
-    args: Schema.Struct({ ...entry, dir, image }),
+    description: "Makes a directory the baseline in use",
+    args: Schema.Struct({
+      ...entry,
+      dir,
+      image,
+      "if-missing": Schema.optional(Schema.NullOr(Schema.Literal("fail", "warn"))).annotations({
+        description: "What to do if no store has the baseline. It fails unless this is `warn`.",
+      }),
+    }),
     value: Fetched,
   },
-  fetchBaseline,
+  (context, args) => fetchBaseline(context, { ...args, ifMissing: args["if-missing"] }),
 );
 
 export const baselineBless: Kind = kind(

@@ -1,6 +1,7 @@
 // Reads and writes one named entry across several stores.
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Either from "effect/Either";
 import {
   attempting,
   Failed,
@@ -12,7 +13,7 @@ import {
   type Version,
 } from "../../graph/index.ts";
 import { beside } from "../../resources/stores/beside.ts";
-import { type Caller, reportTransfer } from "./messages.ts";
+import { type Caller, reportTransfer, warn } from "./messages.ts";
 import type { Tree } from "./tree.ts";
 
 export interface Entry {
@@ -47,15 +48,55 @@ export const openAll = ({ name, stores }: Entry): Effect.Effect<readonly Store[]
   return Effect.flatMap(Stores, ({ open }) => Effect.forEach(new Set(stores), open));
 };
 
-/** The version in use in the first store that has one. A store that cannot be read is an error, and is not skipped. */
-export const firstInUse = (stores: readonly Store[], name: string): Effect.Effect<StoredVersion | null, Failed> =>
+export interface InUse extends StoredVersion {
+  /** Why each earlier store could not be asked. Such a store may hold a newer version. */
+  readonly outages: readonly string[];
+}
+
+const clauseOf = ({ reason }: Failed): string => reason.replace(/\.$/, "");
+
+/**
+ * The version in use in the first store that answers and has one. Null only if every store answered, so that an outage
+ * is never taken for a missing entry.
+ */
+export const firstInUse = (stores: readonly Store[], name: string): Effect.Effect<InUse | null, Failed> =>
   Effect.gen(function* () {
+    const outages: string[] = [];
     for (const store of stores) {
-      const version = yield* store.current(name);
-      if (version) return { store, version };
+      const answer = yield* Effect.either(store.current(name));
+      if (Either.isLeft(answer)) outages.push(clauseOf(answer.left));
+      else if (answer.right) return { store, version: answer.right, outages };
     }
-    return null;
+    if (outages.length === 0) return null;
+    const others = outages.length < stores.length ? `. No other store has ${name}` : "";
+    return yield* new Failed({ reason: outages.join("; ") + others });
   });
+
+/** Runs `download`. If it fails, a later store serves instead, but only one whose version in use has the same files. */
+export const fromAnyCopy = (
+  caller: Caller,
+  stores: readonly Store[],
+  name: string,
+  held: StoredVersion,
+  download: (from: StoredVersion) => Effect.Effect<void, Failed | Mistake>,
+): Effect.Effect<StoredVersion, Failed | Mistake> =>
+  Effect.catchTag(Effect.as(download(held), held), "Failed", (failure) =>
+    Effect.gen(function* () {
+      for (const store of stores.slice(stores.indexOf(held.store) + 1)) {
+        const version = yield* Effect.orElseSucceed(store.current(name), () => null);
+        if (!version || identityOf(name, { store, version }) !== identityOf(name, held)) continue;
+        warn(caller, `${clauseOf(failure)}. Falling back to ${store.url}, which has the same files`);
+        return yield* fromAnyCopy(caller, stores, name, { store, version }, download);
+      }
+      return yield* failure;
+    }),
+  );
+
+/** What to tell the user if a version was taken from a later store because of an outage. */
+export const outageWarnings = (name: string, { store, version, outages }: InUse): string[] =>
+  outages.map(
+    (outage) => `${outage}. Falling back to ${name} ${version.id} in ${store.url}, which may be an older version`,
+  );
 
 /** Fetches to a temporary directory beside the tree, from which `take` moves what it wants. */
 export const fetchBeside = (

@@ -18,6 +18,8 @@ import {
 /** What was last fetched to a directory. */
 interface Placed {
   readonly version: string;
+  /** Which baseline that version belongs to, and when it was blessed. */
+  readonly blessed?: { readonly name: string; readonly date: string | undefined };
   /** The directory's signature, present only if it held that version and nothing else. */
   readonly signature?: string;
   /** The version's files, present only if they were added to a directory that held others. */

@@ -21,13 +21,24 @@ const corePhases = ["CREATE_NEWCASE", "XML", "SETUP", "SHAREDLIB_BUILD", "MODEL_
 const comparisons = ["BASELINE", "TPUTCOMP", "MEMCOMP"];
 const knownPhases = [...corePhases, ...comparisons, "NLCOMP", "MEMLEAK", "SHORT_TERM_ARCHIVER", "GENERATE"];
 
-/** Throws a `Failed` for what CIME itself would refuse. `file` is for that message. */
+/**
+ * Throws a `Failed` for what CIME itself would refuse. `file` is for that message.
+ *
+ * CIME ends every line that it writes, and only warns of a broken one, which may have been a failure. Here a broken line
+ * becomes a last, pending phase named `TestStatus`, so that the test counts as unfinished.
+ */
 export function parseTestStatus(text: string, file: string = TEST_STATUS): TestStatus {
   let test: string | null = null;
   const phases: Phase[] = [];
-  for (const [index, line] of text.split("\n").entries()) {
+  const lines = text.split(/\r\n?|\n/);
+  let broken: number | undefined;
+  for (const [index, line] of lines.entries()) {
+    if (line.trim() === "") continue;
     const [word, owner, name, ...comment] = line.trim().split(/\s+/);
-    if (owner === undefined || name === undefined) continue;
+    if (owner === undefined || name === undefined || index === lines.length - 1 || line.includes("\0")) {
+      broken ??= index + 1;
+      continue;
+    }
     const wrong = (what: string) => new Failed({ reason: `${file}:${index + 1} is not as CIME writes it: ${what}.` });
     const status = statuses.find((each) => each === word);
     if (!status) throw wrong(`${word} is not a status`);
@@ -37,6 +48,7 @@ export function parseTestStatus(text: string, file: string = TEST_STATUS): TestS
     if (owner !== test) throw wrong(`it names a second test, ${owner}`);
     phases.push({ name, status, comment: comment.join(" ") });
   }
+  if (broken) phases.push({ name: TEST_STATUS, status: "PEND", comment: `line ${broken} is cut short` });
   return { test, phases };
 }
 

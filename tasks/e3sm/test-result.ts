@@ -3,10 +3,10 @@ import * as Schema from "effect/Schema";
 import { overallStatus, statusOf, type TestStatus } from "../cime/test-status.ts";
 import { blocks, plain } from "../text/markdown.ts";
 
-/** What became of one `create_test`. `problem` is null for a pass. */
+/** What became of one `create_test`. `problem` is null if it passed, or only was not compared. */
 export const Tested = Schema.Struct({
   test: Schema.String,
-  status: Schema.Literal("PASS", "DIFF", "NLFAIL", "FAIL", "PEND"),
+  status: Schema.Literal("PASS", "NOT COMPARED", "DIFF", "NLFAIL", "FAIL", "PEND"),
   problem: Schema.NullOr(Schema.String),
   phases: Schema.Array(Schema.Struct({ name: Schema.String, status: Schema.String, comment: Schema.String })),
   commit: Schema.String,
@@ -17,6 +17,13 @@ export const Tested = Schema.Struct({
   dir: Schema.String,
 });
 export type Tested = typeof Tested.Type;
+
+/** What `baseline` says of a test that had none. */
+export const NOT_COMPARED = "not compared";
+
+/** CIME passes a test that it was not asked to compare. That is no pass here. */
+export const verdictOf = ({ status, baseline }: Pick<Tested, "status" | "baseline">): Tested["status"] =>
+  status === "PASS" && baseline === NOT_COMPARED ? "NOT COMPARED" : status;
 
 /** CIME's verdict, except that a pass also needs the phase that was asked for, and `create_test` to agree. */
 export function judge(
@@ -36,7 +43,7 @@ const table = (head: readonly string[], rows: readonly (readonly string[])[]): s
 
 export const summaryOf = (tested: Tested, warnings: readonly string[]): string =>
   blocks(
-    `### ${tested.status}: ${plain(tested.test)}`,
+    `### ${verdictOf(tested)}: ${plain(tested.test)}`,
     ...warnings.map((warning) => `**Warning:** ${plain(warning)}`),
     table(
       ["What", "Used"],

@@ -9,14 +9,11 @@ import { parseTestStatus, TEST_STATUS } from "../cime/test-status.ts";
 import { oneLine } from "../text/plain.ts";
 import { appendToSummary } from "./job-summary.ts";
 import { Source, sourceIn } from "./source.ts";
-import { judge, summaryOf, Tested } from "./test-result.ts";
+import { fullNameOf, TestName } from "./test-name.ts";
+import { judge, NOT_COMPARED, summaryOf, Tested, verdictOf } from "./test-result.ts";
 
 const Args = Schema.Struct({
-  test: Schema.String.pipe(
-    Schema.pattern(/^\w[\w+-]*(\.\w[\w%+-]*){2,4}$/, {
-      message: () => "must be TYPE.GRID.COMPSET[.MACHINE_COMPILER[.TESTMODS]]",
-    }),
-  ),
+  test: TestName,
   machine: Schema.String,
   compiler: Schema.String,
   source: Source,
@@ -25,14 +22,20 @@ const Args = Schema.Struct({
   inside: Schema.Struct({
     setup: Schema.String,
     source: Schema.String,
-    home: Schema.String,
+    home: Schema.optional(Schema.String),
     scratch: Schema.String,
-  }).annotations({ description: "The script to source, and these directories, as the container sees them" }),
+  }).annotations({
+    description:
+      "The script to source, and these directories, as the container sees them. Without `home`, each run gets a new one.",
+  }),
   action: Schema.Literal("run", "compare", "generate"),
   "baseline-name": Schema.String,
   baseline: Schema.optional(
     Schema.Struct({ version: Schema.NullOr(Schema.String), image: Schema.NullOr(Schema.String) }),
   ).annotations({ description: "What is mounted to compare with. With no version, the test only runs." }),
+  warnings: Schema.optional(Schema.NullOr(Schema.Array(Schema.String))).annotations({
+    description: "The warnings of the baseline's fetch, to repeat in the summary",
+  }),
 });
 type Args = typeof Args.Type;
 
@@ -43,7 +46,7 @@ function planOf({ action, baseline, "baseline-name": name }: Args) {
     return { flags: ["-o", "-g", "-b", name], mark: ".G", phase: "GENERATE", said: "generated, not compared" } as const;
   if (action === "compare" && baseline?.version)
     return { flags: ["-c", "-b", name], mark: ".C", phase: "BASELINE", said: baseline.version } as const;
-  return { flags: [], mark: "", phase: undefined, said: "not compared" } as const;
+  return { flags: [], mark: "", phase: undefined, said: NOT_COMPARED } as const;
 }
 
 function warningsOn({ image }: Tested, { action, baseline }: Args): string[] {
@@ -56,8 +59,8 @@ function warningsOn({ image }: Tested, { action, baseline }: Args): string[] {
 const publish = (tested: Tested, args: Args, context: Surroundings) =>
   Effect.suspend(() => {
     const warnings = warningsOn(tested, args);
-    const summary = summaryOf(tested, warnings);
-    // The fetch has already warned of a missing baseline.
+    const summary = summaryOf(tested, [...warnings, ...((args.baseline?.version && args.warnings) || [])]);
+    // The fetch has already annotated its own warnings, and a missing baseline.
     if (args.baseline?.version) for (const warning of warnings) annotate("warning", oneLine(warning));
     context.print(summary);
     return appendToSummary(summary);
@@ -68,14 +71,20 @@ const reasonOf = ({ test, problem }: Tested): string => `${test} did not pass: $
 export const test: TaskKind<Args, Tested> = {
   name: "cime.test",
   description:
-    "Runs one test with `create_test`, judges its `TestStatus` and writes the job summary. Fails unless it passed.",
+    "Runs one test with `create_test`, judges its `TestStatus` and writes the job summary. Fails if the test does. One that had no baseline is `NOT COMPARED`.",
   version: 1,
   args: Args,
   value: Tested,
+  unkeyed: ["warnings"],
   run: (args, context) =>
     Effect.gen(function* () {
       const { test, machine, compiler, source, runner, inside } = args;
       const { host } = context;
+      const name = fullNameOf(test, machine, compiler);
+      if (!name) {
+        const reason = `${test} is not a test for ${machine}_${compiler}. Run it only with the compiler that it names`;
+        return yield* new Failed({ reason, needsUser: true });
+      }
       if (args.action === "generate" && source.edits) {
         const reason = `the checkout has edits, so its answers are not those of ${source.commit}. Commit or undo them`;
         return yield* new Failed({ reason, needsUser: true });
@@ -95,15 +104,17 @@ export const test: TaskKind<Args, Tested> = {
       const options = ["--machine", machine, "--compiler", compiler, "--wait", "--test-id", TEST_ID];
       const places = ["--parallel-jobs", String(runner.cores), "--test-root", root, "--output-root", root];
       const login = sh`. ${inside.setup} && cd ${inside.source}/cime/scripts && ./create_test ${[test, ...flags, ...options, ...places]}`;
-      // Set HOME and USER, since the container's image may not know this user.
-      const user = exportsOf({ HOME: inside.home, USER: posix.basename(inside.home) });
-      const { status, log } = yield* context.step("create_test", { script: user + sh`bash -lc ${login}` });
+      // The image does not know this user, and its own home is closed to others. Its setup copies CIME's machine into
+      // the home and never replaces that copy, so a new home also keeps an earlier image's machine out.
+      const home = inside.home ?? `${root}/home`;
+      const user = exportsOf({ HOME: home, USER: posix.basename(inside.home ?? "e3sm") });
+      const script = user + sh`mkdir -p ${home} && bash -lc ${login}`;
+      const { status, log } = yield* context.step("create_test", { script });
 
       const now = yield* sourceIn(host, source.dir, [args.scratch]);
       if ((["commit", "submodules", "edits"] as const).some((part) => now[part] !== source[part]))
         return yield* new Failed({ reason: "the checkout changed while the test ran. Run make again", log });
 
-      const name = test.split(".").length > 3 ? test : `${test}.${machine}_${compiler}`;
       const dir = `${scratch}/${rootName}/${name}${mark}.${TEST_ID}`;
       const text = yield* host.read(`${dir}/${TEST_STATUS}`);
       const parsed = yield* attempting(() => parseTestStatus(text ?? "", `${dir}/${TEST_STATUS}`));
@@ -113,7 +124,8 @@ export const test: TaskKind<Args, Tested> = {
           : { status: "FAIL" as const, problem: `create_test wrote no ${TEST_STATUS} for it` };
       const commit = `${source.commit}${source.edits ? " with edits" : ""}`;
       const facts = { commit, image: context.image ?? null, ...runner, baseline: said };
-      const value = { test: name, ...verdict, phases: parsed.phases, ...facts, dir };
+      const judged = { test: name, ...verdict, phases: parsed.phases, ...facts, dir };
+      const value = { ...judged, status: verdictOf(judged) };
       // A difference is a verdict, and is kept. Anything else may be the machine's fault, and is tried again.
       if (value.status !== "FAIL" && value.status !== "PEND") return { value };
       yield* publish(value, args, context);

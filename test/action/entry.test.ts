@@ -32,12 +32,13 @@ test("arguments are split but not expanded, and the tokens and the exit status p
   const { status, stdout } = step({
     INPUT_ARGS: "make 'a b' \\\n  $HOME;x\n\"$(id)\" *\n",
     "INPUT_WORKING-DIRECTORY": "sub",
+    "INPUT_IF-MISSING": "warn",
     INPUT_TOKEN: "job",
     ACTIONS_RUNTIME_TOKEN: "runtime",
   });
   expect(status).toBe(4);
   expect(JSON.parse(stdout)).toMatchObject({
-    args: ["make", "a b", "$HOME;x", "$(id)", "*"],
+    args: ["make", "a b", "$HOME;x", "$(id)", "*", "--if-missing", "warn"],
     cwd: join(cwd, "sub"),
     env: { GITHUB_TOKEN: "job", ACTIONS_RUNTIME_TOKEN: "runtime" },
   });
@@ -45,6 +46,7 @@ test("arguments are split but not expanded, and the tokens and the exit status p
 
 test.each([
   [{ INPUT_ARGS: " " }, "args"],
+  [{ INPUT_ARGS: "make", "INPUT_IF-MISSING": "yes" }, "if-missing"],
   [{ INPUT_ARGS: "make 'open" }, "args"],
   [{ INPUT_ARGS: "make", "INPUT_WORKING-DIRECTORY": "absent" }, "working-directory"],
 ])("%j is refused", (env, name) => {

@@ -15,7 +15,7 @@ test("the example workflow and the action that it calls pass actionlint", () => 
   const cwd = scratch({
     ".git/HEAD": "",
     ".github/workflows/example.yml": workflow,
-    ".github/workflows/local.yml": workflow.replace("OWNER/omega-pipeline@REF", "./"),
+    ".github/workflows/local.yml": workflow.replaceAll("OWNER/omega-pipeline@REF", "./"),
     "action.yml": readFileSync(join(root, "action.yml"), "utf8"),
     "action/main.js": "",
   });

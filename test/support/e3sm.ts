@@ -78,7 +78,9 @@ export async function lifeCycle({ store, env, expire, breakDown }: World) {
   const first = await job([...test, `save-inputdata:${ROW}`, "--upload"]);
   expect(first.status, first.text).toBe(0);
   expect(first.text).toMatch(/^::warning::not compared/m);
-  expect(first.summary).toContain("| Baseline | not compared |");
+  expect(first.summary).toMatch(/^### NOT COMPARED: .*\| Baseline \| not compared \|/s);
+  expect(first.tested!.value.status).toBe("NOT COMPARED");
+  expect(first.text).toContain(`NOT COMPARED: run:${ROW}`);
 
   const refused = await job(bless, { branch: "feature" });
   expect(refused.status, refused.text).toBe(1);

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { loginFor } from "../../../resources/stores/credentials.ts";
 import { ociStore } from "../../../resources/stores/oci.ts";
 import { scratch } from "../../support/command.ts";
@@ -42,7 +42,7 @@ async function mock(policy = { pauses: [1, 1], timeout: 30_000 }) {
     if (state.fault(request, response)) return;
     const { method, headers } = request;
     const { pathname, searchParams } = new URL(request.url!, "http://registry");
-    const [, , , kind, name = ""] = pathname.split("/");
+    const [, , , kind, name = ""] = pathname.replace("/team/sub/", "/").split("/");
     const answer = (status: number, fields = {}, body?: string | Buffer) =>
       response.writeHead(status, fields).end(body);
     if (pathname === "/token") {
@@ -68,6 +68,7 @@ async function mock(policy = { pauses: [1, 1], timeout: 30_000 }) {
       return answer(digest === searchParams.get("digest") ? 201 : 400);
     }
     if (method === "PUT") return held.set(name, body) && answer(201);
+    if (method === "DELETE") return answer(405);
     if (!held.has(name)) return answer(404);
     if (kind === "manifests" || method === "HEAD") return answer(200, {}, held.get(name));
     return answer(307, { location: `http://${storage.host}/stored/${name}?signature=SECRET` });
@@ -76,7 +77,7 @@ async function mock(policy = { pauses: [1, 1], timeout: 30_000 }) {
     const DOCKER_CONFIG = scratch({ "config.json": JSON.stringify({ auths: { [host]: { auth } } }) });
     return ociStore(`oci://${host}/r`, { DOCKER_CONFIG, GITHUB_TOKEN: "SECRET-github" }, policy);
   };
-  return { state, held, open, close, store: open(), storage };
+  return { state, held, open, close, store: open(), storage, host };
 }
 
 const small = () => scratch({ answer: "1" });
@@ -176,6 +177,52 @@ test("a download that stalls is given up, and leaves nothing", async () => {
   const top = scratch({ "dir/answer": "mine" });
   expect(await reasonFor(store.fetch("b", version, join(top, "dir")))).toContain("was silent");
   expect(Object.keys(treeOf(top))).toEqual(["dir", "dir/answer"]);
+});
+
+/** GHCR and GitHub's packages API, which lists each manifest as a version, here one to a page. */
+async function ghcr(owners: string) {
+  const { held, host } = await mock();
+  const api = { refusal: 0 };
+  const ids: string[] = [];
+  const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+  const server = await serve(({ method, url, headers }, response) => {
+    const { pathname, searchParams } = new URL(url!, "http://api");
+    const answer = (status: number, body: unknown = { message: "refused" }, fields = {}) =>
+      response.writeHead(status, fields).end(JSON.stringify(body));
+    if (headers.authorization !== "token ghp_test") return answer(401);
+    const [, owner, id] = /^\/(\w+)\/team\/packages\/container\/sub%2Fr\/versions(?:\/(\d+))?$/.exec(pathname) ?? [];
+    if (owner !== owners) return answer(404);
+    const tags = [...held].filter(([tag]) => !/^sha256:|^upload/.test(tag));
+    const versions = [...new Set(tags.map(([, manifest]) => digestOf(manifest)))].reverse().map((name) => ({
+      id: ids.includes(name) ? ids.indexOf(name) + 1 : ids.push(name),
+      name,
+    }));
+    const page = Number(searchParams.get("page"));
+    if (!id)
+      return answer(200, versions.slice(page - 1, page), page < versions.length ? { link: '<next>; rel="next"' } : {});
+    const version = versions.find((each) => each.id === Number(id));
+    if (!version) return answer(404);
+    if (method === "GET") return answer(200, version);
+    if (api.refusal) return answer(api.refusal);
+    for (const [tag, manifest] of tags) if (digestOf(manifest) === version.name) held.delete(tag);
+    return response.writeHead(204).end();
+  });
+  vi.stubEnv("GITHUB_API_URL", `http://${server.host}`);
+  vi.stubEnv("GH_TOKEN", "ghp_test");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const DOCKER_CONFIG = scratch({ "config.json": JSON.stringify({ auths: { [host]: { auth: login } } }) });
+  return { api, store: ociStore(`oci://${host}/team/sub/r`, { DOCKER_CONFIG }, { pauses: [], timeout: 30_000 }, host) };
+}
+
+test.each(["orgs", "users"])("on GHCR, a version under /%s is deleted through the packages API", async (owners) => {
+  const { api, store } = await ghcr(owners);
+  const save = () => done(store.save("b", small(), { notes: {} }));
+  const [first, second, third] = [await save(), await save(), await save()];
+  for (api.refusal of [403, 404]) expect(await reasonFor(store.remove("b", first))).toContain("delete:packages");
+  api.refusal = 0;
+  expect(await reasonFor(store.remove("b", third))).toContain("is in use");
+  await done(store.remove("b", first));
+  expect(await done(store.versions("b"))).toEqual([third, second]);
 });
 
 test("GitHub's token is for ghcr.io alone, and Docker's helpers are asked for the rest", async () => {

@@ -65,25 +65,73 @@ test("a baseline is blessed to two stores, fetched, rolled back and pruned", asy
   expect([read("base/x"), read(`${aside()[0]}/x`)]).toEqual(["one", "own"]);
 });
 
-test("no baseline warns and leaves nothing to compare with, but a broken store fails", async () => {
+test("no baseline fails, or on request warns and leaves nothing to compare with", async () => {
   const { baseline, has, read, aside } = world({ "base/x": "stale", "out/x": "one", broken: "a file" });
-  const missed = await baseline("fetch t base", { GITHUB_ACTIONS: "true" });
+  expect(await baseline("fetch t base")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("--if-missing warn"),
+  });
+  expect(read("base/x")).toBe("stale");
+  expect((await baseline("fetch t base --if-missing ignore")).status).toBe(2);
+  const missed = await baseline("fetch t base --if-missing warn", { GITHUB_ACTIONS: "true" });
   expect([missed.status, missed.json.found, has("base")]).toEqual([0, false, false]);
   expect(missed.stderr).toMatch(/^::warning::not compared/m);
   expect(read(`${aside()[0]}/x`)).toBe("stale");
 
   await baseline("bless t out --bless");
-  expect((await baseline("fetch t base", {}, ["broken", "a"])).status).toBe(1);
   expect((await baseline("bless t out --bless", onMaster, ["a", "broken"])).status).toBe(1);
   expect((await baseline("fetch t .")).status).toBe(2);
   expect((await baseline("fetch  base")).json.error).toContain("name is empty");
+});
+
+test("the task kind fails on a missing baseline unless it is told to warn", async () => {
+  const { make } = world({
+    "pipeline.yaml": `version: 1
+targets:
+  strict: { uses: baseline.fetch, with: { name: t, dir: one } }
+  lax: { uses: baseline.fetch, with: { name: t, dir: two, if-missing: warn } }
+`,
+  });
+  expect((await make("strict lax")).states).toEqual({ strict: "failed", lax: "built" });
+});
+
+test("an outage falls back to the next store, but is no miss and brings no version known to be older", async () => {
+  const { cwd, baseline, read } = world({ "out/x": "one" });
+  await baseline("bless t out --bless", onMaster, ["a", "b"]);
+  const fallen = await baseline("fetch t base", {}, ["down", "b"]);
+  expect([fallen.status, read("base/x")]).toEqual([0, "one"]);
+  expect(fallen.json.warnings).toEqual([expect.stringMatching(/\/down.*Falling back to t .*\/b, which may be/)]);
+  for (const stores of [
+    ["down", "empty"],
+    ["empty", "down"],
+  ]) {
+    expect((await baseline("fetch t base --if-missing warn", {}, stores)).status).toBe(1);
+  }
+
+  writeFiles(cwd, { "out/x": "two" });
+  await baseline("bless t out --bless");
+  await baseline("fetch t base");
+  expect((await baseline("fetch t base", {}, ["down", "b"])).json.error).toContain("only an older t");
+  expect(read("base/x")).toBe("two");
+});
+
+test("a download that fails is taken from another store only if that has the same files", async () => {
+  const { cwd, baseline, read } = world({ "out/x": "one" });
+  const blessAndLose = async (stores: string[]) => {
+    const { version } = (await baseline("bless t out --bless", onMaster, stores)).json.saved[0];
+    rmSync(join(cwd, `a/t/${version}/content.tar.gz`));
+    return baseline("fetch t base", {}, ["a", "b"]);
+  };
+  expect((await blessAndLose(["a", "b"])).stderr).toContain("which has the same files");
+  writeFiles(cwd, { "out/x": "two" });
+  expect([(await blessAndLose(["a"])).status, read("base/x")]).toEqual([1, "one"]);
 });
 
 test("the last copy of a baseline that has expired is kept", async () => {
   const { baseline, read, aside } = world({ "out/x": "one" });
   await baseline("bless t out --bless");
   await baseline("fetch t base");
-  await baseline("fetch t base", {}, ["empty"]);
+  await baseline("fetch t base --if-missing warn", {}, ["empty"]);
   expect(read(`${aside()[0]}/x`)).toBe("one");
 });
 

@@ -39,7 +39,7 @@ test.each([
   ["PASS t MODEL_BUILD", undefined, 0, "PEND"],
   ["PASS t RUN\nFAIL t BASELINE master: ERROR BFAIL", "BASELINE", 0, "DIFF"],
 ] as const)("%j, asked for %s, with exit status %i is %s", (text, asked, exit, status) => {
-  expect(judge(parseTestStatus(text), asked, exit).status).toBe(status);
+  expect(judge(parseTestStatus(`${text}\n`), asked, exit).status).toBe(status);
 });
 
 test("text stays text in the summary", () => {

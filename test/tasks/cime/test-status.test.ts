@@ -33,14 +33,30 @@ test.each([
   ["PASS a RUN\nFAIL a RUN", "TestStatus:2 is not as CIME writes it: RUN is there twice"],
   ["PASS a XML\nPASS b RUN", "a second test, b"],
 ])("%j is refused", (text, reason) => {
-  expect(() => parseTestStatus(text)).toThrow(expect.objectContaining({ reason: expect.stringContaining(reason) }));
+  expect(() => parseTestStatus(`${text}\n`)).toThrow(
+    expect.objectContaining({ reason: expect.stringContaining(reason) }),
+  );
 });
 
-test("a byte-order mark and short lines are passed over", () => {
-  expect(parseTestStatus("\uFEFFPASS a RUN time=7\nPASS a\n")).toEqual({
+test("a byte-order mark and blank lines are passed over", () => {
+  expect(parseTestStatus("\uFEFFPASS a RUN time=7\n \n")).toEqual({
     test: "a",
     phases: [{ name: "RUN", status: "PASS", comment: "time=7" }],
   });
+});
+
+test.each(["\n", "\r\n", "\r"])("with %j, a file that is cut anywhere within a line is unfinished", (end) => {
+  const whole = ["PASS a RUN time=7", "PASS a COMPARE_base_rest", "FAIL a MEMLEAK it grew", ""].join(end);
+  expect(overallStatus(parseTestStatus(whole)).status).toBe("FAIL");
+  for (let length = 1; length < whole.length; length++) {
+    const cut = whole.slice(0, length);
+    if (/[\r\n]$/.test(cut)) continue;
+    for (const text of [cut, `${cut}\0\0\0${end}`]) {
+      const parsed = parseTestStatus(text);
+      expect([overallStatus(parsed).status, failedPhase(parsed)], text).toEqual(["PEND", "TestStatus"]);
+    }
+  }
+  expect(overallStatus(parseTestStatus(`FAIL a${end}PASS a RUN${end}`)).status).toBe("PEND");
 });
 
 test("a coupled test passes only if it ran and every phase passed", () => {
