@@ -14,6 +14,7 @@ import {
   identityOf,
   type Listed,
   listed,
+  NOT_ELSEWHERE,
   openAll,
   outageWarnings,
   type StoredVersion,
@@ -41,9 +42,14 @@ export const restore = (caller: Caller, args: Inputdata): Effect.Effect<{ readon
     yield* attempting(() => mkdirSync(tree.path, { recursive: true }));
     if (args.stores.length === 0) return value;
     const stores = yield* openAll(args);
-    const held = yield* firstInUse(stores, name);
+    // A test downloads the files that it lacks, so one store's answer is enough to go on.
+    const held = yield* Effect.catchIf(
+      firstInUse(stores, name),
+      ({ code }) => code === NOT_ELSEWHERE,
+      ({ reason }) => Effect.sync(() => warn(caller, reason)),
+    );
     if (!held) {
-      caller.note(`no store has ${name} yet`);
+      caller.note(`there is no ${name} to restore`);
       return value;
     }
     for (const warning of outageWarnings(name, held)) warn(caller, warning);

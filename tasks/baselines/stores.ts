@@ -53,6 +53,9 @@ export interface InUse extends StoredVersion {
   readonly outages: readonly string[];
 }
 
+/** The code of the failure when some stores are down, and the others answer that they have no such entry. */
+export const NOT_ELSEWHERE = "not-elsewhere";
+
 const clauseOf = ({ reason }: Failed): string => reason.replace(/\.$/, "");
 
 /**
@@ -68,8 +71,9 @@ export const firstInUse = (stores: readonly Store[], name: string): Effect.Effec
       else if (answer.right) return { store, version: answer.right, outages };
     }
     if (outages.length === 0) return null;
-    const others = outages.length < stores.length ? `. No other store has ${name}` : "";
-    return yield* new Failed({ reason: outages.join("; ") + others });
+    const reason = outages.join("; ");
+    if (outages.length === stores.length) return yield* new Failed({ reason });
+    return yield* new Failed({ reason: `${reason}. No other store has ${name}`, code: NOT_ELSEWHERE });
   });
 
 /** Runs `download`. If it fails, a later store serves instead, but only one whose version in use has the same files. */

@@ -8,7 +8,7 @@ const digestOf = (digit: string) => `ghcr.io/x/image@sha256:${digit.repeat(64)}`
 const standIn = `#!/bin/bash
 here=\${0%/bin/*} engine=\${0##*/}
 printf '%s\\n' "$engine $*" | head -n 1 >>"$here/calls"
-[ ! -e "$here/$engine.down" ] || { echo "Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?" >&2; exit 1; }
+[ ! -e "$here/$engine.down" ] || { echo "failed to connect to the docker API at unix:///var/run/docker.sock; check if the path is correct and if the daemon is running" >&2; exit 1; }
 case $1 in
   image) [ -e "$here/pulled" ] && echo "[\\"$(cat "$here/pulled")\\"] sha256:${"f".repeat(64)}" || { echo "Error: No such image" >&2; exit 1; } ;;
   pull) [ -e "$here/registry" ] || { echo "manifest unknown" >&2; exit 1; }
