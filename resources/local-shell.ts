@@ -14,15 +14,22 @@ const workerProgram = [
   "(trap '' TERM; read -r -u 3; kill -KILL 0) >/dev/null 2>&1 </dev/null & exec 3<&-",
   "disown",
   "trap : TERM",
-  `while IFS= read -r -d '' __script; do eval "$__script"; echo $?; done`,
+  // A request begins with its length, since bash reads byte by byte unless it is given -N, which came with 4.1.
+  "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] > 400)) && __count=-N || __count=-n",
+  `while read -r -d '' $__count 9 __script && IFS= read -r -d '' $__count $((10#$__script)) __script; do eval "$__script"; echo $?; done`,
 ].join("; ");
 
 /** Milliseconds that a script gets to tidy up when it is interrupted. */
 const courtesy = 2000;
 
-/** A word on one line, so that bash's line numbers are the script's own. */
+const inHex = (text: string): string => Buffer.from(bytesOf(text)).toString("hex").replace(/../g, "\\x$&");
+
+/** A word on one line, so that bash's line numbers are the script's own, and in ASCII, so that no locale miscounts it. */
 const word = (text: string): string =>
-  `$'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\0", "")}'`;
+  `$'${text
+    .replace(/[\\']/g, "\\$&")
+    .replaceAll("\0", "")
+    .replace(/[^ -~]+/g, inHex)}'`;
 
 const builtins = new Set(
   `alias bg bind break builtin caller cd command compgen complete compopt continue coproc declare dirs disown echo enable
@@ -45,7 +52,7 @@ function requestFor({ script, dir, env, log }: ShellCommand): string {
   )
     ? `exec "$BASH" --norc -e -o pipefail -c ${word(script)}`
     : `set -e -o pipefail; eval ${word(execIfAlone(script))}`;
-  return `(unset __script; cd ${word(dir)} || exit; ${variables.join("")}${body}) >${word(log)} 2>&1 </dev/null\0`;
+  return `(unset __script __count; cd ${word(dir)} || exit; ${variables.join("")}${body}) >${word(log)} 2>&1 </dev/null`;
 }
 
 class Worker {
@@ -81,7 +88,8 @@ class Worker {
 
   run(command: ShellCommand, reply: (status: number | Error) => void): void {
     this.#reply = reply;
-    this.#process.stdin?.write(bytesOf(requestFor(command)));
+    const request = requestFor(command);
+    this.#process.stdin?.write(`${String(request.length).padStart(9, "0")}${request}`, "latin1");
   }
 
   kill(signal: "SIGTERM" | "SIGKILL"): void {

@@ -8,6 +8,10 @@ export interface Runner {
   readonly program: string;
   readonly argv: readonly string[];
   readonly files: (steps: readonly Step[]) => Record<string, string>;
+  /** Where its outputs lie, if not in the project's own `out`. */
+  readonly outputs?: string;
+  /** Commands that start and stop its server, neither of which is timed. */
+  readonly server?: { readonly start: readonly string[]; readonly stop: readonly string[] };
 }
 
 const byName = <A>(steps: readonly Step[], entry: (step: Step) => A): Record<string, A> =>
@@ -98,5 +102,27 @@ rule cat:
   }),
 };
 
+/** Its scripts run without a sandbox, as the others' do. Stand-ins for its rule sets keep it from downloading them. */
+const bazel: Runner = {
+  name: "Bazel",
+  program: "bazel",
+  argv: ["bazel", "build", "//:t0"],
+  outputs: "bazel-bin/out",
+  server: { start: ["bazel", "info", "server_pid"], stop: ["bazel", "clean", "--expunge"] },
+  files: (steps) => ({
+    ".bazelrc": "common --noenable_bzlmod\nbuild --jobs=2 --spawn_strategy=local\n",
+    WORKSPACE: ["rules_cc", "rules_java", "rules_python"]
+      .map((name) => `local_repository(name = "${name}", path = "none")\n`)
+      .join(""),
+    "none/WORKSPACE": "",
+    BUILD: steps
+      .map(({ name, source, children, output }) => {
+        const sources = JSON.stringify([source, ...children.map((child) => `:${child.name}`)]);
+        return `genrule(name = "${name}", srcs = ${sources}, outs = ["${output}"], cmd = "cat $(SRCS) > $@")\n`;
+      })
+      .join(""),
+  }),
+};
+
 /** Unlike Ninja, these look at what files hold. */
-export const peers: readonly Runner[] = [task, turborepo, wireit, snakemake];
+export const peers: readonly Runner[] = [bazel, task, turborepo, wireit, snakemake];

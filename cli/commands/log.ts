@@ -48,6 +48,10 @@ export async function logCommand(invocation: Invocation): Promise<number> {
       pause = goals.some(({ job }) => job) ? Math.min(30_000, 1.5 * pause) : tailInterval;
     }
     if (printed.size > 0) return 0;
+    if (goals.length > 0 && goals.every(({ target, record }) => record ?? journal.entries.get(target)?.key)) {
+      process.stderr.write(`${targets.join(", ")} printed nothing.\n`);
+      return 0;
+    }
     const stuck = goals.find(({ unreachable, mistake }) => unreachable || mistake);
     if (stuck) {
       process.stderr.write(`${stuck.reason}\n`);

@@ -5,9 +5,12 @@ import * as Effect from "effect/Effect";
 import { attempting, type HostError, type Mistake } from "../model/errors.ts";
 import { covers, isWithin } from "../model/patterns.ts";
 import type { AttemptStore } from "../runners/hosted/attempt-store.ts";
+import { writeJournalsOut } from "../runners/local/appending.ts";
 import { Files } from "../services/files.ts";
+import { quietly } from "../services/fs.ts";
 import { hashCacheIn } from "../services/hash-cache.ts";
 import { together } from "../services/host.ts";
+import { smallFilesIn } from "../services/small-files.ts";
 import { editedIn, setAsideFiles } from "./by-hand.ts";
 import { inventoryOf } from "./inventory.ts";
 import { type Candidate, type Claim, type Item, settle } from "./item.ts";
@@ -91,6 +94,9 @@ export const cleanHost = <R>(
     const { pipeline } = cleaning;
     // Recent use does not keep what the user names.
     const days = cleaning.named.length > 0 ? 0 : cleaning.days;
+    const journals = state === pipeline.state ? Object.values(smallFilesIn(state)) : [];
+    const hasJournal = () => journals.some((files) => files.hasJournal);
+    if (hasJournal()) quietly(() => writeJournalsOut(state));
     const sweep = cleaning.delete ? yield* Sweep.open(attempts) : undefined;
     const files = new Files(host.disk, hashCacheIn(pipeline.state), () => false);
     const [inventory, { root, candidates: known, claims: own = [] }, holders, remains, setAside] = yield* Effect.all(
@@ -103,7 +109,7 @@ export const cleanHost = <R>(
       ],
       together,
     );
-    const busy = holders.length > 0 ? "another command is at work here" : undefined;
+    const busy = holders.length > 0 || hasJournal() ? "another command is at work here" : undefined;
     const hold = busy ?? cleaning.doubt;
     const candidates = [...merged(known, stampedDirs(inventory, cleaning)), ...setAside];
     const claims = [...claimsOf(inventory, { ...cleaning, days }), ...cleaning.claims, ...own];

@@ -18,7 +18,7 @@ export function firstError(log: string): string | undefined {
   return (first < 0 ? lines.slice(-8) : lines.slice(first, first + 8)).join("\n") || undefined;
 }
 
-export function scriptFailure(status: number, log: string, tail: string): Failed {
+export function scriptFailure(status: number, log: string | undefined, tail: string): Failed {
   const signal = status > 128 && status < 160 ? status - 128 : 0;
   const ofSetup = setupStatusIn(tail);
   const exit = ofSetup ? `its setup failed with status ${ofSetup}` : `its script exited with status ${status}`;

@@ -19,7 +19,7 @@ import { Workspace } from "./local/workspace.ts";
 const runnersFor = (command: Command) =>
   Effect.gen(function* () {
     const workspace = new Workspace(command, yield* LocalShell);
-    yield* Effect.addFinalizer(() => Effect.ignore(attempting(() => workspace.locks.close())));
+    yield* Effect.addFinalizer(() => Effect.ignore(attempting(() => workspace.close())));
     const stores = yield* Effect.forEach(command.stores, (yield* Stores).open);
     const shared =
       stores.length > 0

@@ -24,12 +24,14 @@ import {
   signatureOf,
   unsettledFor,
 } from "../model/files.ts";
+import { sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { bytesOf, nameFrom } from "../model/names.ts";
-import { parseRecord, type ResultRecord, recordPath } from "../model/record.ts";
+import { parseRecord, type ResultRecord } from "../model/record.ts";
 import { logWindow } from "../model/script.ts";
-import { codeOf, ifThere, quietly, readIfThere } from "./fs.ts";
+import { codeOf, ifThere, quietly } from "./fs.ts";
 import type { HashCache } from "./hash-cache.ts";
+import { smallFilesIn } from "./small-files.ts";
 
 const ifPresent = { throwIfNoEntry: false } as const;
 
@@ -102,15 +104,18 @@ export function listNow({ path, depth, follow, skip, glob, quiet }: Query): List
 const buffer = Buffer.allocUnsafe(1 << 20);
 
 export function hashFile(path: string): string {
-  const hash = createHash("sha256");
   const file = openSync(bytesOf(path), "r");
   try {
-    for (let read = readSync(file, buffer); read > 0; read = readSync(file, buffer))
-      hash.update(buffer.subarray(0, read));
+    const first = readSync(file, buffer, 0, buffer.length / 2, null);
+    let read = readSync(file, buffer, first, buffer.length - first, null);
+    // For a small file, making a Hash costs more than the hashing.
+    if (read === 0) return sha256(buffer.subarray(0, first));
+    const hash = createHash("sha256");
+    for (read += first; read > 0; read = readSync(file, buffer)) hash.update(buffer.subarray(0, read));
+    return hash.digest("hex");
   } finally {
     closeSync(file);
   }
-  return hash.digest("hex");
 }
 
 export const hashNow = (path: string): Hashed | null => ifThere(() => ({ at: Date.now(), hash: hashFile(path) }));
@@ -151,7 +156,7 @@ export function lookNow<A>(look: Look<A>, hashes?: HashCache, shared: Map<string
 
 /** A record on this computer. */
 export const readRecord = (state: string, key: string): ResultRecord | null =>
-  parseRecord(readIfThere(recordPath(state, key)));
+  parseRecord(smallFilesIn(state).records.read(`${key}.json`));
 
 /** The end of a log on this computer. */
 export const tailOf = (log: string): string =>

@@ -22,17 +22,22 @@ import { pipeline } from "node:stream/promises";
 import * as Effect from "effect/Effect";
 import { attempting, Failed, type Mistake, messageOf, type Waiting } from "../../model/errors.ts";
 import { type Contents, hashIn } from "../../model/files.ts";
+import { sha256 } from "../../model/json.ts";
 import { bytesOf } from "../../model/names.ts";
 import { under } from "../../model/patterns.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { type Secrets, secretFinder } from "../../model/secrets.ts";
 import { localDisk } from "../../services/disk.ts";
-import { creating, processTag, quietly, replaceWith } from "../../services/fs.ts";
+import { creating, processTag, quietly, replaceWith, writeAtomically } from "../../services/fs.ts";
 import { listNow } from "../../services/local-files.ts";
+import { smallFilesIn } from "../../services/small-files.ts";
 
 /** Below this many bytes, reading and writing at once is quicker than any other way to copy. */
 const smallFile = 1 << 20;
+
+/** Up to this many bytes, a file is appended to the store's journal. */
+const tinyFile = 4096;
 
 /** Replaces a file with a copy of another. Copying a large one can be interrupted. */
 export const copyAtomically = (
@@ -91,7 +96,20 @@ export class ContentStore {
   /** A link or an empty directory needs nothing stored. */
   holds(content: string): boolean {
     const hash = hashIn(content);
-    return hash === undefined || existsSync(this.pathOf(hash));
+    return hash === undefined || this.#inJournal(hash) !== undefined || existsSync(this.pathOf(hash));
+  }
+
+  #inJournal(hash: string): Buffer | undefined {
+    const text = smallFilesIn(this.pipeline.state).store.inJournal(hash);
+    const bytes = text === undefined ? undefined : Buffer.from(text, "base64");
+    return bytes && sha256(bytes) === hash ? bytes : undefined;
+  }
+
+  /** The path of stored contents, which get a file if they have none yet. */
+  fileOf(hash: string): string {
+    const bytes = existsSync(this.pathOf(hash)) ? undefined : this.#inJournal(hash);
+    if (bytes) writeAtomically(this.pathOf(hash), bytes);
+    return this.pathOf(hash);
   }
 
   /** Stores outputs, less those that hold a secret. Gives the modes of those that must not leave this computer. */
@@ -105,7 +123,12 @@ export class ContentStore {
         const file = under(this.pipeline.dir, path);
         const { mode, size } = statSync(bytesOf(file));
         const isSecret = finds !== undefined && (yield* holdsSecret(file, finds));
-        if (!isSecret && !this.holds(hash)) yield* copyAtomically(file, this.pathOf(hash), size, mode & 0o755);
+        if (!isSecret && !this.holds(hash)) {
+          const { store } = smallFilesIn(this.pipeline.state);
+          yield* size <= tinyFile && mode & 0o004 && store.canAppend
+            ? attempting(() => store.write(hash, readFileSync(bytesOf(file)).toString("base64")))
+            : copyAtomically(file, this.pathOf(hash), size, mode & 0o755);
+        }
         if (isSecret || (mode & 0o004) === 0) modes[path] = mode & 0o777;
       }
       return Object.keys(modes).length > 0 ? modes : undefined;
@@ -124,7 +147,7 @@ export class ContentStore {
       return Effect.as(attempting(making), true);
     }
     return Effect.gen(this, function* () {
-      const stored = this.pathOf(hash);
+      const stored = yield* attempting(() => this.fileOf(hash));
       const entry = listNow({ path: stored, depth: 0, follow: false }).get("");
       const [hashed] = entry ? yield* localDisk.hash([[stored, entry]]) : [];
       if (!entry || hashed?.hash !== hash) {

@@ -45,16 +45,17 @@ function exists(pid: number): boolean {
  * directory, which has the files `owner` and `beat`.
  */
 export class Locks {
-  readonly #home: string;
+  /** This process's directory, which goes when it closes. It exists once a lock has been asked for. */
+  readonly home: string;
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(private readonly state: string) {
-    this.#home = `${state}/holders/${processTag}`;
+    this.home = `${state}/holders/${processTag}`;
   }
 
   #beat(): number {
-    writeFileSync(`${this.#home}/beat`, "\n");
-    return statSync(`${this.#home}/beat`).mtimeMs;
+    writeFileSync(`${this.home}/beat`, "\n");
+    return statSync(`${this.home}/beat`).mtimeMs;
   }
 
   /** Who a holder is, or null if it is dead. */
@@ -70,7 +71,7 @@ export class Locks {
 
   #take(path: string): string | null {
     try {
-      creating(path, () => symlinkSync(this.#home, path));
+      creating(path, () => symlinkSync(this.home, path));
       return null;
     } catch (error) {
       if (codeOf(error) !== "EEXIST") throw error;
@@ -96,7 +97,7 @@ export class Locks {
 
   #isAnother(holder: string | null): boolean {
     const [node, pid] = (holder && readIfThere(`${holder}/owner`))?.split(" ") ?? [];
-    return holder !== this.#home && node === hostname() && exists(Number(pid));
+    return holder !== this.home && node === hostname() && exists(Number(pid));
   }
 
   /** Whether any other command on this computer is at work here. */
@@ -111,7 +112,7 @@ export class Locks {
   tryTake(names: readonly string[]): string | null {
     if (!this.#heartbeat) {
       writeAtomically(
-        `${this.#home}/owner`,
+        `${this.home}/owner`,
         `${hostname()} ${process.pid} ${birthOf(process.pid) || "-"} another command\n`,
       );
       this.#beat();
@@ -133,6 +134,6 @@ export class Locks {
   close(): void {
     if (!this.#heartbeat) return;
     clearInterval(this.#heartbeat);
-    rmSync(this.#home, { recursive: true, force: true });
+    rmSync(this.home, { recursive: true, force: true });
   }
 }

@@ -1,7 +1,7 @@
 // Runs a plain target: one with no `on`, `dir` or `job`. It runs beside the pipeline file and ends with the command,
 // and its outputs are kept by content.
 
-import { existsSync, mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -24,17 +24,18 @@ import type { Key } from "../../model/key.ts";
 import { bytesOf } from "../../model/names.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
 import { parentsOf, quoteName, relativeTo, takesIn, under } from "../../model/patterns.ts";
-import { type ResultRecord, recordPath } from "../../model/record.ts";
+import type { ResultRecord } from "../../model/record.ts";
 import { scriptFailure } from "../../model/script.ts";
 import { checkValueSize, parseValue } from "../../model/value.ts";
 import { ownedPath } from "../../plan/owners.ts";
 import type { Files } from "../../services/files.ts";
-import { fileNameFor, processTag, quietly, readIfThere, writeAtomically } from "../../services/fs.ts";
+import { fileNameFor, quietly, readIfThere } from "../../services/fs.ts";
 import type { Host } from "../../services/host.ts";
 import { readRecord, tailOf } from "../../services/local-files.ts";
 import type { Attempt, Observation, Order, Readers, Runner } from "../../services/runner.ts";
+import { smallFilesIn } from "../../services/small-files.ts";
 import { namesOf, type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
-import type { Step, StepEnd } from "../../services/task.ts";
+import type { Step } from "../../services/task.ts";
 import { clearAway, giveBack, removeEmptied, type SetAside } from "./clear.ts";
 import { upgradePlain } from "./upgrade.ts";
 import { inTime, type Workspace } from "./workspace.ts";
@@ -64,8 +65,7 @@ export class LocalRunner implements Runner {
   }
 
   #record(key: string | undefined): ResultRecord | null {
-    // Looking first is cheaper than the exception.
-    return key && existsSync(recordPath(this.state, key)) ? readRecord(this.state, key) : null;
+    return key ? readRecord(this.state, key) : null;
   }
 
   #log(suffix = ""): string {
@@ -177,7 +177,7 @@ export class LocalRunner implements Runner {
       yield* attempting(() => {
         for (const parent of parentsOf(cwd, target.outputs)) mkdirSync(bytesOf(parent), { recursive: true });
         // With `--rerun`, the old record goes first, so that a failed rerun cannot leave the target looking built.
-        if (order.rerun || target.definition.outward) rmSync(recordPath(this.state, order.key.hash), { force: true });
+        if (order.rerun || target.definition.outward) smallFilesIn(this.state).records.remove(`${order.key.hash}.json`);
       });
       const directories = target.used.flatMap(
         ({ record, isLocal }) => (isLocal && record?.ingredients.dir && record.attempt) || [],
@@ -213,9 +213,15 @@ export class LocalRunner implements Runner {
         resumed: false,
         step: (name, given) => step(this.#log(`.${fileNameFor(name)}`), given),
         script: (script) => {
-          const valueFile = `${this.#log()}.${processTag}.value`;
-          const running = Effect.flatMap(step(this.#log(), { script, env: { VALUE: valueFile } }), (end) =>
-            attempting(() => this.#valueAfter(end, valueFile)),
+          const [log, valueFile] = [this.#log(), `${workspace.locks.home}/${order.key.hash}.value`];
+          this.whereabouts = { isLocal: true, log };
+          const running = Effect.flatMap(
+            workspace.runQuietly(target, cwd, { script, env: { ...env, VALUE: valueFile } }, log),
+            ({ status, hasLog }) =>
+              attempting(() => {
+                if (!hasLog) this.whereabouts = { isLocal: true };
+                return this.#valueAfter(status, hasLog ? log : undefined, valueFile);
+              }),
           );
           return Effect.onError(running, () => Effect.sync(() => quietly(() => rmSync(valueFile, { force: true }))));
         },
@@ -242,8 +248,8 @@ export class LocalRunner implements Runner {
   }
 
   /** Throws a failure unless the script succeeded and left a good value. */
-  #valueAfter({ status, log }: StepEnd, valueFile: string): Json {
-    const tail = tailOf(log);
+  #valueAfter(status: number, log: string | undefined, valueFile: string): Json {
+    const tail = log ? tailOf(log) : "";
     if (status !== 0) throw scriptFailure(status, log, tail);
     if (tail) this.workspace.command.emit({ type: "output", target: this.target.label, text: tail });
     const size = statSync(valueFile, { throwIfNoEntry: false })?.size;
@@ -277,6 +283,6 @@ export class LocalRunner implements Runner {
   }
 
   save(record: ResultRecord): Effect.Effect<void, Stop> {
-    return attempting(() => writeAtomically(recordPath(this.state, record.key), JSON.stringify(record)));
+    return attempting(() => smallFilesIn(this.state).records.write(`${record.key}.json`, JSON.stringify(record)));
   }
 }

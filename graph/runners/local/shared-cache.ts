@@ -99,7 +99,7 @@ const pack = (
       writeAtomically(join(dir, entryFile), JSON.stringify({ format: 1, key, value, outputs, result, tools })),
     );
     for (const hash of hashesIn(outputs)) {
-      const { size } = yield* attempting(() => statSync(store.pathOf(hash)));
+      const { size } = yield* attempting(() => statSync(store.fileOf(hash)));
       yield* copyAtomically(store.pathOf(hash), join(dir, hash), size, 0o644);
     }
   });

@@ -1,18 +1,22 @@
 // What all work that ends with this command shares: the files beside the pipeline, the locks, and the `-j` slots.
 
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
 import { addFinalizer, type Scope as EffectScope } from "effect/Scope";
 import { type Command, isOverdue, pause } from "../../build/command.ts";
 import { attempting, Failed, type Stop, timedOut, Waiting } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
 import { type Disk, localDisk } from "../../services/disk.ts";
 import { Files } from "../../services/files.ts";
+import { creating, quietly } from "../../services/fs.ts";
+import { entryAt } from "../../services/local-files.ts";
 import type { LocalShell } from "../../services/local-shell.ts";
 import { Slots } from "../../services/slots.ts";
 import { passedOf, type ResolvedTarget, scriptOf, secretsOf } from "../../services/target.ts";
 import type { Step } from "../../services/task.ts";
+import { startAppending, stopAppending } from "./appending.ts";
 import { ContentStore } from "./content-store.ts";
 import { Locks } from "./locks.ts";
 
@@ -28,6 +32,10 @@ export class Workspace {
   /** This command's targets queue for a shared lock in memory, so that they need not poll for it. */
   readonly #queues = new Map<string, Slots>();
   readonly #logDirs = new Set<string>();
+  /** Undefined until the first claim. */
+  #isAppending: boolean | undefined;
+  readonly #spareLogs: string[] = [];
+  #logsMade = 0;
 
   constructor(
     readonly command: Command,
@@ -77,6 +85,7 @@ export class Workspace {
         const holder = yield* attempting(() => {
           const other = this.locks.tryTake(locks);
           if (other === null) releases.push(() => this.locks.release(locks));
+          this.#isAppending ??= startAppending(this.locks, command.pipeline.state);
           return other;
         });
         if (holder === null && target.definition.run !== undefined && (yield* isOverdue(command))) {
@@ -89,6 +98,47 @@ export class Workspace {
         told = text;
         yield* pause(command, Effect.sleep(50), text);
       }
+    });
+  }
+
+  close(): void {
+    try {
+      if (this.#isAppending) stopAppending(this.locks, this.command.pipeline.state);
+    } finally {
+      this.locks.close();
+    }
+  }
+
+  /**
+   * As `runStep`, for a script whose log is wanted only if it has something to show. Most short scripts print nothing,
+   * so each writes to a spare file, which gets the log's name once the script has printed, failed or taken a while.
+   */
+  runQuietly(
+    target: ResolvedTarget,
+    cwd: string,
+    step: Step,
+    log: string,
+  ): Effect.Effect<{ status: number; hasLog: boolean }, Stop> {
+    // What a script leaves running would go on writing to the file, in another target's log.
+    if (/[^&>]&(?![&>])|\b(nohup|setsid)\b/.test(step.script) || target.definition["pass-env"])
+      return Effect.map(this.runStep(target, cwd, step, log), (status) => ({ status, hasLog: true }));
+    return Effect.suspend(() => {
+      const spare = this.#spareLogs.pop() ?? `${this.locks.home}/log.${this.#logsMade++}`;
+      let hasLog = false;
+      const name = () => {
+        // The shell may open the file only after it has been renamed once, and so make it again.
+        if (existsSync(spare) && quietly(() => creating(log, () => renameSync(spare, log) ?? true))) hasLog = true;
+      };
+      const timer = setInterval(name, 100);
+      const running = Effect.onExit(this.runStep(target, cwd, step, spare), (exit) =>
+        Effect.sync(() => {
+          clearInterval(timer);
+          if (!hasLog && Exit.isSuccess(exit) && exit.value === 0 && entryAt(spare, false)?.size === 0)
+            this.#spareLogs.push(spare);
+          else name();
+        }),
+      );
+      return Effect.map(running, (status) => ({ status, hasLog }));
     });
   }
 

@@ -1,0 +1,127 @@
+// A directory of small files that are appended to one file, `journal`, since creating each costs more than a short
+// script takes to run. A line holds a file's name, its time and its text, and the last line with a name counts.
+//
+// A file of its own in the directory always comes first. So only one command at a time needs to append, and all others
+// write such files. A journal that has grown large is written out as files, and begins again.
+
+import { appendFileSync, closeSync, existsSync, openSync, readSync, rmSync, statSync, utimesSync } from "node:fs";
+import { memo } from "../model/memo.ts";
+import { creating, ifThere, readIfThere, writeAtomically } from "./fs.ts";
+
+/** Bytes past which a journal takes no more, so that it stays quick to read. */
+const fullAt = 12 << 20;
+
+const format = "1";
+
+/** The tab at its end shows that a line is whole, and the newline before it ends one that a kill cut short. */
+const lineOf = (name: string, text: string): string => `\n${format}\t${name}\t${Date.now()}\t${text}\t`;
+
+export class SmallFiles {
+  readonly #path: string;
+  readonly #lines = new Map<string, { readonly time: string; readonly text: string }>();
+  /** How far which file has been read. */
+  #read = { inode: 0, bytes: 0 };
+  /** This command holds the lock for appending, so that there is nothing new to read. */
+  #isOurs = false;
+
+  /** `encoding` turns a line's text into the file's bytes. The text has no tab or newline. */
+  constructor(
+    private readonly dir: string,
+    private readonly encoding: "utf8" | "base64",
+  ) {
+    this.#path = `${dir}/journal`;
+  }
+
+  #catchUp(): void {
+    const stats = this.#isOurs ? undefined : statSync(this.#path, { throwIfNoEntry: false });
+    if (!stats || (stats.ino === this.#read.inode && stats.size === this.#read.bytes)) return;
+    const from = stats.ino === this.#read.inode && stats.size > this.#read.bytes ? this.#read.bytes : 0;
+    const file = ifThere(() => openSync(this.#path, "r"));
+    if (file === null) return;
+    const bytes = Buffer.allocUnsafe(stats.size - from);
+    const count = readSync(file, bytes, 0, bytes.length, from);
+    closeSync(file);
+    const lines = bytes.toString("utf8", 0, count).split("\n");
+    const isWhole = (fields: readonly string[]) => fields.length === 5 && fields[0] === format;
+    for (const line of lines) {
+      const fields = line.split("\t");
+      if (isWhole(fields))
+        this.#lines.set(fields[1] as string, { time: fields[2] as string, text: fields[3] as string });
+    }
+    const end = isWhole(lines.at(-1)?.split("\t") ?? []) ? count : Math.max(0, bytes.lastIndexOf(10, count - 1));
+    this.#read = { inode: stats.ino, bytes: from + end };
+  }
+
+  /** A file's text in the journal, whether or not a file of its own comes first. */
+  inJournal(name: string): string | undefined {
+    this.#catchUp();
+    return this.#lines.get(name)?.text;
+  }
+
+  read(name: string): string | null {
+    const [inJournal, path] = [this.inJournal(name), `${this.dir}/${name}`];
+    // Looking first is cheaper than the exception.
+    return (existsSync(path) ? readIfThere(path) : null) ?? inJournal ?? null;
+  }
+
+  /** Call once this command holds the lock for appending. */
+  takeOver(): void {
+    this.#catchUp();
+    this.#isOurs = true;
+  }
+
+  get hasJournal(): boolean {
+    return existsSync(this.#path);
+  }
+
+  get canAppend(): boolean {
+    return this.#isOurs && this.#read.bytes < fullAt;
+  }
+
+  write(name: string, text: string): void {
+    const path = `${this.dir}/${name}`;
+    if (!this.canAppend || existsSync(path)) {
+      writeAtomically(path, Buffer.from(text, this.encoding));
+      return;
+    }
+    const line = lineOf(name, text);
+    creating(this.#path, () => appendFileSync(this.#path, line));
+    this.#read.bytes += line.length;
+    this.#lines.set(name, { time: String(Date.now()), text });
+  }
+
+  /** An empty file hides a line. */
+  remove(name: string): void {
+    if (this.inJournal(name) === undefined) rmSync(`${this.dir}/${name}`, { force: true });
+    else writeAtomically(`${this.dir}/${name}`, "");
+  }
+
+  /** Writes every line out as a file, with its time. */
+  #writeOut(): void {
+    for (const [name, { time, text }] of this.#lines) {
+      const path = `${this.dir}/${name}`;
+      if (existsSync(path)) continue;
+      writeAtomically(path, Buffer.from(text, this.encoding));
+      utimesSync(path, Number(time) / 1000, Number(time) / 1000);
+    }
+    rmSync(this.#path, { force: true });
+    this.#lines.clear();
+    this.#read = { inode: 0, bytes: 0 };
+  }
+
+  /** Call before giving up the lock. */
+  handBack(writeOut: boolean): void {
+    if (writeOut || !this.canAppend) this.#writeOut();
+    this.#isOurs = false;
+    this.#read = { inode: 0, bytes: 0 };
+  }
+}
+
+const opened = new Map<string, { readonly records: SmallFiles; readonly store: SmallFiles }>();
+
+/** Those of a state directory on this computer: plain targets' records, and their small outputs. */
+export const smallFilesIn = (state: string): { readonly records: SmallFiles; readonly store: SmallFiles } =>
+  memo(opened, state, () => ({
+    records: new SmallFiles(`${state}/records`, "utf8"),
+    store: new SmallFiles(`${state}/store`, "base64"),
+  }));
