@@ -102,7 +102,7 @@ rule cat:
   }),
 };
 
-/** Its scripts run without a sandbox, as the others' do. Stand-ins for its rule sets keep it from downloading them. */
+/** Its scripts run without a sandbox, as the others' do. */
 const bazel: Runner = {
   name: "Bazel",
   program: "bazel",
@@ -110,11 +110,8 @@ const bazel: Runner = {
   outputs: "bazel-bin/out",
   server: { start: ["bazel", "info", "server_pid"], stop: ["bazel", "clean", "--expunge"] },
   files: (steps) => ({
-    ".bazelrc": "common --noenable_bzlmod\nbuild --jobs=2 --spawn_strategy=local\n",
-    WORKSPACE: ["rules_cc", "rules_java", "rules_python"]
-      .map((name) => `local_repository(name = "${name}", path = "none")\n`)
-      .join(""),
-    "none/WORKSPACE": "",
+    ".bazelrc": "common --noenable_bzlmod --repository_disable_download\nbuild --jobs=2 --spawn_strategy=local\n",
+    WORKSPACE: "",
     BUILD: steps
       .map(({ name, source, children, output }) => {
         const sources = JSON.stringify([source, ...children.map((child) => `:${child.name}`)]);
