@@ -16,11 +16,13 @@ const format = "1";
 /** The tab at its end shows that a line is whole, and the newline before it ends one that a kill cut short. */
 const lineOf = (name: string, text: string): string => `\n${format}\t${name}\t${Date.now()}\t${text}\t`;
 
+const unread = { bytes: 0, head: "", seen: "" };
+
 export class SmallFiles {
   readonly #path: string;
   readonly #lines = new Map<string, { readonly time: string; readonly text: string }>();
-  /** How far which file has been read. */
-  #read = { inode: 0, bytes: 0 };
+  /** How far the journal has been read, how it then began, and its size and time then. */
+  #read = unread;
   /** This command holds the lock for appending, so that there is nothing new to read. */
   #isOurs = false;
 
@@ -33,23 +35,30 @@ export class SmallFiles {
   }
 
   #catchUp(): void {
-    const stats = this.#isOurs ? undefined : statSync(this.#path, { throwIfNoEntry: false });
-    if (!stats || (stats.ino === this.#read.inode && stats.size === this.#read.bytes)) return;
-    const from = stats.ino === this.#read.inode && stats.size > this.#read.bytes ? this.#read.bytes : 0;
+    if (this.#isOurs) return;
+    const stats = statSync(this.#path, { throwIfNoEntry: false });
+    const seen = stats ? `${stats.size} ${stats.mtimeMs}` : "";
+    if (seen === this.#read.seen) return;
     const file = ifThere(() => openSync(this.#path, "r"));
-    if (file === null) return;
-    const bytes = Buffer.allocUnsafe(stats.size - from);
-    const count = readSync(file, bytes, 0, bytes.length, from);
-    closeSync(file);
-    const lines = bytes.toString("utf8", 0, count).split("\n");
+    const readFrom = (position: number, length: number) => {
+      const buffer = Buffer.allocUnsafe(Math.max(0, length));
+      return buffer.subarray(0, file === null ? 0 : readSync(file, buffer, 0, buffer.length, position));
+    };
+    // Its first line has a name and a time, which tell it from a journal that has been written out since.
+    const head = readFrom(0, 128).toString("latin1");
+    const from = head === this.#read.head ? this.#read.bytes : 0;
+    const bytes = readFrom(from, (stats?.size ?? 0) - from);
+    if (file !== null) closeSync(file);
+    if (from === 0) this.#lines.clear();
+    const lines = bytes.toString().split("\n");
     const isWhole = (fields: readonly string[]) => fields.length === 5 && fields[0] === format;
     for (const line of lines) {
       const fields = line.split("\t");
       if (isWhole(fields))
         this.#lines.set(fields[1] as string, { time: fields[2] as string, text: fields[3] as string });
     }
-    const end = isWhole(lines.at(-1)?.split("\t") ?? []) ? count : Math.max(0, bytes.lastIndexOf(10, count - 1));
-    this.#read = { inode: stats.ino, bytes: from + end };
+    const end = isWhole(lines.at(-1)?.split("\t") ?? []) ? bytes.length : Math.max(0, bytes.lastIndexOf(10));
+    this.#read = { bytes: from + end, head, seen };
   }
 
   /** A file's text in the journal, whether or not a file of its own comes first. */
@@ -86,7 +95,7 @@ export class SmallFiles {
     }
     const line = lineOf(name, text);
     creating(this.#path, () => appendFileSync(this.#path, line));
-    this.#read.bytes += line.length;
+    this.#read = { ...unread, bytes: this.#read.bytes + line.length };
     this.#lines.set(name, { time: String(Date.now()), text });
   }
 
@@ -105,15 +114,14 @@ export class SmallFiles {
       utimesSync(path, Number(time) / 1000, Number(time) / 1000);
     }
     rmSync(this.#path, { force: true });
-    this.#lines.clear();
-    this.#read = { inode: 0, bytes: 0 };
   }
 
   /** Call before giving up the lock. */
   handBack(writeOut: boolean): void {
     if (writeOut || !this.canAppend) this.#writeOut();
     this.#isOurs = false;
-    this.#read = { inode: 0, bytes: 0 };
+    this.#read = unread;
+    this.#lines.clear();
   }
 }
 
