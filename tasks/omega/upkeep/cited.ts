@@ -20,7 +20,7 @@ export function pathsIn(text: string): string[] {
 
 /** What the open pull requests of Omega and Polaris have to say about the files on a machine. */
 export interface OpenPulls {
-  /** The paths in their descriptions and comments. */
+  /** The paths in their descriptions, comments and reviews. */
   readonly cited: readonly Claim[];
   /** Each Omega pull request's head, by its number. */
   readonly heads: ReadonlyMap<number, string>;
@@ -38,9 +38,19 @@ const listOf = <A, I>(project: string, path: string, item: Schema.Schema<A, I>):
 
 const openIn = (project: string): Effect.Effect<OpenPulls, Failed, GitHub> =>
   Effect.gen(function* () {
+    const github = yield* GitHub;
+    const commentsOn = (number: number) =>
+      Effect.all([
+        listOf(project, `issues/${number}/comments`, Comment),
+        ...["reviews", "comments"].map((part) =>
+          Effect.map(github.pages(`/repos/${project}/pulls/${number}/${part}`, Schema.Array(Comment)), (pages) =>
+            pages.flat(),
+          ),
+        ),
+      ]);
     const citedBy = (pull: typeof Pull.Type) =>
-      Effect.map(listOf(project, `issues/${pull.number}/comments`, Comment), (comments) =>
-        pathsIn([pull, ...comments].map(({ body }) => body).join("\n")).map((path) => ({
+      Effect.map(commentsOn(pull.number), (comments) =>
+        pathsIn([pull, ...comments.flat()].map(({ body }) => body).join("\n")).map((path) => ({
           path,
           why: `${project}#${pull.number} cites it`,
           whole: true,
