@@ -17,6 +17,7 @@ params:
   notes: { remember: true, about: pin.pr_head, description: The requester's notes; every report repeats them }
   not-run: { type: map, remember: true, about: pin.pr_head, description: Why a row or a machine was not run }
   no-baseline: { type: map, remember: true, about: pin.pr_head, description: Why a row or a machine runs without a baseline }
+  expect-diffs: { type: map, remember: true, about: pin.pr_head, description: "Why a task is expected to differ, as TASK=REASON" }
   baseline-dir: { type: map, remember: true, description: A finished run to take as a row's baseline; it is still checked }
   baseline-load-script: { type: map, remember: true, description: The load script of the checkout for a row's baseline }
   polaris-dir: { type: map, remember: true, description: Another Polaris checkout for a row or a machine }
@@ -165,7 +166,8 @@ targets:
     inputs: ${{ notes-files }}
     with: { rows: "${{ members }}", manifest: "${{ publish.manifest }}", notes: "${{ notes-files }}", agent: "${{ params.agent }}",
       polaris-ref: "${{ params.polaris-ref }}", handed-off: "${{ !!params.branch }}", left-out: "${{ left-out }}",
-      left-behind: "${{ left-behind }}", suite: "${{ params.suite }}", debug: "${{ params.debug }}" }
+      left-behind: "${{ left-behind }}", suite: "${{ params.suite }}", debug: "${{ params.debug }}",
+      expect-diffs: "${{ params.expect-diffs }}" }
   lint:
     description: The Testing comment for pre-commit and the documentation build
     if: ${{ params.pr }}

@@ -113,6 +113,7 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
       leftovers,
     });
     node.rerun = false;
+    if (rerun) command.states.noteRerun(target.label);
     yield* noteActing(keyed);
     const began = yield* Clock.currentTimeMillis;
     node.began ??= began;

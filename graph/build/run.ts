@@ -1,7 +1,6 @@
 // The step `run`: a target's script or its task kind, and what a task kind is given to work with.
 
 import * as Effect from "effect/Effect";
-import { lastSeenIn } from "../history/last-states.ts";
 import { attempting, Failed, type Stop } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { parseValue } from "../model/value.ts";
@@ -31,7 +30,7 @@ export const surroundingsOf = (
       hosts: pipeline.hosts ?? {},
       note: (text) => emit({ type: "note", target: label, text }),
       suggest: (targets, gate) => emit({ type: "suggestion", targets, gate }),
-      lastSeen: () => lastSeenIn(states.before),
+      lastSeen: () => states.lastSeen(),
       print: (text) => emit({ type: "print", target: label, text }),
     };
   });

@@ -28,6 +28,8 @@ export interface LastState {
   readonly from?: Readonly<Record<string, string>> | undefined;
   /** If a task kind `wants` it: its results and coded failures, with the one seen last at the end. */
   readonly past?: readonly PastEnding[] | undefined;
+  /** When `--rerun` last made it run again. */
+  readonly rerunAt?: number | undefined;
 }
 
 const PAST_LIMIT = 50;
@@ -48,8 +50,8 @@ export function pastOf({ past, result, value }: Partial<LastState> = {}): readon
 /** States as task kinds see them. */
 export const lastSeenIn = (states: Readonly<Record<string, LastState>>): LastSeen[] =>
   Object.entries(states).map(([target, state]) => {
-    const { job, unread, live, at } = state;
-    return { target, job, isUnread: Boolean(unread ?? live), at, endings: pastOf(state) };
+    const { job, unread, live, at, rerunAt } = state;
+    return { target, job, isUnread: Boolean(unread ?? live), at, rerunAt, endings: pastOf(state) };
   });
 
 const madeFrom = ({ ingredients }: ResultRecord): LastState["from"] =>
@@ -121,6 +123,7 @@ export function noteStates(
 /** Keeps what one command's events tell. A job is written down as soon as it is queued, in case the command is killed. */
 export class StateRecorder {
   readonly #changes = new Map<string, Partial<LastState>>();
+  readonly #reruns = new Map<string, number>();
   #before: Kept["targets"] | undefined;
 
   constructor(
@@ -135,6 +138,18 @@ export class StateRecorder {
   get before(): Kept["targets"] {
     this.#before ??= lastStates(this.state, this.subject);
     return this.#before;
+  }
+
+  /** `before` as task kinds see it, with the reruns of this command. */
+  lastSeen(): LastSeen[] {
+    return lastSeenIn(this.before).map((each) => ({ ...each, rerunAt: this.#reruns.get(each.target) ?? each.rerunAt }));
+  }
+
+  noteRerun(label: string): void {
+    if (!this.before[label]) return;
+    const rerunAt = this.now();
+    this.#reruns.set(label, rerunAt);
+    this.#note(label, { rerunAt });
   }
 
   /** A target that waits for a deputy's work may be run by that deputy. One that is blocked or withheld was not. */
@@ -162,6 +177,7 @@ export class StateRecorder {
     }
     if (event.type !== "ended") return;
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
+    if (event.outcome.rerunOwed && (cause ?? event.outcome).handedOver) this.noteRerun(target);
     if (cause && this.isWanted(target)) this.#noteHeldBack(event.outcome, cause);
     // A target that was held back, skipped or out of reach was not looked at.
     if (
@@ -174,7 +190,7 @@ export class StateRecorder {
     const ending = this.isWanted(target) && pastEndingOf(event.outcome);
     if (ending) {
       const others = pastOf(this.before[target]).filter(({ id }) => id !== ending.id);
-      this.#note(target, { past: [...others, ending].slice(-PAST_LIMIT) });
+      this.#note(target, { past: [...others, { ...ending, at: this.now() }].slice(-PAST_LIMIT) });
     }
     const result = record && { value: record.value, result: record.result, from: madeFrom(record) };
     this.#note(target, { state, reason, job, live: detached, ...(!detached && { progress: undefined }), ...result });

@@ -137,6 +137,8 @@ export interface Ended {
 export interface PastEnding extends Ended {
   readonly id: string;
   readonly dir: string | null;
+  /** When a command last saw it, in milliseconds since 1970. Old states lack it. */
+  readonly at?: number | undefined;
 }
 
 export const hasResult = (state: State): boolean => ["built", "cached", "restored", "adopted"].includes(state);

@@ -55,6 +55,8 @@ export interface LastSeen {
   readonly isUnread: boolean;
   /** Milliseconds since 1970. */
   readonly at: number;
+  /** When `--rerun` last made it run again, if ever. Unlike the rest, this also tells of the present command. */
+  readonly rerunAt?: number | undefined;
   /** Oldest first. Of a target that no task kind wants, only the latest result is kept. */
   readonly endings: readonly PastEnding[];
 }

@@ -10,9 +10,9 @@ const each = <Name extends string, Field>(names: readonly Name[], field: (name: 
   Object.fromEntries(names.map((name) => [name, field(name)])) as Record<Name, Field>;
 
 /** The WHERE=VALUE parameters. The pipeline's other parameters may be passed with them, and are ignored. */
-export type Options = { readonly [Name in (typeof allOptions)[number]]?: typeof ScopedValues.Type | undefined };
+export type Options = { readonly [Name in (typeof allOptions)[number] | "expect-diffs"]?: typeof ScopedValues.Type | undefined };
 export const Options: Schema.Schema<Options> = Schema.Struct(
-  each(allOptions, () => Schema.optional(ScopedValues)),
+  each([...allOptions, "expect-diffs"], () => Schema.optional(ScopedValues)),
   Schema.Record({ key: Schema.String, value: Schema.Unknown }),
 ) as never;
 
@@ -66,6 +66,9 @@ export function checkOptions(options: Options, known: readonly string[]): void {
   for (const name of allOptions) checkScopes(name, options[name], name === "report-notes" ? [...known, "lint"] : known);
   const time = Object.values(options.walltime ?? {}).find((text) => /^[\d.]+$/.test(text) || !parseDuration(text));
   if (time !== undefined) throw new Mistake({ message: `--walltime cannot be "${time}". ${durationHint}` });
+  if (Object.values(options["expect-diffs"] ?? {}).some((reason) => !reason.trim())) {
+    throw new Mistake({ message: "--expect-diffs needs a reason, as in --expect-diffs 'cosine_bell=a new limiter'." });
+  }
   for (const name of ["not-run", "no-baseline"] as const) {
     if (Object.values(options[name] ?? {}).every((reason) => reason.trim())) continue;
     throw new Mistake({

@@ -39,8 +39,16 @@ const Args = Schema.Struct({
   tree: Tree,
 });
 
-/** `commit` is the one that the build itself recorded. Only a build that failed has `errors`, the compiler's first. */
-export const Build = Schema.Struct({ dir: Schema.String, commit: Commit, errors: Schema.optional(Schema.String) });
+/**
+ * `commit` is the one that the build itself recorded. Only a build that failed has `errors`, the compiler's first, and
+ * `polaris`, the commit that chose its compilers.
+ */
+export const Build = Schema.Struct({
+  dir: Schema.String,
+  commit: Commit,
+  errors: Schema.optional(Schema.String),
+  polaris: Schema.optional(Commit),
+});
 export type Build = typeof Build.Type;
 
 export const sourceRecordIn = ({ host }: Surroundings, dir: string) =>
@@ -124,7 +132,7 @@ export const build: TaskKind<typeof Args.Type, Build, Settings> = {
         });
       }
       const broken = end.status === 0 ? null : yield* afterFailure(context, tree.commit, end);
-      if (broken) return broken;
+      if (broken) return { ...broken, value: { ...broken.value, polaris: end.polaris.commit } };
       yield* host.exec(sh`rm -rf ${throwaway}`);
       return yield* collect(context);
     }),

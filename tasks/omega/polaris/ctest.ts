@@ -15,6 +15,8 @@ export const CTests = Schema.Struct({
   job: Schema.String,
   /** The commit that the build recorded. */
   omega: Schema.NullOr(Schema.String),
+  /** The Polaris commit that set them up. Old records lack it. */
+  polaris: Schema.optional(Schema.String),
   /** Null if CTest printed no summary. */
   counts: Schema.NullOr(CTestCounts),
   /** Polaris's own account, for a pull request's comment. */
@@ -57,7 +59,7 @@ export const ctest: TaskKind<typeof Args.Type, CTests, Settings> = {
         if (!summary?.includes("- Log:")) {
           return yield* unfinished(context, job, { got: "before the CTests had finished", cutShort: log !== "" });
         }
-        return { log, value: { job: job.id, omega: hash, counts: parseCTestLog(log), summary } };
+        return { log, value: { job: job.id, omega: hash, polaris: pinned.polaris.commit, counts: parseCTestLog(log), summary } };
       });
       const { log, value } = yield* context.patiently(ended);
       const wasStopped =

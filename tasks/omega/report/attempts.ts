@@ -1,30 +1,70 @@
 // Decides which earlier failures of a row still stand, so that no option can hide one.
 import * as Arr from "effect/Array";
 import type { Case } from "../coupled/finding.ts";
-import type { Suite } from "../polaris/suite.ts";
 import { type Breakage, type Evidence, noResults, type Results } from "./evidence.ts";
 import { failuresIn } from "./objections.ts";
 
-const hasFailed = (results: Partial<Results>): boolean => failuresIn({ ...noResults, ...results }, String).length > 0;
-
-const haveSameBaseline = (a: Suite, b: Suite | undefined): boolean => a.baseline?.dir === b?.baseline?.dir;
-
-/** The `baseline` of a run that had none, and the `polaris` of an old record, are not other commits. */
-function haveOtherCommits(a: Suite, b: Suite): boolean {
-  const differ = (one: string | null | undefined, other: typeof one) => Boolean(one && other && one !== other);
-  return differ(a.polaris, b.polaris) || differ(a.baseline?.omega, b.baseline?.omega);
+/** One attempt at some parts of a row. */
+export interface Attempt extends Results {
+  readonly hasBuilt: boolean;
+  /** The Polaris commit of a build that did not compile, if that is known. */
+  readonly polaris?: string | undefined;
+  /** Whether `--rerun` has since named this part, or one that it is made from. */
+  readonly wasRerun?: (part: "build" | "suite" | "ctest" | `coupled-case/${string}`) => boolean;
 }
 
+const hasFailed = (results: Partial<Results>): boolean => failuresIn({ ...noResults, ...results }, String).length > 0;
+
+/** A commit that is not known, such as the baseline of a run that had none, is not another commit. */
+const differ = (one: string | null | undefined, other: typeof one): boolean => Boolean(one && other && one !== other);
+
+const failedIn = (cases: Results["coupled"]): Case[] => (cases ?? []).filter((each) => each.failedIn !== null);
+
 /**
- * Whether later runs of a suite supersede a failed one. A run with another baseline directory, or with none, does so
- * only once it has itself been repeated, which takes `--rerun`.
+ * The last failure of one test that has not been replaced. It takes a later result to replace one, and that result
+ * must follow `--rerun` or be of other commits. A test that merely ran again, as under another option, replaces nothing.
  */
-const supersede = (later: readonly Suite[], failed: Suite): boolean =>
-  later.some(
-    (run, index) =>
-      haveSameBaseline(run, failed) ||
-      haveOtherCommits(run, failed) ||
-      (index > 0 && haveSameBaseline(run, later[index - 1])),
+function standing<Result>(
+  all: readonly Attempt[],
+  resultOf: (attempt: Attempt) => Result | null | undefined,
+  isFailure: (result: Result) => boolean,
+  mayReplace: (attempt: Attempt, failure: Result, later: readonly Result[]) => boolean | undefined,
+): Result | undefined {
+  const runs = all.flatMap((attempt) => Arr.fromNullable(resultOf(attempt)).map((result) => ({ attempt, result })));
+  return runs.findLast(({ attempt, result }, index) => {
+    const later = runs.slice(index + 1).map((each) => each.result);
+    return isFailure(result) && !(later.length > 0 && mayReplace(attempt, result, later));
+  })?.result;
+}
+
+const standingSuite = (all: readonly Attempt[]) =>
+  standing(
+    all,
+    ({ suite }) => suite,
+    (suite) => hasFailed({ suite }),
+    ({ wasRerun }, failure, later) =>
+      wasRerun?.("suite") ||
+      differ(failure.polaris, later.at(-1)?.polaris) ||
+      differ(failure.baseline?.omega, later.findLast(({ baseline }) => baseline)?.baseline?.omega),
+  );
+
+const standingCTests = (all: readonly Attempt[]) =>
+  standing(
+    all,
+    ({ ctest }) => ctest,
+    (ctest) => hasFailed({ ctest }),
+    ({ wasRerun }, failure, later) => wasRerun?.("ctest") || differ(failure.polaris, later.at(-1)?.polaris),
+  );
+
+const standingCases = (all: readonly Attempt[]): Case[] =>
+  Arr.dedupe(all.flatMap(({ coupled }) => failedIn(coupled).map(({ test }) => test))).flatMap(
+    (test) =>
+      standing(
+        all,
+        ({ coupled }) => coupled?.find((each) => each.test === test),
+        (each) => each.failedIn !== null,
+        ({ wasRerun }) => wasRerun?.(`coupled-case/${test}`),
+      ) ?? [],
   );
 
 /** Whether an attempt got as far as a stage, however that then went. */
@@ -36,13 +76,21 @@ function reached(stage: Breakage["stage"], attempt: Attempt): boolean {
     : attempt.hasBuilt || broke("compile", "configure");
 }
 
-/** One attempt at some parts of a row. */
-export interface Attempt extends Results {
-  readonly hasBuilt: boolean;
+/** A compile error is a result like a test's. Other breakages are none: every `make` tries again, and the last try counts. */
+function standingBreakages(all: readonly Attempt[]): Breakage[] {
+  const latestPolaris = all.findLast(({ suite }) => suite)?.suite?.polaris;
+  return all.slice(0, -1).flatMap(({ breakages, wasRerun, polaris }, index) =>
+    breakages.filter(({ stage, side }) => {
+      const later = all.slice(index + 1).filter((each) => reached(stage, each));
+      const isRepeated = later.some((each) => each.breakages.some((it) => it.stage === stage));
+      const mayReplace = stage !== "compile" || isRepeated || wasRerun?.("build") || differ(polaris, latestPolaris);
+      return side === "test" && !(later.length > 0 && mayReplace);
+    }),
+  );
 }
 
 /**
- * The present results, with every earlier failure put back that has not been run again. `earlier` are attempts at the
+ * The present results, with every earlier failure put back that has not been replaced. `earlier` are attempts at the
  * same test commit; those of any one part are in order, oldest first.
  */
 export function withEarlier(
@@ -50,33 +98,25 @@ export function withEarlier(
   earlier: readonly Attempt[],
 ): Results & Pick<Evidence, "isCarriedOver" | "replaced"> {
   const all = [...earlier, present];
-  const after = (index: number) => all.slice(index + 1);
-  const suites = all.flatMap(({ suite }) => suite ?? []);
-  const standing = suites.findLast((suite, at) => hasFailed({ suite }) && !supersede(suites.slice(at + 1), suite));
-  const lastCTests = all.findLast(({ ctest }) => ctest)?.ctest ?? null;
-  const lastCases = new Map<string, Case>(all.flatMap(({ coupled }) => coupled ?? []).map((it) => [it.test, it]));
-  const leftOut = [...lastCases.values()].filter((each) => each.failedIn !== null && !present.coupled?.includes(each));
-  const broken = earlier.flatMap(({ breakages }, index) =>
-    breakages.filter(({ stage, side }) => side === "test" && !after(index).some((later) => reached(stage, later))),
-  );
+  const broken = standingBreakages(all);
+  const cases = standingCases(all).filter((each) => !present.coupled?.includes(each));
+  const otherThan = Arr.differenceWith<Case>((a, b) => a.test === b.test);
   const results: Results = {
     breakages: [...broken, ...present.breakages],
-    suite: standing ?? present.suite,
-    ctest: hasFailed({ ctest: lastCTests }) ? lastCTests : present.ctest,
-    coupled: leftOut.length > 0 ? [...(present.coupled ?? []), ...leftOut] : present.coupled,
+    suite: standingSuite(all) ?? present.suite,
+    ctest: standingCTests(all) ?? present.ctest,
+    coupled: cases.length > 0 ? [...otherThan(present.coupled ?? [], cases), ...cases] : present.coupled,
   };
   const replaced = earlier.map(({ breakages, suite, ctest, coupled }) => ({
     breakages: breakages.filter((each) => !broken.includes(each)),
     suite: suite === results.suite ? null : suite,
     ctest: ctest === results.ctest ? null : ctest,
-    coupled: coupled && Arr.differenceWith<Case>((a, b) => a.test === b.test)(coupled, failedIn(results.coupled)),
+    coupled: coupled && otherThan(coupled, failedIn(results.coupled)),
   }));
   return {
     ...results,
     isCarriedOver:
-      broken.length + leftOut.length > 0 || results.suite !== present.suite || results.ctest !== present.ctest,
+      broken.length + cases.length > 0 || results.suite !== present.suite || results.ctest !== present.ctest,
     replaced: replaced.filter(hasFailed),
   };
 }
-
-const failedIn = (cases: Results["coupled"]): Case[] => (cases ?? []).filter((each) => each.failedIn !== null);

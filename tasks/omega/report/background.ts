@@ -6,7 +6,7 @@ import type { Settings } from "../../../resources/settings.ts";
 import { omegaClone, settingsHere } from "../pins/clones.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
-import { unmergedPolaris } from "../status/merge-checks.ts";
+import { unmergedPolaris } from "../pins/unmerged.ts";
 import type { Background } from "./opening.ts";
 
 type Asking<A> = Effect.Effect<A, never, Git | Settings>;

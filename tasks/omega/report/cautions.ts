@@ -39,7 +39,7 @@ export function cautionsOf(evidence: Evidence, quote: Quote, escaped: Quote): st
     noBaseline !== null && notRun === null && `Run without a baseline, ${because(noBaseline)}.`,
     notRun !== null && `Not run again, ${because(notRun)}.`,
     ...unfinished,
-    isCarriedOver && "An earlier run of these commits failed and has not been repeated, so its failure stands.",
+    isCarriedOver && "An earlier run of these commits failed, and its failure stands.",
     earlier.size > 0 && `An earlier attempt at this commit failed, and was run again: ${[...earlier].join("; ")}.`,
   ].filter((each) => each !== false);
 }

@@ -10,7 +10,7 @@ import { type Closing, closing } from "./closing.ts";
 import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
 import { counted } from "./objections.ts";
 import { type Background, byRows, type JudgedRow, opening } from "./opening.ts";
-import { cellsOf, columnsFor, detailsOf, taskCells } from "./sections.ts";
+import { cellsOf, columnsFor, detailsOf, expectedCells, taskCells } from "./sections.ts";
 
 const commit = (hash: string): string => code(short(hash));
 
@@ -99,16 +99,21 @@ const table = (head: readonly string[], lines: readonly (readonly string[])[]): 
     ...lines.map((cells) => `| ${cells.join(" | ")} |`),
   ].join("\n");
 
-/** The tasks that are not identical, with at most `room` lines. */
-function tasksTable(rows: readonly JudgedRow[], room: number): string {
+/** A table of tasks with at most `room` lines. `columns` are the headings of the first two of a task's cells. */
+function tasksTable(
+  rows: readonly JudgedRow[],
+  columns: readonly [string, string],
+  cellsIn: (row: JudgedRow) => string[][],
+  room: number,
+): string {
   const rowCell = <A>(cell: A) => (rows.length > 1 ? [cell] : []);
-  const lines = rows.flatMap(({ row, evidence, verdict }) =>
-    taskCells(evidence, verdict).map((cells) => [
-      ...rowCell(plain(rowId(row))),
-      ...cells.map((cell) => cell.replaceAll("|", "\\|")),
+  const lines = rows.flatMap((each) =>
+    cellsIn(each).map((cells) => [
+      ...rowCell(plain(rowId(each.row))),
+      ...cells.map((cell) => cell.replace(/(?<!\\)\|/g, "\\|")),
     ]),
   );
-  const head = [...rowCell("Row"), "Task", "What happened", "Largest difference (linf)"];
+  const head = [...rowCell("Row"), ...columns, "Largest difference (linf)"];
   return blocks(
     lines.length > 0 && room > 0 && table(head, lines.slice(0, room)),
     lines.length > room && `Left out for length: ${counted(lines.length - room, "task")}.`,
@@ -163,7 +168,8 @@ export function commentForms(
       title,
       opening(rows, manifest, background),
       table(["Row", ...columnsFor(variant.suite)], cells),
-      tasksTable(rows, room.lines),
+      tasksTable(rows, ["Task", "What happened"], ({ evidence, verdict }) => taskCells(evidence, verdict), room.lines),
+      tasksTable(rows, ["Expected to differ", "Reason"], ({ verdict }) => expectedCells(verdict), room.lines),
       ...warningLines(rows),
       commitsSentence(manifest, rows),
       notice,

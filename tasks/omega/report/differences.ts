@@ -17,6 +17,8 @@ export const Difference = Schema.Struct({
   relative: Schema.optional(Schema.Number),
   /** What happened if not only values changed, as in `has become NaN in 3 cells`. */
   change: Schema.optional(Schema.String),
+  /** The tester's reason, if `--expect-diffs` announced it. */
+  expected: Schema.optional(Schema.String),
 });
 export type Difference = typeof Difference.Type;
 

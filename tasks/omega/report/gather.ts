@@ -45,11 +45,30 @@ const decoded = <A>(schema: Schema.Schema<A>, value: unknown): A | null => (Sche
 const isInRun = ({ dir }: { readonly dir: string | null }, manifest: Manifest): boolean =>
   Boolean(dir?.includes(`/${runHome(manifest)}/`));
 
+/** For each part, the targets whose `--rerun` makes it run again. */
+const rerunBy: Readonly<Record<string, readonly string[]>> = {
+  build: ["build"],
+  suite: ["suite", "build", "baseline", "baseline-build"],
+  ctest: ["ctest", "build"],
+  "coupled-case": ["coupled-build"],
+};
+
+/** Tells for a part of the row `id` whether `--rerun` has been given since the time `at`. */
+const rerunSince =
+  (id: string, seen: readonly LastSeen[]) =>
+  (at = 0): NonNullable<Attempt["wasRerun"]> =>
+  (part) => {
+    const [name = "", test] = part.split("/");
+    const labels = [...(rerunBy[name] ?? []).map((each) => `${each}:${id}`), `${name}:${id}/${test}`];
+    return seen.some(({ target, rerunAt = 0 }) => rerunAt > at && labels.includes(target));
+  };
+
 /** What earlier commands saw of one part, at the manifest's test commit. */
 const attemptsAt = (
   { name, earlier }: Pick<Wanted, "name" | "earlier">,
   manifest: Manifest,
   baseline: readonly Ended[],
+  since: ReturnType<typeof rerunSince>,
 ): Attempt[] =>
   earlier.map((ended) => {
     const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
@@ -57,8 +76,11 @@ const attemptsAt = (
       return value?.omega === manifest.test_commit ? value : null;
     };
     const alone = ours("coupled-case", CaseRun);
+    const build = name === "build" ? decoded(Build, ended.value) : null;
     return {
-      hasBuilt: name === "build" && decoded(Build, ended.value)?.commit === manifest.test_commit,
+      hasBuilt: build?.commit === manifest.test_commit,
+      polaris: build?.polaris,
+      wasRerun: since(ended.at),
       breakages:
         isInRun(ended, manifest) && !isExcused(ended, baseline) ? Arr.fromNullable(breakageOf(name, ended)) : [],
       suite: ours("suite", Suite),
@@ -148,7 +170,7 @@ export function gatherEvidence(
   const histories = parts.flatMap((name) => wanted.get(name) ?? unwanted.filter((each) => each.name === name));
   const baselineBuilds = seen.find(({ target }) => target === `baseline-build:${id}`)?.endings ?? [];
   const earlier = histories.flatMap((history) =>
-    attemptsAt(history, manifest, history.name === "build" ? baselineBuilds : []),
+    attemptsAt(history, manifest, history.name === "build" ? baselineBuilds : [], rerunSince(id, seen)),
   );
   const unfinished = histories.filter(({ earlier }) => {
     const last = earlier.at(-1);

@@ -28,6 +28,17 @@ function retry(call: SummaryCall, signature: readonly string[]): NextStep[] {
   return [{ command: call.command(["make", ...call.goals], [...walltimes, ...signature, "--submit"]), remark }];
 }
 
+/** For a row whose fields could not be listed or compared: the log that says why, and `make` again, which costs no job. */
+function compareAgain(call: SummaryCall, signature: readonly string[]): NextStep[] {
+  const failed = [...call.outcomes.values()].find(
+    ({ target, state }) => state === "failed" && /^(fields|baseline-fields|compare):/.test(target),
+  );
+  if (!failed) return [];
+  const log = { command: call.command(["log", failed.target]), remark: "says why the fields were not compared" };
+  const remark = "compares the fields again once that is mended; it needs no job";
+  return [...(failed.log ? [log] : []), { command: call.command(["make", ...call.goals], signature), remark }];
+}
+
 /** A control run on the first row whose differences have no known cause. */
 function findCause(call: SummaryCall, reports: readonly Report[], signature: readonly string[]): NextStep[] {
   const open = reports.flatMap(({ verdicts }) => verdicts).filter(({ cause }) => cause?.isKnown === false);
@@ -64,6 +75,8 @@ export function nextSteps(
   const offer = written.size > 0 ? [post] : [];
   const again = retry({ ...call, goals: namesFor(call, call.goals) }, signature);
   if (lacking.length > 0 && again.length > 0) return [...again, ...offer];
+  const mend = compareAgain({ ...call, goals: namesFor(call, call.goals) }, signature);
+  if (lacking.length === 0 && mend.length > 0) return [...mend, ...offer];
   const isOpen = (goal: string) => !call.outcomes.get(goal)?.record && call.outcomes.get(goal)?.state !== "skipped";
   const own = call.goals.some(isOpen)
     ? call.next.filter(({ command }) => !/ make post\S* .*--post$/.test(command))

@@ -1,10 +1,11 @@
 // The rules of a verdict: everything that stands between a row's evidence and a pass, in words.
+import { differencesGiven, type Expected } from "./expected.ts";
 import { posix } from "node:path";
 import { firstErrorIn } from "../../builds/logs.ts";
 import type { CheckedSuite } from "../compare/checked-suite.ts";
 import { relativeText } from "../compare/wording.ts";
 import type { Suite } from "../polaris/suite.ts";
-import { type Difference, differencesIn, largestOf, sizeText, variablesIn } from "./differences.ts";
+import { type Difference, largestOf, sizeText, variablesIn } from "./differences.ts";
 import type { Breakage, Results } from "./evidence.ts";
 
 /** Sets off a name that came from outside, as a comment or a terminal needs it. */
@@ -18,6 +19,7 @@ export interface Wording {
 
 interface Objection extends Wording {
   readonly result: "fail" | "inconclusive";
+  readonly isExpected?: boolean;
 }
 
 const fails = (short: string, long = short): Objection => ({ result: "fail", short, long });
@@ -60,8 +62,7 @@ function largestChange(variables: readonly Difference[]): Wording {
   return { short: `${sizeText(linf)}, ${relativeText(relative)}`, long: `${by} (${relativeText(relative)})` };
 }
 
-function toDifferences(suite: CheckedSuite, quote: Quote): Objection[] {
-  const differences = differencesIn(suite);
+function toDifferences(suite: CheckedSuite, differences: readonly Difference[], quote: Quote): Objection[] {
   const largest = largestOf(differences);
   if (!largest) return [];
   const { linf, variable, change } = largest;
@@ -85,7 +86,20 @@ function toDifferences(suite: CheckedSuite, quote: Quote): Objection[] {
   return [fails(`${differ} (${short})`, unsized > 0 ? `${changed}; ${cause} in ${unsized} more` : changed)];
 }
 
-function toSuite(suite: CheckedSuite, quote: Quote): (Objection | false)[] {
+/** With `--expect-diffs`, the differences that it announced are one objection, and the others another. */
+function toAllDifferences(suite: CheckedSuite, expected: Expected, quote: Quote): Objection[] {
+  const all = differencesGiven(suite, expected);
+  if (Object.keys(expected).length === 0) return toDifferences(suite, all, quote);
+  const labelled = (label: string, isExpected: boolean) =>
+    toDifferences(
+      suite,
+      all.filter((each) => (each.expected !== undefined) === isExpected),
+      quote,
+    ).map(({ short, long }) => ({ ...fails(`${label}: ${short}`, `${label}, ${long}`), isExpected }));
+  return [...labelled("not as expected", false), ...labelled("as expected", true)];
+}
+
+function toSuite(suite: CheckedSuite, expected: Expected, quote: Quote): (Objection | false)[] {
   const { total, identical, failedInBaseline, failedInBoth = [] } = suite.tasks;
   const names = (paths: readonly string[]) => listed(paths, (path) => quote(posix.basename(path)));
   const failing = (paths: readonly string[]) => `${names(paths)} ${verb(paths.length, "fail")}`;
@@ -95,7 +109,7 @@ function toSuite(suite: CheckedSuite, quote: Quote): (Objection | false)[] {
   const hasReason = failedInBoth.length + failedInBaseline.length + unconfirmed.length > 0;
   return [
     own.length > 0 && fails(`${own.length} of ${counted(total, "task")} ${verb(own.length, "fail")}`, failing(own)),
-    ...toDifferences(suite, quote),
+    ...toAllDifferences(suite, expected, quote),
     failedInBoth.length > 0 &&
       doubts(
         `${counted(failedInBoth.length, "task")} ${verb(failedInBoth.length, "fail")} in the baseline too`,
@@ -132,11 +146,11 @@ function toCoupled(cases: NonNullable<Results["coupled"]>, quote: Quote): Object
   return failed.length > 0 && fails(share, `${share} (${listed(failed, quote)})`);
 }
 
-export function objectionsTo({ breakages, suite, ctest, coupled }: Results, quote: Quote): Objection[] {
+export function objectionsTo({ breakages, suite, ctest, coupled }: Results, quote: Quote, expected: Expected = {}): Objection[] {
   const lacking = (part: string) => breakages.length === 0 && doubts(`${part} gave no result`);
   return [
     ...breakages.map((each) => toBreakage(each, quote)),
-    ...(suite ? toSuite(suite, quote) : [lacking("the suite")]),
+    ...(suite ? toSuite(suite, expected, quote) : [lacking("the suite")]),
     ...(ctest ? toCTests(ctest, quote) : [lacking("the CTests")]),
     coupled ? toCoupled(coupled, quote) : lacking("the coupled tests"),
   ].filter((each) => each !== false);

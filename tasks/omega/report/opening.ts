@@ -26,11 +26,14 @@ export interface Background {
 
 const gravity: readonly Verdict["result"][] = ["fail", "inconclusive", "not run", "pass"];
 
-/** The rows with the gravest result. The first of them has the largest difference. */
+/** The rows with the gravest result. The first has the largest difference of those that are not just as expected. */
 export function gravest<Row extends { readonly verdict: Verdict }>(rows: readonly Row[]): Row[] {
   const result = gravity.find((each) => rows.some(({ verdict }) => verdict.result === each));
   const those = rows.filter(({ verdict }) => verdict.result === result);
-  const first = largestOf(those.flatMap((row) => row.verdict.differences.map((each) => ({ ...each, row }))))?.row;
+  const surprising = those.filter(({ verdict }) => !verdict.asExpected);
+  const leading = surprising.length > 0 ? surprising : those;
+  const differences = leading.flatMap((row) => row.verdict.differences.map((each) => ({ ...each, row })));
+  const first = (largestOf(differences.filter(({ expected }) => !expected)) ?? largestOf(differences))?.row ?? leading[0];
   return first ? [first, ...those.filter((row) => row !== first)] : those;
 }
 

@@ -30,6 +30,9 @@ const Args = Schema.Struct({
   manifest: Schema.NullOr(Manifest),
   ...Variant.fields,
   notes: Schema.Array(Schema.String).annotations({ description: "Files with the tester's notes" }),
+  "expect-diffs": Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })).annotations({
+    description: "By task, why it is expected to differ",
+  }),
   agent: Schema.NullOr(Schema.String).annotations({ description: "Who signs it" }),
   "polaris-ref": Schema.optional(Schema.NullOr(Schema.String)).annotations({
     description: "The Polaris ref that was asked for",
@@ -51,7 +54,10 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
       if (manifest === null)
         return yield* new Mistake({ message: "A report is of a pull request. Name it with --pr." });
       const seen = lastSeen();
-      const judge = (row: ManifestRow, evidence: Evidence) => ({ row, evidence, verdict: verdictOf(evidence) });
+      const judge = (row: ManifestRow, found: Evidence) => {
+        const evidence = { ...found, expected: args["expect-diffs"] };
+        return { row, evidence, verdict: verdictOf(evidence) };
+      };
       const asked = yield* attempting(() =>
         rows.map((member) => judge(member.row, gatherEvidence(member, wants, recalled, manifest, seen))),
       );

@@ -56,7 +56,7 @@ export function taskCells({ suite, control }: Evidence, { differences }: Verdict
     ...ownFailures(suite).map((path) =>
       line(path, suite.baseline && suite.tasks.failedInBoth ? "fails, unlike in the baseline" : "fails"),
     ),
-    ...differences.map((each) =>
+    ...differences.filter(({ expected }) => expected === undefined).map((each) =>
       each.variable === null
         ? line(
             each.task,
@@ -70,6 +70,14 @@ export function taskCells({ suite, control }: Evidence, { differences }: Verdict
     ...suite.tasks.failedInBaseline.map((path) => line(path, "not compared: it failed in the baseline")),
   ];
 }
+
+/** For each task that differs as expected: its path, the tester's reason, and its largest difference. */
+export const expectedCells = ({ differences }: Verdict): string[][] =>
+  differences.flatMap((each) =>
+    each.expected === undefined
+      ? []
+      : [[code(each.task), plain(each.expected), `${code(each.variable ?? "")} ${plain(measureText(each))}`]],
+  );
 
 const section = (title: string, bullets: readonly string[]): string | false =>
   bullets.length > 0 && `### ${title}\n\n${bullets.map((bullet) => `- ${bullet}`).join("\n")}`;

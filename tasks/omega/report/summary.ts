@@ -34,7 +34,7 @@ export function firstLine({ marker }: Pick<Report, "marker">, verdicts: readonly
   const { result, headline, row } = those[0].verdict;
   const example = those.every(({ verdict }) => verdict.headline === headline) ? "" : ` (${row})`;
   // A headline may begin with a task's or a variable's name, which keeps its case.
-  const sentence = /^(answers|bit|does|breaks|only|nothing|no|the|a) /.test(headline)
+  const sentence = /^(answers|bit|does|breaks|only|nothing|no|not|as|the|a) /.test(headline)
     ? capitalized(headline)
     : headline;
   return `${title}: ${result.toUpperCase()} on ${those.length} of ${counted(tested.length, "row")} tested. ${sentence}${example}.`;
@@ -68,16 +68,19 @@ function untested({ pipeline, outcomes }: SummaryCall, verdicts: readonly RowVer
   return lint?.record ? rows : [...rows, "lint"];
 }
 
-function differenceLines(verdicts: readonly RowVerdict[]): readonly string[] {
+function differenceLines(verdicts: readonly RowVerdict[], isExpected: boolean): readonly string[] {
   const compared = verdicts.filter(({ tasks }) => tasks !== null);
-  const all = verdicts.flatMap(({ row, differences }) => differences.map((each) => ({ ...each, row })));
+  const all = verdicts
+    .flatMap(({ row, differences }) => differences.map((each) => ({ ...each, row })))
+    .filter(({ expected }) => (expected !== undefined) === isExpected);
   const cells = Object.values(Arr.groupBy(all, ({ task }) => task)).map((those) => {
     const largest = largestOf(those) ?? those[0];
-    const { task, variable, linf, change } = largest;
+    const { task, variable, linf, change, expected } = largest;
     const rows =
       those.length === 1 ? those[0].row : `${those.length === compared.length ? "all " : ""}${those.length} rows`;
     const size = change ?? (linf === null ? "no norms" : `linf ${measureText(largest)}`);
-    return [`Differs on ${rows}:`, posix.basename(task), variable ?? "", size].map(oneLine);
+    const label = `${isExpected ? "Expected" : "Differs"} on ${rows}:`;
+    return [label, posix.basename(task), variable ?? "", size, ...Arr.fromNullable(expected)].map(oneLine);
   });
   return few(table(cells).split("\n").filter(Boolean));
 }
@@ -87,7 +90,8 @@ function findings(reports: readonly Report[], verdicts: readonly RowVerdict[]): 
   const shared = (of: (verdict: RowVerdict) => readonly string[]) =>
     few(byRows(tested.map((verdict) => ({ id: verdict.row, sentences: of(verdict) }))));
   return [
-    ...differenceLines(verdicts),
+    ...differenceLines(verdicts, false),
+    ...differenceLines(verdicts, true),
     ...few(Arr.dedupe(verdicts.flatMap(({ cause }) => cause?.text ?? []))),
     ...Arr.dedupe(reports.flatMap(({ cautions }) => cautions)),
     ...shared(({ cautions }) => cautions),

@@ -8,8 +8,9 @@ import type { GitHub } from "../../../resources/github.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import { type PullNow, pullNow } from "../comments/pull.ts";
 import type { TestedWith } from "../comments/tested-with.ts";
-import { omegaClone, polarisClone, settingsHere, tipOf } from "../pins/clones.ts";
-import { omegaUrl, polarisUrl, short } from "../pins/names.ts";
+import { omegaClone, polarisClone, settingsHere } from "../pins/clones.ts";
+import { omegaUrl, short } from "../pins/names.ts";
+import { fetchBranch, isIn, unmergedPolaris } from "../pins/unmerged.ts";
 
 export interface MergeChecks {
   /** The files in which the head conflicts with its base branch. */
@@ -21,36 +22,6 @@ export interface MergeChecks {
 }
 
 type Checking<A> = Effect.Effect<A, Failed | Mistake, Git | GitHub | Settings>;
-
-const fetchBranch = (clone: Repository, url: string, branch: string): InGit<string> => {
-  const ref = `refs/heads/${branch}`;
-  return clone.tips(url, [ref], 20).pipe(
-    Effect.flatMap((tips) => tipOf(tips, url, ref)),
-    Effect.tap((tip) => clone.fetch(url, [tip])),
-  );
-};
-
-const isIn = (clone: Repository, tip: string, abbreviated: string): InGit<boolean> =>
-  Effect.flatMap(clone.resolve([`${abbreviated}^{commit}`]), ([commit]) =>
-    commit ? clone.contains(tip, commit) : Effect.succeed(false),
-  );
-
-/** Those that Polaris's `main` lacks, as in `polaris#731` or `Polaris 259079ffa7`. */
-export const unmergedPolaris = (
-  commits: readonly string[],
-): Effect.Effect<string[], Failed | Mistake, Git | Settings> =>
-  Effect.gen(function* () {
-    if (commits.length === 0) return [];
-    const clone = yield* Effect.flatMap(settingsHere, polarisClone);
-    const main = yield* fetchBranch(clone, polarisUrl, "main");
-    const unmerged = yield* Effect.filter(commits, (commit) => isIn(clone, main, commit), { negate: true });
-    if (unmerged.length === 0) return [];
-    const pulls = [...(yield* clone.tips(polarisUrl, ["refs/pull/*/head"], 20))];
-    return unmerged.map((commit) => {
-      const ref = pulls.find(([, tip]) => tip.startsWith(commit))?.[0];
-      return ref ? `polaris#${ref.split("/")[2]}` : `Polaris ${short(commit)}`;
-    });
-  });
 
 const movedSince = (clone: Repository, tested: string, tip: string, head: string): InGit<MergeChecks["moved"]> =>
   Effect.gen(function* () {
