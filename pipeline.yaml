@@ -4,6 +4,7 @@ name: omega
 
 params:
   pr: { type: number, subject: true, description: The Omega pull request }
+  polaris-pr: { type: number, subject: true, description: A Polaris pull request to test instead }
   baseline: { remember: true, description: An Omega ref to compare with instead of Polaris's submodule }
   reason: { remember: true, description: The evidence for --baseline; every report repeats it }
   test-ref: { remember: true, description: A merge of your own to test }
@@ -25,6 +26,7 @@ params:
   queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
+  retest: { type: boolean, remember: true, about: pin.pr_head, description: Build and test a head even if only its docs have changed }
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
   coupled: { type: list, remember: true, about: pin.pr_head, description: "The coupled CIME tests, or none",
     default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
@@ -68,9 +70,10 @@ templates:
   each-host: { for: { site: "${{ plan.hosts }}" }, on: "${{ site }}" }
   each-row:
     for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
+    if: ${{ pull && active }}
     on: ${{ site }}
     let:
+      pull: ${{ params.pr || params.polaris-pr }}
       row: ${{ item }}
       polaris: ${{ checkout.test }}
       home: ${{ commits.home }}/${{ folder }}${{ params.debug && '.debug' || '' }}
@@ -86,7 +89,7 @@ templates:
     if: ${{ wanted }}
     let:
       wanted: ${{ params.pr && active && (omega != commits.baseline.omega || polaris.commit != checkout.baseline.commit) }}
-      omega: ${{ publish.manifest.base_head }}
+      omega: ${{ tested.manifest.base_head }}
       tree: ${{ control-worktree }}
       build: ${{ control-build }}
       run: ${{ control-suite }}
@@ -94,7 +97,7 @@ templates:
   # What it does
   tree:
     extends: each-host
-    if: ${{ params.pr }}
+    if: ${{ params.pr || params.polaris-pr }}
     uses: polaris.worktree
     with: { from: "${{ publish.fork }}", submodules: "${{ vars.submodules }}" }
   polaris-suite: # Runs Polaris for the `row`, with the checkout `polaris`.
@@ -120,8 +123,9 @@ templates:
     with: { run: "${{ pick(run, 'dir', 'job', 'omega') }}", polaris: "${{ polaris }}", deploy: "${{ params.deploy-polaris }}" }
   attributing:
     extends: each-row
+    if: ${{ params.pr && active }}
     uses: control.attribute
-    with: { manifest: "${{ publish.manifest }}", suite: "${{ suite }}", comparison: "${{ compare }}", fields: "${{ fields }}",
+    with: { manifest: "${{ tested.manifest }}", suite: "${{ suite }}", comparison: "${{ compare }}", fields: "${{ fields }}",
       baseline: "${{ baseline-fields }}" }
 
   # A shared run, which is made once whoever asks. Its three targets extend run-build, run-suite and run-fields, and
@@ -160,7 +164,7 @@ targets:
     description: The Testing comment for a machine
     for: ${{ plan.sites }}
     if: ${{ commits && reportable }} # in this order, so that a machine out of reach still gets its handoff
-    wants: [build, suite, compare, cause, ctest, coupled, warnings, ctest-changes, baseline-build]
+    wants: [tested, build, suite, compare, cause, ctest, coupled, warnings, ctest-changes, baseline-build]
     recalls: [control]
     uses: omega.report
     inputs: ${{ notes-files }}
@@ -182,29 +186,31 @@ targets:
     recalls: [report, lint, publish, plan]
     uses: omega.post
     with:
-      - ${{ pick(params, 'pr', 'file', 'force') }}
+      - ${{ pick(params, 'pr', 'polaris-pr', 'file', 'force') }}
       - id: ${{ id }}
 
   # The commits and the rows
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
-    always: ${{ params.branch || !params.pr }} # a baseline made ahead of time follows main
+    always: ${{ params.branch || !(params.pr || params.polaris-pr) }} # a baseline made ahead of time follows main
     uses: omega.polaris-pin
     with: ${{ pick(params, 'pr', 'fork', 'branch', 'polaris-ref', 'baseline-polaris-ref') }}
   pin:
     description: The Omega commits
-    if: ${{ params.pr }}
+    if: ${{ params.pr || params.polaris-pr }}
     always: ${{ params.branch }}
     uses: omega.pin
     with:
       - ${{ pick(params, 'pr', 'fork', 'branch', 'test-ref', 'merge-pr', 'baseline', 'reason', 'baseline-merge-pr') }}
-      - polaris: ${{ polaris-pin }}
+      - polaris: ${{ params.pr && polaris-pin }}
+      - ${{ params.polaris-pr && pick(params, 'polaris-pr', 'polaris-ref', 'baseline-polaris-ref') }}
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
       - ${{ pick(params, 'pr', 'force', 'suite', 'debug', 'coupled') }}
+      - ${{ params.polaris-pr && pick(params, 'polaris-pr') }}
       - chosen: ${{ params.rows }}
         polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
         pinned: ${{ params.branch && pin.manifest.rows || null }}
@@ -213,7 +219,7 @@ targets:
         options: ${{ params }}
   publish:
     description: The manifest and its two branches, on the fork
-    if: ${{ params.pr }}
+    if: ${{ params.pr || params.polaris-pr }}
     always: true # the fork can change behind our back
     uses: omega.publish
     with:
@@ -221,17 +227,22 @@ targets:
       - pin: ${{ pin }}
         rows: ${{ plan.manifest-rows }}
         handoff: ${{ contains(plan.sites.*.reportable, false) }}
+  tested:
+    description: The manifest's commits, or an earlier head's if only the docs have changed since
+    if: ${{ params.pr || params.polaris-pr }}
+    uses: omega.tested
+    with: { manifest: "${{ publish.manifest }}", retest: "${{ params.retest }}" }
   commits:
     description: What the machines build, once it is published
     uses: omega.commits
-    with: { manifest: "${{ publish.manifest }}", polaris: "${{ polaris-pin }}" }
+    with: { manifest: "${{ tested.manifest }}", polaris: "${{ polaris-pin }}" }
 
   # Polaris and the baseline, which need no pull request
   checkout:
     description: The checks on a machine's Polaris checkout
     extends: each-row
     if: ${{ active }}
-    always: ${{ !params.pr }}
+    always: ${{ !pull }}
     uses: polaris.checkout
     with:
       - ${{ pick(item, 'machine', 'compiler', 'mpi', 'former') }}
@@ -282,7 +293,7 @@ targets:
   compare:
     description: Every compared field, against the baseline's
     extends: each-row
-    if: ${{ params.pr && active && !no-baseline }}
+    if: ${{ pull && active && !no-baseline }}
     uses: omega.compare
     with: { run: "${{ fields }}", reference: "${{ baseline-fields }}", deploy: "${{ params.deploy-polaris }}" }
   ctest:
@@ -295,7 +306,7 @@ targets:
   ctest-changes:
     description: The CTests that have come and gone since the baseline
     extends: each-row
-    if: ${{ params.pr && active && !no-baseline }}
+    if: ${{ pull && active && !no-baseline }}
     uses: polaris.ctest-changes
     with: { build: "${{ build }}", baseline: "${{ baseline-build }}" }
   warnings:
@@ -314,7 +325,8 @@ targets:
   coupled-build:
     description: The cases of the coupled tests
     extends: each-row
-    if: ${{ params.pr && active && standard && join(params.coupled) != 'none' }}
+    # Polaris has no part in them, so its pull request needs them only if it moves Omega.
+    if: ${{ pull && active && standard && join(params.coupled) != 'none' && (params.pr || commits.test != commits.baseline.omega) }}
     dir: ${{ home }}/coupled
     lock: coupled-${{ site }}
     uses: cime.build
@@ -338,7 +350,7 @@ targets:
   coupled:
     description: The coupled CIME tests
     for: ${{ plan.rows }}
-    if: ${{ params.pr && active }}
+    if: ${{ (params.pr || params.polaris-pr) && active }}
     wants: ["coupled-case:${{ id }}"]
     uses: cime.gather
     with: { omega: "${{ commits.test }}" }
@@ -347,7 +359,8 @@ targets:
   control-worktree:
     description: The Omega tree of the base branch
     extends: tree
-    with: { commit: "${{ publish.manifest.base_head }}" }
+    if: ${{ params.pr }}
+    with: { commit: "${{ tested.manifest.base_head }}" }
   control-build:
     description: The base branch's build, unless the baseline is just that
     extends: [each-control, run-build]

@@ -22,7 +22,7 @@ export {
 export { checkPipeline } from "./language/check.ts";
 export { decodeAt } from "./language/decode.ts";
 export { loadPipeline, located } from "./language/load.ts";
-export { type Settled, settleAlone, settleParams } from "./language/params.ts";
+export { flagOfSubject, type Settled, settleAlone, settleParams } from "./language/params.ts";
 export { pipelineSchema } from "./language/schema.ts";
 export { locate, readYaml } from "./language/source.ts";
 export { fill, hasExpression, parseTemplate, pathOf, referencesIn } from "./language/template.ts";

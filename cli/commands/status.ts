@@ -1,6 +1,6 @@
 // The `status` command: shows how the work stands, by target or in a family's own view.
 import * as Effect from "effect/Effect";
-import { knownSubjects, Mistake, nodeHoursOf, type Outcome, settleParams } from "../../graph/index.ts";
+import { flagOfSubject, knownSubjects, Mistake, nodeHoursOf, type Outcome, settleParams } from "../../graph/index.ts";
 import type { Status, StatusCall, StatusPart } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
 import { describeStatus } from "../../tasks/target-status.ts";
@@ -60,13 +60,13 @@ function subjectsOf(
 /** The call as it would be for each of these subjects. */
 function forEverySubject(invocation: Invocation, subjects: readonly string[]): readonly Invocation[] {
   const { pipeline } = invocation;
-  const name = Object.entries(pipeline.params ?? {}).find(([, { subject }]) => subject)?.[0];
-  if (name === undefined) return [invocation];
+  if (!invocation.params.subjectFlag) return [invocation];
   return [...new Set(subjects)]
     .filter(Boolean)
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
     .map((subject) => {
-      const given = new Map([[name, [subject]]]);
+      const [name = "", word = ""] = flagOfSubject(pipeline, subject) ?? [];
+      const given = new Map([[name, [word]]]);
       return { ...invocation, given, params: settleParams(pipeline, given) };
     });
 }

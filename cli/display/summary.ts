@@ -34,7 +34,8 @@ export const logOf = ({ host, log }: Pick<Outcome, "host" | "log">): string => `
 /** The parameters that a later command must spell again: the subject, and those that are not remembered. */
 function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boolean): string[] {
   return Object.entries(pipeline.params ?? {}).flatMap(([name, { subject, remember, type }]) => {
-    if (subject) return params.subject || given.has(name) ? [`--${name}`, params.subject] : [];
+    const [flag, word = ""] = params.subjectFlag ?? [];
+    if (subject) return name === flag && (word || given.has(name)) ? [`--${name}`, word] : [];
     if (remember && remembered && !params.isAlone) return [];
     return (given.get(name) ?? []).flatMap((word) => {
       if (type !== "boolean") return [`--${name}`, word];

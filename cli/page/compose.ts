@@ -71,9 +71,8 @@ export const composePage = (
 
     const unreachable = instances.map(({ outcome }) => rootOf(outcome)).filter((root) => root.unreachable);
     const hours = nodeHoursOf(instances);
-    const subject = Object.entries(pipeline.params ?? {}).find(([, param]) => param.subject)?.[0];
     return {
-      title: params.subject ? `${pipeline.identity.name}, ${subject} ${params.subject}` : pipeline.identity.name,
+      title: params.subject ? `${pipeline.identity.name}, ${params.subjectFlag?.join(" ")}` : pipeline.identity.name,
       about: `as of ${dateText(yield* Clock.currentTimeMillis)}${hours > 0 ? ` · ${hoursText(hours)} node-hours` : ""}`,
       headline: contents.find(({ headline }) => headline)?.headline ?? countsOf(instances),
       warnings: [...new Set(unreachable.map(({ reason }) => secrecy.censor(reason)))].map(

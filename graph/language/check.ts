@@ -146,7 +146,8 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
 
 function checkParams({ params = {}, targets }: Definitions, taken: readonly string[]): void {
   const subjects = Object.keys(params).filter((name) => params[name]?.subject);
-  insist(subjects.length < 2, ["params", subjects[1] ?? ""], `${subjects[0]} is the subject already. Keep one.`);
+  const preset = subjects.length > 1 && subjects.find((name) => params[name]?.default !== undefined);
+  insist(!preset, ["params", preset || ""], "a command has only one subject, so none of several can have a default.");
   for (const [name, param] of Object.entries(params)) {
     const at = ["params", name];
     insist(

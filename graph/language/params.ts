@@ -14,8 +14,10 @@ export interface Settled {
   readonly values: JsonObject;
   /** Those that were given or remembered, and so are worth showing. */
   readonly inForce: readonly { readonly name: string; readonly value: Json; readonly remembered: boolean }[];
-  /** The subject parameter's value, or nothing. */
+  /** The subject parameter's value, or nothing. Of several such parameters, all but the first give `NAME=VALUE`. */
   readonly subject: string;
+  /** The parameter that names the subject, and its word. Undefined if the pipeline has none. */
+  readonly subjectFlag: readonly [name: string, word: string] | undefined;
   /** Nothing is remembered, so a later command must give every flag again. */
   readonly isAlone?: boolean;
   /** Throws unless it is beyond doubt which subject an outward action is for. */
@@ -162,6 +164,13 @@ export function settleAlone(pipeline: Pipeline, given: ReadonlyMap<string, reado
   return { ...settleParams({ ...pipeline, params: Object.fromEntries(plain) }, given), isAlone: true };
 }
 
+/** The parameter and the word that name a subject. */
+export function flagOfSubject({ params = {} }: Pipeline, subject: string): Settled["subjectFlag"] {
+  const [first, ...others] = Object.keys(params).filter((name) => params[name]?.subject);
+  const other = others.find((name) => subject.startsWith(`${name}=`));
+  return other ? [other, subject.slice(other.length + 1)] : first === undefined ? undefined : [first, subject];
+}
+
 /**
  * Joins the words on the command line with what is remembered and the defaults. What is remembered of the `lapsed`
  * parameters is left out. Throws a mistake on a bad value.
@@ -179,15 +188,19 @@ export function settleParams(
 
   const spelled = params.flatMap(([name, param]) => {
     const words = given.get(name);
-    if (words && param.subject) return [{ name, subject: asText(decode(name, param, words, ".")) }];
+    if (words && param.subject) {
+      const word = asText(decode(name, param, words, "."));
+      return [{ name, subject: word && name !== subjectParam?.[0] ? `${name}=${word}` : word }];
+    }
     const found = param["names-subject"] && new RegExp(param["names-subject"]).exec(words?.at(-1) ?? "")?.[1];
     return found ? [{ name, subject: found }] : [];
   });
   if (new Set(spelled.map(({ subject }) => subject)).size > 1) {
-    const claims = spelled.map(({ name, subject }) => `--${name} is for ${subject || "none"}`);
+    const claims = spelled.map(({ name, subject }) => `--${name} is for ${subject.replace("=", " ") || "none"}`);
     throw new Mistake({ message: `${claims.join(", but ")}. Leave one out.` });
   }
   const subject = spelled[0]?.subject ?? (subjectParam && recall(currentPath)?.subject) ?? "";
+  const subjectFlag = flagOfSubject(pipeline, subject);
   const memory = params.some(([, param]) => param.remember) ? recall(memoryPath(subject)) : null;
   const earlier = Object.fromEntries(Object.entries(memory?.values ?? {}).filter(([name]) => !lapsed.has(name)));
 
@@ -198,7 +211,7 @@ export function settleParams(
   const carried: [string, ParamDefinition][] = [];
   const inForce: Settled["inForce"][number][] = [];
   for (const [name, param] of params) {
-    const words = param.subject ? [subject] : given.get(name);
+    const words = param.subject ? [name === subjectFlag?.[0] ? subjectFlag[1] : ""] : given.get(name);
     const remembered = param.remember && Object.hasOwn(earlier, name) ? earlier[name] : undefined;
     const type = param.type ?? "string";
     if (!words && remembered !== undefined && !hasType(remembered, type)) {
@@ -248,16 +261,17 @@ export function settleParams(
     },
     inForce,
     subject,
+    subjectFlag,
     insistOnSubject(action) {
-      if (!subjectParam || spelled.length > 0) return;
+      if (!subjectFlag || spelled.length > 0) return;
       const known = (ifThere(() => readdirSync(join(memoryDir, "subjects"))) ?? [])
         .filter((file) => file.endsWith(".json"))
         .flatMap((file) => recall(join(memoryDir, "subjects", file))?.subject || [])
         .sort();
       if (known.length < 2) return;
-      const flag = `--${subjectParam[0]}`;
+      const flag = `--${subjectFlag[0]}`;
       throw new Mistake({
-        message: `${action} needs ${flag} spelled out, since you have worked on ${known.join(", ")}. For the latest, add ${flag} ${subject || "''"}.`,
+        message: `${action} needs ${flag} spelled out, since you have worked on ${known.join(", ")}. For the latest, add ${flag} ${subjectFlag[1] || "''"}.`,
       });
     },
     remember() {

@@ -7,6 +7,7 @@ export const omega: Family = {
     "omega.pin": async () => (await import("./pins/pin.ts")).pin,
     "omega.publish": async () => (await import("./pins/publish.ts")).publish,
     "omega.plan": async () => (await import("./plan/plan.ts")).plan,
+    "omega.tested": async () => (await import("./plan/tested.ts")).tested,
     "omega.commits": async () => (await import("./plan/commits.ts")).commits,
     "omega.compare": async () => (await import("./compare/compare.ts")).compare,
     "omega.report": async () => (await import("./report/report.ts")).report,

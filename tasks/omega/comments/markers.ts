@@ -2,7 +2,7 @@
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { singleSpaced } from "../../text/markdown.ts";
-import { MarkerRow } from "../report/marker.ts";
+import { type Marker, MarkerRow, markerName } from "../report/marker.ts";
 
 const Hash = Schema.String.pipe(Schema.pattern(/^[0-9a-f]{7,64}$/));
 
@@ -32,9 +32,9 @@ const reasonsIn = (text: string): string[] =>
  * The rows of a comment's first marker; none if it has no sound one. Rows inherit the marker's fields, and a marker
  * of schema 1, which lists no rows, is itself the row. A marker in a quotation or a code block is only being talked about.
  */
-export function claimsIn(text: string): readonly Claim[] {
+export function claimsIn(text: string, of: Pick<Marker, "project"> = {}): readonly Claim[] {
   const own = text.replace(/^ {0,3}(`{3,}|~{3,})[\s\S]*?(?:^ {0,3}\1|(?![\s\S]))/gm, "");
-  const json = /^ {0,3}<!-- omega-pr-test (.*)/m.exec(own)?.[1]?.match(/^(\{.*?\}) -->/)?.[1];
+  const json = new RegExp(`^ {0,3}<!-- ${markerName(of)} (.*)`, "m").exec(own)?.[1]?.match(/^(\{.*?\}) -->/)?.[1];
   const rows = Option.flatMap(Schema.decodeUnknownOption(Outer)(json), (marker) =>
     Schema.decodeUnknownOption(Schema.Array(Row))((marker.rows ?? [{}]).map((row) => ({ ...marker, ...row }))),
   );

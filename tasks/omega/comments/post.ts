@@ -5,8 +5,9 @@ import * as Schema from "effect/Schema";
 import { Failed, Mistake, type Stop, sha256, type TaskContext, type TaskKind } from "../../../graph/index.ts";
 import type { GitHub } from "../../../resources/github.ts";
 import { type Comment, commentLimit, commentsOn, Posted, postOnce, resultOf } from "../../github/comments.ts";
-import { omegaProject, omegaPull } from "../pins/names.ts";
+import { onGitHubAs, type Pull, projectOf } from "../pins/names.ts";
 import { AnyWritten } from "../report/comment-file.ts";
+import { markerName } from "../report/marker.ts";
 import { claimsIn } from "./markers.ts";
 import { commentSaying } from "./posted-verdicts.ts";
 import { passedInCi, pullNow } from "./pull.ts";
@@ -15,6 +16,7 @@ import { manifestIn, staleness } from "./staleness.ts";
 const Args = Schema.Struct({
   id: Schema.String.annotations({ description: "A host's first machine, or `lint`" }),
   pr: Schema.NullOr(Schema.Int),
+  "polaris-pr": Schema.optional(Schema.NullOr(Schema.Int)),
   file: Schema.NullOr(Schema.String).annotations({ description: "A report to post instead of the one it `recalls`" }),
   force: Schema.Boolean.annotations({ description: "Post it even if it is stale" }),
 });
@@ -31,7 +33,7 @@ const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true 
 
 const fromFile = (
   path: string,
-  pr: number,
+  pull: Pull,
   id: string,
   { host, hosts, goals }: TaskContext,
 ): Effect.Effect<Draft, Stop> =>
@@ -46,11 +48,16 @@ const fromFile = (
         `is longer than GitHub's ${commentLimit} characters. Shorten its lists, and keep its marker.`,
       );
     }
-    const claims = claimsIn(text);
+    const [claims, pr] = [claimsIn(text, pull), pull.pull_request];
     const [first] = claims;
-    if (!first) return yield* wrong("has no omega-pr-test marker. Copy the report unchanged, as UTF-8.");
+    const otherProject = { project: pull.project ? undefined : ("polaris" as const) };
+    if (!first && claimsIn(text, otherProject).length > 0) {
+      const { name, flag } = projectOf(otherProject);
+      return yield* wrong(`is a report on a pull request of ${name}. Name that with ${flag}.`);
+    }
+    if (!first) return yield* wrong(`has no ${markerName(pull)} marker. Copy the report unchanged, as UTF-8.`);
     const other = claims.find((claim) => claim.pr !== pr);
-    if (other) return yield* wrong(`is a report on pull request ${other.pr}, not ${pr}. Check the file and --pr.`);
+    if (other) return yield* wrong(`is a report on pull request ${other.pr}, not ${pr}. Check the file and ${projectOf(pull).flag}.`);
     const [machine = ""] = first.row.split("/");
     const sites = [["lint"], ...Object.values(hosts).map(({ machines = [] }) => machines)];
     const owner = sites.find((machines) => machines.includes(machine))?.[0];
@@ -92,11 +99,11 @@ const fromEarlier = (id: string, force: boolean, context: TaskContext): Effect.E
     return yield* refuse(`${path} is no longer the report that was written. Make ${target} to write it again.${own}`);
   });
 
-const send = (pr: number, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
+const send = (pull: Pull, path: string, text: string): Effect.Effect<Comment, Failed, GitHub> =>
   Effect.mapError(
-    postOnce(omegaPull(pr), text, (comments) => commentSaying(text, comments)),
+    postOnce(onGitHubAs(pull), text, (comments) => commentSaying(text, comments, pull)),
     (failure) => {
-      const page = `https://github.com/${omegaProject}/pull/${pr}`;
+      const page = `https://github.com/${projectOf(pull).repo}/pull/${pull.pull_request}`;
       return failure.code === "no-token"
         ? refuse(`${failure.reason} Or post by hand: paste all of ${path} into a comment at ${page}`)
         : failure;
@@ -111,11 +118,13 @@ export const post: TaskKind<Args, typeof Value.Type, GitHub> = {
   value: Value,
   unkeyed: ["file", "force"],
   gate: "post",
-  run: ({ id, pr, file, force }, context) =>
+  run: ({ id, file, force, ...args }, context) =>
     Effect.gen(function* () {
+      const pr = args["polaris-pr"] ?? args.pr;
       if (pr === null)
         return yield* new Mistake({ message: "A report is posted on a pull request. Name it with --pr." });
-      const draft = yield* file ? fromFile(file, pr, id, context) : fromEarlier(id, Boolean(force), context);
+      const pull: Pull = { project: args["polaris-pr"] ? "polaris" : undefined, pull_request: pr };
+      const draft = yield* file ? fromFile(file, pull, id, context) : fromEarlier(id, Boolean(force), context);
       if (typeof draft === "string") return { value: null, skipped: draft };
       const { path, text } = draft;
       const unread = reportsIn(context).find(({ isNew }) => isNew);
@@ -124,19 +133,19 @@ export const post: TaskKind<Args, typeof Value.Type, GitHub> = {
           `This command wrote ${unread.target}, so it posts nothing. Read the report, then post it.`,
         );
       }
-      const [comments, { head }] = yield* Effect.all([commentsOn(omegaPull(pr)), pullNow(pr)], {
+      const [comments, { head }] = yield* Effect.all([commentsOn(onGitHubAs(pull)), pullNow(pull)], {
         concurrency: "unbounded",
       });
-      const earlier = commentSaying(text, comments);
+      const earlier = commentSaying(text, comments, pull);
       if (earlier) return resultOf(context, "Already posted", earlier);
-      const claims = claimsIn(text);
+      const claims = claimsIn(text, pull);
       const manifest = manifestIn(context.recalled.find(({ name }) => name === "publish")?.value);
       const stale = claims.map((claim) => staleness(claim, head, manifest)).find(Boolean);
       if (stale && !force) return yield* refuse(`${path} is stale: ${stale}. Test again, or post it with --force.`);
       if (id === "lint" && claims[0]?.result === "pass" && (yield* passedInCi(claims[0].pr_head))) {
         return { value: null, skipped: "Omega's CI has passed, which the pull request already shows" };
       }
-      yield* context.permit(`Post ${path} as a comment on ${omegaProject}#${pr}:\n\n${text}`);
-      return resultOf(context, "Posted", yield* send(pr, path, text));
+      yield* context.permit(`Post ${path} as a comment on ${projectOf(pull).repo}#${pr}:\n\n${text}`);
+      return resultOf(context, "Posted", yield* send(pull, path, text));
     }),
 };

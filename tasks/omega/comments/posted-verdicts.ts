@@ -12,14 +12,14 @@ export interface PostedVerdict extends Pick<Claim, "status" | "result" | "reason
   readonly author: string;
   readonly url: string;
   readonly stale: boolean;
-  /** Its author is the requester, or has a role in Omega's repository. Anyone else can write a marker too. */
+  /** Its author is the requester, or has a role in the repository. Anyone else can write a marker too. */
   readonly trusted: boolean;
   /** It was changed after it was posted, and is not the text of a report here. */
   readonly edited: boolean;
   readonly tested: TestedWith;
 }
 
-interface Present {
+interface Present extends Pick<Manifest, "project"> {
   readonly pr: number;
   readonly head: string;
   readonly base: string;
@@ -48,7 +48,7 @@ export function postedVerdicts(
     const edited = created_at !== updated_at && !own.has(comparableText(body));
     const tested = testedWith(body);
     const isRetargeted = tested.base !== null && tested.base.branch !== now.base;
-    const claims = claimsIn(body).filter(({ pr }) => pr === now.pr);
+    const claims = claimsIn(body, now).filter(({ pr }) => pr === now.pr);
     // The first line of a comment on several rows need not be true of each.
     const headline =
       (claims.length === 1 && /^\*\*[^:\n]*: (.+?)\.?\*\*/m.exec(body)?.[1]?.replace(/[`\\]/g, "")) || null;
@@ -75,12 +75,12 @@ const comparableText = (text: string): string =>
     .trimEnd();
 
 /** The comment that says the same as a report, unless its author has since said something else about its rows. */
-export function commentSaying(report: string, comments: readonly Comment[]): Comment | undefined {
+export function commentSaying(report: string, comments: readonly Comment[], of: Pick<Manifest, "project"> = {}): Comment | undefined {
   const essence = comparableText(report);
-  const rows = claimsIn(report).map(({ row }) => row);
+  const rows = claimsIn(report, of).map(({ row }) => row);
   return standingComment(
     comments,
     (body) => comparableText(body) === essence,
-    (body) => claimsIn(body).some(({ row }) => rows.includes(row)),
+    (body) => claimsIn(body, of).some(({ row }) => rows.includes(row)),
   );
 }

@@ -1,9 +1,9 @@
-// Asks GitHub for Omega's pull requests and their checks.
+// Asks GitHub for pull requests, and for the checks on Omega's.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { GitHub } from "../../../resources/github.ts";
 import { type Asked, readPull } from "../../github/pull.ts";
-import { omegaProject, omegaPull } from "../pins/names.ts";
+import { omegaProject, onGitHubAs, type Pull } from "../pins/names.ts";
 
 const repo = `/repos/${omegaProject}`;
 
@@ -22,8 +22,8 @@ export const openPulls: Asked<readonly number[]> = Effect.flatMap(GitHub, (githu
   github.pages(`${repo}/pulls`, Schema.Array(Schema.Struct({ number: Schema.Int }))),
 ).pipe(Effect.map((pages) => pages.flat().map(({ number }) => number)));
 
-export const pullNow = (pr: number): Asked<PullNow> =>
-  Effect.map(readPull(omegaPull(pr)), ({ head, base, state, merged = false, draft = false, mergeable = null }) => ({
+export const pullNow = (pull: Pull): Asked<PullNow> =>
+  Effect.map(readPull(onGitHubAs(pull)), ({ head, base, state, merged = false, draft = false, mergeable = null }) => ({
     head: head.sha,
     base: base.ref,
     isOpen: state === "open",

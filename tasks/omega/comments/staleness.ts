@@ -1,4 +1,5 @@
 // Tells whether a report is of other commits than the present ones.
+import { comparedIn } from "../report/marker.ts";
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { Manifest } from "../pins/manifest.ts";
@@ -13,10 +14,11 @@ export function staleness(
 ): string | null {
   if (claim.pr_head !== head) return `it is of ${short(claim.pr_head)}, and the head is now ${short(head)}`;
   if (manifest?.pr_head !== head) return null;
-  const { test = manifest.test_commit, baseline = manifest.baseline.commit } = claim;
-  if (test !== manifest.test_commit) return `it tested ${short(test)}, and the pin is ${short(manifest.test_commit)}`;
-  if (baseline === manifest.baseline.commit) return null;
-  return `its baseline is ${short(baseline)}, and the pinned one is ${short(manifest.baseline.commit)}`;
+  const pinned = comparedIn(manifest);
+  const { test = pinned.test, baseline = pinned.baseline } = claim;
+  if (test !== pinned.test) return `it tested ${short(test)}, and the pin is ${short(pinned.test)}`;
+  if (baseline === pinned.baseline) return null;
+  return `its baseline is ${short(baseline)}, and the pinned one is ${short(pinned.baseline)}`;
 }
 
 /** The manifest in a value of `publish`. */

@@ -1,4 +1,5 @@
 // The `diffs` command: gathers how rows' suites differ from their baselines.
+import { type Pull, pullAsked, pullFlag } from "../pins/names.ts";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Mistake, type Outcome, rootOf, valueIn } from "../../../graph/index.ts";
@@ -44,8 +45,8 @@ function whyUnfinished(outcome: Outcome): string {
   return job ? `${reason}, for ${target}` : "it has yet to be run";
 }
 
-function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Control | null, pr: string): Row {
-  const command = (target: string) => `omega-pipeline make ${target}:${row} --pr ${pr} --submit`;
+function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Control | null, pull: Pull): Row {
+  const command = (target: string) => `omega-pipeline make ${target}:${row} ${pullFlag(pull)} --submit`;
   if (!suite) {
     const next = rootOf(outcome).state === "skipped" ? null : command("suite");
     return { row, finished: false, reason: whyUnfinished(outcome), next };
@@ -70,17 +71,17 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
     baseline: suite.baseline?.dir ?? null,
     tasks,
     uncompared: [...failedInBaseline, ...notInBaseline, ...(suite.unconfirmed ?? [])],
-    compare: suite.baseline && !suite.comparison ? `omega-pipeline make compare:${row} --pr ${pr}` : null,
+    compare: suite.baseline && !suite.comparison ? `omega-pipeline make compare:${row} ${pullFlag(pull)}` : null,
     unknownRows: others.filter((other) => !other.suite?.baseline).map((other) => other.row),
     control: control && { dir: control.dir, merged: control.merged },
-    next: control || tasks.length === 0 ? null : command("control"),
+    next: control || pull.project || tasks.length === 0 ? null : command("control"),
   };
 }
 
 const survey = ({ args, params, dryRun }: QueryCall) =>
   Effect.gen(function* () {
-    const pr = params.subject;
-    if (!pr) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
+    const pull = pullAsked(params);
+    if (!params.subject) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
     const asked = args.map((row) => row.replace(/^suite:/, ""));
     const outcomes = yield* dryRun(["pin", "suite", "compare", ...asked.map((row) => `control:${row}`)]).pipe(
       // The user named rows, so reword the engine's error, which speaks of targets.
@@ -96,7 +97,7 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
       .map((outcome) => runOf(outcome, outcomes));
     const chosen = runs.filter(({ row }) => outcomes.has(`control:${row}`));
     if (!pin || chosen.length === 0) {
-      return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report --pr ${pr}` });
+      return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report ${pullFlag(pull)}` });
     }
     // `cause` waits for a control that is a goal, so it takes a dry run of its own.
     const lacking = chosen.filter(({ row, suite }) => suite && !resultOf(Control, outcomes.get(`control:${row}`)));
@@ -105,14 +106,14 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
       resultOf(Control, outcomes.get(`control:${row}`)) ?? resultOf(Control, causes?.get(`cause:${row}`));
     const rows = chosen.map((run) => {
       const others = runs.filter((other) => other !== run);
-      return rowOf(run, others, controlOf(run), pr);
+      return rowOf(run, others, controlOf(run), pull);
     });
     const { base_branch: branch, base_head: base } = pin;
     return {
       branch,
       base,
-      baseline: pin.baseline.commit,
-      merges: yield* mergesSince(pin.baseline.commit, base),
+      baseline: pin.project ? base : pin.baseline.commit,
+      merges: pin.project ? [] : yield* mergesSince(pin.baseline.commit, base),
       rows,
     } satisfies Differences;
   });

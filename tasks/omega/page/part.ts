@@ -1,5 +1,6 @@
 // Omega's part of `page`: a pull request's verdict, then its rows by tasks, or else the changes over commits.
 import * as Schema from "effect/Schema";
+import { pullAsked } from "../pins/names.ts";
 import type { Pipeline } from "../../../graph/index.ts";
 import type { PageCall, PageContent, PagePart } from "../../family.ts";
 import { manifestIn } from "../comments/staleness.ts";
@@ -21,14 +22,15 @@ function contentOf(pipeline: Pipeline, { params, view }: PageCall): PageContent 
   const last = manifestIn(published);
   const manifest = head === undefined || head === last?.pr_head ? last : undefined;
   const reports = reportsIn(view, head, manifest).filter(({ target }) => target !== "lint");
+  const pull = pullAsked(params);
   const current = reports.filter(({ standing }) => standing === "current");
   const rows = [...new Set([...rowsIn(pipeline), ...(manifest?.rows ?? [])].map(rowId))];
   const verdicts = current.flatMap((report) => report.verdicts).sort((a, b) => a.row.localeCompare(b.row));
-  const headline = headlineOf(params.subject, current, verdicts);
+  const headline = headlineOf(pull, current, verdicts);
   return {
     headline,
     sections: [
-      verdictSection({ pr: params.subject, manifest, rows, reports, verdicts }),
+      verdictSection({ pull, manifest, rows, reports, verdicts }),
       tasksSection(view, rows, manifest, verdicts),
       ...overCommits,
     ],

@@ -1,9 +1,10 @@
 // Shows on the page the verdicts that the reports recorded. It judges nothing itself.
+import { comparedIn } from "../report/marker.ts";
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
 import type { Block, Phrase, Section, Styled, Tone } from "../../page-blocks.ts";
 import type { Manifest } from "../pins/manifest.ts";
-import { short } from "../pins/names.ts";
+import { type Pull, pullFlag, pullTitle, short } from "../pins/names.ts";
 import { Report as Judged, type RowVerdict } from "../report/comment-file.ts";
 import { byRows, gravest } from "../report/opening.ts";
 import { firstLine } from "../report/summary.ts";
@@ -17,14 +18,14 @@ const tones: Readonly<Record<RowVerdict["result"], Tone>> = {
 };
 
 /** The sentence that ends `make`. */
-export function headlineOf(pr: string, [report]: readonly Report[], verdicts: readonly RowVerdict[]): Styled {
-  if (!report || verdicts.length === 0) return { text: `Omega#${pr}: no verdict yet.`, tone: "neutral" };
+export function headlineOf(pull: Pull, [report]: readonly Report[], verdicts: readonly RowVerdict[]): Styled {
+  if (!report || verdicts.length === 0) return { text: `${pullTitle(pull)}: no verdict yet.`, tone: "neutral" };
   const [worst] = gravest(verdicts.filter(({ result }) => result !== "not run").map((verdict) => ({ verdict })));
   return { text: firstLine(report, verdicts), tone: tones[worst?.verdict.result ?? "not run"] };
 }
 
 interface Findings {
-  readonly pr: string;
+  readonly pull: Pull;
   readonly manifest: Manifest | undefined;
   /** All supported rows. */
   readonly rows: readonly string[];
@@ -46,7 +47,7 @@ const outdated = {
   overtaken: "it has run again since its report",
 };
 
-export function verdictSection({ pr, manifest, rows, reports, verdicts }: Findings): Section {
+export function verdictSection({ pull, manifest, rows, reports, verdicts }: Findings): Section {
   const left = rows.filter((row) => !verdicts.some((verdict) => verdict.row === row));
   const lapsed = left.flatMap((row) => {
     const standing = reportOn(row, reports)?.standing;
@@ -67,7 +68,7 @@ export function verdictSection({ pr, manifest, rows, reports, verdicts }: Findin
     ...shared(({ warnings }) => warnings.map((warning) => `New warning: ${warning}`)),
   ];
   const commits = manifest
-    ? `The head ${short(manifest.pr_head)}, merged into ${manifest.base_branch} (${short(manifest.base_head)}) as ${short(manifest.test_commit)}, against the baseline ${short(manifest.baseline.commit)}. `
+    ? `The head ${short(manifest.pr_head)}, merged into ${manifest.base_branch} (${short(manifest.base_head)}) as ${short(comparedIn(manifest).test)}, against the baseline ${short(comparedIn(manifest).baseline)}. `
     : "";
   const cells = [...verdicts.map(cellsOf), ...lapsed];
   const table: Block = {
@@ -75,7 +76,7 @@ export function verdictSection({ pr, manifest, rows, reports, verdicts }: Findin
     head: ["Row", "Result", "CTests", "Tasks", "Coupled", "New warnings"],
     rows: cells,
   };
-  const note = `${commits}To see whether the head has moved since, and what others have posted: omega-pipeline status --pr ${pr}`;
+  const note = `${commits}To see whether the head has moved since, and what others have posted: omega-pipeline status ${pullFlag(pull)}`;
   return {
     title: "Verdict",
     blocks: [...(cells.length > 0 ? [table] : []), { type: "list", items }, { type: "text", text: { text: "", note } }],

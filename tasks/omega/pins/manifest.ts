@@ -54,6 +54,12 @@ export const ManifestFile = Schema.Struct({
   notes: orNull(Schema.String),
 });
 
-/** What is tested. `requester`, `source`, `reason`, `template` and `notes` are anyone's free text. */
-export const Manifest = Schema.typeSchema(ManifestFile);
+/** Present for a pull request of Polaris. No file can have it. */
+export const Project = Schema.optional(Schema.Literal("polaris"));
+
+/**
+ * What is tested. `requester`, `source`, `reason`, `template` and `notes` are anyone's free text. With `project`, the
+ * two heads are Polaris's, `polaris_commit` is their merge, and `test_commit` is the Omega that the merge pins.
+ */
+export const Manifest = Schema.extend(Schema.typeSchema(ManifestFile), Schema.Struct({ project: Project }));
 export type Manifest = typeof Manifest.Type;

@@ -6,13 +6,14 @@ import type { Git } from "../../../resources/git.ts";
 import type { InGit, Repository } from "../../../resources/git-repository.ts";
 import { GitHub } from "../../../resources/github.ts";
 import { findCommit, tipOf } from "./clones.ts";
-import { BranchName, Commit, ExtraMerge, PullNumber, submoduleSource } from "./manifest.ts";
-import { omegaProject, omegaUrl, pullRef, short } from "./names.ts";
+import { BranchName, Commit, ExtraMerge, Project, PullNumber, submoduleSource } from "./manifest.ts";
+import { omegaUrl, type Pull, projectOf, pullRef, short } from "./names.ts";
 import { refuse } from "./parameters.ts";
 import type { PolarisPin } from "./polaris-pin.ts";
 
 /** The manifest's fields about commits. */
 export const Commits = Schema.Struct({
+  project: Project,
   pull_request: PullNumber,
   pr_head: Commit,
   base_branch: BranchName,
@@ -35,18 +36,41 @@ export interface Request {
   readonly fork: string | null;
 }
 
-const Pull = Schema.Struct({
+const State = Schema.Struct({
   state: Schema.String,
   head: Schema.Struct({ sha: Commit }),
   base: Schema.Struct({ ref: BranchName }),
 });
 
-const openPull = (pr: number): Effect.Effect<typeof Pull.Type, Failed | Mistake, GitHub> =>
+interface Heads {
+  readonly base: string;
+  readonly prHead: string;
+  readonly baseHead: string;
+  /** Has the further refs that were asked for. */
+  readonly tips: ReadonlyMap<string, string>;
+}
+
+/** The heads of an open pull request and of its base branch, as they are now. */
+export const headsOf = (
+  clone: Repository,
+  pull: Pull,
+  refs: readonly string[],
+): Effect.Effect<Heads, Failed | Mistake, Git | GitHub> =>
   Effect.gen(function* () {
-    const pull = yield* (yield* GitHub).get(`/repos/${omegaProject}/pulls/${pr}`, Pull);
-    if (!pull) return yield* refuse(`${omegaProject} has no pull request ${pr}. Correct --pr.`);
-    if (pull.state === "open") return pull;
-    return yield* new Failed({ reason: `Pull request ${pr} is ${pull.state}. Reopen it, or correct --pr.` });
+    const [{ repo, url, flag }, pr] = [projectOf(pull), pull.pull_request];
+    const now = yield* (yield* GitHub).get(`/repos/${repo}/pulls/${pr}`, State);
+    if (!now) return yield* refuse(`${repo} has no pull request ${pr}. Correct ${flag}.`);
+    if (now.state !== "open") {
+      return yield* new Failed({ reason: `Pull request ${pr} is ${now.state}. Reopen it, or correct ${flag}.` });
+    }
+    const base = now.base.ref;
+    const tips = yield* clone.tips(url, [`refs/heads/${base}`, pullRef(pr), ...refs]);
+    const prHead = yield* tipOf(tips, url, pullRef(pr));
+    const baseHead = yield* tipOf(tips, url, `refs/heads/${base}`);
+    if (prHead === now.head.sha) return { base, prHead, baseHead, tips };
+    return yield* new Failed({
+      reason: `Pull request ${pr} is being pushed to: GitHub's API gives ${short(now.head.sha)} and git ${short(prHead)}. Run this again in a minute.`,
+    });
   });
 
 const merge = (
@@ -79,18 +103,9 @@ export const makeCommits = (
     if ((yield* clone.text(["rev-parse", "--is-shallow-repository"])) === "true") {
       return yield* refuse(`${clone.dir} lacks the history that a merge needs. Run git fetch --unshallow there.`);
     }
-    const pull = yield* openPull(pr);
-    const base = pull.base.ref;
     const others = [...new Set([...merges.test, ...merges.baseline])].sort((one, other) => one - other);
-    const tips = yield* clone.tips(omegaUrl, [`refs/heads/${base}`, ...[pr, ...others].map(pullRef)]);
+    const { base, prHead, baseHead, tips } = yield* headsOf(clone, { pull_request: pr }, others.map(pullRef));
     const headOf = (number: number) => tipOf(tips, omegaUrl, pullRef(number));
-    const prHead = yield* headOf(pr);
-    const baseHead = yield* tipOf(tips, omegaUrl, `refs/heads/${base}`);
-    if (prHead !== pull.head.sha) {
-      return yield* new Failed({
-        reason: `Pull request ${pr} is being pushed to: GitHub's API gives ${short(pull.head.sha)} and git ${short(prHead)}. Run this again in a minute.`,
-      });
-    }
     const extra = yield* Effect.forEach(others, (number) =>
       Effect.map(headOf(number), (commit) => ({
         pull_request: number,

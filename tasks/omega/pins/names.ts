@@ -1,5 +1,6 @@
 // The addresses of Omega and Polaris, and the names of test branches.
 import { withoutCredentials } from "../../../resources/credentials.ts";
+import type { Settled } from "../../../graph/index.ts";
 import type { PullName } from "../../github/pull.ts";
 import type { Manifest } from "./manifest.ts";
 
@@ -9,7 +10,30 @@ export const polarisUrl = "https://github.com/E3SM-Project/polaris.git";
 
 export { short } from "../../git/refs.ts";
 
-export const omegaPull = (number: number): PullName => ({ repo: omegaProject, number });
+/** A pull request: Omega's, unless it says otherwise. */
+export type Pull = Pick<Manifest, "project" | "pull_request">;
+
+const projects = {
+  omega: { name: "Omega", repo: omegaProject, url: omegaUrl, flag: "--pr" },
+  polaris: { name: "polaris", repo: "E3SM-Project/polaris", url: polarisUrl, flag: "--polaris-pr" },
+} as const;
+
+export const projectOf = ({ project }: Pick<Pull, "project">): Record<"name" | "repo" | "url" | "flag", string> =>
+  projects[project ?? "omega"];
+
+export const onGitHubAs = (pull: Pull): PullName => ({ repo: projectOf(pull).repo, number: pull.pull_request });
+
+/** As in `Omega#553`. */
+export const pullTitle = (pull: Pull): string => `${projectOf(pull).name}#${pull.pull_request}`;
+
+/** As in `--pr 553`. */
+export const pullFlag = (pull: Pull): string => `${projectOf(pull).flag} ${pull.pull_request}`;
+
+/** The pull request that a command with a subject is about. */
+export const pullAsked = ({ subjectFlag }: Pick<Settled, "subjectFlag">): Pull => ({
+  ...(subjectFlag?.[0] === "polaris-pr" && { project: "polaris" }),
+  pull_request: Number(subjectFlag?.[1]),
+});
 
 export const pullRef = (pull: number): string => `refs/pull/${pull}/head`;
 

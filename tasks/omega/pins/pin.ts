@@ -7,18 +7,24 @@ import type { InGit, Repository } from "../../../resources/git-repository.ts";
 import type { GitHub } from "../../../resources/github.ts";
 import type { Settings } from "../../../resources/settings.ts";
 import type { SettingsFile } from "../../../resources/settings-file.ts";
-import { briefWait, omegaClone, settingsHere } from "./clones.ts";
+import { briefWait, omegaClone, polarisClone, settingsHere } from "./clones.ts";
 import { Trees } from "./compare.ts";
 import { Manifest, PullNumber, submoduleSource } from "./manifest.ts";
 import { Commits, makeCommits } from "./merges.ts";
-import { omegaUrl, publicUrl, pullRef, short } from "./names.ts";
-import { checkReason, handedOff, pullNumbers, Text, Texts } from "./parameters.ts";
+import { omegaUrl, projectOf, publicUrl, pullRef, short } from "./names.ts";
+import { checkReason, handedOff, pullNumbers, refuse, Text, Texts } from "./parameters.ts";
 import { PolarisPin } from "./polaris-pin.ts";
+import { polarisCommits } from "./polaris-pull.ts";
 import { fallbackNote, readHandedOff, type TestBranch, treesOf, unusable } from "./test-branch.ts";
 
 const Args = Schema.Struct({
-  pr: PullNumber,
-  polaris: PolarisPin,
+  pr: Schema.NullOr(PullNumber),
+  polaris: Schema.NullOr(PolarisPin),
+  /** A pull request of Polaris, in place of those two. */
+  "polaris-pr": Schema.optional(PullNumber),
+  /** These two are passed with `polaris-pr`, only to be refused. */
+  "polaris-ref": Text,
+  "baseline-polaris-ref": Text,
   baseline: Text,
   reason: Text,
   "test-ref": Text,
@@ -32,7 +38,7 @@ type Args = typeof Args.Type;
 export const Pin = Schema.Struct({
   ...Commits.fields,
   trees: Trees,
-  /** `git diff --name-only base_head...pr_head`. */
+  /** `git diff --name-only base_head...pr_head`; for a pull request of Polaris, the same of the two Omega commits. */
   changed_files: Schema.Array(Schema.String),
   /** From the path in the baseline commit to that in the test commit. */
   renames: Schema.Record({ key: Schema.String, value: Schema.String }),
@@ -43,7 +49,8 @@ export type Pin = typeof Pin.Type;
 
 const pinOf = (clone: Repository, commits: Commits, manifest: Manifest | null): InGit<Pin> =>
   Effect.gen(function* () {
-    const { base_head, pr_head, baseline, test_commit } = commits;
+    const { project, baseline, test_commit } = commits;
+    const { base_head, pr_head } = project ? { base_head: baseline.commit, pr_head: test_commit } : commits;
     const forkPoint = Effect.map(clone.mergeBase(base_head, pr_head), (commit) => commit ?? base_head);
     const [trees, changed, sinceBaseline] = yield* Effect.all(
       [
@@ -86,9 +93,9 @@ const fromFork = (
     return yield* pinOf(clone, Schema.decodeSync(Commits)(manifest), manifest);
   });
 
-const fromGitHub = (settings: SettingsFile, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub> =>
+const fromGitHub = (settings: SettingsFile, pr: number, polaris: PolarisPin, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub> =>
   Effect.gen(function* () {
-    const { pr, polaris, baseline } = args;
+    const { baseline } = args;
     const merges = {
       test: yield* pullNumbers("merge-pr", args["merge-pr"], pr),
       baseline: yield* pullNumbers("baseline-merge-pr", args["baseline-merge-pr"], pr),
@@ -97,6 +104,20 @@ const fromGitHub = (settings: SettingsFile, args: Args): Effect.Effect<Pin, Fail
     const clone = yield* omegaClone(settings);
     const fork = settings.fork && publicUrl(settings.fork);
     const commits = yield* makeCommits(clone, { pr, polaris, baseline, testRef: args["test-ref"], merges, fork });
+    return yield* pinOf(clone, commits, null);
+  });
+
+const choices = ["baseline", "reason", "test-ref", "merge-pr", "baseline-merge-pr"] as const;
+
+const ofPolaris = (pr: number, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub | Settings> =>
+  Effect.gen(function* () {
+    const others = [...choices, "fork", "branch", "polaris-ref", "baseline-polaris-ref"] as const;
+    const given = others.find((name) => `${args[name] ?? ""}` !== "");
+    if (given) return yield* refuse(`--polaris-pr settles the commits, so --${given} cannot apply. Pass --${given} ''.`);
+    const settings = yield* settingsHere;
+    const commits = yield* polarisCommits(yield* polarisClone(settings), pr);
+    const clone = yield* omegaClone(settings);
+    yield* clone.fetch(omegaUrl, [commits.test_commit, commits.baseline.commit]);
     return yield* pinOf(clone, commits, null);
   });
 
@@ -109,14 +130,17 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
   unkeyed: ["reason"],
   run: (args, context) =>
     Effect.gen(function* () {
-      const where = yield* handedOff(args, ["baseline", "reason", "test-ref", "merge-pr", "baseline-merge-pr"]);
+      const { pr, polaris, "polaris-pr": polarisPr } = args;
+      if (polarisPr) return { value: yield* ofPolaris(polarisPr, args) };
+      if (!pr || !polaris) return yield* refuse("A pin is of a pull request. Name it with --pr or --polaris-pr.");
+      const where = yield* handedOff(args, choices);
       const settings = yield* settingsHere;
-      return { value: yield* where ? fromFork(settings, where, args.polaris, context) : fromGitHub(settings, args) };
+      return { value: yield* where ? fromFork(settings, where, polaris, context) : fromGitHub(settings, pr, polaris, args) };
     }),
   // Says if the pull request has moved. It asks git, since the API allows only 60 requests an hour without a token.
-  announce: ({ pull_request: pr, pr_head, manifest }, _, context) =>
+  announce: ({ project, pull_request: pr, pr_head, manifest }, _, context) =>
     Effect.all([Effect.flatMap(settingsHere, omegaClone), briefWait]).pipe(
-      Effect.flatMap(([clone, seconds]) => clone.tips(omegaUrl, [pullRef(pr)], seconds)),
+      Effect.flatMap(([clone, seconds]) => clone.tips(projectOf({ project }).url, [pullRef(pr)], seconds)),
       Effect.flatMap((tips) => Effect.fromNullable(tips.get(pullRef(pr)))),
       Effect.match({
         onFailure: () => context.note(`Could not ask GitHub whether pull request ${pr} has moved.`),

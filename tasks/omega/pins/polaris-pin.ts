@@ -28,7 +28,7 @@ export type PolarisPin = typeof PolarisPin.Type;
 
 const submodule = "e3sm_submodules/Omega";
 
-const sideOf = (clone: Repository, commit: string): InGit<typeof Side.Type> =>
+export const sideOf = (clone: Repository, commit: string): InGit<typeof Side.Type> =>
   Effect.flatMap(clone.entry(commit, submodule), (entry) =>
     entry?.type === "commit"
       ? Effect.succeed({ commit, omega: entry.id })

@@ -20,7 +20,7 @@ import {
 import { Manifest, ManifestRow, manifestFile, submoduleSource } from "./manifest.ts";
 import { Commits } from "./merges.ts";
 import { describePush, handoffNote, wordingNote } from "./messages.ts";
-import { branchOf, ownerOf, publicUrl, refsOf } from "./names.ts";
+import { branchOf, omegaUrl, ownerOf, publicUrl, refsOf } from "./names.ts";
 import { checkReason, refuse, Text } from "./parameters.ts";
 import { Pin } from "./pin.ts";
 import { type BranchReading, fallbackNote, readTestBranch, remember, type TestBranch } from "./test-branch.ts";
@@ -153,6 +153,14 @@ const publishOwn = (args: Args, context: TaskContext): Effect.Effect<Published, 
     return { ...where, manifest };
   });
 
+/** A pull request of Polaris is tested with commits that GitHub has already, so nothing is pushed. */
+const unpushed = (args: Args): Effect.Effect<Published, Stop, Settings> =>
+  Effect.map(settingsHere, ({ fork, polarisFork }) => ({
+    fork: omegaUrl,
+    branch: "",
+    manifest: manifestOf(args, fork ?? polarisFork ?? ""),
+  }));
+
 export const publish: TaskKind<Args, Published, Git | Settings> = {
   name: "omega.publish",
   description: "Puts the manifest and its two branches on the fork, unless an equivalent manifest is there.",
@@ -162,7 +170,8 @@ export const publish: TaskKind<Args, Published, Git | Settings> = {
   unkeyed: ["force", "handoff"],
   gate: "push",
   run: (args, context) => {
-    const { manifest } = args.pin;
+    const { manifest, project } = args.pin;
+    if (project) return Effect.map(unpushed(args), (value) => ({ value }));
     return manifest && args.fork
       ? Effect.succeed({ value: { fork: publicUrl(args.fork), branch: branchOf(manifest), manifest } })
       : Effect.map(publishOwn(args, context), (value) => ({ value }));
@@ -175,6 +184,6 @@ export const publish: TaskKind<Args, Published, Git | Settings> = {
         : [{ source: pin.baseline.source, reason, notes }, "To replace it and keep the commits, add --force --push."];
       const found = wordingDifferences(theirs, ours);
       if (found.length > 0) context.note(wordingNote(found, cure));
-      if (handoff && !pin.manifest) context.note(handoffNote(published));
+      if (handoff && !pin.manifest && !pin.project) context.note(handoffNote(published));
     }),
 };

@@ -8,7 +8,7 @@ const PolarisPin = Schema.Struct({ commit: Commit, omega: Commit });
 
 const Args = Schema.Struct({
   polaris: Schema.Struct({ ...PolarisPin.fields, baseline: PolarisPin }),
-  /** The published manifest; null when there is no pull request. */
+  /** The manifest of the commits to build; null when there is no pull request. */
   manifest: Schema.NullOr(Manifest),
 });
 
@@ -19,12 +19,12 @@ const Commits = Schema.Struct({
   test: Schema.NullOr(Commit),
   polaris: Commit,
   /** `pinned` is the Omega commit that the baseline's Polaris must pin, if the baseline is the submodule. */
-  baseline: Schema.Struct({ omega: Commit, polaris: Commit, pinned: Schema.NullOr(Commit) }),
+  baseline: Schema.Struct({ omega: Commit, polaris: Commit, pinned: Schema.NullOr(Commit), exact: Schema.optional(Schema.Boolean) }),
 });
 
-/** A run's directory. Its name has the test commit, so that a build of an earlier pin can never be found in it. */
-export const runHome = ({ pull_request, pr_head, test_commit }: Manifest): string =>
-  `pr${pull_request}-${pr_head.slice(0, 7)}.${test_commit.slice(0, 7)}`;
+/** A run's directory. Its name has the merge, so that a build of an earlier pin can never be found in it. */
+export const runHome = ({ project, pull_request, pr_head, test_commit, polaris_commit }: Manifest): string =>
+  `${project ? "polaris_" : ""}pr${pull_request}-${pr_head.slice(0, 7)}.${(project ? polaris_commit : test_commit).slice(0, 7)}`;
 
 export const commits: TaskKind<typeof Args.Type, typeof Commits.Type> = {
   name: "omega.commits",
@@ -43,6 +43,7 @@ export const commits: TaskKind<typeof Args.Type, typeof Commits.Type> = {
           omega: manifest?.baseline.commit ?? polaris.baseline.omega,
           polaris: manifest?.baseline.polaris_commit ?? polaris.baseline.commit,
           pinned: !manifest || manifest.baseline.source === submoduleSource ? polaris.baseline.omega : null,
+          ...(manifest?.project && { pinned: manifest.baseline.commit, exact: true }),
         },
       },
     }),

@@ -30,6 +30,8 @@ const Baseline = Schema.Struct({
   polaris: Commit,
   /** The Omega commit that the baseline's checkout must pin, if the baseline is the submodule. */
   pinned: Schema.NullOr(Commit),
+  /** Polaris itself is under test, so neither side's checkout may be ahead of its commit. */
+  exact: Schema.optional(Schema.Boolean),
 });
 
 const Args = Schema.Struct({
@@ -98,7 +100,7 @@ const orOwn = (theirs: Choosing<Polaris>, commit: string, args: Args, context: T
 function testSide(args: Args, pins: CheckoutRequirements["pins"], context: TaskContext): Choosing<UsableCheckout> {
   const { host } = context;
   const check = (otherwise: string) => (dir: string) =>
-    inspect(host, dir, args, { contains: args.polaris, pins, otherwise });
+    inspect(host, dir, args, { contains: args.polaris, isExact: args.baseline?.exact, pins, otherwise });
   if (args.dir) {
     return pathOn(host, "--polaris-dir", args.dir).pipe(
       Effect.flatMap(check("correct --polaris-dir")),
@@ -125,11 +127,11 @@ const ofLoadScript = (host: Host, given: string, args: Args, demands: Omit<Check
 /** The checkout from which a baseline runs without the Polaris changes that the pull request needs. */
 function baselineSide(
   args: Args,
-  { polaris, pinned }: typeof Baseline.Type,
+  { polaris, pinned, exact }: typeof Baseline.Type,
   context: TaskContext,
 ): Choosing<UsableCheckout> {
   const { host } = context;
-  const demands = { contains: polaris, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
+  const demands = { contains: polaris, isExact: exact, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
   if (args["baseline-script"]) return Effect.map(ofLoadScript(host, args["baseline-script"], args, demands), asIs);
   const main = Effect.gen(function* () {
     const { polarisMain, file } = yield* (yield* Settings).on(host);

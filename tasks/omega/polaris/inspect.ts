@@ -18,6 +18,8 @@ export interface Row {
 /** What is asked of a checkout, besides being clean and deployed for the row. */
 export interface CheckoutRequirements {
   readonly contains: string;
+  /** It must be at that very commit. */
+  readonly isExact?: boolean | undefined;
   readonly lacks?: string | undefined;
   /** The Omega commit that its submodule must name. */
   readonly pins?: string | null | undefined;
@@ -76,6 +78,11 @@ export const inspect = (
     if (changes !== "") {
       const some = changes.split("\n").slice(0, 10).join("\n");
       return yield* refuse(`${it} has uncommitted changes. Commit, undo or stash them.`, some);
+    }
+    if (demands.isExact && head !== contains) {
+      return yield* refuse(
+        `${it} is at ${short(head)}, and this test of Polaris needs ${short(contains)}. Check that commit out there and deploy it; or ${otherwise}.`,
+      );
     }
     if (!ancestors.includes(contains)) {
       return yield* refuse(

@@ -48,16 +48,27 @@ const polarisCautions = (pinned: string, { ref, isHandedOff, commits }: PolarisU
     Effect.orElseSucceed(() => ["Polaris's main could not be read, so the Polaris that was used may not be merged."]),
   );
 
-export const backgroundOf = (
-  { baseline, base_head, polaris_commit }: Manifest,
-  polaris: PolarisUsed,
-): Asking<Background> =>
+/** Names both merges, if the tests ran on another than the manifest's. */
+const reuseCaution = (manifest: Manifest, tested: Manifest): string[] =>
+  tested.test_commit === manifest.test_commit
+    ? []
+    : [
+        `The tests ran on ${short(tested.test_commit)}, the merge of the head ${short(tested.pr_head)}. They stand for ${short(manifest.test_commit)}, the merge of the present head ${short(manifest.pr_head)}, since the two differ only in documentation.`,
+      ];
+
+export const backgroundOf = (manifest: Manifest, tested: Manifest, polaris: PolarisUsed): Asking<Background> =>
   Effect.gen(function* () {
+    const { project, baseline, base_head, polaris_commit, test_commit } = tested;
+    if (project) {
+      const moves = `This pull request moves Omega from ${short(baseline.commit)} to ${short(test_commit)}, and was tested with that.`;
+      return { mergesAhead: null, cautions: test_commit === baseline.commit ? [] : [moves] };
+    }
     const merges = yield* mergesSince(baseline.commit, base_head);
     const other = `The baseline ran with Polaris ${short(baseline.polaris_commit)}, without the changes in Polaris ${short(polaris_commit)} that this pull request was tested with.`;
     const cautions = [
+      ...reuseCaution(manifest, tested),
       ...(yield* polarisCautions(polaris_commit, polaris)),
       ...(baseline.polaris_commit === polaris_commit ? [] : [other]),
     ];
-    return { mergesAhead: merges?.length ?? null, cautions };
+    return { mergesAhead: merges?.length ?? null, cautions, tested };
   });

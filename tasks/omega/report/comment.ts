@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { blocks, code, fenced, html, plain } from "../../text/markdown.ts";
 import { warningsSection } from "../../warnings/section.ts";
 import { type Manifest, type ManifestRow, submoduleSource } from "../pins/manifest.ts";
-import { short } from "../pins/names.ts";
+import { projectOf, short } from "../pins/names.ts";
 import { rowId, templateLabel } from "../plan/plan.ts";
 import { isStandard, standardSuite, type Variant } from "../plan/variant.ts";
 import { type Closing, closing } from "./closing.ts";
@@ -27,7 +27,21 @@ function polarisClause(manifest: Manifest, rows: readonly JudgedRow[]): string {
   return `with Polaris ${named(ours) || commit(manifest.polaris_commit)}.${other}`;
 }
 
+/** The commits of a test of Polaris, after `Tested`. */
+function polarisSentence(manifest: Manifest, rows: readonly JudgedRow[]): string {
+  const { pull_request, pr_head, base_branch, base_head, test_commit, baseline, polaris_commit } = manifest;
+  const omega = `Omega ${commit(test_commit)}`;
+  const pins = test_commit === baseline.commit ? `Both pin ${omega}.` : `It pins ${omega}, and the baseline Omega ${commit(baseline.commit)}.`;
+  const isExact = rows.every(({ evidence }) => (evidence.suite?.polaris ?? polaris_commit) === polaris_commit);
+  return (
+    `the merge of ${projectOf(manifest).repo}#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} (${commit(base_head)}) ` +
+    `as ${commit(polaris_commit)}, against ${code(base_branch)}. ${pins}${isExact ? "" : ` It ran ${polarisClause(manifest, rows)}`}`
+  );
+}
+
 function commitsSentence(manifest: Manifest, rows: readonly JudgedRow[]): string {
+  const verb = rows.some(({ verdict }) => verdict.result !== "not run") ? "Tested" : "This was to test";
+  if (manifest.project) return `${verb} ${polarisSentence(manifest, rows)}`;
   const { pull_request, pr_head, base_branch, base_head, test_commit, baseline } = manifest;
   const merged = (side: "test" | "baseline") => {
     const merges = manifest.extra_merges
@@ -40,9 +54,8 @@ function commitsSentence(manifest: Manifest, rows: readonly JudgedRow[]): string
     ? `${merged("baseline")}, as ${commit(baseline.commit)}`
     : ` (${commit(baseline.commit)})`;
   const reason = baseline.reason ? `, because ${plain(baseline.reason).replace(/\.$/, "")}` : "";
-  const isTested = rows.some(({ verdict }) => verdict.result !== "not run");
   return (
-    `${isTested ? "Tested" : "This was to test"} the merge of E3SM-Project/Omega#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} ` +
+    `${verb} the merge of E3SM-Project/Omega#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} ` +
     `(${commit(base_head)})${merged("test")} as ${commit(test_commit)}, against ${source}${against}${reason}, ` +
     polarisClause(manifest, rows)
   );
@@ -171,7 +184,7 @@ export function commentForms(
       tasksTable(rows, ["Task", "What happened"], ({ evidence, verdict }) => taskCells(evidence, verdict), room.lines),
       tasksTable(rows, ["Expected to differ", "Reason"], ({ verdict }) => expectedCells(verdict), room.lines),
       ...warningLines(rows),
-      commitsSentence(manifest, rows),
+      commitsSentence(background.tested ?? manifest, rows),
       notice,
       ...rows.map((row) => foldedBlock(row, room)),
       closing({ requester: manifest.requester, agent: tester.agent, notes: said.notes, reportNotes: said.reportNotes }),

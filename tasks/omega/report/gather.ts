@@ -70,7 +70,8 @@ const attemptsAt = (
   baseline: readonly Ended[],
   since: ReturnType<typeof rerunSince>,
 ): Attempt[] =>
-  earlier.map((ended) => {
+  // The heads of a pull request of Polaris share an Omega commit, and are told apart by their directories.
+  earlier.filter((ended) => !manifest.project || name.startsWith("coupled") || isInRun(ended, manifest)).map((ended) => {
     const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
       const value = part === name ? decoded(schema, ended.value) : null;
       return value?.omega === manifest.test_commit ? value : null;
@@ -189,6 +190,7 @@ export function gatherEvidence(
     ...results,
     notRun,
     noBaseline,
+    isOmegaUnchanged: Boolean(manifest.project) && manifest.test_commit === manifest.baseline.commit,
     unfinished: Arr.dedupe(unfinished.map(({ name }) => name)),
     // These two are no part of the verdict, so a row can do without them.
     warnings: decoded(WarningsValue, wanted.get("warnings")?.value),

@@ -1,6 +1,6 @@
 // The hidden marker by which a comment tells programs its verdicts.
 import * as Schema from "effect/Schema";
-import type { Manifest } from "../pins/manifest.ts";
+import { type Manifest, Project } from "../pins/manifest.ts";
 
 export const MarkerRow = Schema.Struct({
   row: Schema.String,
@@ -18,6 +18,7 @@ export const verdictOf = ({ status, result }: Pick<MarkerRow, "status" | "result
 /** What a comment tells programs, Polaris's own utility among them. */
 export const Marker = Schema.Struct({
   schema: Schema.Literal(2),
+  project: Project,
   pr: Schema.Number,
   pr_head: Schema.String,
   test: Schema.String,
@@ -26,12 +27,19 @@ export const Marker = Schema.Struct({
 });
 export type Marker = typeof Marker.Type;
 
+/** The two commits that are compared: Omega's, or Polaris's for a pull request of its own. */
+export const comparedIn = ({ project, test_commit, polaris_commit, baseline }: Manifest): Pick<Marker, "test" | "baseline"> =>
+  project ? { test: polaris_commit, baseline: baseline.polaris_commit } : { test: test_commit, baseline: baseline.commit };
+
+/** The word that opens a marker. A test of Polaris has its own, so that no program takes it for one of Omega. */
+export const markerName = ({ project }: Pick<Marker, "project">): string => `${project ?? "omega"}-pr-test`;
+
 export const markerOf = (manifest: Manifest, rows: readonly MarkerRow[]): Marker => ({
   schema: 2,
+  ...(manifest.project && { project: manifest.project }),
   pr: manifest.pull_request,
   pr_head: manifest.pr_head,
-  test: manifest.test_commit,
-  baseline: manifest.baseline.commit,
+  ...comparedIn(manifest),
   rows,
 });
 
@@ -42,5 +50,5 @@ export function markerLine(marker: Marker): string {
     .replace(/\n */g, "")
     .replaceAll("<", "\\u003c")
     .replaceAll(">", "\\u003e");
-  return `<!-- omega-pr-test ${json} -->`;
+  return `<!-- ${markerName(marker)} ${json} -->`;
 }

@@ -22,6 +22,8 @@ export interface Background {
   readonly mergesAhead: number | null;
   /** Sentences that hold for every row. They need no escaping. */
   readonly cautions: readonly string[];
+  /** The commits that were built and run, which after a push of docs alone are an earlier head's. */
+  readonly tested?: Manifest;
 }
 
 const gravity: readonly Verdict["result"][] = ["fail", "inconclusive", "not run", "pass"];
@@ -40,7 +42,7 @@ export function gravest<Row extends { readonly verdict: Verdict }>(rows: readonl
 /** Whose doing a row's differences are, as a sentence. Null if it has none. */
 export function causeOf(
   { evidence: { suite, control }, verdict: { differences } }: JudgedRow,
-  { base_branch, base_head, baseline, extra_merges, polaris_commit }: Manifest,
+  { project, base_branch, base_head, baseline, extra_merges, polaris_commit }: Manifest,
   mergesAhead: number | null,
   quote: Quote,
 ): { readonly isKnown: boolean; readonly text: string } | null {
@@ -55,13 +57,13 @@ export function causeOf(
     return { isKnown: true, text: `The cause: ${counts.join(", ") || "unknown, even after a control run"}.` };
   }
   const unknown = (why: string) => ({ isKnown: false, text: `The cause is not known: ${why}.` });
-  if (suite.baseline?.omega !== base_head) {
+  if (!project && suite.baseline?.omega !== base_head) {
     const isAhead = mergesAhead && suite.baseline?.omega === baseline.commit;
     return unknown(
       isAhead ? `${branch} is ${counted(mergesAhead, "merge")} ahead of the baseline` : `the baseline is not ${branch}`,
     );
   }
-  if ((suite.polaris ?? polaris_commit) !== (suite.baseline.polaris ?? baseline.polaris_commit))
+  if (!project && (suite.polaris ?? polaris_commit) !== (suite.baseline?.polaris ?? baseline.polaris_commit))
     return unknown("the baseline ran with another Polaris");
   const merged = extra_merges.map(({ pull_request }) => ` or #${pull_request}`).join("");
   return { isKnown: true, text: `This pull request${merged} is the cause, since the baseline is ${branch} itself.` };
@@ -75,7 +77,7 @@ export function byRows(rows: readonly { readonly id: string; readonly sentences:
   });
 }
 
-function firstLine(rows: readonly JudgedRow[], manifest: Manifest, { mergesAhead }: Background): string {
+function firstLine(rows: readonly JudgedRow[], manifest: Manifest, { mergesAhead, tested }: Background): string {
   const those = gravest(rows);
   const [first] = those;
   if (!first) return "";
@@ -85,7 +87,7 @@ function firstLine(rows: readonly JudgedRow[], manifest: Manifest, { mergesAhead
   if (result === "not run") return `**${head}** ${plain(first.evidence.notRun ?? "").replace(/\.$/, "")}.`;
   const isAlike = those.every(({ verdict }) => verdict.headline === first.verdict.headline);
   const example = isAlike ? "" : ` (${plain(rowId(first.row))})`;
-  const cause = causeOf(first, manifest, mergesAhead, code);
+  const cause = causeOf(first, tested ?? manifest, mergesAhead, code);
   return `**${head} ${reasons.map(({ long }) => long).join("; ")}${example}.**${cause ? ` ${cause.text}` : ""}`;
 }
 

@@ -1,4 +1,5 @@
 // The `omega.report` task kind, which writes a site's comment to a file.
+import { testedFor } from "../plan/tested.ts";
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -52,20 +53,21 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
   run: ({ rows, manifest, notes, agent, ...args }, { host, wants, recalled, lastSeen }) =>
     Effect.gen(function* () {
       if (manifest === null)
-        return yield* new Mistake({ message: "A report is of a pull request. Name it with --pr." });
+        return yield* new Mistake({ message: "A report is of a pull request. Name it with --pr or --polaris-pr." });
       const seen = lastSeen();
+      const tested = testedFor(manifest, wants.find(({ name }) => name === "tested")?.value);
       const judge = (row: ManifestRow, found: Evidence) => {
         const evidence = { ...found, expected: args["expect-diffs"] };
         return { row, evidence, verdict: verdictOf(evidence) };
       };
       const asked = yield* attempting(() =>
-        rows.map((member) => judge(member.row, gatherEvidence(member, wants, recalled, manifest, seen))),
+        rows.map((member) => judge(member.row, gatherEvidence(member, wants, recalled, tested, seen))),
       );
       const dropped = (args["left-behind"]?.rows ?? [])
-        .map((row) => judge(row, earlierEvidence(row, "--rows leaves it out", manifest, seen)))
+        .map((row) => judge(row, earlierEvidence(row, "--rows leaves it out", tested, seen)))
         .filter(({ verdict }) => verdict.result === "fail");
       const judged = [...asked, ...dropped];
-      const background = yield* backgroundOf(manifest, {
+      const background = yield* backgroundOf(manifest, tested, {
         ref: args["polaris-ref"] ?? null,
         isHandedOff: Boolean(args["handed-off"]),
         commits: judged.flatMap(({ evidence }) => evidence.suite?.polaris ?? []),
@@ -95,7 +97,7 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
       const verdicts = judged.map((each) => ({
         row: rowId(each.row),
         ...each.verdict,
-        cause: causeOf(each, manifest, background.mergesAhead, oneLine),
+        cause: causeOf(each, tested, background.mergesAhead, oneLine),
         warnings: (each.evidence.warnings?.warnings ?? [])
           .filter(({ changed }) => changed)
           .slice(0, 3)

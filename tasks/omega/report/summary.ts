@@ -1,5 +1,6 @@
 // Omega's part of the end of `make`: the verdicts on one screen, and what to do next.
 
+import { pullAsked, pullTitle } from "../pins/names.ts";
 import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
@@ -29,7 +30,7 @@ const few = (lines: readonly string[]): readonly string[] =>
 export function firstLine({ marker }: Pick<Report, "marker">, verdicts: readonly RowVerdict[]): string {
   const tested = verdicts.filter(({ result }) => result !== "not run");
   const those = gravest(tested.map((verdict) => ({ verdict })));
-  const title = `Omega#${marker.pr} at ${marker.pr_head.slice(0, 7)}`;
+  const title = `${pullTitle({ project: marker.project, pull_request: marker.pr })} at ${marker.pr_head.slice(0, 7)}`;
   if (!those[0]) return `${title}: NOT RUN.`;
   const { result, headline, row } = those[0].verdict;
   const example = those.every(({ verdict }) => verdict.headline === headline) ? "" : ` (${row})`;
@@ -57,7 +58,7 @@ function rowsTable(verdicts: readonly RowVerdict[], suite: string): string {
 }
 
 /** The supported rows that have no verdict, with a machine named once if none of its rows has one. */
-function untested({ pipeline, outcomes }: SummaryCall, verdicts: readonly RowVerdict[]): string[] {
+function untested({ pipeline, params, outcomes }: SummaryCall, verdicts: readonly RowVerdict[]): string[] {
   const machines = Object.entries(Arr.groupBy(rowsIn(pipeline), ({ machine }) => machine));
   const lint = outcomes.get("lint");
   const rows = machines.flatMap(([machine, own]) => {
@@ -65,7 +66,7 @@ function untested({ pipeline, outcomes }: SummaryCall, verdicts: readonly RowVer
     if (left.length < own.length) return left;
     return own.length > 1 ? `${machine} (${own.length} rows)` : machine;
   });
-  return lint?.record ? rows : [...rows, "lint"];
+  return lint?.record || pullAsked(params).project ? rows : [...rows, "lint"];
 }
 
 function differenceLines(verdicts: readonly RowVerdict[], isExpected: boolean): readonly string[] {

@@ -1,4 +1,5 @@
 // Finds the reports and the work that this computer has for a pull request.
+import { testedFor } from "../plan/tested.ts";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { asText, Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
@@ -75,7 +76,8 @@ export function reportOn(row: string, reports: readonly Report[]): LocalVerdict 
 export function failureOf(id: string, { before }: StatusView, manifest: Manifest): string | undefined {
   const [machine = "", compiler = ""] = id.split("/");
   const row = { machine, compiler, mpi: "", template: null };
-  const { result, reason } = verdictOf(earlierEvidence(row, "", manifest, lastSeenIn(before)));
+  const tested = testedFor(manifest, before.tested?.value);
+  const { result, reason } = verdictOf(earlierEvidence(row, "", tested, lastSeenIn(before)));
   return result === "fail" ? reason : undefined;
 }
 

@@ -9,7 +9,7 @@ import type { Settings } from "../../../resources/settings.ts";
 import { type PullNow, pullNow } from "../comments/pull.ts";
 import type { TestedWith } from "../comments/tested-with.ts";
 import { omegaClone, polarisClone, settingsHere } from "../pins/clones.ts";
-import { omegaUrl, short } from "../pins/names.ts";
+import { type Pull, projectOf, short } from "../pins/names.ts";
 import { fetchBranch, isIn, unmergedPolaris } from "../pins/unmerged.ts";
 
 export interface MergeChecks {
@@ -39,21 +39,23 @@ const movedSince = (clone: Repository, tested: string, tip: string, head: string
   });
 
 /** `tests` are those that count for the present head. It fetches commits, and writes nothing else. */
-export const checkMerge = ({ head, base }: PullNow, tests: readonly TestedWith[]): Checking<MergeChecks> =>
+export const checkMerge = ({ head, base }: PullNow, tests: readonly TestedWith[], pull: Pull): Checking<MergeChecks> =>
   Effect.gen(function* () {
-    const clone = yield* Effect.flatMap(settingsHere, omegaClone);
-    const tip = yield* fetchBranch(clone, omegaUrl, base);
-    yield* clone.fetch(omegaUrl, [head]);
+    const [settings, { url }] = [yield* settingsHere, projectOf(pull)];
+    const clone = yield* pull.project ? polarisClone(settings) : omegaClone(settings);
+    const tip = yield* fetchBranch(clone, url, base);
+    yield* clone.fetch(url, [head]);
     const { conflicts } = yield* clone.mergeTree(tip, head);
     const bases = Arr.dedupe(tests.flatMap((test) => test.base?.commit ?? []).map(short));
     const moves = yield* Effect.forEach(bases, (tested) => movedSince(clone, tested, tip, head));
     const [moved = null] = moves.filter((each) => each !== null).sort((a, b) => b.commits - a.commits);
+    if (pull.project) return { conflicts, moved, unmerged: [] };
     const merges = Arr.dedupeWith(
       tests.flatMap((test) => test.merges),
       (a, b) => short(a.commit) === short(b.commit),
     );
     const others = yield* Effect.filter(merges, ({ pr, commit }) =>
-      Effect.zipWith(isIn(clone, tip, commit), pullNow(pr), (isThere, { isMerged }) => !isThere && !isMerged),
+      Effect.zipWith(isIn(clone, tip, commit), pullNow({ pull_request: pr }), (isThere, { isMerged }) => !isThere && !isMerged),
     );
     const polaris = yield* unmergedPolaris(Arr.dedupe(tests.flatMap((test) => test.polaris).map(short)));
     return { conflicts, moved, unmerged: Arr.dedupe([...polaris, ...others.map(({ pr }) => `Omega#${pr}`)]) };

@@ -12,7 +12,7 @@ import { lintInCi, openPulls, pullNow } from "../comments/pull.ts";
 import { manifestIn } from "../comments/staleness.ts";
 import type { TestedWith } from "../comments/tested-with.ts";
 import type { Manifest } from "../pins/manifest.ts";
-import { omegaPull, ownerOf, short } from "../pins/names.ts";
+import { onGitHubAs, ownerOf, type Pull, pullAsked, pullTitle, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { longerWalltime, ranOutOfTime } from "../report/next-steps.ts";
@@ -22,15 +22,17 @@ import { readiness } from "./readiness.ts";
 import { doubtAbout, type RowStatus, rowStatus } from "./row-status.ts";
 import { rowsTable } from "./rows-table.ts";
 
-const askGitHub = (pr: number) =>
+const askGitHub = (asked: Pull) =>
   Effect.gen(function* () {
-    const checked = Effect.flatMap(pullNow(pr), (now) => Effect.map(lintInCi(now.head), (ci) => ({ ...now, ci })));
-    const [comments, now] = yield* Effect.all([commentsOn(omegaPull(pr)), checked], { concurrency: "unbounded" });
+    const lint = (head: string) => (asked.project ? Effect.succeed(undefined) : lintInCi(head));
+    const checked = Effect.flatMap(pullNow(asked), (now) => Effect.map(lint(now.head), (ci) => ({ ...now, ci })));
+    const [comments, now] = yield* Effect.all([commentsOn(onGitHubAs(asked)), checked], { concurrency: "unbounded" });
     return { ...now, comments };
   });
 
 /** What is known of a pull request, here and on GitHub. */
 interface PullFacts {
+  readonly asked: Pull;
   readonly view: StatusView;
   readonly manifest: Manifest | undefined;
   readonly reports: readonly Report[];
@@ -52,11 +54,11 @@ function testsOf(known: PullFacts, rows: readonly RowStatus[]): TestedWith[] {
   return [...posted, { base: { branch: base_branch, commit: base_head }, polaris: [polaris_commit], merges }];
 }
 
-function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, { pull }: PullFacts): boolean {
+function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, { asked, pull }: PullFacts): boolean {
   if (!pull || standing !== "current" || !isUpToDate) return false;
-  if (target === "lint" && (ci || pull.ci.state === "passed")) return false;
+  if (target === "lint" && (ci || pull.ci?.state === "passed")) return false;
   const text = readIfThere(path);
-  return text !== null && !commentSaying(text, pull.comments);
+  return text !== null && !commentSaying(text, pull.comments, asked);
 }
 
 function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]): string | null {
@@ -69,7 +71,7 @@ function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]):
   const { view, reports } = known;
   const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
   const outcomes = new Map([...view.outcomes].filter(([target]) => !signed.includes(target)));
-  const goals = hasLint ? ["report"] : ["report", "lint"];
+  const goals = hasLint || known.asked.project ? ["report"] : ["report", "lint"];
   const making = call.nextFor(goals, outcomes);
   const late = rows.filter(({ targets }) =>
     targets.some(({ state, reason }) => state === "failed" && ranOutOfTime(reason)),
@@ -96,10 +98,10 @@ function adviceOn(known: PullFacts, rows: readonly RowStatus[]): string | null {
 const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefined) =>
   Effect.map(progressOf(call, known.view), (progress) => {
     const { view, manifest, reports, pull } = known;
-    const pr = Number(call.params.subject);
+    const { project, pull_request: pr } = known.asked;
     const texts = reports.flatMap(({ path }) => readIfThere(path) ?? []);
-    const shown = pull && postedVerdicts(pull.comments, { ...pull, pr, requester, manifest, reports: texts });
-    const named = new Set([...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId), "lint"]);
+    const shown = pull && postedVerdicts(pull.comments, { ...pull, project, pr, requester, manifest, reports: texts });
+    const named = new Set([...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId), ...(project ? [] : ["lint"])]);
     const asked = call.params.values.rows;
     const chosen = isList(asked) ? asked.map((row) => `${row}`.toLowerCase()) : [];
     const rows = [...new Set([...named, ...(shown?.keys() ?? [])])].map((row) =>
@@ -121,17 +123,17 @@ const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefine
 
 const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandServices> =>
   Effect.gen(function* () {
-    const pr = Number(call.params.subject);
-    const [view, answer] = yield* Effect.all([call.view(["report", "lint"]), Effect.either(askGitHub(pr))], {
+    const asked = pullAsked(call.params);
+    const [view, answer] = yield* Effect.all([call.view(["report", "lint"]), Effect.either(askGitHub(asked))], {
       concurrency: "unbounded",
     });
     const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
     const pull = Either.getOrUndefined(answer);
-    const known = { view, manifest, reports: reportsIn(view, pull?.head, manifest), pull };
+    const known = { asked, view, manifest, reports: reportsIn(view, pull?.head, manifest), pull };
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
     const { rows, expected } = yield* rowsOf(call, known, requester);
-    const checked = pull?.isOpen ? yield* Effect.either(checkMerge(pull, testsOf(known, rows))) : undefined;
+    const checked = pull?.isOpen ? yield* Effect.either(checkMerge(pull, testsOf(known, rows), asked)) : undefined;
     const merge = checked && Either.getOrUndefined(checked);
     const { state, summary } = readiness({ pull, merge, rows: expected });
 
@@ -145,15 +147,15 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
       checked && Either.isLeft(checked) && reasonOf(checked.left),
       ...obstacles.map(({ reason }) => reason),
       state === "CLOSED" && "The pull request is closed. `omega-pipeline clean` shows what can go.",
-      isStopped && "Ask its author to update the branch, or name a merge of your own with --test-ref.",
+      isStopped && `Ask its author to update the branch${asked.project ? "" : ", or name a merge of your own with --test-ref"}.`,
       pull && state === "NOT READY" && !next && obstacles.length === 0 && adviceOn(known, expected),
     ].filter((remark, index, all): remark is string => Boolean(remark) && all.indexOf(remark) === index);
 
-    const title = `Omega#${pr}${pull ? ` at ${pull.head.slice(0, 7)}` : ""}: ${state}. ${oneLine(summary)}`;
+    const title = `${pullTitle(asked)}${pull ? ` at ${pull.head.slice(0, 7)}` : ""}: ${state}. ${oneLine(summary)}`;
     const verdict = { ready: state === "READY", state, summary };
     return {
       json: {
-        pr,
+        ...(asked.project ? { "polaris-pr": asked.pull_request } : { pr: asked.pull_request }),
         head: pull?.head ?? null,
         requester: requester ?? null,
         ...verdict,
@@ -162,7 +164,7 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
         remarks,
       },
       text: `${title}\n\n${rowsTable(rows, pull !== undefined)}${remarks.map((remark) => `${remark}\n`).join("")}`,
-      line: [`#${pr}`, state, oneLine(summary)],
+      line: [asked.project ? pullTitle(asked) : `#${asked.pull_request}`, state, oneLine(summary)],
       next,
     };
   });
@@ -170,7 +172,7 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
 export const statusPart = ({ targets }: Pipeline): StatusPart | undefined =>
   targets.post?.uses === "omega.post"
     ? {
-        withoutSubject: "status is of a pull request. Name it with --pr, or add --all.",
+        withoutSubject: "status is of a pull request. Name it with --pr or --polaris-pr, or add --all.",
         subjects: Effect.map(openPulls, (numbers) => numbers.map(String)),
         statusOf: pullStatus,
       }

@@ -22,8 +22,8 @@ export function pathsIn(text: string): string[] {
 export interface OpenPulls {
   /** The paths in their descriptions, comments and reviews. */
   readonly cited: readonly Claim[];
-  /** Each Omega pull request's head, by its number. */
-  readonly heads: ReadonlyMap<number, string>;
+  /** Each one's head, by the beginning of its runs' names: `pr553` for Omega, and `polaris_pr731` for Polaris. */
+  readonly heads: ReadonlyMap<string, string>;
 }
 
 export const noOpenPulls: OpenPulls = { cited: [], heads: new Map() };
@@ -36,7 +36,7 @@ const listOf = <A, I>(project: string, path: string, item: Schema.Schema<A, I>):
     return yield* new Failed({ reason: `GitHub does not know ${project}/${path}. Check GITHUB_API_URL.` });
   });
 
-const openIn = (project: string): Effect.Effect<OpenPulls, Failed, GitHub> =>
+const openIn = (project: string, prefix: string): Effect.Effect<OpenPulls, Failed, GitHub> =>
   Effect.gen(function* () {
     const github = yield* GitHub;
     const commentsOn = (number: number) =>
@@ -59,11 +59,11 @@ const openIn = (project: string): Effect.Effect<OpenPulls, Failed, GitHub> =>
     const pulls = yield* listOf(project, "pulls", Pull);
     return {
       cited: (yield* Effect.forEach(pulls, citedBy, { concurrency: 4 })).flat(),
-      heads: new Map(pulls.map(({ number, head }) => [number, head.sha])),
+      heads: new Map(pulls.map(({ number, head }) => [`${prefix}${number}`, head.sha])),
     };
   });
 
 export const openPulls: Effect.Effect<OpenPulls, Failed, GitHub> = Effect.map(
-  Effect.all([openIn(omegaProject), openIn("E3SM-Project/polaris")]),
-  ([omega, polaris]) => ({ cited: [...omega.cited, ...polaris.cited], heads: omega.heads }),
+  Effect.all([openIn(omegaProject, "pr"), openIn("E3SM-Project/polaris", "polaris_pr")]),
+  ([omega, polaris]) => ({ cited: [...omega.cited, ...polaris.cited], heads: new Map([...omega.heads, ...polaris.heads]) }),
 );

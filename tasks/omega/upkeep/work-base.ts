@@ -2,7 +2,6 @@
 import * as Effect from "effect/Effect";
 import {
   type Candidate,
-  type Claim,
   type Host,
   type HostError,
   Hosts,
@@ -22,7 +21,7 @@ import type { OpenPulls } from "./cited.ts";
 import { withContents } from "./contents.ts";
 import { removingWorktree, treesIn, unrecognised } from "./trees.ts";
 
-const runName = /^pr(\d+)-([0-9a-f]{7})(\.[\w.-]+)?$/;
+const runName = /^((?:polaris_)?pr\d+)-([0-9a-f]{7})(\.[\w.-]+)?$/;
 const siblingName = /^polaris-pr\d+-[0-9a-f]{7}/;
 const baselineName = /^.+_polaris-([0-9a-f]{7})_omega-[0-9a-f]{7}(\.[\w.-]+)?$/;
 
@@ -60,18 +59,28 @@ const checkoutsOn = (host: Host, site: string | undefined, { hosts = {} }: Pipel
     return { keptFor, claims: clones.map((path) => ({ path, why: "the settings name it" })) };
   });
 
-/** An open pull request's runs may have reports that are yet to be posted. Only a run of its present head replaces them. */
-function runsStillWanted(root: string, names: readonly string[], heads: OpenPulls["heads"]): Claim[] {
-  const runs = names.flatMap((name) => {
-    const [, number, commit = ""] = runName.exec(name) ?? [];
-    const head = heads.get(Number(number));
-    return head ? [{ name, number, isOfHead: head.startsWith(commit) }] : [];
+/**
+ * An open pull request's runs may have reports that are yet to be posted. Only a run of its present head replaces them,
+ * and only if it has rows of its own: after a push of docs alone, its reports rest on an earlier run.
+ */
+const runsStillWanted = (host: Host, root: string, names: readonly string[], heads: OpenPulls["heads"]) =>
+  Effect.gen(function* () {
+    const runs = names.flatMap((name) => {
+      const [, pull = "", commit = ""] = runName.exec(name) ?? [];
+      const head = heads.get(pull);
+      return head ? [{ path: `${root}/${name}`, pull, isOfHead: head.startsWith(commit) }] : [];
+    });
+    const hasRows = ({ path }: { path: string }) =>
+      Effect.map(namesIn(host, path), (found) => found.some((name) => !/^(lint$|report_)/.test(name)));
+    const replacing = yield* Effect.filter(
+      runs.filter(({ isOfHead }) => isOfHead),
+      hasRows,
+      together,
+    );
+    return runs
+      .filter(({ pull, isOfHead }) => isOfHead || !replacing.some((each) => each.pull === pull))
+      .map(({ path, pull }) => ({ path, why: `${pull.replace("_", " ").replace("pr", "pull request ")} is open` }));
   });
-  const upToDate = new Set(runs.filter(({ isOfHead }) => isOfHead).map(({ number }) => number));
-  return runs
-    .filter(({ number, isOfHead }) => isOfHead || !upToDate.has(number))
-    .map(({ name, number }) => ({ path: `${root}/${name}`, why: `pull request ${number} is open` }));
-}
 
 const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: Pipeline, { heads }: OpenPulls) =>
   Effect.gen(function* () {
@@ -88,7 +97,7 @@ const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: 
         return { path, kind: "other", why: "", keep: "it belongs to Polaris's update testing" };
       if (!runName.test(name)) return unrecognised(path);
       const removal = `${removingWorktree(`${path}/lint/omega`)}\n${sh`discard ${path}`}`;
-      const isOpen = heads.has(Number(runName.exec(name)?.[1]));
+      const isOpen = heads.has(runName.exec(name)?.[1] ?? "");
       const why = isOpen ? "its pull request has a run of a newer head" : "no open pull request has it or cites it";
       return { path, kind: "run", why, removal };
     };
@@ -112,7 +121,7 @@ const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: 
       ],
       together,
     );
-    return { root, candidates: found.flat(), claims: [...claims, ...runsStillWanted(root, top, heads)] };
+    return { root, candidates: found.flat(), claims: [...claims, ...(yield* runsStillWanted(host, root, top, heads))] };
   });
 
 /** This computer's work_base, where reports lie, unless it is that of one of the pipeline's hosts. */
