@@ -63,6 +63,28 @@ describe("Perlmutter, over sshd and Slurm", () => {
     expectEverythingOnce(remote);
   });
 
+  test("a push of docs joins the jobs in the queue, and Polaris's pull request is cancelled apart", async () => {
+    const remote = await perlmutter();
+    remote.stall("suite*");
+    const queued = async (jobs: number, ...args: string[]) => {
+      const { child, ended } = remote.start(...args, "--rows", "pm-cpu/gnu", "--submit");
+      await until(() => remote.submitted().length >= jobs || child.exitCode !== null, 200);
+      child.kill("SIGINT");
+      await ended;
+    };
+    await queued(3, "--pr", "2", "--push");
+    await queued(5, "--polaris-pr", "2", "--deploy-polaris");
+    const env = { ...remote.clients.env, ...remote.sshd.env };
+    expect((await remote.world.start(["cancel", "--polaris-pr", "2"], env).ended).status).toBe(0);
+    remote.world.git("Omega", "update-ref", "refs/pull/2/head", "docs-push");
+    remote.release();
+    const docs = await remote.make("--pr", "2", "--rerun", "pin", "--push", "--expect-diffs", "cosine_bell=a blend");
+    expect([resultsOf(docs), remote.submitted().length, remote.begun("build").length]).toEqual([["fail"], 5, 3]);
+    const polaris = await remote.make("--polaris-pr", "2", "--submit");
+    expect(resultsOf(polaris)).toEqual(["fail"]);
+    expect(remote.submitted().filter((dir) => /^polaris_pr2.*omega_pr$/.test(dir))).toHaveLength(2);
+  });
+
   test("a run begun from the laptop is finished on the login node", async () => {
     const remote = await perlmutter();
     remote.stall("build*/pr1-*");

@@ -57,7 +57,10 @@ const fromFile = (
     }
     if (!first) return yield* wrong(`has no ${markerName(pull)} marker. Copy the report unchanged, as UTF-8.`);
     const other = claims.find((claim) => claim.pr !== pr);
-    if (other) return yield* wrong(`is a report on pull request ${other.pr}, not ${pr}. Check the file and ${projectOf(pull).flag}.`);
+    if (other)
+      return yield* wrong(
+        `is a report on pull request ${other.pr}, not ${pr}. Check the file and ${projectOf(pull).flag}.`,
+      );
     const [machine = ""] = first.row.split("/");
     const sites = [["lint"], ...Object.values(hosts).map(({ machines = [] }) => machines)];
     const owner = sites.find((machines) => machines.includes(machine))?.[0];

@@ -75,7 +75,11 @@ const comparableText = (text: string): string =>
     .trimEnd();
 
 /** The comment that says the same as a report, unless its author has since said something else about its rows. */
-export function commentSaying(report: string, comments: readonly Comment[], of: Pick<Manifest, "project"> = {}): Comment | undefined {
+export function commentSaying(
+  report: string,
+  comments: readonly Comment[],
+  of: Pick<Manifest, "project"> = {},
+): Comment | undefined {
   const essence = comparableText(report);
   const rows = claimsIn(report, of).map(({ row }) => row);
   return standingComment(

@@ -1,9 +1,10 @@
 // Tells whether a report is of other commits than the present ones.
-import { comparedIn } from "../report/marker.ts";
+
 import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import { Manifest } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
+import { comparedIn } from "../report/marker.ts";
 import type { Claim } from "./markers.ts";
 
 /** How a report's commits differ from the present ones, if they do. `manifest` is the latest that was published. */

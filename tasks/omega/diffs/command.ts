@@ -1,5 +1,5 @@
 // The `diffs` command: gathers how rows' suites differ from their baselines.
-import { type Pull, pullAsked, pullFlag } from "../pins/names.ts";
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Mistake, type Outcome, rootOf, valueIn } from "../../../graph/index.ts";
@@ -7,6 +7,7 @@ import type { Answer, CommandServices, QueryCall } from "../../family.ts";
 import { type CheckedSuite, checkedSuite, comparedTask } from "../compare/checked-suite.ts";
 import { Comparison } from "../compare/comparison.ts";
 import { Control, isControlOf } from "../control/finding.ts";
+import { type Pull, pullAsked, pullFlag } from "../pins/names.ts";
 import { Pin } from "../pins/pin.ts";
 import { Suite } from "../polaris/suite.ts";
 import { mergesSince } from "../report/background.ts";
@@ -81,7 +82,8 @@ function rowOf({ row, outcome, suite }: Run, others: readonly Run[], latest: Con
 const survey = ({ args, params, dryRun }: QueryCall) =>
   Effect.gen(function* () {
     const pull = pullAsked(params);
-    if (!params.subject) return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
+    if (!params.subject)
+      return yield* new Mistake({ message: "Differences are those of a pull request. Name it with --pr." });
     const asked = args.map((row) => row.replace(/^suite:/, ""));
     const outcomes = yield* dryRun(["pin", "suite", "compare", ...asked.map((row) => `control:${row}`)]).pipe(
       // The user named rows, so reword the engine's error, which speaks of targets.
@@ -97,7 +99,9 @@ const survey = ({ args, params, dryRun }: QueryCall) =>
       .map((outcome) => runOf(outcome, outcomes));
     const chosen = runs.filter(({ row }) => outcomes.has(`control:${row}`));
     if (!pin || chosen.length === 0) {
-      return yield* new Mistake({ message: `Nothing has run yet. Start with: omega-pipeline make report ${pullFlag(pull)}` });
+      return yield* new Mistake({
+        message: `Nothing has run yet. Start with: omega-pipeline make report ${pullFlag(pull)}`,
+      });
     }
     // `cause` waits for a control that is a goal, so it takes a dry run of its own.
     const lacking = chosen.filter(({ row, suite }) => suite && !resultOf(Control, outcomes.get(`control:${row}`)));

@@ -1,9 +1,9 @@
 // Omega's part of `page`: a pull request's verdict, then its rows by tasks, or else the changes over commits.
 import * as Schema from "effect/Schema";
-import { pullAsked } from "../pins/names.ts";
 import type { Pipeline } from "../../../graph/index.ts";
 import type { PageCall, PageContent, PagePart } from "../../family.ts";
 import { manifestIn } from "../comments/staleness.ts";
+import { pullAsked } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { reportsIn } from "../status/local-work.ts";

@@ -1,11 +1,12 @@
 // Shows on the page the verdicts that the reports recorded. It judges nothing itself.
-import { comparedIn } from "../report/marker.ts";
+
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
 import type { Block, Phrase, Section, Styled, Tone } from "../../page-blocks.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { type Pull, pullFlag, pullTitle, short } from "../pins/names.ts";
 import { Report as Judged, type RowVerdict } from "../report/comment-file.ts";
+import { comparedIn } from "../report/marker.ts";
 import { byRows, gravest } from "../report/opening.ts";
 import { firstLine } from "../report/summary.ts";
 import { type Report, reportOn } from "../status/local-work.ts";

@@ -1,6 +1,7 @@
 // The addresses of Omega and Polaris, and the names of test branches.
-import { withoutCredentials } from "../../../resources/credentials.ts";
+
 import type { Settled } from "../../../graph/index.ts";
+import { withoutCredentials } from "../../../resources/credentials.ts";
 import type { PullName } from "../../github/pull.ts";
 import type { Manifest } from "./manifest.ts";
 

@@ -93,7 +93,12 @@ const fromFork = (
     return yield* pinOf(clone, Schema.decodeSync(Commits)(manifest), manifest);
   });
 
-const fromGitHub = (settings: SettingsFile, pr: number, polaris: PolarisPin, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub> =>
+const fromGitHub = (
+  settings: SettingsFile,
+  pr: number,
+  polaris: PolarisPin,
+  args: Args,
+): Effect.Effect<Pin, Failed | Mistake, Git | GitHub> =>
   Effect.gen(function* () {
     const { baseline } = args;
     const merges = {
@@ -113,7 +118,8 @@ const ofPolaris = (pr: number, args: Args): Effect.Effect<Pin, Failed | Mistake,
   Effect.gen(function* () {
     const others = [...choices, "fork", "branch", "polaris-ref", "baseline-polaris-ref"] as const;
     const given = others.find((name) => `${args[name] ?? ""}` !== "");
-    if (given) return yield* refuse(`--polaris-pr settles the commits, so --${given} cannot apply. Pass --${given} ''.`);
+    if (given)
+      return yield* refuse(`--polaris-pr settles the commits, so --${given} cannot apply. Pass --${given} ''.`);
     const settings = yield* settingsHere;
     const commits = yield* polarisCommits(yield* polarisClone(settings), pr);
     const clone = yield* omegaClone(settings);
@@ -135,7 +141,9 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
       if (!pr || !polaris) return yield* refuse("A pin is of a pull request. Name it with --pr or --polaris-pr.");
       const where = yield* handedOff(args, choices);
       const settings = yield* settingsHere;
-      return { value: yield* where ? fromFork(settings, where, polaris, context) : fromGitHub(settings, pr, polaris, args) };
+      return {
+        value: yield* where ? fromFork(settings, where, polaris, context) : fromGitHub(settings, pr, polaris, args),
+      };
     }),
   // Says if the pull request has moved. It asks git, since the API allows only 60 requests an hour without a token.
   announce: ({ project, pull_request: pr, pr_head, manifest }, _, context) =>

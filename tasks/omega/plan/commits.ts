@@ -19,7 +19,12 @@ const Commits = Schema.Struct({
   test: Schema.NullOr(Commit),
   polaris: Commit,
   /** `pinned` is the Omega commit that the baseline's Polaris must pin, if the baseline is the submodule. */
-  baseline: Schema.Struct({ omega: Commit, polaris: Commit, pinned: Schema.NullOr(Commit), exact: Schema.optional(Schema.Boolean) }),
+  baseline: Schema.Struct({
+    omega: Commit,
+    polaris: Commit,
+    pinned: Schema.NullOr(Commit),
+    exact: Schema.optional(Schema.Boolean),
+  }),
 });
 
 /** A run's directory. Its name has the merge, so that a build of an earlier pin can never be found in it. */

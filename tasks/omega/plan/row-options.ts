@@ -10,7 +10,9 @@ const each = <Name extends string, Field>(names: readonly Name[], field: (name: 
   Object.fromEntries(names.map((name) => [name, field(name)])) as Record<Name, Field>;
 
 /** The WHERE=VALUE parameters. The pipeline's other parameters may be passed with them, and are ignored. */
-export type Options = { readonly [Name in (typeof allOptions)[number] | "expect-diffs"]?: typeof ScopedValues.Type | undefined };
+export type Options = {
+  readonly [Name in (typeof allOptions)[number] | "expect-diffs"]?: typeof ScopedValues.Type | undefined;
+};
 export const Options: Schema.Schema<Options> = Schema.Struct(
   each([...allOptions, "expect-diffs"], () => Schema.optional(ScopedValues)),
   Schema.Record({ key: Schema.String, value: Schema.Unknown }),

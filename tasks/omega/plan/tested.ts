@@ -26,7 +26,9 @@ const isTested = Schema.is(Tested);
 
 /** The commits whose results count for a manifest, given a value of `tested`. */
 export const testedFor = (manifest: Manifest, value: unknown): Manifest =>
-  isTested(value) && !manifest.project && value.for === manifest.test_commit ? withRunOf(value.manifest, manifest) : manifest;
+  isTested(value) && !manifest.project && value.for === manifest.test_commit
+    ? withRunOf(value.manifest, manifest)
+    : manifest;
 
 const withRunOf = ({ pr_head, base_head, test_commit }: Manifest, manifest: Manifest): Manifest => ({
   ...manifest,
@@ -53,7 +55,8 @@ function runsBegun(target: string, seen: readonly LastSeen[]): Manifest[] {
     .toReversed()
     .filter(
       (run, index) =>
-        dirs.some((dir) => dir?.includes(`/${runHome(run)}/`)) || (index === 0 && builds.some(({ isUnread }) => isUnread)),
+        dirs.some((dir) => dir?.includes(`/${runHome(run)}/`)) ||
+        (index === 0 && builds.some(({ isUnread }) => isUnread)),
     );
 }
 
@@ -71,7 +74,10 @@ export const tested: TaskKind<typeof Args.Type, typeof Tested.Type, Git | Settin
       for (const run of runs) {
         const clone = yield* Effect.flatMap(settingsHere, omegaClone);
         // The earlier commit may be gone from the clone.
-        const isAlike = Effect.orElseSucceed(differOnlyInDocs(clone, run.test_commit, manifest.test_commit), () => false);
+        const isAlike = Effect.orElseSucceed(
+          differOnlyInDocs(clone, run.test_commit, manifest.test_commit),
+          () => false,
+        );
         if (yield* isAlike) return as(run);
       }
       return as(manifest);

@@ -131,7 +131,12 @@ function baselineSide(
   context: TaskContext,
 ): Choosing<UsableCheckout> {
   const { host } = context;
-  const demands = { contains: polaris, isExact: exact, lacks: polaris === args.polaris ? undefined : args.polaris, pins: pinned };
+  const demands = {
+    contains: polaris,
+    isExact: exact,
+    lacks: polaris === args.polaris ? undefined : args.polaris,
+    pins: pinned,
+  };
   if (args["baseline-script"]) return Effect.map(ofLoadScript(host, args["baseline-script"], args, demands), asIs);
   const main = Effect.gen(function* () {
     const { polarisMain, file } = yield* (yield* Settings).on(host);

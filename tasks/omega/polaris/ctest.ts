@@ -59,7 +59,10 @@ export const ctest: TaskKind<typeof Args.Type, CTests, Settings> = {
         if (!summary?.includes("- Log:")) {
           return yield* unfinished(context, job, { got: "before the CTests had finished", cutShort: log !== "" });
         }
-        return { log, value: { job: job.id, omega: hash, polaris: pinned.polaris.commit, counts: parseCTestLog(log), summary } };
+        return {
+          log,
+          value: { job: job.id, omega: hash, polaris: pinned.polaris.commit, counts: parseCTestLog(log), summary },
+        };
       });
       const { log, value } = yield* context.patiently(ended);
       const wasStopped =

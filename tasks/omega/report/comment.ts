@@ -31,7 +31,10 @@ function polarisClause(manifest: Manifest, rows: readonly JudgedRow[]): string {
 function polarisSentence(manifest: Manifest, rows: readonly JudgedRow[]): string {
   const { pull_request, pr_head, base_branch, base_head, test_commit, baseline, polaris_commit } = manifest;
   const omega = `Omega ${commit(test_commit)}`;
-  const pins = test_commit === baseline.commit ? `Both pin ${omega}.` : `It pins ${omega}, and the baseline Omega ${commit(baseline.commit)}.`;
+  const pins =
+    test_commit === baseline.commit
+      ? `Both pin ${omega}.`
+      : `It pins ${omega}, and the baseline Omega ${commit(baseline.commit)}.`;
   const isExact = rows.every(({ evidence }) => (evidence.suite?.polaris ?? polaris_commit) === polaris_commit);
   return (
     `the merge of ${projectOf(manifest).repo}#${pull_request} (${commit(pr_head)}) into ${code(base_branch)} (${commit(base_head)}) ` +

@@ -71,24 +71,26 @@ const attemptsAt = (
   since: ReturnType<typeof rerunSince>,
 ): Attempt[] =>
   // The heads of a pull request of Polaris share an Omega commit, and are told apart by their directories.
-  earlier.filter((ended) => !manifest.project || name.startsWith("coupled") || isInRun(ended, manifest)).map((ended) => {
-    const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
-      const value = part === name ? decoded(schema, ended.value) : null;
-      return value?.omega === manifest.test_commit ? value : null;
-    };
-    const alone = ours("coupled-case", CaseRun);
-    const build = name === "build" ? decoded(Build, ended.value) : null;
-    return {
-      hasBuilt: build?.commit === manifest.test_commit,
-      polaris: build?.polaris,
-      wasRerun: since(ended.at),
-      breakages:
-        isInRun(ended, manifest) && !isExcused(ended, baseline) ? Arr.fromNullable(breakageOf(name, ended)) : [],
-      suite: ours("suite", Suite),
-      ctest: ours("ctest", CTests),
-      coupled: ours("coupled", Coupled)?.cases ?? (alone && [alone]),
-    };
-  });
+  earlier
+    .filter((ended) => !manifest.project || name.startsWith("coupled") || isInRun(ended, manifest))
+    .map((ended) => {
+      const ours = <A extends { omega: string | null }>(part: string, schema: Schema.Schema<A>) => {
+        const value = part === name ? decoded(schema, ended.value) : null;
+        return value?.omega === manifest.test_commit ? value : null;
+      };
+      const alone = ours("coupled-case", CaseRun);
+      const build = name === "build" ? decoded(Build, ended.value) : null;
+      return {
+        hasBuilt: build?.commit === manifest.test_commit,
+        polaris: build?.polaris,
+        wasRerun: since(ended.at),
+        breakages:
+          isInRun(ended, manifest) && !isExcused(ended, baseline) ? Arr.fromNullable(breakageOf(name, ended)) : [],
+        suite: ours("suite", Suite),
+        ctest: ours("ctest", CTests),
+        coupled: ours("coupled", Coupled)?.cases ?? (alone && [alone]),
+      };
+    });
 
 /** Throws a `Failed` if a part has no result for a reason that says nothing about the code. */
 function breakagesIn(wanted: ReadonlyMap<string, Wanted>, id: string): Breakage[] {

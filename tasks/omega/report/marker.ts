@@ -28,8 +28,15 @@ export const Marker = Schema.Struct({
 export type Marker = typeof Marker.Type;
 
 /** The two commits that are compared: Omega's, or Polaris's for a pull request of its own. */
-export const comparedIn = ({ project, test_commit, polaris_commit, baseline }: Manifest): Pick<Marker, "test" | "baseline"> =>
-  project ? { test: polaris_commit, baseline: baseline.polaris_commit } : { test: test_commit, baseline: baseline.commit };
+export const comparedIn = ({
+  project,
+  test_commit,
+  polaris_commit,
+  baseline,
+}: Manifest): Pick<Marker, "test" | "baseline"> =>
+  project
+    ? { test: polaris_commit, baseline: baseline.polaris_commit }
+    : { test: test_commit, baseline: baseline.commit };
 
 /** The word that opens a marker. A test of Polaris has its own, so that no program takes it for one of Omega. */
 export const markerName = ({ project }: Pick<Marker, "project">): string => `${project ?? "omega"}-pr-test`;

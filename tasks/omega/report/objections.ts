@@ -1,5 +1,5 @@
 // The rules of a verdict: everything that stands between a row's evidence and a pass, in words.
-import { differencesGiven, type Expected } from "./expected.ts";
+
 import { posix } from "node:path";
 import { firstErrorIn } from "../../builds/logs.ts";
 import type { CheckedSuite } from "../compare/checked-suite.ts";
@@ -7,6 +7,7 @@ import { relativeText } from "../compare/wording.ts";
 import type { Suite } from "../polaris/suite.ts";
 import { type Difference, largestOf, sizeText, variablesIn } from "./differences.ts";
 import type { Breakage, Results } from "./evidence.ts";
+import { differencesGiven, type Expected } from "./expected.ts";
 
 /** Sets off a name that came from outside, as a comment or a terminal needs it. */
 export type Quote = (name: string) => string;
@@ -146,7 +147,11 @@ function toCoupled(cases: NonNullable<Results["coupled"]>, quote: Quote): Object
   return failed.length > 0 && fails(share, `${share} (${listed(failed, quote)})`);
 }
 
-export function objectionsTo({ breakages, suite, ctest, coupled }: Results, quote: Quote, expected: Expected = {}): Objection[] {
+export function objectionsTo(
+  { breakages, suite, ctest, coupled }: Results,
+  quote: Quote,
+  expected: Expected = {},
+): Objection[] {
   const lacking = (part: string) => breakages.length === 0 && doubts(`${part} gave no result`);
   return [
     ...breakages.map((each) => toBreakage(each, quote)),

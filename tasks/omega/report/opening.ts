@@ -35,7 +35,8 @@ export function gravest<Row extends { readonly verdict: Verdict }>(rows: readonl
   const surprising = those.filter(({ verdict }) => !verdict.asExpected);
   const leading = surprising.length > 0 ? surprising : those;
   const differences = leading.flatMap((row) => row.verdict.differences.map((each) => ({ ...each, row })));
-  const first = (largestOf(differences.filter(({ expected }) => !expected)) ?? largestOf(differences))?.row ?? leading[0];
+  const first =
+    (largestOf(differences.filter(({ expected }) => !expected)) ?? largestOf(differences))?.row ?? leading[0];
   return first ? [first, ...those.filter((row) => row !== first)] : those;
 }
 

@@ -1,5 +1,5 @@
 // The `omega.report` task kind, which writes a site's comment to a file.
-import { testedFor } from "../plan/tested.ts";
+
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -10,6 +10,7 @@ import { oneLine } from "../../text/plain.ts";
 import { Manifest, type ManifestRow } from "../pins/manifest.ts";
 import { runHome } from "../plan/commits.ts";
 import { LeftBehind, ReportRow, rowId } from "../plan/plan.ts";
+import { testedFor } from "../plan/tested.ts";
 import { isStandard, Variant } from "../plan/variant.ts";
 import { backgroundOf } from "./background.ts";
 import { firstThatFits } from "./closing.ts";

@@ -56,15 +56,17 @@ export function taskCells({ suite, control }: Evidence, { differences }: Verdict
     ...ownFailures(suite).map((path) =>
       line(path, suite.baseline && suite.tasks.failedInBoth ? "fails, unlike in the baseline" : "fails"),
     ),
-    ...differences.filter(({ expected }) => expected === undefined).map((each) =>
-      each.variable === null
-        ? line(
-            each.task,
-            `differs with no norms: ${gapIn(each.task) ?? "a file or variable is missing, or has another shape"}`,
-            `see ${code(taskLog(each.task))}`,
-          )
-        : line(each.task, "differs", `${code(each.variable)} ${plain(measureText(each))}`),
-    ),
+    ...differences
+      .filter(({ expected }) => expected === undefined)
+      .map((each) =>
+        each.variable === null
+          ? line(
+              each.task,
+              `differs with no norms: ${gapIn(each.task) ?? "a file or variable is missing, or has another shape"}`,
+              `see ${code(taskLog(each.task))}`,
+            )
+          : line(each.task, "differs", `${code(each.variable)} ${plain(measureText(each))}`),
+      ),
     ...(suite.unconfirmed ?? []).map((path) => line(path, `not compared: ${gapIn(path) ?? "no field is listed"}`)),
     ...(suite.tasks.failedInBoth ?? []).map((path) => line(path, "fails, and fails in the baseline too")),
     ...suite.tasks.failedInBaseline.map((path) => line(path, "not compared: it failed in the baseline")),

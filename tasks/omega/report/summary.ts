@@ -1,6 +1,5 @@
 // Omega's part of the end of `make`: the verdicts on one screen, and what to do next.
 
-import { pullAsked, pullTitle } from "../pins/names.ts";
 import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
@@ -8,6 +7,7 @@ import { asText, type Outcome, type Pipeline, rootOf, splitSelector, valueIn } f
 import type { Summary, SummaryCall, SummaryPart } from "../../family.ts";
 import { oneLine, table } from "../../text/plain.ts";
 import { incomplete } from "../coupled/gather.ts";
+import { pullAsked, pullTitle } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { standardSuite } from "../plan/variant.ts";

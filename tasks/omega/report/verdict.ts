@@ -1,11 +1,11 @@
 // A row's verdict: one pure function of its evidence. The comment, the end of `make` and `status` all show its answer.
 import * as Arr from "effect/Array";
-import { differencesGiven, unmetExpectations } from "./expected.ts";
 import * as Schema from "effect/Schema";
 import { oneLine } from "../../text/plain.ts";
 import { cautionsOf } from "./cautions.ts";
 import { Difference } from "./differences.ts";
 import type { Evidence } from "./evidence.ts";
+import { differencesGiven, unmetExpectations } from "./expected.ts";
 import { objectionsTo, type Quote, tally, type Wording } from "./objections.ts";
 
 const Share = Schema.NullOr(Schema.Struct({ passed: Schema.Number, total: Schema.Number }));

@@ -1,5 +1,5 @@
 // Finds the reports and the work that this computer has for a pull request.
-import { testedFor } from "../plan/tested.ts";
+
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { asText, Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
@@ -7,6 +7,7 @@ import type { StatusCall } from "../../family.ts";
 import { isDone, type StatusView, type TargetStatus } from "../../target-status.ts";
 import { staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
+import { testedFor } from "../plan/tested.ts";
 import { standardSuite } from "../plan/variant.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
 import { AnyWritten, Report as Judged, type RowVerdict } from "../report/comment-file.ts";

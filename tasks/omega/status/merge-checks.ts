@@ -55,7 +55,11 @@ export const checkMerge = ({ head, base }: PullNow, tests: readonly TestedWith[]
       (a, b) => short(a.commit) === short(b.commit),
     );
     const others = yield* Effect.filter(merges, ({ pr, commit }) =>
-      Effect.zipWith(isIn(clone, tip, commit), pullNow({ pull_request: pr }), (isThere, { isMerged }) => !isThere && !isMerged),
+      Effect.zipWith(
+        isIn(clone, tip, commit),
+        pullNow({ pull_request: pr }),
+        (isThere, { isMerged }) => !isThere && !isMerged,
+      ),
     );
     const polaris = yield* unmergedPolaris(Arr.dedupe(tests.flatMap((test) => test.polaris).map(short)));
     return { conflicts, moved, unmerged: Arr.dedupe([...polaris, ...others.map(({ pr }) => `Omega#${pr}`)]) };

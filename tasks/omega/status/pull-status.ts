@@ -101,7 +101,10 @@ const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefine
     const { project, pull_request: pr } = known.asked;
     const texts = reports.flatMap(({ path }) => readIfThere(path) ?? []);
     const shown = pull && postedVerdicts(pull.comments, { ...pull, project, pr, requester, manifest, reports: texts });
-    const named = new Set([...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId), ...(project ? [] : ["lint"])]);
+    const named = new Set([
+      ...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId),
+      ...(project ? [] : ["lint"]),
+    ]);
     const asked = call.params.values.rows;
     const chosen = isList(asked) ? asked.map((row) => `${row}`.toLowerCase()) : [];
     const rows = [...new Set([...named, ...(shown?.keys() ?? [])])].map((row) =>
@@ -147,7 +150,8 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
       checked && Either.isLeft(checked) && reasonOf(checked.left),
       ...obstacles.map(({ reason }) => reason),
       state === "CLOSED" && "The pull request is closed. `omega-pipeline clean` shows what can go.",
-      isStopped && `Ask its author to update the branch${asked.project ? "" : ", or name a merge of your own with --test-ref"}.`,
+      isStopped &&
+        `Ask its author to update the branch${asked.project ? "" : ", or name a merge of your own with --test-ref"}.`,
       pull && state === "NOT READY" && !next && obstacles.length === 0 && adviceOn(known, expected),
     ].filter((remark, index, all): remark is string => Boolean(remark) && all.indexOf(remark) === index);
 

@@ -65,5 +65,8 @@ const openIn = (project: string, prefix: string): Effect.Effect<OpenPulls, Faile
 
 export const openPulls: Effect.Effect<OpenPulls, Failed, GitHub> = Effect.map(
   Effect.all([openIn(omegaProject, "pr"), openIn("E3SM-Project/polaris", "polaris_pr")]),
-  ([omega, polaris]) => ({ cited: [...omega.cited, ...polaris.cited], heads: new Map([...omega.heads, ...polaris.heads]) }),
+  ([omega, polaris]) => ({
+    cited: [...omega.cited, ...polaris.cited],
+    heads: new Map([...omega.heads, ...polaris.heads]),
+  }),
 );

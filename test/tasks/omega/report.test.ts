@@ -68,7 +68,8 @@ function report(changes: Record<string, any> = {}, ofManifest = {}, ofRow = {}) 
   }
   const whole = { ...manifest, ...ofManifest };
   const member = { row: { ...row, ...ofRow }, notRun: changes.notRun ?? null, noBaseline: null };
-  const evidence = gatherEvidence(member, [...wants, ...(changes.more ?? [])], [], whole);
+  const found = gatherEvidence(member, [...wants, ...(changes.more ?? [])], [], whole);
+  const evidence = { ...found, expected: changes.expected };
   const rows = [{ row: member.row, evidence, verdict: verdictOf(evidence) }];
   const tester = { reportNotes: null, agent: null };
   const { marker, forms } = commentForms(whole, rows, { mergesAhead: 2, cautions: [] }, tester, "/whole.md");
@@ -266,4 +267,38 @@ test.each([
   const { text, result } = report(changes, ofManifest);
   expect([text.length <= commentLimit, result, text]).toEqual([true, "pass", expect.stringContaining("`/whole.md`")]);
   if (what === "warnings") expect(text).toContain(values.ctest.summary.trim());
+});
+
+const changed = { linf: 1e-3, l2: 1e-3, relative: 1e-4 };
+
+test.each([
+  [
+    { x: changed },
+    { X: "why" },
+    "Fail: as expected, answers change in 1 of 3 tasks, by up to 1.0e-3 (relative 1.0e-4).**",
+  ],
+  [{ x: changed, y: changed }, { x: "why" }, "Fail: not as expected, answers change in 1 of 3 tasks"],
+  [{ x: { change: "NaN", cells: 1 } }, { x: "why" }, "Fail: not as expected, `salinity` is NaN in 1 of 3 tasks"],
+  [{ x: { change: "shape", shapes: { run: "2", reference: "3" } } }, { x: "why" }, "Fail: not as expected"],
+  [{ x: changed, y: "not compared" }, { x: "why" }, "Fail: only 1 of 3 tasks was compared"],
+  [
+    { x: changed },
+    { x: "why", y: "why" },
+    "Fail: `y` was expected to differ, and no difference was found; as expected",
+  ],
+  [
+    {},
+    { xx: "why" },
+    "Pass: bit for bit in 3 of 3 tasks; no task is called `xx`, which was expected to differ (did you mean `x`?)",
+  ],
+  [{ x: changed }, { "/": "why" }, "Fail: not as expected"],
+])("with the differences %j, --expect-diffs %j gives %s", (compare, expected, opening) => {
+  expect(report({ compare, expected }).text).toContain(opening);
+});
+
+test("the reason for an expected difference stays text", () => {
+  const { text } = report({ compare: { x: changed }, expected: { x: "a | b\n<!-- `c` *d*" } });
+  expect(text).toContain("| Expected to differ | Reason |");
+  expect(text).toContain("| `x` | a \\| b &lt;!-- \\`c\\` \\*d\\* | `salinity` 1.0e-3");
+  expect(text).not.toContain("| What happened |");
 });

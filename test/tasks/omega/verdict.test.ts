@@ -93,9 +93,11 @@ test("no mix of options, failures, kills and reruns passes a row unless all was 
   for (let seed = 0; seed < 500; seed++) {
     const { below, rarely, run } = runsFor(seed);
     const past = new Map(parts.map((part) => [part, [] as Run[]]));
-    // The failures that the model holds against the row, by part and options.
-    const standing = new Set<string>();
-    for (let command = 0; command < 6; command++) {
+    // The tests whose failures the model holds against the row, and those whose next result follows --rerun build.
+    const [standing, doubted] = [new Set<string>(), new Set<string>()];
+    const lastSeenAt = new Map<Run, number>();
+    const reruns = new Map<string, number>();
+    for (let command = 1; command <= 6; command++) {
       const notRun = rarely(null, ["the queue is down"]);
       const under = {
         build: "",
@@ -108,20 +110,28 @@ test("no mix of options, failures, kills and reruns passes a row unless all was 
         if (notRun || (part !== "build" && now.get("build")?.truth !== "agreed")) break;
         const last = past.get(part)!.at(-1);
         const isSame = last?.under === under[part];
-        const isCached = isSame && below(4) > 0;
+        const isCached = isSame && !doubted.has(`${part}:m/c`) && below(4) > 0;
         const made = isCached ? last : run(part, under[part]);
+        // A test may also run again unasked, as when another --polaris-dir changes its key.
+        const isRerun = !isCached && made.truth !== "killed" && below(2) === 0;
         now.set(part, made);
+        lastSeenAt.set(made, command);
         if (isCached || made.truth === "killed") continue;
         past.get(part)!.push(made);
-        standing.delete(`${part} ${made.under}`);
-        if (isSame && part === "suite") for (const each of ["/a", "/b", "none"]) standing.delete(`suite ${each}`);
-        if (made.truth === "failed") standing.add(`${part} ${made.under}`);
+        const test = part === "coupled" ? `coupled-case:m/c/${made.under}` : `${part}:m/c`;
+        if (isRerun) reruns.set(test, command);
+        if (isRerun && part === "build") for (const each of ["suite:m/c", "ctest:m/c"]) doubted.add(each);
+        if (isRerun || doubted.delete(test)) standing.delete(test);
+        if (isRerun) doubted.delete(test);
+        if (made.truth === "failed") standing.add(test);
       }
       const blocked = { ...now.get("build")?.ended, state: "blocked", cause: "build:m/c" };
       const wants = parts.map((name): any => ({
         ...{ name, id: "m/c", target: `${name}:m/c`, cause: `${name}:m/c` },
         ...(notRun ? { state: "skipped" } : (now.get(name)?.ended ?? blocked)),
-        earlier: past.get(name)!.flatMap((each) => (each === now.get(name) ? [] : each.ended)),
+        earlier: past
+          .get(name)!
+          .flatMap((each) => (each === now.get(name) ? [] : { ...each.ended, at: lastSeenAt.get(each) })),
       }));
       wants.push({
         ...{ name: "compare", id: "m/c", target: "compare:m/c" },
@@ -129,7 +139,8 @@ test("no mix of options, failures, kills and reruns passes a row unless all was 
         earlier: past.get("suite")!.flatMap((each) => (each === now.get("suite") ? [] : (each.compared ?? []))),
       });
       const member = { row, notRun, noBaseline: under.suite === "none" ? "too old" : null };
-      const judge = () => verdictOf(gatherEvidence(member, wants, [], manifest));
+      const states = [...reruns].map(([target, rerunAt]): any => ({ target, rerunAt, endings: [] }));
+      const judge = () => verdictOf(gatherEvidence(member, wants, [], manifest, states));
       const truths = [...now.values()].map(({ truth }) => truth);
       const where = `seed ${seed}, command ${command}`;
       if (truths.includes("killed")) {
