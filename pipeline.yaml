@@ -202,15 +202,13 @@ targets:
     uses: omega.pin
     with:
       - ${{ pick(params, 'pr', 'fork', 'branch', 'test-ref', 'merge-pr', 'baseline', 'reason', 'baseline-merge-pr') }}
-      - polaris: ${{ params.pr && polaris-pin }}
-      - ${{ params.polaris-pr && pick(params, 'polaris-pr', 'polaris-ref', 'baseline-polaris-ref') }}
+      - polaris: ${{ params.pr && polaris-pin || pick(params, 'polaris-pr', 'polaris-ref', 'baseline-polaris-ref') }}
   plan:
     description: The rows and sites to test
     always: true # the settings say which machines are in reach
     uses: omega.plan
     with:
-      - ${{ pick(params, 'pr', 'force', 'suite', 'debug', 'coupled') }}
-      - ${{ params.polaris-pr && pick(params, 'polaris-pr') }}
+      - ${{ pick(params, 'pr', 'polaris-pr', 'force', 'suite', 'debug', 'coupled') }}
       - chosen: ${{ params.rows }}
         polaris: ${{ params.rows[0] && polaris-pin.commit || null }}
         pinned: ${{ params.branch && pin.manifest.rows || null }}

@@ -69,7 +69,7 @@ describe("a pull request that changes answers", () => {
     expect((await report(...newHead, "--not-run", "aurora=no time")).verdict.result).toBe("fail");
     const run = readdirSync(world.on(row, "work")).find((name) => name.startsWith(`pr2-${first.pr_head.slice(0, 7)}`));
     rmSync(world.on(row, "work", run!, "aurora_intel/omega_pr"), { recursive: true });
-    expect(await report("--pr", "2", "--not-run", "")).toMatchObject({ status: 3, value: undefined });
+    expect(await report("--pr", "2", "--not-run", "")).toMatchObject({ status: 3, value: null });
   });
 
   test("is built anew with --retest, and when its base has gained code", async () => {

@@ -17,14 +17,14 @@ import { PolarisPin } from "./polaris-pin.ts";
 import { polarisCommits } from "./polaris-pull.ts";
 import { fallbackNote, readHandedOff, type TestBranch, treesOf, unusable } from "./test-branch.ts";
 
+/** The two refs are here only to be refused. */
+const PolarisPull = Schema.Struct({ "polaris-pr": PullNumber, "polaris-ref": Text, "baseline-polaris-ref": Text });
+
 const Args = Schema.Struct({
   pr: Schema.NullOr(PullNumber),
-  polaris: Schema.NullOr(PolarisPin),
-  /** A pull request of Polaris, in place of those two. */
-  "polaris-pr": Schema.optional(PullNumber),
-  /** These two are passed with `polaris-pr`, only to be refused. */
-  "polaris-ref": Text,
-  "baseline-polaris-ref": Text,
+  polaris: Schema.Union(PolarisPin, PolarisPull).annotations({
+    description: "The value of `omega.polaris-pin`, or in place of that and of `pr`, a pull request of Polaris",
+  }),
   baseline: Text,
   reason: Text,
   "test-ref": Text,
@@ -114,14 +114,16 @@ const fromGitHub = (
 
 const choices = ["baseline", "reason", "test-ref", "merge-pr", "baseline-merge-pr"] as const;
 
-const ofPolaris = (pr: number, args: Args): Effect.Effect<Pin, Failed | Mistake, Git | GitHub | Settings> =>
+const ofPolaris = (
+  args: Args & typeof PolarisPull.Type,
+): Effect.Effect<Pin, Failed | Mistake, Git | GitHub | Settings> =>
   Effect.gen(function* () {
     const others = [...choices, "fork", "branch", "polaris-ref", "baseline-polaris-ref"] as const;
     const given = others.find((name) => `${args[name] ?? ""}` !== "");
     if (given)
       return yield* refuse(`--polaris-pr settles the commits, so --${given} cannot apply. Pass --${given} ''.`);
     const settings = yield* settingsHere;
-    const commits = yield* polarisCommits(yield* polarisClone(settings), pr);
+    const commits = yield* polarisCommits(yield* polarisClone(settings), args["polaris-pr"]);
     const clone = yield* omegaClone(settings);
     yield* clone.fetch(omegaUrl, [commits.test_commit, commits.baseline.commit]);
     return yield* pinOf(clone, commits, null);
@@ -136,9 +138,9 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
   unkeyed: ["reason"],
   run: (args, context) =>
     Effect.gen(function* () {
-      const { pr, polaris, "polaris-pr": polarisPr } = args;
-      if (polarisPr) return { value: yield* ofPolaris(polarisPr, args) };
-      if (!pr || !polaris) return yield* refuse("A pin is of a pull request. Name it with --pr or --polaris-pr.");
+      const { pr, polaris } = args;
+      if ("polaris-pr" in polaris) return { value: yield* ofPolaris({ ...args, ...polaris }) };
+      if (!pr) return yield* refuse("A pin is of a pull request. Name it with --pr or --polaris-pr.");
       const where = yield* handedOff(args, choices);
       const settings = yield* settingsHere;
       return {

@@ -33,7 +33,7 @@ export const Table = Schema.Array(
 const Args = Schema.Struct({
   /** The pull request is here only to enter the key, so that a dry run finds the plan made with its options. */
   pr: Schema.NullOr(Schema.Number),
-  "polaris-pr": Schema.optional(Schema.Number),
+  "polaris-pr": Schema.optional(Schema.NullOr(Schema.Number)),
   table: Table,
   /** Each machine's `job` options. `chain: row` queues a row's jobs behind each other; `by: qos` makes `queue` a QOS. */
   queues: Schema.Record({ key: Schema.String, value: Queue }),
