@@ -587,8 +587,8 @@ describe.concurrent("an Omega run", () => {
     );
     expect(onHost).toEqual(expect.arrayContaining(jobs));
 
-    // The table of queues has changed, and a dry run cannot see past a plan that it has yet to make.
-    await world.make(["plan"]);
+    // The table of queues has changed, and a dry run cannot see past a plan or a choice of commits that it has yet to make.
+    await world.make(["commits"]);
     expect((await world.make([goal, "-n"])).states).toMatchObject(all(onHost, "cached"));
     const { status, states, targets, stderr } = await world.make([goal]);
     expect([status, begun(world), world.git("fork", "for-each-ref")], stderr).toEqual([0, work, pushed]);
