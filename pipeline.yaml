@@ -1,4 +1,4 @@
-# Tests an Omega pull request on every supported machine. docs/omega.md walks through it.
+# Tests an Omega pull request on every supported machine. docs/omega/README.md walks through it.
 version: 1
 name: omega
 

@@ -38,7 +38,7 @@ import { type Brief, callerPrefix, deputiesIn } from "./brief.ts";
 const exportable = ({ variables }: Pipeline): Record<string, string> =>
   Object.fromEntries(Object.entries(variablesRead(variables)).filter(([name]) => /^\w+$/.test(name)));
 
-/** Where docs/machines.md installs Node, which need not be on PATH. */
+/** Where docs/omega/machines.md installs Node, which need not be on PATH. */
 const ownNode = ".local/omega-pipeline-node/bin/node";
 const isRecent =
   "const [a, b] = process.versions.node.split('.'); if (a > 20 || (a == 20 && b >= 12)) console.log(process.execPath)";

@@ -1,4 +1,4 @@
-# Tests a pull request of any CMake project on two hosts, and comments on it. docs/pull-requests.md walks through it.
+# Tests a pull request of any CMake project on two hosts, and comments on it. docs/guide/pull-requests.md walks through it.
 version: 1
 
 params:

@@ -1,5 +1,5 @@
 # A scaling study: builds a model on a host, runs it as jobs there, and plots the results here.
-# The host is this computer's own queue until your settings say otherwise. See docs/cluster.md.
+# The host is this computer's own queue until your settings say otherwise. See docs/guide/cluster.md.
 version: 1
 params:
   seeds: { type: number, default: 4, description: How often each size is run }

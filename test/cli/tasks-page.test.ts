@@ -26,12 +26,12 @@ async function section(load: (typeof taskKinds)[string]) {
     .join("\n\n");
 }
 
-test("docs/tasks.md is what the Schemas say; `npm run docs` rewrites it", async () => {
+test("docs/reference/tasks.md is what the Schemas say; `npm run docs` rewrites it", async () => {
   const sections = await Promise.all(
     Object.keys(taskKinds)
       .sort()
       .map((name) => section(taskKinds[name]!)),
   );
   const page = `# Task kinds\n\nWhat \`uses:\` can name. \`npm run docs\` writes this page from the kinds' Schemas.\n\n${sections.join("\n\n")}\n`;
-  await expect(page).toMatchFileSnapshot("../../docs/tasks.md");
+  await expect(page).toMatchFileSnapshot("../../docs/reference/tasks.md");
 });

@@ -27,7 +27,7 @@ describe.concurrent("pipelines", () => {
   const holding = (words: string) => pipelines.find(({ pipeline }) => pipeline.includes(words))!.pipeline;
 
   test.for(pipelines)("one in $page loads", async ({ pipeline }) => {
-    const [mean = ""] = blocksOf("docs/own-kinds.md", "js");
+    const [mean = ""] = blocksOf("docs/guide/own-kinds.md", "js");
     const ended = await run(["list"], { cwd: scratch({ "pipeline.yaml": pipeline, "mean.mjs": mean }) });
     expect(ended, pipeline).toMatchObject({ status: 0, stderr: "" });
   });
@@ -53,7 +53,7 @@ describe.concurrent("pipelines", () => {
 });
 
 describe.concurrent("command lines", () => {
-  const exampleOfPage: Record<string, string> = { "docs/e3sm.md": "e3sm", "docs/prism.md": "prism" };
+  const exampleOfPage: Record<string, string> = { "docs/e3sm/README.md": "e3sm", "docs/prism/README.md": "prism" };
   const helps = new Map<string, Promise<string>>();
   const cwd = scratch(
     Object.fromEntries(

@@ -33,7 +33,7 @@ targets:
 describe.concurrent("container", () => {
   test("the manual's example runs", async () => {
     const { here, make, calls } = withEngines("none");
-    const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/containers.md", "utf8"))!;
+    const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/guide/containers.md", "utf8"))!;
     const pipeline = `version: 1\ntargets:\n${example!.replace(/^/gm, "  ")}`;
     here.write({ "pipeline.yaml": pipeline, "inputdata/mesh": "", "run-tests": "#!/bin/sh\necho 1 >$VALUE" });
     chmodSync(here.path("run-tests"), 0o755);

@@ -51,7 +51,7 @@ const sources = {
 const readmeProject = () => scratch({ ...sources, "pipeline.yaml": blocksOf("README.md", "yaml")[0]! });
 
 describe.concurrent("a transcript is what the pipeline above it gives", { timeout }, () => {
-  const pages = ["README.md", "docs/pipeline.md"];
+  const pages = ["README.md", "docs/reference/pipeline.md"];
   const transcripts = pages.flatMap((page) =>
     [...read(page).matchAll(/^```yaml\n([^`]*)```\n(?:(?!```).)*```console\n(.*?)^```$/gms)].map(
       ([, pipeline, transcript], index) => ({ page, index, pipeline: pipeline!, transcript: transcript! }),
@@ -77,12 +77,12 @@ describe.concurrent("a transcript is what the pipeline above it gives", { timeou
 });
 
 describe.concurrent("small examples", { timeout }, () => {
-  test("the README's pipeline builds a program, and --json is as docs/commands.md shows", async () => {
+  test("the README's pipeline builds a program, and --json is as docs/reference/commands.md shows", async () => {
     const cwd = readmeProject();
     await succeeds("omega-pipeline make", cwd);
     expect((await shell("out/app", cwd)).status).toBe(3);
     const printed = JSON.parse(await succeeds("echo >>src/grid.c; omega-pipeline make obj:grid --json 2>log", cwd));
-    const shown = JSON.parse(blocksOf("docs/commands.md", "json")[0]!);
+    const shown = JSON.parse(blocksOf("docs/reference/commands.md", "json")[0]!);
     shown.targets[0].key = expect.stringMatching(/^[0-9a-f]{64}$/);
     expect(printed).toMatchObject(shown);
   });
@@ -96,15 +96,15 @@ describe.concurrent("small examples", { timeout }, () => {
     expect(readFileSync(join(home, "commonest.txt"), "utf8")).toBe("8 the\n3 and\n");
   });
 
-  test("docs/editors.md writes the file that its pipeline names", async () => {
+  test("docs/guide/editors.md writes the file that its pipeline names", async () => {
     const cwd = scratch();
-    await succeeds(lineOf("docs/editors.md", "schema"), cwd);
-    const file = /\$schema=(.*)/.exec(blocksOf("docs/editors.md", "yaml")[0]!)![1]!;
+    await succeeds(lineOf("docs/guide/editors.md", "schema"), cwd);
+    const file = /\$schema=(.*)/.exec(blocksOf("docs/guide/editors.md", "yaml")[0]!)![1]!;
     expect(JSON.parse(readFileSync(join(cwd, file), "utf8")).required).toEqual(["version", "targets"]);
   });
 
-  test("the job of docs/schedulers.md gets the options of its table", async () => {
-    const pipeline = blocksOf("docs/schedulers.md", "yaml")[0]!.replace(/ssh: [\w-]+/, "transport: local");
+  test("the job of docs/guide/schedulers.md gets the options of its table", async () => {
+    const pipeline = blocksOf("docs/guide/schedulers.md", "yaml")[0]!.replace(/ssh: [\w-]+/, "transport: local");
     const { status, text } = await shell(
       "omega-pipeline make",
       scratch({ "pipeline.yaml": `version: 1\n${pipeline}` }),
@@ -142,8 +142,8 @@ describe("in the sandbox's shell", { timeout }, () => {
     expect(text).not.toMatch(/^built +\S+:aurora\//m);
   });
 
-  test("the queue options of docs/machines.md are remembered, and repeat no job", async () => {
-    const { status, text } = await typed(verbosely(lineOf("docs/machines.md", "--walltime")));
+  test("the queue options of docs/omega/machines.md are remembered, and repeat no job", async () => {
+    const { status, text } = await typed(verbosely(lineOf("docs/omega/machines.md", "--walltime")));
     expect(status, text).toBe(0);
     expect(text).not.toMatch(/^built +\S+:aurora\//m);
     const rerun = await typed("omega-pipeline make ctest:aurora/intelgpu --rerun ctest:aurora/intelgpu -n");
@@ -152,9 +152,9 @@ describe("in the sandbox's shell", { timeout }, () => {
     );
   });
 
-  test("the line of docs/machines.md for Frontier runs there", async () => {
+  test("the line of docs/omega/machines.md for Frontier runs there", async () => {
     const branch = await succeeds("git -C demo/github/fork.git branch --format='%(refname:short)' | head -1", cwd);
-    const line = lineOf("docs/machines.md", "report:frontier")
+    const line = lineOf("docs/omega/machines.md", "report:frontier")
       .replace("FORK", "git@github.com:requester/E3SM.git")
       .replace("BRANCH", branch.trim());
     const ended = await typed(`cd machines/frontier; HOME=$PWD POLARIS_MACHINE=frontier ${line}`);

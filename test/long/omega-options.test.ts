@@ -155,7 +155,7 @@ describe("the manual's commands, as written", () => {
   }
 
   test("a baseline made by hand is adopted", async () => {
-    const { exits, text } = follow("sandbox.md", "polaris serial");
+    const { exits, text } = follow("omega/sandbox.md", "polaris serial");
     expect(new Set(exits), text).toEqual(new Set([0]));
     const made = await world.make(["baseline:chrysalis"]);
     expect(made.states["baseline:chrysalis/intel"]).toBe("adopted");
@@ -163,13 +163,13 @@ describe("the manual's commands, as written", () => {
 
   test("a pull request goes from its pin to its comment", async () => {
     await world.make(["plan", "--pr", "2", "--rows", "aurora/intel,chrysalis/intel"]);
-    const { exits, text } = follow("omega.md", "--detach");
+    const { exits, text } = follow("omega/README.md", "--detach");
     expect(exits, text).toEqual([3, 4, 0, 0, 0]);
     expect(text).toMatch(/post:aurora +Posted by @requester/);
   });
 
   test("its differences are put down to it", () => {
-    const { exits, text } = follow("differences.md", "make control");
+    const { exits, text } = follow("omega/differences.md", "make control");
     expect(exits, text).toEqual([0, 0]);
     expect(text).toContain("The cause: 2 tasks changed by this pull request.");
   });

@@ -40,7 +40,7 @@ test("prism.md and digest.md", () => {
   renameSync(p.path("passes"), p.path("rmf"));
   cpSync(p.path("rmf"), p.path("rmf-amr"), { recursive: true });
   cpSync(p.path("rmf/golden/cpu"), p.path("rmf/golden/fnl"), { recursive: true });
-  const [start = "", blessing = ""] = blocksOf("prism", "sh");
+  const [start = "", blessing = ""] = blocksOf("prism/README", "sh");
   const swept = follow(start, p.dir, { PATH: p.PATH });
   expect(swept.statuses, swept.text).toEqual([1, 0, 0, 0]);
   for (const words of ["Failed cases: drifts", "make golden:CASE", "PASS [rmf/fnl]", "ADAM run complete"]) {
@@ -48,7 +48,7 @@ test("prism.md and digest.md", () => {
   }
 
   cpSync(p.path("rmf/work-pipeline/cpu"), p.path("rmf/work"), { recursive: true });
-  const digested = follow(blocksOf("digest", "sh")[0]!.replaceAll("demo-", "passes-"), p.path("rmf"));
+  const digested = follow(blocksOf("prism/digest", "sh")[0]!.replaceAll("demo-", "passes-"), p.path("rmf"));
   expect(digested.statuses, digested.text).toEqual([0, 0, 0]);
 
   p.write({ "rmf/input.ini": p.read("drifts/input.ini") });
@@ -60,13 +60,13 @@ test("prism.md and digest.md", () => {
 test("baselines.md", async () => {
   const cwd = scratch({
     "results/answer": "1",
-    "pipeline.yaml": blocksOf("baselines", "yaml")[0]!,
+    "pipeline.yaml": blocksOf("e3sm/baselines", "yaml")[0]!,
     "run-test": '#!/bin/sh\nmkdir -p "$1" && cat src >"$1/answer"\n',
     src: "2",
   });
   chmodSync(join(cwd, "run-test"), 0o755);
   const store = scratch();
-  const block = blocksOf("baselines", "sh")[0]!;
+  const block = blocksOf("e3sm/baselines", "sh")[0]!;
   const answer = () => readFileSync(join(cwd, "baselines/answer"), "utf8");
   expect([follow(block, cwd, onMain, store).statuses, answer()]).toEqual([[0, 0], "1"]);
 
@@ -77,7 +77,7 @@ test("baselines.md", async () => {
 });
 
 test("shared-cache.md", () => {
-  const [inCi = "", onLaptop = ""] = blocksOf("shared-cache", "sh")[0]!.split("\n");
+  const [inCi = "", onLaptop = ""] = blocksOf("guide/shared-cache", "sh")[0]!.split("\n");
   const project = () =>
     scratch({ "pipeline.yaml": "version: 1\ntargets: { app: { outputs: [app], run: date >app } }" });
   const store = scratch();
@@ -87,7 +87,7 @@ test("shared-cache.md", () => {
 
 test("e3sm.md", () => {
   const { dir, home } = workspace();
-  const block = blocksOf("e3sm", "sh")[0]!
+  const block = blocksOf("e3sm/README", "sh")[0]!
     .replaceAll("/data/e3sm", `${home}/store`)
     .replaceAll("omega-pipeline make", `omega-pipeline make --inputdata-server file://${home}/server`);
   const PATH = `${join(process.cwd(), "fixtures/e3sm/bin")}:${process.env.PATH}`;
@@ -109,7 +109,7 @@ test("warnings.md", () => {
     "base/build_omega.log": log("/base", "Old"),
     "base/omega_source.txt": "source: /base\n",
   });
-  const { statuses, text } = follow(blocksOf("warnings", "sh")[0]!, cwd);
+  const { statuses, text } = follow(blocksOf("omega/warnings", "sh")[0]!, cwd);
   expect(statuses, text).toEqual([0, 0, 0]);
   expect(text).toMatch(/^2 warnings\n.*Spare.*\n1 new warning\n\{"warnings": \[\n\{"path":"a.cpp".*Spare.*\n]}\n$/m);
 });

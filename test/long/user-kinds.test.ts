@@ -33,7 +33,7 @@ test("under --detach, a host finishes a kind's steps and its job, each once", as
 test("with only the package installed, the manual's kinds import and type-check, and a wrong one does not", () => {
   const wrong = `import { defineKind, Schema } from "omega-pipeline";
     export default defineKind({ args: { a: Schema.String }, value: { n: Schema.Number }, run: async ({ a }) => ({ n: a }) });`;
-  const kinds = blocksOf("docs/own-kinds.md", "js").map((text, index) => [`kind${index}.mjs`, text]);
+  const kinds = blocksOf("docs/guide/own-kinds.md", "js").map((text, index) => [`kind${index}.mjs`, text]);
   const compilerOptions = {
     strict: true,
     checkJs: true,

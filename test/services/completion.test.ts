@@ -27,7 +27,7 @@ print -r -- $seen`;
 
 /** The line that the manual gives for a shell's start-up file. */
 const startUp = (shell: string) =>
-  new RegExp(`^\\| ${shell} .*\`(.*)\` *\\|$`, "m").exec(read("docs/editors.md"))![1]!.replace("\\|", "|");
+  new RegExp(`^\\| ${shell} .*\`(.*)\` *\\|$`, "m").exec(read("docs/guide/editors.md"))![1]!.replace("\\|", "|");
 
 const shells = {
   bash: ["bash --norc -i", startUp("bash")],

@@ -30,7 +30,7 @@ test.concurrent.for(["waiting", "detached"])(
     const home = homeWithLmod(clients, { gcc: 'exec /usr/bin/gcc -DFROM_MODULE "$@"', openmpi: "true" });
     const sshd = await startSshd({ alias: "my-alias", home: home.dir, env: { SCRATCH: scratch() } });
     onTestFinished(() => sshd.stop());
-    const [pipeline = ""] = blocksOf("docs/cluster.md", "yaml");
+    const [pipeline = ""] = blocksOf("docs/guide/cluster.md", "yaml");
     const cwd = scratch({
       "pipeline.yaml": pipeline.replace("range(1, 50)", "range(1, 2)"),
       Makefile: "model: src/model.c\n\tgcc -o model src/model.c\n",

@@ -4,9 +4,8 @@ import { join } from "node:path";
 export const root = join(import.meta.dirname, "../..");
 export const read = (path: string) => readFileSync(join(root, path), "utf8");
 
-export const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)].filter((path) =>
-  path.endsWith(".md"),
-);
+const inDocs = readdirSync(join(root, "docs"), { recursive: true }).map((name) => `docs/${name}`);
+export const pages = ["README.md", ...inDocs].filter((path) => path.endsWith(".md"));
 
 export const fence = /^ *```(\w*)\n(.*?)^ *```$/gms;
 

@@ -53,7 +53,7 @@ function planIn(root: string, { cases, all, script, ranks }: typeof Args.Type): 
 export const plan: TaskKind<typeof Args.Type, typeof Plan.Type> = {
   name: "oracles.plan",
   description:
-    "Lists the cases' [oracles](oracles.md): their scripts, their declared legs, and the runs that those need",
+    "Lists the cases' [oracles](../prism/oracles.md): their scripts, their declared legs, and the runs that those need",
   version: 1,
   args: Args,
   value: Plan,

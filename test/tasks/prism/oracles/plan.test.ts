@@ -9,7 +9,7 @@ const read = (text: string) =>
   readLegs({ file: "a/oracles.yaml", text }, { own: "a", cases: ["a", "rmf-amr-fd-pulse"], ranks: 2 });
 
 test("the manual's examples are valid", () => {
-  const examples = [...readFileSync("docs/oracles.md", "utf8").matchAll(/```yaml\n(.*?)```/gs)];
+  const examples = [...readFileSync("docs/prism/oracles.md", "utf8").matchAll(/```yaml\n(.*?)```/gs)];
   expect(examples.map(([, text]) => Object.keys(read(text!)).length)).toEqual([1, 6, 1, 2]);
 });
 
