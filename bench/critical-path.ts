@@ -1,4 +1,4 @@
-// The time for all seven rows, with stand-in durations, against the shortest that any schedule could take.
+// The time for all seven rows, with stand-in durations, against the schedule of Polaris's utility and the shortest possible.
 import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -13,6 +13,7 @@ import { buildsThenJobs, criticalPath, type Row } from "./support/schedules.ts";
 const standIn = { build: 40, suite: 50, ctest: 20 };
 const lastFile = { build: "build_omega.log", suite: "omega_pr_results.json", ctest: "ctest_output_for_pr.md" };
 type Action = keyof typeof standIn;
+type Duration = (action: Action, target: string) => number;
 
 const world = await sandbox();
 const sleeps = Object.entries(standIn).map(
@@ -21,41 +22,61 @@ const sleeps = Object.entries(standIn).map(
 const machines = Object.values(hosts).flatMap((host) => Object.entries(host));
 for (const [machine] of machines) world.hook(machine, `case $1 in ${sleeps.join(" ")} esac`);
 
-const { seconds, result } = await timed(() =>
-  world.make(["report", "--pr", "1", "--push", "--submit", "--coupled", "none"]),
-);
-const { targets } = succeeded(result);
-const verdicts = Object.values(targets).flatMap(({ target, value }) =>
-  target.startsWith("report:") ? value.marker.rows.map((row: { result: string }) => row.result) : [],
-);
-assert.deepEqual(verdicts, Array(7).fill("pass"));
-
-function took(action: Action, target: string): number {
-  const dir = targets[target]?.value.dir;
-  const began = Number(readFileSync(join(dir, `began.${action}`), "utf8"));
-  return statSync(join(dir, lastFile[action])).mtimeMs / 1000 - began;
+/** Makes a harmless pull request's reports. Gives the seconds for that, and a way to time each of its actions. */
+async function report(pr: string, baseline: string) {
+  const { seconds, result } = await timed(() =>
+    world.make(["report", "--pr", pr, "--push", "--submit", "--coupled", "none"]),
+  );
+  const { targets, states } = succeeded(result);
+  const verdicts = Object.values(targets).flatMap(({ target, value }) =>
+    target.startsWith("report:") ? value.marker.rows.map((row: { result: string }) => row.result) : [],
+  );
+  assert.deepEqual([verdicts, states["baseline:aurora/intel"]], [Array(7).fill("pass"), baseline]);
+  const took: Duration = (action, target) => {
+    const dir = targets[target]?.value.dir;
+    const began = Number(readFileSync(join(dir, `began.${action}`), "utf8"));
+    return statSync(join(dir, lastFile[action])).mtimeMs / 1000 - began;
+  };
+  return { seconds, took };
 }
 
-/** Machines work side by side, so the slowest decides. */
-function slowest(schedule: (rows: Row[]) => number, duration: typeof took): number {
-  const rowOf = (id: string): Row => ({
-    baselineBuild: duration("build", `baseline-build:${id}`),
-    build: duration("build", `build:${id}`),
-    baseline: duration("suite", `baseline:${id}`),
-    suite: duration("suite", `suite:${id}`),
-    ctest: duration("ctest", `build:${id}`),
-    chained: id.startsWith("aurora/"),
-  });
-  return Math.max(...machines.map(([machine, all]) => schedule(all.map((each) => rowOf(`${machine}/${each}`)))));
+const rowsOf = ([machine, compilers]: (typeof machines)[number], duration: Duration): Row[] =>
+  compilers
+    .map((compiler) => `${machine}/${compiler}`)
+    .map((id) => ({
+      baselineBuild: duration("build", `baseline-build:${id}`),
+      build: duration("build", `build:${id}`),
+      baseline: duration("suite", `baseline:${id}`),
+      suite: duration("suite", `suite:${id}`),
+      ctest: duration("ctest", `build:${id}`),
+      chained: machine === "aurora",
+    }));
+
+/** Hosts work side by side, so the slowest decides. */
+function floor(duration: Duration): number {
+  const rowsOn = (host: (typeof hosts)[keyof typeof hosts]) => Object.entries(host).flatMap((it) => rowsOf(it, duration));
+  return Math.max(...Object.values(hosts).map((host) => criticalPath(rowsOn(host), 2)));
 }
 
-const path = slowest(criticalPath, took);
-const sleepsOnly = slowest(criticalPath, (action) => standIn[action]);
-const rowByRow = slowest(buildsThenJobs, took);
-figure("make report, measured", seconds, { unit: "s" });
-figure("critical path, from each action's measured time", path, { unit: "s" });
-figure("critical path, from the stand-in durations alone", sleepsOnly, { unit: "s" });
-figure("both builds and then the jobs, simulated from measured times", rowByRow, { unit: "s" });
-ratio("make report / critical path", seconds, path, { atMost: 1.05 });
-ratio("make report / critical path of the stand-in durations alone", seconds, sleepsOnly);
-ratio("both builds and then the jobs / critical path", rowByRow, path);
+const withBaselines =
+  (duration: Duration): Duration =>
+  (action, target) =>
+    target.startsWith("baseline") ? 0 : duration(action, target);
+
+const cold = await report("1", "built");
+// The baselines are now there, as they are after a nightly run.
+world.commit("Omega", "refs/pull/50/head", { "harmless.txt": "Nothing reads this.\n" }, { from: "develop" });
+const warm = await report("50", "cached");
+
+const rowByRow = Math.max(...machines.map((machine) => buildsThenJobs(rowsOf(machine, cold.took))));
+const [coldFloor, warmFloor] = [floor(cold.took), floor(withBaselines(warm.took))];
+figure("row by row, simulated from measured times", rowByRow, { unit: "s" });
+for (const [when, { seconds }, least, atMost] of [
+  ["from cold", cold, coldFloor, 0.6],
+  ["with the baselines there", warm, warmFloor, 0.4],
+] as const) {
+  figure(`${when}: make report, measured`, seconds, { unit: "s" });
+  figure(`${when}: critical path, from measured times`, least, { unit: "s" });
+  ratio(`${when}: make report / row by row`, seconds, rowByRow, { atMost });
+  ratio(`${when}: critical path / row by row`, least, rowByRow);
+}

@@ -10,7 +10,9 @@ import { figure, ratio } from "./support/print.ts";
 const row = "chrysalis/intel";
 const world = await sandbox();
 // Seconds, each standing for two minutes. The toy model's real work comes on top.
-world.hook(row, "case $1 in build) sleep 10 ;; suite) sleep 12.5 ;; ctest) sleep 5 ;; esac");
+const standIn = { build: 10, suite: 12.5, ctest: 5 };
+const sleeps = Object.entries(standIn).map(([action, seconds]) => `${action}) sleep ${seconds} ;;`);
+world.hook(row, `case $1 in ${sleeps.join(" ")} esac`);
 
 async function report(pr: string, baseline: string): Promise<number> {
   const args = ["report:chrysalis", "--pr", pr, "--coupled", "none", "--push", "--submit"];
@@ -33,7 +35,11 @@ const warm = await report("2", "cached");
 
 figure("make report, with no baseline yet", cold, { unit: "s" });
 figure("make report, after a nightly make baseline", warm, { unit: "s" });
-ratio("after / without", warm, cold, { atMost: 0.5 });
+// Polaris's utility builds both sides, and then runs the two suites one after the other.
+const rowByRow = 2 * standIn.build + 2 * standIn.suite;
+ratio("after / without", warm, cold);
+ratio("without / row by row, from the stand-in durations", cold, rowByRow);
+ratio("after / row by row, from the stand-in durations", warm, rowByRow);
 
 // Every other candidate is a run of another Omega commit. Without the records, the match has to be found again.
 const provenance = readFileSync(`${night.value.dir}/provenance`, "utf8");

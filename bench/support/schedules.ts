@@ -22,14 +22,17 @@ function endOf({ baseline, suite, ctest, chained }: Row, baselineReady: number, 
   return Math.min(baselineFirst, ctestFirst);
 }
 
-/** The critical path of one machine, which builds one thing at a time: the best of all orders, with no overhead. */
-export function criticalPath(rows: readonly Row[]): number {
+/** The critical path of one host, which runs `places` builds at once: the best of all orders, with no overhead. */
+export function criticalPath(rows: readonly Row[], places: number): number {
   const builds = rows.flatMap((row) => (["baselineBuild", "build"] as const).map((side) => ({ row, side })));
   const ends = orders(builds).map((order) => {
-    const done = (row: Row, side: string) =>
-      order
-        .slice(0, order.findIndex((each) => each.row === row && each.side === side) + 1)
-        .reduce((sum, each) => sum + each.row[each.side], 0);
+    const free = Array<number>(places).fill(0);
+    const ended = order.map(({ row, side }) => {
+      const start = Math.min(...free);
+      free[free.indexOf(start)] = start + row[side];
+      return start + row[side];
+    });
+    const done = (row: Row, side: string) => ended[order.findIndex((it) => it.row === row && it.side === side)] ?? 0;
     return Math.max(...rows.map((row) => endOf(row, done(row, "baselineBuild"), done(row, "build"))));
   });
   return Math.min(...ends);

@@ -69,11 +69,14 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
   ]);
 }
 
-/** A command for the same pipeline and subject. */
+const givenApart = ({ pipeline, given }: Invocation): Invocation["given"] =>
+  new Map([...given].filter(([name]) => pipeline.params?.[name]?.apart));
+
+/** A command for the same pipeline, subject and parameters with `apart`. */
 export const commandFor = (invocation: Invocation, words: readonly string[], flags: readonly string[] = []): string =>
   commandLine([
     ...["omega-pipeline", ...words, ...invocation.place],
-    ...paramsToRepeat({ ...invocation, given: new Map() }, true),
+    ...paramsToRepeat({ ...invocation, given: givenApart(invocation) }, true),
     ...flags,
   ]);
 
