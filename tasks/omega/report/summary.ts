@@ -30,7 +30,7 @@ const few = (lines: readonly string[]): readonly string[] =>
 export function firstLine({ marker }: Pick<Report, "marker">, verdicts: readonly RowVerdict[]): string {
   const tested = verdicts.filter(({ result }) => result !== "not run");
   const those = gravest(tested.map((verdict) => ({ verdict })));
-  const title = `${pullTitle({ project: marker.project, pull_request: marker.pr })} at ${marker.pr_head.slice(0, 7)}`;
+  const title = `${pullTitle({ project: marker.project, pull_request: marker.pr })} at ${marker.pr_head.slice(0, 7)}${marker.rows.length > 0 ? "" : ", extra testing"}`;
   if (!those[0]) return `${title}: NOT RUN.`;
   const { result, headline, row } = those[0].verdict;
   const example = those.every(({ verdict }) => verdict.headline === headline) ? "" : ` (${row})`;
