@@ -54,7 +54,8 @@ const rowsOf = ([machine, compilers]: (typeof machines)[number], duration: Durat
 
 /** Hosts work side by side, so the slowest decides. */
 function floor(duration: Duration): number {
-  const rowsOn = (host: (typeof hosts)[keyof typeof hosts]) => Object.entries(host).flatMap((it) => rowsOf(it, duration));
+  const rowsOn = (host: (typeof hosts)[keyof typeof hosts]) =>
+    Object.entries(host).flatMap((it) => rowsOf(it, duration));
   return Math.max(...Object.values(hosts).map((host) => criticalPath(rowsOn(host), 2)));
 }
 
