@@ -1,9 +1,10 @@
-// Parses and checks Polaris's settings file.
+// Parses and checks settings files: Polaris's, and those that only have hosts.
 
 import { posix } from "node:path";
 import { suggest } from "../graph/index.ts";
 import { hostChoices, type SchedulerName, type TransportName } from "./hosts/choices.ts";
 import { type IniEntry, IniError, type IniSection, parseIni } from "./ini.ts";
+import { settingsInHome } from "./settings-path.ts";
 
 export interface SettingsOrigin {
   /** The settings file, as messages name it. */
@@ -20,6 +21,8 @@ export interface MachineEntry {
 
 /** A `[host NAME]` section, which overrides the pipeline's entry of that name. */
 export interface HostEntry {
+  /** Where it was written. */
+  readonly file?: string | undefined;
   readonly transport?: TransportName | undefined;
   readonly scheduler?: SchedulerName | undefined;
   readonly ssh?: string | undefined;
@@ -108,6 +111,7 @@ function hostOf(section: IniSection, origin: SettingsOrigin): HostEntry {
   if (builds && !/^[1-9]\d?$/.test(builds.value))
     throw new IniError(builds.line, `builds cannot be ${builds.value}. Give a whole number from 1 to 99.`);
   return {
+    file: origin.file,
     transport: choiceOf(entries.get("transport"), hostChoices.transports),
     scheduler: choiceOf(entries.get("scheduler"), hostChoices.schedulers),
     ssh: word("ssh"),
@@ -191,6 +195,19 @@ function parseWith<A>(
 
 export const parseSettings = (text: string, origin: SettingsOrigin): SettingsFile => parseWith(interpret, text, origin);
 
-/** Only the `[host NAME]` sections, which are all that a pipeline without Omega needs. A file with none may hold anything. */
-export const parseHostSettings = (text: string, origin: SettingsOrigin): SettingsFile["hosts"] =>
-  /^\s*\[\s*host\s/im.test(text) ? parseWith(hostsIn, text, origin) : {};
+/** A misspelt heading must not pass, or work that was meant for a cluster would run on this computer. */
+function onlyHostsIn(sections: readonly IniSection[], origin: SettingsOrigin): SettingsFile["hosts"] {
+  const stray = sections.find((section) => !hostName(section));
+  if (!stray) return hostsIn(sections, origin);
+  throw new IniError(stray.line, `[${stray.name}] is not a section. Write [host NAME], with the name under hosts.`);
+}
+
+/**
+ * Only the `[host NAME]` sections, which are all that a pipeline without Omega needs. A file of Polaris's may hold
+ * anything else, and no other file may.
+ */
+export function parseHostSettings(text: string, origin: SettingsOrigin): SettingsFile["hosts"] {
+  const isPolaris = origin.file.endsWith(settingsInHome) || /^\s*\[\s*(polaris|omega)_pr_test/im.test(text);
+  if (!isPolaris) return parseWith(onlyHostsIn, text, origin);
+  return /^\s*\[\s*host\s/im.test(text) ? parseWith(hostsIn, text, origin) : {};
+}

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type Host, type HostError, Mistake, messageOf } from "../graph/index.ts";
 import { parseHostSettings, parseSettings, type SettingsFile, type SettingsOrigin } from "./settings-file.ts";
-import { settingsInHome } from "./settings-path.ts";
+import { hostsInHome, settingsInHome } from "./settings-path.ts";
 
 const settingsPath = (home: string): string => posix.join(home, settingsInHome);
 
@@ -23,7 +23,7 @@ export class Settings extends Context.Tag("Settings")<
     readonly here: Effect.Effect<SettingsFile, Mistake>;
     /** This computer's settings, or null if there is no `--config` and the usual file is missing. */
     readonly optional: Effect.Effect<SettingsFile | null, Mistake>;
-    /** The `[host NAME]` sections of this computer's file, which need no others beside them. */
+    /** The `[host NAME]` sections of this computer's files, which need no others beside them. */
     readonly hosts: Effect.Effect<SettingsFile["hosts"], Mistake>;
     /** The file that a host keeps in its own home directory, expanded with that host's variables. */
     on(host: SettingsSource): Effect.Effect<SettingsFile, Mistake | HostError>;
@@ -60,19 +60,27 @@ function serviceOf(path: string, { optional, hosts }: Pick<Settings["Type"], "op
 /** Reads the settings file when it is first needed. `config` is the path given by `--config`, if any. */
 export function settingsLayer(config: string | undefined): Layer.Layer<Settings> {
   const path = config === undefined ? settingsPath(homedir()) : resolve(config);
-  const read = <A>(parse: (text: string, origin: SettingsOrigin) => A) =>
+  const read = <A>(file: string, parse: (text: string, origin: SettingsOrigin) => A) =>
     Effect.suspend((): Effect.Effect<A | null, Mistake> => {
-      if (!existsSync(path)) return config === undefined ? Effect.succeed(null) : Effect.fail(missing(path));
+      if (!existsSync(file)) return Effect.succeed(null);
       return Effect.try({
-        try: () => readFileSync(path, "utf8"),
-        catch: (error) => new Mistake({ message: `Cannot read the settings file ${path}: ${messageOf(error)}` }),
-      }).pipe(
-        Effect.flatMap((text) => parsing(() => parse(text, { file: path, env: { ...process.env, HOME: homedir() } }))),
-      );
+        try: () => readFileSync(file, "utf8"),
+        catch: (error) => new Mistake({ message: `Cannot read the settings file ${file}: ${messageOf(error)}` }),
+      }).pipe(Effect.flatMap((text) => parsing(() => parse(text, { file, env: { ...process.env, HOME: homedir() } }))));
     });
+  const insistOnConfig = (mistake: Mistake) =>
+    Effect.suspend(() => (config === undefined || existsSync(path) ? Effect.void : mistake));
+  const unfound = new Mistake({ message: `There is no settings file at ${path}. Create it, or correct --config.` });
+  // Of two sections for one host, the later file's counts.
+  const hostFiles = config === undefined ? [path, posix.join(homedir(), hostsInHome)] : [path];
+  const hosts = Effect.map(
+    Effect.forEach(hostFiles, (file) => read(file, parseHostSettings)),
+    (each): SettingsFile["hosts"] => Object.assign({}, ...each),
+  );
+  const optional = Effect.zipWith(read(path, parseSettings), hosts, (file, all) => file && { ...file, hosts: all });
   const parts = Effect.all({
-    optional: Effect.cached(read(parseSettings)),
-    hosts: Effect.cached(Effect.map(read(parseHostSettings), (hosts) => hosts ?? {})),
+    optional: Effect.cached(Effect.zipRight(insistOnConfig(missing(path)), optional)),
+    hosts: Effect.cached(Effect.zipRight(insistOnConfig(unfound), hosts)),
   });
   return Layer.effect(
     Settings,

@@ -10,10 +10,12 @@ import {
   Hosts,
   Mistake,
   reasonOf,
+  suggest,
   together,
 } from "../../graph/index.ts";
 import { checkPrograms, checkScheduler, checkSetup, checkSpace, type Finding } from "../../resources/hosts/health.ts";
 import { Settings } from "../../resources/settings.ts";
+import type { SettingsFile } from "../../resources/settings-file.ts";
 import { settingsTemplate } from "../../resources/settings-template.ts";
 import type { DoctorPart } from "../../tasks/family.ts";
 import { partsOf } from "../../tasks/kinds.ts";
@@ -44,12 +46,26 @@ const checkNode = (host: Host, { pipeline }: Invocation): Effect.Effect<Finding,
 /** What the user's settings put in place of the pipeline's entry for a host. A mistake in them shows when it is opened. */
 const overridesOf = (name: string): Effect.Effect<Finding[], never, Settings> =>
   Effect.gen(function* () {
-    const { path, hosts } = yield* Settings;
-    const own = (yield* Effect.orElseSucceed(hosts, () => undefined))?.[name] ?? {};
+    const { hosts } = yield* Settings;
+    const { file, ...own } = (yield* Effect.orElseSucceed(hosts, () => undefined))?.[name] ?? {};
     const given = Object.entries(own).flatMap(([key, value]) =>
       value ? `${key} = ${value}`.replaceAll("\n", "; ") : [],
     );
-    return given.length > 0 ? [{ check: "settings", state: "ok", text: `${given.join(", ")} (from ${path})` }] : [];
+    return given.length > 0 ? [{ check: "settings", state: "ok", text: `${given.join(", ")} (from ${file})` }] : [];
+  });
+
+/** The settings' hosts that this pipeline lacks while one of its own has none, which is how a misspelt name looks. */
+const unusedOverrides = ({ pipeline }: Invocation): Effect.Effect<Finding[], never, Settings> =>
+  Effect.gen(function* () {
+    const given = yield* Effect.orElseSucceed((yield* Settings).hosts, (): SettingsFile["hosts"] => ({}));
+    const unset = Object.keys(pipeline.hosts ?? {}).filter((name) => !given[name]);
+    return Object.entries(unset.length > 0 ? given : {})
+      .filter(([name]) => !pipeline.hosts?.[name])
+      .map(([name, { file }]) => ({
+        check: "settings",
+        state: "note",
+        text: `[host ${name}] in ${file} is no host of this pipeline. ${suggest(name, unset)}`,
+      }));
   });
 
 const examineHost = (name: string, invocation: Invocation, parts: readonly DoctorPart[]) =>
@@ -125,7 +141,7 @@ const examine = (invocation: Invocation, parts: readonly DoctorPart[]) =>
       together,
     );
     const [findings, sections] = yield* Effect.all([examineThisComputer(invocation, parts), others], together);
-    return [{ host: null, findings: [...settings, ...findings] }, ...sections];
+    return [{ host: null, findings: [...settings, ...(yield* unusedOverrides(invocation)), ...findings] }, ...sections];
   });
 
 export async function doctorCommand(invocation: Invocation): Promise<number> {

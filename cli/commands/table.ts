@@ -1,6 +1,6 @@
 // The commands that work on a pipeline, with their arguments and flags.
 import { Command, Option } from "commander";
-import { settingsInHome } from "../../resources/settings-path.ts";
+import { hostsInHome, settingsInHome } from "../../resources/settings-path.ts";
 import type { Query } from "../../tasks/family.ts";
 import { families } from "../../tasks/kinds.ts";
 import type { Invocation } from "../boot/invocation.ts";
@@ -147,6 +147,6 @@ export function parserFor({ name, description, argument, options }: PipelineComm
     .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the one in the package)")
     .option("-C, --directory <dir>", "change to this directory first")
     .option("--store <url>", "a shared store, file://, oci:// or actions://; it may be repeated", append)
-    .option("--config <file>", `the settings (default: ~/${settingsInHome})`)
+    .option("--config <file>", `the settings (default: ~/${hostsInHome} and ~/${settingsInHome})`)
     .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
 }
