@@ -1,7 +1,7 @@
 // The `git.tree` task kind, which checks out a commit in a target's directory.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Mistake, type TaskKind } from "../../graph/index.ts";
+import { Failed, Mistake, nameFrom, type Stop, sh, type TaskContext, type TaskKind } from "../../graph/index.ts";
 import { Address } from "./address.ts";
 import { Commit } from "./refs.ts";
 import { prepareTree } from "./scripts.ts";
@@ -27,6 +27,17 @@ git -C "$tree" checkout --quiet --force --detach "$commit"
   refuse "Could not check out the submodules of $tree. Check that this host can read the addresses in its .gitmodules."
 `;
 
+/** The regular files of the commit and its submodules. The result speaks for them, so that an edit by hand voids it. */
+const trackedFiles = ({ host }: TaskContext, tree: string): Effect.Effect<string[], Stop> =>
+  Effect.flatMap(
+    host.pipe(sh`git -C ${tree} ls-files --stage --recurse-submodules -z`),
+    ({ status, stdout, stderr }) => {
+      if (status !== 0) return new Failed({ reason: `Git could not list the files of ${tree}.`, detail: stderr });
+      const entries = nameFrom(stdout).split("\0");
+      return Effect.succeed(entries.flatMap((entry) => /^100[^\t]*\t(.*)/s.exec(entry)?.[1] ?? []));
+    },
+  );
+
 export const gitTree: TaskKind<typeof Args.Type, typeof Tree.Type> = {
   name: "git.tree",
   description: "A checkout of one commit, without its history, in `tree/` below the target's `dir`",
@@ -42,6 +53,7 @@ export const gitTree: TaskKind<typeof Args.Type, typeof Tree.Type> = {
       const tree = `${dir}/tree`;
       const env = { tree, commit, url: from, submodules: submodules ? "yes" : "" };
       yield* prepareTree(context, "tree", tree, { script, env });
-      return { value: { dir: tree, commit }, files: [`${tree}/.git/HEAD`] };
+      const files = [".git/HEAD", ...(yield* trackedFiles(context, tree))].map((path) => `tree/${path}`);
+      return { value: { dir: tree, commit }, files };
     }),
 };
