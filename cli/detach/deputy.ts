@@ -12,7 +12,8 @@ import { type Brief, callerPrefix } from "./brief.ts";
 export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
   const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
   if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
-  for (const record of Object.values(brief.kept ?? {})) keepRecord(brief.pipeline.state, record);
+  const root = brief.pipeline.hosts?.[brief.host]?.root as string;
+  for (const record of Object.values(brief.kept ?? {})) keepRecord(brief.pipeline, root, record);
   const display = lineDisplay(process.stdout, true);
   const building = make(brief.pipeline, taskKinds, {
     ...brief,

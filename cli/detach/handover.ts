@@ -125,7 +125,7 @@ export class Handover {
         globs: Object.fromEntries(request.globs),
         kept: Object.fromEntries(
           outcomes.flatMap(({ host, key = "" }) => {
-            const record = host === name && keptRecord(pipeline.state, key);
+            const record = host === name && keptRecord(pipeline, root, key);
             return record ? [[key, record]] : [];
           }),
         ),

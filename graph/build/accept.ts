@@ -78,7 +78,8 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
       after,
     };
     yield* runner.save(record);
-    if (runner.keptHere?.()) yield* attempting(() => keepRecord(pipeline.state, record));
+    if (runner.keptHere?.())
+      yield* Effect.flatMap(runner.host, ({ root }) => attempting(() => keepRecord(pipeline, root, record)));
     keepListings(keyed);
     journal.update(target.label, { key: key.hash, tried: key.hash, failure: undefined });
     publishPlace(keyed, record);

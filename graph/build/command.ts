@@ -89,6 +89,10 @@ export function pause<A, E>(
   );
 }
 
+/** Stops a deputy at a target that runs elsewhere. */
+export const insistOnOwnHost = ({ deputy }: Request, on: string | undefined): Effect.Effect<void, Waiting> =>
+  deputy && on !== deputy.host ? new Waiting({ reason: "it is not this host's" }) : Effect.void;
+
 /** Holds an action back unless its gate's flag was given. */
 export const permit = (
   { gates }: Request,

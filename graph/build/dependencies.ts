@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { type LastState, movedOn, pastEndingOf, pastOf } from "../history/last-states.ts";
 import { subtractionHint } from "../language/template.ts";
-import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop, Waiting } from "../model/errors.ts";
+import { allOrWorst, attempting, Blocked, Mistake, type Place, type Stop } from "../model/errors.ts";
 import { asText, byText, canonical, type Json, sha256 } from "../model/json.ts";
 import { isSettled, type Outcome, rootOf, valueIn, worstOf } from "../model/outcome.ts";
 import { many, type SelectorKey, splitSelector } from "../model/pipeline.ts";
@@ -17,6 +17,7 @@ import { localDisk } from "../services/disk.ts";
 import { openHost } from "../services/host.ts";
 import type { Predecessor, Standing } from "../services/target.ts";
 import type { Recalled, Wanted } from "../services/task.ts";
+import { insistOnOwnHost } from "./command.ts";
 import { endingOf } from "./ending.ts";
 import { neededFiles, type Reader, readsNeededPaths } from "./needed.ts";
 import type { Build, Node } from "./node.ts";
@@ -158,6 +159,10 @@ export class Dependencies {
   use(nodes: readonly Node[], accept = isSettled): Effect.Effect<readonly Outcome[], Stop> {
     return Effect.map(this.#settled(nodes, accept), (outcomes) => {
       for (const outcome of outcomes) this.used.push(outcome);
+      for (const other of this.node ? [] : nodes) {
+        const { record } = outcomeOf(other);
+        if (record) other.expands ??= { target: this.waiter.name, value: record.value };
+      }
       return outcomes;
     });
   }
@@ -278,7 +283,7 @@ export class Dependencies {
       );
       const on = asText(yield* scope.evaluate(definition.on ?? null, "on")) || undefined;
       const dir = asText(yield* scope.evaluate(definition.dir ?? null, "dir"));
-      if (command.deputy && on !== command.deputy.host) return yield* new Waiting({ reason: "it is not this host's" });
+      yield* insistOnOwnHost(command, on);
       const host = yield* openHost(command.hosts, command.pipeline, on);
       const isLocal = host.disk === localDisk;
       this.#roots = [host.root, command.pipeline.dir].filter((root) => root !== "/");

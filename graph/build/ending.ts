@@ -36,10 +36,11 @@ export function endingOf(stop: Stop): Ending {
 }
 
 /** The ending after Ctrl-C, or after an exception that nothing expected. */
-export function abnormalEnding({ runner, began }: Node, cause: Cause.Cause<never>): Ending {
+export function abnormalEnding({ instance, runner, began }: Node, cause: Cause.Cause<never>): Ending {
   if (Cause.isInterruptedOnly(cause)) {
     if (runner?.whereabouts.detached) return { state: "waiting", reason: "it goes on by itself" };
-    return began === undefined
+    const isUnsubmitted = runner?.whereabouts.job === undefined && instance.definition.job;
+    return began === undefined || isUnsubmitted
       ? { state: "blocked", reason: "interrupted" }
       : { state: "failed", reason: "interrupted" };
   }

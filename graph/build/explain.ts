@@ -32,6 +32,11 @@ export function keepListings(keyed: KeyedTarget): void {
   }
 }
 
+/** The files behind an ingredient that stands for many, if their listing was kept. */
+export const listingOf = ({ build }: KeyedTarget, content: string): Contents | undefined =>
+  parseStored<{ format: 1; contents: Contents }>(readIfThere(listingPath(build.command.pipeline.state, content)), 1)
+    ?.contents;
+
 /** The latest comparison for each listing, which all readers of a large input share. */
 const compared = new WeakMap<Contents, { readonly before: string; readonly changes: readonly Change[] }>();
 
@@ -42,13 +47,9 @@ export const unfold = (keyed: KeyedTarget, changes: readonly Change[]): readonly
     const now = before?.startsWith("files:") && foldedIn(keyed).get(name);
     if (!now || !before) return change;
     if (compared.get(now)?.before !== before) {
-      const then = parseStored<{ format: 1; contents: Contents }>(
-        readIfThere(listingPath(keyed.build.command.pipeline.state, before)),
-        1,
-      );
+      const then = listingOf(keyed, before);
       const files =
-        then &&
-        changesBetween(then.contents, now).map((file) => ({ ...file, name: `${name.split(" ")[0]} ${file.name}` }));
+        then && changesBetween(then, now).map((file) => ({ ...file, name: `${name.split(" ")[0]} ${file.name}` }));
       compared.set(now, { before, changes: files ?? [change] });
     }
     return compared.get(now)?.changes ?? change;

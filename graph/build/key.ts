@@ -3,13 +3,14 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../model/errors.ts";
-import { hashIn, type Snapshot } from "../model/files.ts";
+import { type Contents, firstDifference, hashIn, recorded, type Snapshot } from "../model/files.ts";
 import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
 import { quoteName, relativeTo, takesIn, tidy, under } from "../model/patterns.ts";
 import { mentionsIn, programsIn, type Tools } from "../model/tools.ts";
+import { ownedAt } from "../plan/producers.ts";
 import type { Freshness } from "../services/files.ts";
-import type { Runner } from "../services/runner.ts";
+import type { Order, Runner } from "../services/runner.ts";
 import {
   isPlain,
   passedOf,
@@ -58,17 +59,31 @@ function toolsOf(
   return Effect.flatMap(runner.host, (host) => Effect.flatMap(pathAfterSetup(host, environment), look));
 }
 
-/** What these guessed tools are now. After a `setup` that no longer works, none is found, and so none has changed. */
+/** The sent files that a target's `setup` runs or sources. */
+function sentToSetup({ target, sent }: PlacedTarget): Contents {
+  const paths = sent && target.setup ? mentionsIn(target.setup).run : [];
+  return Object.fromEntries(paths.map((path) => [path, sent?.contentAt(path) ?? ""]).filter(([, content]) => content));
+}
+
+/** Whether `setup` would find the sent files that are in the key, and not older copies or none. */
+function canTrySetup(placed: PlacedTarget): Effect.Effect<boolean, Stop> {
+  const { files, cwd } = placed.runner;
+  const expected = sentToSetup(placed);
+  if (Object.keys(expected).length === 0) return Effect.succeed(true);
+  return Effect.map(files.look(recorded(cwd, expected)), ({ contents }) => !firstDifference(expected, contents));
+}
+
+/** What these guessed tools are now. If `setup` cannot be tried or no longer works, none is found, so none has changed. */
 export const toolsNow = (placed: PlacedTarget, names: readonly string[]): Effect.Effect<Tools, Stop> =>
-  Effect.catchIf(toolsOf(placed, names, true), isSetupFailure, () => Effect.succeed({}));
+  Effect.flatMap(canTrySetup(placed), (can) =>
+    can ? Effect.catchIf(toolsOf(placed, names, true), isSetupFailure, () => Effect.succeed({})) : Effect.succeed({}),
+  );
 
 /** The programs that a script and its variables name, unless the target lists its own or has them from an image. */
 export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Effect.Effect<Tools, Stop> {
   const { build, target, runner } = placed;
   const { run: script } = target.definition;
   if (script === undefined || !recipe || target.tools || target.container) return Effect.succeed({});
-  // A `setup` that reads a file cannot be tried before the files have been sent.
-  if (target.definition.send && mentionsIn(target.setup ?? "").run.length > 0) return Effect.succeed({});
   const { commands } = build.command.hosts.batchSystems;
   const named = new Set([...mentionsIn(script).programs, ...Object.values(recipe.env).flatMap(programsIn)]);
   const isOwn = (name: string) => name[0] === "/" && takesIn(target.outputs)(relativeTo(runner.cwd, name));
@@ -80,8 +95,19 @@ export function guessTools(placed: PlacedTarget, recipe: Recipe | undefined): Ef
       false,
       recipe.env,
     );
-  return names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();
+  const looking = () =>
+    names.some((name) => name[0] === "~") ? Effect.flatMap(runner.host, ({ env }) => look(env.HOME)) : look();
+  return Effect.flatMap(canTrySetup(placed), (can) => (can ? looking() : Effect.succeed({})));
 }
+
+/**
+ * The guess for an order. It is made at once, so that a `setup` that fails has disturbed nothing, unless the `setup`
+ * needs files that the runner has yet to send.
+ */
+export const toolsToRecord = (placed: PlacedTarget, recipe: Recipe | undefined): Effect.Effect<Order["tools"], Stop> =>
+  Object.keys(sentToSetup(placed)).length > 0
+    ? Effect.succeed(Effect.suspend(() => guessTools(placed, recipe)))
+    : Effect.map(guessTools(placed, recipe), Effect.succeed);
 
 /** The project's files that a script runs by path, and those that it would run if they were there. */
 function programsOf({
@@ -151,6 +177,27 @@ export function inputsNow(
   }));
 }
 
+/** What to do about inputs that match nothing. They may lie on the other side of a connection. */
+const cureFor = ({ build, target }: PlacedTarget, patterns: readonly string[], unmatched: readonly string[]) =>
+  Effect.gen(function* () {
+    const { pipeline, owners, deputy } = build.command;
+    if (unmatched.some((name) => quoteName(name) !== name && patterns.includes(quoteName(name))))
+      return "It came from a value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file";
+    if (target.on === undefined) {
+      const [writer] = Object.keys(pipeline.hosts ?? {}).flatMap((host) =>
+        unmatched.flatMap(
+          (name) => owners.feeding(ownedAt(build.command, { host, dir: undefined }, name), () => true).owners,
+        ),
+      );
+      if (writer) return `${writer.name} writes it on its host. Give ${writer.name} fetch: true, to bring it here`;
+    } else if (
+      !deputy &&
+      (yield* build.runners.filesHere.inputs(pipeline.dir, unmatched, "current")).unmatched.length === 0
+    )
+      return `Inputs are looked for on ${target.on}. To take it there from this computer, list it under send instead`;
+    return "Create it, correct the pattern, or need the target that makes it";
+  });
+
 /** It fails if an input or a tool is missing, unless it is to go by whatever is there. */
 export const keyFor = (opened: PlacedTarget, lenient?: "whatever is there"): Effect.Effect<KeyedTarget, Stop> =>
   Effect.gen(function* () {
@@ -162,11 +209,7 @@ export const keyFor = (opened: PlacedTarget, lenient?: "whatever is there"): Eff
     const patterns = [...target.inputs, ...[...present, ...sentTools].map((path) => `?${quoteName(path)}`)];
     const inputs = yield* inputsNow(placed, patterns, "current");
     if (inputs.unmatched.length > 0 && !lenient) {
-      const isQuoted = (name: string) => quoteName(name) !== name && patterns.includes(quoteName(name));
-      const cure = inputs.unmatched.some(isQuoted)
-        ? "It came from a value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file"
-        : "Create it, correct the pattern, or need the target that makes it";
-      const reason = `no file matches the input ${inputs.unmatched.join(", ")}. ${cure}`;
+      const reason = `no file matches the input ${inputs.unmatched.join(", ")}. ${yield* cureFor(placed, patterns, inputs.unmatched)}`;
       return yield* new Failed({ reason });
     }
     const ingredients = { ...target.ingredients };

@@ -6,44 +6,44 @@
 
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { type Failed, Restart, type Stop, Waiting } from "../model/errors.ts";
+import { Restart, type Stop } from "../model/errors.ts";
 import type { Ending } from "../model/outcome.ts";
 import { isSelected } from "../plan/instances.ts";
 import type { Match } from "../services/adoption.ts";
-import type { Attempt } from "../services/runner.ts";
 import { describeWork, isPlain, type Recipe, type ResolvedTarget } from "../services/target.ts";
 import { accept } from "./accept.ts";
-import { awaitTurn, mayStart, noteFailure, permit } from "./command.ts";
+import { awaitTurn, insistOnOwnHost, mayStart, permit } from "./command.ts";
 import { demandFiles, restartIfDeleted } from "./demand.ts";
-import { evaluationOf, forSubject, guessTools, type KeyedTarget, type PlacedTarget } from "./key.ts";
+import { evaluationOf, forSubject, type KeyedTarget, type PlacedTarget, toolsToRecord } from "./key.ts";
 import type { Build, Node } from "./node.ts";
-import { noteActing, noteGenerated, noteLeftovers, noteStart } from "./notes.ts";
+import { noteBegun, noteStart } from "./notes.ts";
 import { retireOrphanedInputs, retireOrphans } from "./orphans.ts";
 import { askAboutTool, consultStores, foresee, observeAndDecide, type Plan, searchForResult } from "./plan.ts";
 import { keyDespitePurge } from "./purge.ts";
 import { present, recordFor } from "./record.ts";
 import { resolve } from "./resolve.ts";
+import { failOrRetry } from "./retry.ts";
 import { run } from "./run.ts";
 import { changedInput, marksBeforeRun, verify } from "./verify.ts";
 
-export const lifecycle = (build: Build, node: Node): Effect.Effect<Ending, Stop | Restart> =>
-  Effect.flatMap(
-    resolve(build, node),
-    (target): Effect.Effect<Ending, Stop | Restart> =>
-      "skip" in target ? Effect.succeed({ state: "skipped", reason: target.skip }) : bringUpToDate(build, node, target),
+type Life = Effect.Effect<Ending, Stop | Restart>;
+
+export const lifecycle = (build: Build, node: Node): Life =>
+  Effect.flatMap(resolve(build, node), (target) =>
+    "skip" in target
+      ? Effect.succeed<Ending>({ state: "skipped", reason: target.skip })
+      : atItsPlace(build, node, target),
   );
 
-const bringUpToDate = (build: Build, node: Node, target: ResolvedTarget): Effect.Effect<Ending, Stop | Restart> =>
+const atItsPlace = (build: Build, node: Node, target: ResolvedTarget): Life =>
   Effect.gen(function* () {
-    const { command } = build;
-    if (command.deputy && target.on !== command.deputy.host)
-      return yield* new Waiting({ reason: "it is not this host's" });
+    yield* insistOnOwnHost(build.command, target.on);
     node.runner = yield* build.runners.open(target, node.standing);
     const placed = { build, node, target, runner: node.runner };
     return yield* Effect.tapErrorTag(decideAndAct(placed), "Failed", () => restartIfDeleted(placed));
   });
 
-const decideAndAct = (placed: PlacedTarget): Effect.Effect<Ending, Stop | Restart> =>
+const decideAndAct = (placed: PlacedTarget): Life =>
   Effect.gen(function* () {
     const { build, node, target } = placed;
     const { command } = build;
@@ -52,7 +52,7 @@ const decideAndAct = (placed: PlacedTarget): Effect.Effect<Ending, Stop | Restar
     if (command.accept && isSelected(node.instance, command.goals)) return yield* accept(keyed);
 
     const first = yield* observeAndDecide(keyed);
-    if (first.observed.isForOthers) return yield* bringUpToDate(build, node, forSubject(target, command.subject));
+    if (first.observed.isForOthers) return yield* atItsPlace(build, node, forSubject(target, command.subject));
     if (!first.hasBegun) yield* retireOrphanedInputs(keyed);
     const plan = yield* consultStores(keyed, first);
     const { decision } = plan;
@@ -82,11 +82,10 @@ const decideAndAct = (placed: PlacedTarget): Effect.Effect<Ending, Stop | Restar
 /** The part of the lifecycle that holds the target's place. */
 const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, match: Match | null) =>
   Effect.gen(function* () {
-    const { build, node, target, runner, key, inputs } = keyed;
-    const { command } = build;
+    const { build, node, target, runner, key, inputs, sent } = keyed;
     const claiming = runner.claim(plan.decision, match !== null || plan.isAdopting);
     // A target with `may-need` waits for others while it runs, so it must hold nothing that they could need.
-    if (!recipe?.mayNeed) yield* recipe && !plan.hasBegun ? awaitTurn(command, claiming) : claiming;
+    if (!recipe?.mayNeed) yield* recipe && !plan.hasBegun ? awaitTurn(build.command, claiming) : claiming;
     // The claim may have taken hours, in which another command may have been here.
     const { decision, observed } = yield* observeAndDecide(keyed);
     if (node.isStale || decision.do !== plan.decision.do || (yield* changedInput(keyed, "recent")))
@@ -100,29 +99,9 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
 
     const { rerun } = node;
     const marks = yield* marksBeforeRun(keyed, decision);
-    const attempt = yield* runner.begin({
-      key,
-      decision,
-      recipe,
-      match,
-      inputs,
-      sent: keyed.sent,
-      marks,
-      tools: yield* guessTools(keyed, recipe),
-      rerun,
-      leftovers,
-    });
-    node.rerun = false;
-    if (rerun) command.states.noteRerun(target.label);
-    yield* noteActing(keyed);
-    const began = yield* Clock.currentTimeMillis;
-    node.began ??= began;
-    command.emit({
-      type: "started",
-      target: target.label,
-      reason: plan.reason,
-      expected: command.journal.entries.get(target.label)?.seconds,
-    });
+    const tools = yield* toolsToRecord(keyed, recipe);
+    const attempt = yield* runner.begin({ key, decision, recipe, match, inputs, sent, marks, tools, rerun, leftovers });
+    const began = yield* noteBegun(keyed, plan.reason);
     const working = Effect.gen(function* () {
       const result = yield* attempt.supervise(run(keyed, attempt, recipe));
       if (result.skipped) return result.skipped;
@@ -134,37 +113,9 @@ const perform = (keyed: KeyedTarget, plan: Plan, recipe: Recipe | undefined, mat
     if (typeof record === "string") return { state: "skipped", reason: record } satisfies Ending;
 
     if (attempt.adopted) return yield* present(keyed, "adopted", `found in ${attempt.dir}`, record);
-    // A task kind that always runs, with no directory or job, is a check; when it finds everything as it was, nothing has been built.
-    const isSame =
-      target.always &&
-      target.dir === undefined &&
-      !target.job &&
-      recipe?.call &&
-      !rerun &&
-      observed.record?.result === record.result;
-    return yield* isSame
+    // A task kind that always runs, with no directory or job, is a check. If it finds all as it was, nothing was built.
+    const isCheck = target.always && target.dir === undefined && !target.job && recipe?.call && !rerun;
+    return yield* isCheck && observed.record?.result === record.result
       ? present(keyed, "cached", "checked again, and unchanged", record)
       : present(keyed, "built", plan.reason, record, undefined, rerun);
-  });
-
-/** Ends a failed attempt, and starts over if the target has a retry left. */
-const failOrRetry = (keyed: KeyedTarget, attempt: Attempt, failure: Failed): Effect.Effect<never, Stop | Restart> =>
-  Effect.gen(function* () {
-    const { build, node, target } = keyed;
-    const { isWitnessed } = yield* attempt.fail(failure);
-    yield* noteGenerated(keyed, isWitnessed);
-    // What a job with `resume` leaves may be days of work, so it is set aside and never deleted.
-    if (isWitnessed && !target.job?.resume) yield* noteLeftovers(keyed);
-    const { retries } = target.limits;
-    node.retried = Math.max(node.retried, attempt.retried ?? 0);
-    if (failure.unsettled || node.retried >= retries || build.command.firstFailure.value) {
-      if (!node.isStale) noteFailure(build.command, target.label, failure.reason);
-      return yield* failure;
-    }
-    build.command.emit({
-      type: "note",
-      target: target.label,
-      text: `${failure.reason}; trying again (${++node.retried} of ${retries})`,
-    });
-    return yield* new Restart();
   });

@@ -2,6 +2,7 @@
 
 import type * as Effect from "effect/Effect";
 import type { Mistake, Stop } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
 import type { Evaluation, Outcome } from "../model/outcome.ts";
 import type { Family, Instance } from "../plan/instances.ts";
 import type { Waiter } from "../plan/ownership.ts";
@@ -34,6 +35,8 @@ export class Node {
   isStale: boolean = false;
   /** Its result's temporary outputs, and the runner that can delete them. */
   temporary: { readonly runner: Runner; readonly paths: readonly string[] } | undefined;
+  /** A target whose `for` has read its value, and what that was. */
+  expands: { readonly target: string; readonly value: Json } | undefined;
   /** The failures that its task kind has taken as answers. */
   tolerated: readonly string[] | undefined;
   #readers: Set<Node> | undefined;

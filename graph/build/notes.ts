@@ -1,6 +1,7 @@
 // What a target's lifecycle writes down besides its record, for later commands to go by.
 
 import { basename } from "node:path";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import type { Scope } from "effect/Scope";
 import type { JournalEntry } from "../history/journal.ts";
@@ -25,10 +26,19 @@ export const hasActedSince = (keyed: KeyedTarget): Effect.Effect<boolean, Stop> 
     return tried !== undefined && tried !== key.hash && tried !== (yield* key.released).hash;
   });
 
-export const noteActing = (keyed: KeyedTarget): Effect.Effect<void, Stop> =>
-  keyed.target.definition.outward
-    ? Effect.flatMap(keyed.runner.host, (host) => host.write(outwardPath(keyed), keyed.key.hash))
-    : Effect.void;
+/** Notes that an attempt has begun, for the display and for an outward target's next command. Gives the time. */
+export const noteBegun = (keyed: KeyedTarget, reason: string): Effect.Effect<number, Stop> =>
+  Effect.gen(function* () {
+    const { build, node, target, runner, key } = keyed;
+    const { emit, journal } = build.command;
+    if (node.rerun) build.command.states.noteRerun(target.label);
+    node.rerun = false;
+    if (target.definition.outward) yield* (yield* runner.host).write(outwardPath(keyed), key.hash);
+    const began = yield* Clock.currentTimeMillis;
+    node.began ??= began;
+    emit({ type: "started", target: target.label, reason, expected: journal.entries.get(target.label)?.seconds });
+    return began;
+  });
 
 /** Adds a target's outputs to those that must go once no instance declares them. */
 export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<JournalEntry>): void {
@@ -54,7 +64,7 @@ export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntr
     keepListings(keyed);
     // A program that is not there yet, and that the script may run, is one that the script makes.
     const generated = absent.length > 0 ? [...(before?.generated ?? []), ...absent] : before?.generated;
-    // An outward target's entry says what it last acted on, until the note that `noteActing` leaves does.
+    // An outward target's entry says what it last acted on, until the note that `noteBegun` leaves does.
     noteOutputs(keyed, {
       tried: target.definition.outward ? before?.tried : key.hash,
       failure: before?.tried === key.hash ? before.failure : undefined,

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { chosenAmong } from "../model/copies.ts";
 import { Failed, type Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
-import type { Json } from "../model/json.ts";
+import { canonical, type Json } from "../model/json.ts";
 import type { Ending } from "../model/outcome.ts";
 import { isWithin, relativeTo, splitPatterns, unquote } from "../model/patterns.ts";
 import { isEmpty, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
@@ -63,6 +63,13 @@ function insistOnChoices({ target }: KeyedTarget, { outputs }: ResultRecord): Ef
   return Effect.void;
 }
 
+/** Fails if a result was made again with another value than a `for` has read, since a command expands a target only once. */
+function insistOnValueRead({ node }: KeyedTarget, { value }: ResultRecord): Effect.Effect<void, Failed> {
+  if (!node.expands || canonical(node.expands.value) === canonical(value)) return Effect.void;
+  const reason = `it was made again with another value than the for of ${node.expands.target} had read. Its result is kept. Run make again`;
+  return new Failed({ reason });
+}
+
 /** Tells the jobs that run after this target where its result is. */
 export function publishPlace({ node, runner, key }: KeyedTarget, { attempt }: ResultRecord): void {
   if (attempt)
@@ -98,6 +105,7 @@ export const present = (
     }
     publishPlace(keyed, record);
     if (!command.dryRun) noteOutputs(keyed);
+    yield* insistOnValueRead(keyed, record);
     if (record.accepted || target.used.some(({ restsOnAccepted }) => restsOnAccepted)) {
       node.evaluation = { ...node.evaluation, restsOnAccepted: true };
     } else if (command.gates.has("upload") && !record.modes && !isEmpty(record)) {

@@ -8,9 +8,8 @@ import type { Outcome } from "../model/outcome.ts";
 import { quoteName, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, type TaskCall } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
-import { mentionsIn } from "../model/tools.ts";
 import type { Instance } from "../plan/instances.ts";
-import { copiesOwned, here, pathsOwned, patternsChosen, producersOf } from "../plan/producers.ts";
+import { copiesOwned, here, pathsOwned, patternsChosen, producersOf, scriptsRunBy } from "../plan/producers.ts";
 import type { Call, Recipe, ResolvedTarget } from "../services/target.ts";
 import type { Command } from "./command.ts";
 import { Dependencies } from "./dependencies.ts";
@@ -172,8 +171,7 @@ function claimFiles(command: Command, instance: Instance, values: Values): Insta
   const paths = [...pathsOwned(command, name, site, outputs), ...copiesOwned(command, site, outputs, values.fetch)];
   command.owners.declare(instance, paths, true);
   command.owners.insistAlone(instance, paths);
-  const scripts = definition.run === undefined || definition.adopt ? [] : mentionsIn(definition.run).run;
-  const programs = [...scripts, ...textsIn(values.tools).filter((tool) => tool.includes("/"))];
+  const programs = [...scriptsRunBy(definition), ...textsIn(values.tools).filter((tool) => tool.includes("/"))];
   const producers = producersOf(command, instance, site, [...textsIn(values.inputs), ...programs.map(quoteName)]);
   if (values.send === undefined) return producers;
   if (site.host === undefined && site.dir === undefined)

@@ -5,12 +5,14 @@ import type { HostError } from "../model/errors.ts";
 import { type ResultRecord, recordPath } from "../model/record.ts";
 import { sh } from "../model/shell.ts";
 import type { AttemptStore } from "../runners/hosted/attempt-store.ts";
+import { spentBatches } from "../runners/hosted/batch.ts";
 import { keptDir } from "../runners/hosted/outputs.ts";
 import { call } from "../runners/hosted/runtime.ts";
 import { together } from "../services/host.ts";
+import { fetchedRecords } from "./fetched.ts";
 import { type Inventory, type ListedAttempt, pathsOf } from "./inventory.ts";
 import type { Candidate } from "./item.ts";
-import { namesIn } from "./measure.ts";
+import { fieldsFrom, namesIn } from "./measure.ts";
 import { indexBy, lineage } from "./paths.ts";
 import { type Present, presentKeys } from "./use.ts";
 
@@ -89,6 +91,9 @@ export const leftovers = (
   Effect.gen(function* () {
     const { host, state } = store;
     const { candidates, keys, listings } = recordsAndAttempts(store, inventory, present, losses);
+    const fetched = yield* fetchedRecords(store, inventory.records, present);
+    for (const { ingredients } of fetched.standing) for (const each of Object.values(ingredients)) listings.add(each);
+    const spent = new Set(yield* fieldsFrom(host, spentBatches(state)));
     const logged = new Set([...keys].map((key) => key.slice(0, 24)));
     const working = yield* aliveIn(store, "deputies");
     const each = (kind: string, pattern: RegExp, why: string, keep: (name: string) => string | false) =>
@@ -112,10 +117,16 @@ export const leftovers = (
           "no kept result read these files",
           (name) => listings.has(`files:${name.slice(0, 64)}`) && "a kept result read these files",
         ),
+        each(
+          "batches",
+          /^[0-9a-f]{16}$/,
+          "no attempt refers to it",
+          (name) => !spent.has(name) && "an attempt may refer to it",
+        ),
         each("deputies", /^[0-9a-f]{12}$/, "it has ended", (name) => working.includes(name) && "it is at work"),
         each("bundles", /^[0-9a-f]{16}$/, "no deputy is at work", () => working.length > 0 && "a deputy is at work"),
       ],
       together,
     );
-    return [...candidates, ...found.flat()];
+    return [...candidates, ...fetched.candidates, ...found.flat()];
   });

@@ -33,13 +33,25 @@ export function fieldNames(shapes: readonly AST.AST[]): readonly string[] | null
 
 export const isListShape = (shapes: readonly AST.AST[]): boolean => shapes.flatMap(alternatives).some(AST.isTupleType);
 
+/** What batch systems and other workflow tools call some of our keys. */
+const otherWords = new Map([
+  ["threads", ["cpus", "cores", "ncpus", "cpus-per-task"]],
+  ["walltime", ["time", "runtime"]],
+  ["queue", ["partition"]],
+  ["memory", ["mem"]],
+  ["run", ["shell", "script", "command"]],
+  ["setup", ["modules"]],
+]);
+
 function explain(schema: AST.AST, issue: ParseResult.ArrayFormatterIssue): string {
   const path = issue.path as Place;
   const key = String(path.at(-1) ?? "this");
   const shapesAt = (steps: Place) => steps.reduce(stepInto, [schema]);
   if (issue._tag === "Missing") return `${key} is missing. Add it.`;
   if (issue._tag === "Unexpected") {
-    return `${key} is not a key here. ${suggest(key, fieldNames(shapesAt(path.slice(0, -1))) ?? [])}`;
+    const known = fieldNames(shapesAt(path.slice(0, -1))) ?? [];
+    const meant = known.find((name) => otherWords.get(name)?.includes(key));
+    return `${key} is not a key here. ${suggest(meant ?? key, known)}`;
   }
   const actual = /, actual (.*)$/s.exec(issue.message)?.[1];
   if (actual === undefined) return `${key} is not valid. ${issue.message}`;

@@ -22,7 +22,9 @@ export function scriptFailure(status: number, log: string | undefined, tail: str
   const signal = status > 128 && status < 160 ? status - 128 : 0;
   const ofSetup = setupStatusIn(tail);
   const exit = ofSetup ? `its setup failed with status ${ofSetup}` : `its script exited with status ${status}`;
-  const reason = signal ? `its script was killed by signal ${signal}` : exit;
+  const lacksModule = status === 127 && !ofSetup && /: module: command not found$/m.test(tail);
+  const cure = lacksModule ? ". Put `module load` under setup, which runs with the login's functions" : "";
+  const reason = signal ? `its script was killed by signal ${signal}` : exit + cure;
   return new Failed({
     reason,
     log,

@@ -19,6 +19,18 @@ export interface JobRequest {
   readonly pack: number;
 }
 
+interface Size {
+  readonly nodes?: number | undefined;
+  readonly walltime?: number | undefined;
+  readonly pack?: number | undefined;
+}
+
+/** What a job asks for. Its options override the header of its script. */
+export function requestFor(options: Size | undefined, header: Size = {}): JobRequest {
+  const [nodes, walltime] = [options?.nodes || header.nodes || 1, options?.walltime ?? header.walltime];
+  return { nodeHours: walltime && (nodes * walltime) / 3600, pack: options?.pack ?? 1 };
+}
+
 /** The node-hours of some targets' work. Time that several spent in one job counts once. */
 export function nodeHoursOf(
   targets: Iterable<{ readonly host?: string | undefined; readonly spans?: readonly Span[] | undefined }>,

@@ -5,9 +5,8 @@ import { type Json, textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { quoteName } from "../model/patterns.ts";
 import { isGathering, many, splitSelector } from "../model/pipeline.ts";
-import { mentionsIn } from "../model/tools.ts";
 import { type Family, type Instance, select } from "./instances.ts";
-import { type PlanContext, producersOf } from "./producers.ts";
+import { here, type PlanContext, producersOf, scriptsRunBy } from "./producers.ts";
 import { staticScope } from "./scope.ts";
 
 export class Dependents {
@@ -28,7 +27,7 @@ export class Dependents {
     const scope = staticScope(context, name, instance);
     const condition = definition.if === undefined || scope.now(asCondition(definition.if), "if");
     if (condition !== undefined && !condition) return [];
-    const texts = (key: "needs" | "wants" | "after" | "on" | "dir" | "inputs") =>
+    const texts = (key: "needs" | "wants" | "after" | "on" | "dir" | "inputs" | "send") =>
       many(definition[key]).flatMap((text) => textsIn(scope.now(text as Json, key)));
     const selectors = [...texts("needs"), ...texts("wants"), ...texts("after")].map(splitSelector);
     const read = (context.pipeline.edges[name] ?? []).filter((other) => !selectors.some(([each]) => each === other));
@@ -36,9 +35,13 @@ export class Dependents {
       const family = families.get(other);
       return family ? select(family, id, instance) : [];
     });
-    const programs = mentionsIn(definition.run ?? "").run.map(quoteName);
+    const programs = scriptsRunBy(definition).map(quoteName);
     const site = { host: texts("on")[0], dir: texts("dir")[0] };
-    return [...named, ...producersOf(context, instance, site, [...texts("inputs"), ...programs])];
+    return [
+      ...named,
+      ...producersOf(context, instance, site, [...texts("inputs"), ...programs]),
+      ...producersOf(context, instance, here, texts("send")),
+    ];
   }
 
   #enterNewFamilies(): void {

@@ -7,7 +7,8 @@ import { find } from "../model/files.ts";
 import { type Json, textsIn } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { covers, quoteName, splitPatterns, tidy } from "../model/patterns.ts";
-import type { Pipeline } from "../model/pipeline.ts";
+import type { Pipeline, TargetDefinition } from "../model/pipeline.ts";
+import { mentionsIn } from "../model/tools.ts";
 import { lookNow } from "../services/local-files.ts";
 import type { Instance } from "./instances.ts";
 import { type Owners, ownedPath } from "./owners.ts";
@@ -119,3 +120,7 @@ export function producersOf(
   producers.delete(instance);
   return [...producers];
 }
+
+/** The files that a target's own `setup` and script run or source by a relative path. */
+export const scriptsRunBy = ({ run, setup, adopt }: TargetDefinition): readonly string[] =>
+  run === undefined || adopt ? [] : mentionsIn(setup ? `${setup}\n${run}` : run).run;

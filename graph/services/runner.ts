@@ -28,7 +28,8 @@ export interface Order {
   readonly sent?: Sending | undefined;
   /** Of the inputs and of the results that the target uses. */
   readonly marks: Marks;
-  readonly tools: Tools;
+  /** The guessed tools. Ask once the files have been sent. */
+  readonly tools: Effect.Effect<Tools, Stop>;
   readonly rerun: boolean;
   /** Files that a failed script left, with their signatures. They are no loss. */
   readonly leftovers: Readonly<Record<string, string>> | undefined;

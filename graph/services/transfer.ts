@@ -223,7 +223,10 @@ const copy = (from: Location, to: Location, files: Contents): Effect.Effect<Chec
     const archives: Item[][] = [];
     let room = 0;
     for (const item of items.filter(({ size }) => size <= parcelSize)) {
-      if (item.size + overhead > room) room = archives.push([]) && parcelSize;
+      if (item.size + overhead > room) {
+        archives.push([]);
+        room = parcelSize;
+      }
       archives.at(-1)?.push(item);
       room -= item.size + overhead;
     }

@@ -96,8 +96,9 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
         for (const [path, hash] of Object.entries(record.outputs)) disk.write(under(cwd, path), stored.get(hash)!);
         files.changed();
       }),
-    begin: ({ key, marks, tools, rerun, decision }) =>
+    begin: ({ key, marks, tools: guessing, rerun, decision }) =>
       act("begin", (): Attempt => {
+        const tools = Effect.runSync(guessing);
         underWay.delete(label);
         if (rerun) records.delete(key.hash);
         for (const path of outputs) disk.remove(under(cwd, path));

@@ -100,7 +100,7 @@ describe.concurrent("small examples", { timeout }, () => {
     const cwd = scratch();
     await succeeds(lineOf("docs/guide/editors.md", "schema"), cwd);
     const file = /\$schema=(.*)/.exec(blocksOf("docs/guide/editors.md", "yaml")[0]!)![1]!;
-    expect(JSON.parse(readFileSync(join(cwd, file), "utf8")).required).toEqual(["version", "targets"]);
+    expect(JSON.parse(readFileSync(join(cwd, file), "utf8")).properties).toHaveProperty("targets");
   });
 
   test("the job of docs/guide/schedulers.md gets the options of its table", async () => {

@@ -60,9 +60,13 @@ export const isPackIdle = (state: string, pack: readonly string[]): string =>
     [ ! -d "$each" ] || [ -e "$each.end" ] || [ -e "$each/run/exit" ] || [ -e "$each/run/stop" ] || exit
   done`;
 
-/** Bash that removes the batches that no attempt refers to any more, and those that were never started. */
-export const sweepBatches = (state: string): string =>
+/** Bash that lists, each ended by a zero byte, the batches that no attempt refers to any more or that never started. */
+export const spentBatches = (state: string): string =>
   `${sh`cd ${state}/batches`} 2>/dev/null || exit 0
-  find . -maxdepth 2 \\( -name owner -links 1 -o -name members -mtime +0 \\) | while IFS= read -r file; do
-    case $file in (*/owner) [ -e "\${file%/*}/exit" ] ;; (*) [ ! -e "\${file%/*}/owner" ] ;; esac && rm -rf "\${file%/*}"
-  done; rmdir ../batches 2>/dev/null; true`;
+  find . -maxdepth 2 \\( -name owner -links 1 -o -name members -mtime +0 \\) | while IFS=/ read -r _ id file; do
+    case $file in (owner) [ -e "$id/exit" ] ;; (*) [ ! -e "$id/owner" ] ;; esac && printf '%s\\0' "$id"
+  done; true`;
+
+export const sweepBatches = (state: string): string =>
+  `(${spentBatches(state)}) | while IFS= read -r -d '' id; do ${sh`rm -rf ${state}/batches/`}"\${id:?}"; done
+  ${sh`rmdir ${state}/batches`} 2>/dev/null; true`;

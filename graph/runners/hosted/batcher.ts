@@ -115,7 +115,10 @@ export class Batcher {
     const pack = target.job?.pack ?? 1;
     const take = (count: number) => {
       const taken: Member[] = [];
-      for (const member of members) if (taken.length === count || !taken.push(member)) break;
+      for (const member of members) {
+        if (taken.length === count) break;
+        taken.push(member);
+      }
       for (const member of taken) members.delete(member);
       return taken;
     };

@@ -4,8 +4,7 @@ import { randomBytes } from "node:crypto";
 import { posix } from "node:path";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { permit } from "../../build/command.ts";
-import { Restart, type Stop } from "../../model/errors.ts";
+import { Restart, type Stop, Withheld } from "../../model/errors.ts";
 import { find, type Marks, stampName } from "../../model/files.ts";
 import { canonical, parseStored } from "../../model/json.ts";
 import { above, isWithin, parentsOf, relativeTo, under, unquote } from "../../model/patterns.ts";
@@ -13,6 +12,7 @@ import { sh } from "../../model/shell.ts";
 import { namesIn } from "../../model/shipment.ts";
 import { parseStamp, stampIsBuilt } from "../../model/stamp.ts";
 import type { Tools } from "../../model/tools.ts";
+import { requestFor } from "../../model/usage.ts";
 import { together } from "../../services/host.ts";
 import type { Order } from "../../services/runner.ts";
 import { type AttemptState, redone, type StoredAttempt } from "./attempt.ts";
@@ -65,7 +65,7 @@ const isTaken = (
 /** Fails if a new attempt would give up what is not this command's to give up. */
 const insistOnPlace = (
   hosted: HostedTarget,
-  { record, latest, underWay, damage }: HostedObservation,
+  { record, latest, underWay, damage, excused }: HostedObservation,
   rerun: boolean,
 ): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
@@ -81,14 +81,20 @@ const insistOnPlace = (
     if (target.job.resume && latest.verdict?.cutShort && !rerun) return;
     const open =
       latest.is === "open" && underWay !== "held" && !redone(target, latest.attempt.after) ? latest.attempt : undefined;
+    // A result stands although its files are temporary or purged, and opening an attempt would give up its record.
     const isAtStake =
-      (record && (rerun || !damage) && !redone(target, record.after) && !target.always) ||
+      (record && (!damage || excused) && !redone(target, record.after) && !target.always) ||
       (rerun && record) ||
       (open && (yield* store.isLive(open)));
     // Outside a `dir`, the outputs in place count as this key's own only while its attempt is open.
     const own = dir || latest.is === "open" ? latest.attempt : undefined;
     if (!isAtStake && !(yield* isTaken(hosted, own))) return;
-    yield* permit(command, "submit", () => `give up the earlier job or result in ${cwd}, and submit a new job there`);
+    const action = excused
+      ? `submit its job again, to bring back ${excused[0] ?? "its files"} in ${cwd}`
+      : `give up the earlier job or result in ${cwd}, and submit a new job there`;
+    // A task kind's request may be in the header of a script that it has yet to write.
+    const request = target.definition.run === undefined ? undefined : requestFor(target.job);
+    return yield* new Withheld({ gate: "submit", action, request });
   });
 
 /** The paths that a target reads on its host, which nothing may set aside or clean while it is at work. */
@@ -158,13 +164,14 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
     const noted = yield* host.read(prepared);
     if (noted !== null) {
       if (dir && (yield* root.lostDir(dir, attempt.id))) yield* claimDir(hosted, dir, stamp, true);
-      return parseStored<Prepared & { format: 2 }>(noted, 2) ?? { tools: order.tools };
+      return parseStored<Prepared & { format: 2 }>(noted, 2) ?? { tools: yield* order.tools };
     }
     // A job that cannot be submitted leaves its place alone, since anything may be put there before it is.
     if (target.job && target.definition.run !== undefined && !hosted.command.gates.has("submit"))
-      return { tools: order.tools };
+      return { tools: yield* order.tools };
     if (dir) yield* Effect.zipRight(resumeIn(open, dir), claimDir(hosted, dir, stamp, false));
     const sent = order.sent && (yield* deliverAll(hosted, attempt, order.sent));
+    const tools = yield* order.tools;
     const isOutside = (output: string) => !dir || !isWithin(under(cwd, unquote(output.replace(/^[?!]/, ""))), dir);
     const outside = target.outputs.filter(isOutside);
     const isKept = outside.length > 0 && (yield* keepsOutputs(open));
@@ -174,9 +181,9 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
       host,
       `${claimingOutputs(hosted, attempt.key)} || exit\n` +
         sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
-        printf %s ${JSON.stringify({ format: 2, tools: order.tools, sent })} >${prepared}`,
+        printf %s ${JSON.stringify({ format: 2, tools, sent })} >${prepared}`,
     );
-    return { tools: order.tools, sent };
+    return { tools, sent };
   });
 
 export const beginHosted = (
@@ -207,7 +214,7 @@ export const beginHosted = (
     const { retried = 0 } = attempt;
     hosted.willResume = Boolean(target.job?.resume) && retried < target.limits.retries;
     const open = { hosted, attempt, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
-    if (attempt.adopted) return { ...open, tools: order.tools, changedSent: Effect.succeed(undefined) };
+    if (attempt.adopted) return { ...open, tools: yield* order.tools, changedSent: Effect.succeed(undefined) };
     const { tools, sent = {} } = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
       Effect.zipRight(failHosted(open, failure), failure),
     );

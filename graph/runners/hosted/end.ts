@@ -10,7 +10,7 @@ import { sh } from "../../model/shell.ts";
 import { stampText } from "../../model/stamp.ts";
 import { runsDetached } from "../../services/target.ts";
 import type { Result } from "../../services/task.ts";
-import { claimingOutputs } from "./resume.ts";
+import { claimingOutputs, isStillUnfinished } from "./resume.ts";
 import { shell } from "./runtime.ts";
 import { valueFileOf } from "./script.ts";
 import { spansOf } from "./spans.ts";
@@ -108,7 +108,7 @@ export const failHosted = (
       yield* shell(host, sh`rm -f ${valueFileOf(open)}`);
       yield* store.close(attempt, {
         failure: reason,
-        cutShort,
+        cutShort: cutShort || (yield* isStillUnfinished(open)) || undefined,
         spans,
         retried: target.job && isRetried ? retried + (failure.isBlameless ? 0 : 1) : undefined,
         log: log && posix.relative(store.state, log),

@@ -69,7 +69,7 @@ export class JobLimit {
       Effect.sync(() => this.#turn.ask()),
       (ticket) =>
         Effect.gen(this, function* () {
-          if (!ticket.isGranted()) yield* wait(reason, ticket.granted);
+          if (!ticket.isGranted()) yield* wait("waiting for its turn to be submitted", ticket.granted);
           for (;;) {
             const room = yield* this.#room(most, wanted);
             if (room > 0) return yield* submit(room);

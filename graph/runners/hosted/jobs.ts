@@ -99,7 +99,11 @@ export const runJob = (
     const { target, root, store, host, standing, cwd } = hosted;
     const idFile = job.idFile && posix.resolve(cwd, job.idFile);
     if (idFile) yield* store.noteIdFile(attempt, idFile);
-    for (let [judged, delays, untaken, refused] = [0, 0, 0, 0]; ; ) {
+    /** The number of the last submission whose reply has been read. */
+    let judged = 0;
+    // How often the scheduler has put the job off, has never heard of it, and has refused its batch.
+    let [delays, untaken, refused] = [0, 0, 0];
+    for (;;) {
       batcherOn(root).expect(hosted);
       hosted.unjudgedJob = undefined;
       const latest = yield* store.submissions(attempt);
@@ -139,16 +143,14 @@ export const runJob = (
       );
       const end = yield* step ? root.scriptEnds.during(step, hosted.commandScope, following) : following;
       hosted.endedJob = { attempt: attempt.id, job: reply, ran: end.ran };
-      if (yield* missedTurn(open, reply, end)) {
-        yield* stillOurs(open);
-        hosted.note(`job ${reply.id} ended before it came to this instance, so it is submitted again`);
-        standing.set({ ...standing.value, job: undefined });
-        continue;
-      }
-      if (end.dropped) {
+      const hasMissed = yield* missedTurn(open, reply, end);
+      if (hasMissed || end.dropped) {
+        if (hasMissed) yield* stillOurs(open);
         if (idFile) yield* host.exec(sh`rm -f ${idFile}`);
         hosted.note(
-          `job ${reply.id} could not start, since a job ahead of it never ran, so it has to be submitted again`,
+          hasMissed
+            ? `job ${reply.id} ended before it came to this instance, so it is submitted again`
+            : `job ${reply.id} could not start, since a job ahead of it never ran, so it has to be submitted again`,
         );
         standing.set({ ...standing.value, job: undefined });
         continue;

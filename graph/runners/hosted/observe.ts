@@ -79,10 +79,10 @@ function isRestorable(hosted: HostedTarget, record: ResultRecord): Effect.Effect
 
 /** A record that this computer keeps against a purge. */
 export function keptHere(
-  { command: { pipeline }, target }: HostedTarget,
+  { command: { pipeline }, target, host }: HostedTarget,
   key: string | undefined,
 ): ResultRecord | null {
-  return key && target.on !== undefined && isFetching(pipeline) ? keptRecord(pipeline.state, key) : null;
+  return key && target.on !== undefined && isFetching(pipeline) ? keptRecord(pipeline, host.root, key) : null;
 }
 
 /** A record's missing files, if they may be: they are temporary, or the record is kept here with any copies of them. */

@@ -29,3 +29,12 @@ export const keepsOutputs = ({ hosted, attempt }: OpenAttempt): Effect.Effect<bo
   attempt.resumes && hosted.target.job?.resume
     ? Effect.map(hosted.host.read(claimPath(hosted)), (key) => key === attempt.key)
     : Effect.succeed(false);
+
+/**
+ * Whether a failed attempt was to resume and never reached its script, as when the scheduler refuses the job. The
+ * checkpoint is then as good as it was, and the next attempt goes on from it.
+ */
+export const isStillUnfinished = ({ hosted, attempt }: OpenAttempt): Effect.Effect<boolean, HostError> =>
+  attempt.resumes && hosted.target.job?.resume
+    ? Effect.map(hosted.store.steps(attempt), (steps) => !steps.includes("run"))
+    : Effect.succeed(false);

@@ -273,7 +273,7 @@ export class HostedRunners {
       );
       const records = latest.flatMap((record) => record ?? []);
       const unfound = isFetching(command.pipeline) ? keys.filter((_, index) => !latest[index]) : [];
-      const lost = unfound.flatMap((key) => keptRecord(command.pipeline.state, key) ?? []);
+      const lost = unfound.flatMap((key) => keptRecord(command.pipeline, host.root, key) ?? []);
       entry.root = new HostedRoot(
         store,
         workspace.filesOn(host.disk),

@@ -1,3 +1,5 @@
+// Makes one submission of an attempt's job, and reads the scheduler's reply.
+
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { mayStart } from "../../build/command.ts";
@@ -5,7 +7,7 @@ import { Blocked, Failed, type Stop, Withheld } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
 import { firstError } from "../../model/script.ts";
 import { commandLine, sh } from "../../model/shell.ts";
-import type { JobRequest } from "../../model/usage.ts";
+import { type JobRequest, requestFor } from "../../model/usage.ts";
 import { fileNameFor } from "../../services/fs.ts";
 import { together } from "../../services/host.ts";
 import { type QueuedJob, stuckEnding } from "../../services/scheduler.ts";
@@ -76,7 +78,7 @@ export interface Delay {
 
 export type Reply = AttemptJob | Delay;
 
-/** The searches for lost replies, by the submission's step. A batch's attempts share one. */
+/** The searches for lost replies, by the submission's token. A batch's attempts share one. */
 const searches = new Map<string, Effect.Effect<readonly [age: number, found: string | null | undefined], Stop>>();
 
 /** Reads the reply to one submission. If it was lost, looks for the job by its token. */
@@ -125,7 +127,7 @@ export const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Eff
       Effect.map(call(host, sh`age_of ${step}/exit || age_of ${step}/beat || echo Infinity`), Number),
       Effect.tap(host.scheduler.find(token), (found) => (found ? host.write(`${step}/id`, found) : Effect.void)),
     ]);
-    const search = memo(searches, step, () => Effect.runSync(Effect.cachedWithTTL(looking, 200)));
+    const search = memo(searches, token, () => Effect.runSync(Effect.cachedWithTTL(looking, 200)));
     for (;;) {
       const [age, found] = yield* search;
       if (found) return store.jobIn(submission, found);
@@ -152,7 +154,7 @@ export const submit = (open: OpenAttempt, job: JobOrder, number: number): Effect
     return yield* replyTo(open, job, number);
   });
 
-/** What a job asks for. Its options override the header of a task kind's script. */
+/** What a job asks for, with the header of a task kind's script. */
 const requestOf = (
   { hosted, job: options }: OpenAttempt,
   { script, runs }: JobOrder,
@@ -160,9 +162,7 @@ const requestOf = (
   Effect.gen(function* () {
     const { command, host, cwd } = hosted;
     const text = typeof script === "string" && !runs ? yield* host.read(posix.resolve(cwd, script)) : null;
-    const header = command.hosts.batchSystems.requestIn(text ?? "");
-    const [nodes, walltime] = [options?.nodes || header.nodes || 1, options?.walltime ?? header.walltime];
-    return { nodeHours: walltime && (nodes * walltime) / 3600, pack: options?.pack ?? 1 };
+    return requestFor(options, command.hosts.batchSystems.requestIn(text ?? ""));
   });
 
 const submitAlone = (open: OpenAttempt, job: Job, number: number): Effect.Effect<Reply, Stop> =>

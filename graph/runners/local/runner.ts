@@ -209,7 +209,7 @@ export class LocalRunner implements Runner {
       const attempt: Attempt = {
         dir: cwd,
         marks: Effect.succeed(order.marks),
-        tools: order.tools,
+        tools: yield* order.tools,
         resumed: false,
         step: (name, given) => step(this.#log(`.${fileNameFor(name)}`), given),
         script: (script) => {
