@@ -32,6 +32,9 @@ params:
     default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
   suite: { apart: true, default: omega_pr, description: Another suite of Polaris's; its report does not count toward READY }
   debug: { type: boolean, apart: true, description: Build for debugging; the report does not count toward READY }
+  from: { description: "The Omega commit at which a history starts, such as the one that Polaris pins" }
+  to: { description: The Omega commit at which a history ends; develop unless given }
+  every: { type: boolean, description: "Run every merge of a history or a night, and do not bisect" }
   agent: { description: The agent that signs the reports }
   file: { type: path, description: "A report to post, such as one carried from Frontier" }
   force: { type: boolean, description: "Replace a different manifest on the fork, post a stale report, or insist on --not-run" }
@@ -93,6 +96,15 @@ templates:
       tree: ${{ control-worktree }}
       build: ${{ control-build }}
       run: ${{ control-suite }}
+  each-line: # A row of a history or a night.
+    for: ${{ merges.rows }}
+    subject: false
+    let: { line: "${{ merges.lines[id] }}" }
+  each-merge:
+    for: ${{ merges.runs }}
+    subject: false
+    on: ${{ site }}
+    let: { polaris: "${{ checkout.test }}", tree: "${{ merge-worktree }}", build: "${{ merge-build }}", run: "${{ merge-suite }}" }
 
   # What it does
   tree:
@@ -192,9 +204,11 @@ targets:
   # The commits and the rows
   polaris-pin:
     description: The Polaris commits, and the Omega commit that each pins
-    always: ${{ params.branch || !(params.pr || params.polaris-pr) }} # a baseline made ahead of time follows main
+    always: ${{ params.branch || !(params.pr || params.polaris-pr || params.from) }} # a night or an early baseline follows main
     uses: omega.polaris-pin
-    with: ${{ pick(params, 'pr', 'fork', 'branch', 'polaris-ref', 'baseline-polaris-ref') }}
+    with:
+      - ${{ pick(params, 'fork', 'branch', 'polaris-ref', 'baseline-polaris-ref') }}
+      - pr: ${{ params.pr || params.from && format('{0}..{1}', params.from, params.to) }}
   pin:
     description: The Omega commits
     if: ${{ params.pr || params.polaris-pr }}
@@ -240,7 +254,7 @@ targets:
     description: The checks on a machine's Polaris checkout
     extends: each-row
     if: ${{ active }}
-    always: ${{ !pull }}
+    always: ${{ !pull && !params.from }}
     uses: polaris.checkout
     with:
       - ${{ pick(item, 'machine', 'compiler', 'mpi', 'former') }}
@@ -394,3 +408,61 @@ targets:
     if: ${{ base-run }}
     dir: ${{ home }}/${{ params.suite }}.cause
     with: { base: "${{ base-fields }}" }
+
+  # The merges on develop, which need no pull request
+  history:
+    description: Which merge from --from to --to changed which task
+    extends: each-line
+    uses: omega.history
+    with: { line: "${{ line }}", search: "${{ search }}", comparisons: "${{ merge-compare }}" }
+  nightly:
+    description: What is new on develop since the last night, and against Polaris's pin
+    extends: each-line
+    uses: omega.nightly
+    with: { line: "${{ line }}", search: "${{ search }}", comparisons: "${{ merge-compare }}", pin: "${{ pin-compare }}" }
+  merges:
+    description: The commits and rows of a history or a night
+    subject: false
+    uses: omega.merges
+    with:
+      - ${{ pick(params, 'from', 'to', 'every', 'suite', 'debug') }}
+      - { rows: "${{ plan.rows }}", chosen: "${{ !!params.rows[0] }}", polaris: "${{ polaris-pin }}" }
+  search:
+    description: The bisection, which asks for the runs that it needs
+    extends: each-line
+    if: ${{ line.commits[0] }}
+    needs: [checkout] # which says what runs to look for
+    may-need: [merge-build, merge-suite, merge-fields]
+    uses: omega.search
+    with: { line: "${{ line }}", build: merge-build, suite: merge-suite, fields: merge-fields }
+  merge-worktree:
+    description: The Omega tree of a merge
+    extends: tree
+    for: ${{ merges.trees }}
+    if: null
+    subject: false
+    with: { commit: "${{ omega }}", from: https://github.com/E3SM-Project/Omega.git }
+  merge-build:
+    description: A merge's build, adopted if there is one
+    extends: [each-merge, run-build]
+  merge-suite:
+    description: A merge's suite, adopted if there is one
+    extends: [each-merge, run-suite]
+  merge-fields:
+    description: The list of the fields that a merge's suite wrote
+    extends: [each-merge, run-fields]
+  merge-compare:
+    description: A merge's run, against the run before it
+    extends: each-merge
+    if: ${{ search.pairs[omega] }}
+    uses: omega.compare
+    with: { run: "${{ search.pairs[omega].run }}", reference: "${{ search.pairs[omega].reference }}",
+      deploy: "${{ params.deploy-polaris }}" }
+  pin-compare:
+    description: The head of develop, against Polaris's pin
+    extends: each-line
+    if: ${{ search.pin }}
+    on: ${{ site }}
+    uses: omega.compare
+    with: { run: "${{ search.pin.run }}", reference: "${{ search.pin.reference }}",
+      deploy: "${{ params.deploy-polaris }}" }

@@ -54,6 +54,8 @@ export interface Request extends Caller {
         readonly sent?: Readonly<Record<string, Snapshot>> | undefined;
       }
     | undefined;
+  /** Outcomes to take as they are, by label. */
+  readonly known?: Readonly<Record<string, Outcome>> | undefined;
   readonly lastBuild?: LastBuild | undefined;
   /** What the globs in `for` match. The engine adds those that it lacks. */
   readonly globs: Map<string, readonly string[]>;

@@ -102,11 +102,11 @@ export const makeOn = <Services, RunnerServices>(
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
     const runtime = yield* Effect.runtime<Services>();
     const services = yield* Effect.context<Services | Exclude<RunnerServices, EffectScope> | Hosts | Containers>();
-    const foresee = (labels: readonly string[]) =>
+    const foresee = (labels: readonly string[], known: Request["known"]) =>
       Effect.suspend(() => {
         const outcomes = new Map<string, Outcome>();
         const emit = (event: Event) => event.type === "ended" && outcomes.set(event.outcome.target, event.outcome);
-        const looking = makeOn(runnersFor, pipeline, kinds, { ...dryRunOf(request), goals: labels, emit });
+        const looking = makeOn(runnersFor, pipeline, kinds, { ...dryRunOf(request), goals: labels, known, emit });
         return Effect.as(Effect.provide(looking, services), outcomes);
       });
     const scheduler = new BuildScheduler(command, yield* runnersFor(command), families, runtime, foresee);

@@ -48,7 +48,7 @@ export class BuildScheduler implements Build {
     readonly runners: Runners,
     private readonly families: Map<string, Family>,
     private readonly runtime: Runtime.Runtime<never>,
-    readonly foresee: Build["foresee"],
+    private readonly dryRun: (goals: readonly string[], known: Record<string, Outcome>) => ReturnType<Build["foresee"]>,
   ) {
     const { pipeline, params, graph } = command;
     this.waits = new Waits(pipeline.edges);
@@ -113,6 +113,14 @@ export class BuildScheduler implements Build {
     );
   }
 
+  foresee(labels: readonly string[]): ReturnType<Build["foresee"]> {
+    // Another command may have replaced the record of a target that always runs.
+    const checked = [...this.#nodes].flatMap(([label, { offered }]) =>
+      offered?.always && offered.record ? [[label, offered]] : [],
+    );
+    return this.dryRun(labels, Object.fromEntries(checked));
+  }
+
   knownNode(label: string): Node | undefined {
     return this.#nodes.get(label);
   }
@@ -162,7 +170,7 @@ export class BuildScheduler implements Build {
     for (const node of this.#unstarted) {
       node.isStale = false;
       if (!node.ended && this.#endUnchanged(node)) continue;
-      const known = this.command.deputy?.known[node.instance.label];
+      const known = (this.command.deputy ?? this.command).known?.[node.instance.label];
       const building: Effect.Effect<Ending> = known ? Effect.succeed({ ...known, isLocal: false }) : this.#build(node);
       this.#fork(detach ? Effect.tap(building, (ending) => this.#provideFor(node, ending)) : building, (exit, now) =>
         this.#end(node, Exit.isSuccess(exit) ? exit.value : abnormalEnding(node, exit.cause), now),

@@ -35,7 +35,7 @@ function changesTable(commits: readonly TestedCommit[]): Block {
       text: `${nameOf(each)} ${each.title}`,
       note: `${abbreviated(each.commit)}, ${each.date.slice(0, 10)}`,
     };
-    if (each.state === "does not build") return [[commit, { text: each.state, tone: "doubtful" }]];
+    if (each.state !== "ran" && each.state !== "not run") return [[commit, { text: each.state, tone: "doubtful" }]];
     const isNext = each.since === commits[index - 1]?.commit;
     const since = {
       text: abbreviated(each.since ?? ""),
@@ -66,7 +66,7 @@ function chartsOf(ran: readonly TestedCommit[]): Chart[] {
   ];
 }
 
-function nightlyBlocks({ pin, news, drifts }: Nightly): Block[] {
+function nightlyBlocks({ pin, news, uncompared, drifts }: Nightly): Block[] {
   const slower = drifts.map(
     ({ path, since, was, is }) =>
       `${path} takes ${is.toFixed(1)} s, and took ${was.toFixed(1)} s at ${abbreviated(since)}.`,
@@ -74,7 +74,7 @@ function nightlyBlocks({ pin, news, drifts }: Nightly): Block[] {
   const rows = pin.tasks.filter(isNotable).map((task) => [task.path, changeOf(task)]);
   const head = ["Task", `Against Polaris's pin, ${abbreviated(pin.commit)}`];
   return [
-    { type: "list", items: [...news.map((text) => ({ text, tone: "bad" }) as const), ...slower] },
+    { type: "list", items: [...[...news, ...uncompared].map((text) => ({ text, tone: "bad" }) as const), ...slower] },
     ...(rows.length > 0 ? [{ type: "table", head, rows } as const] : []),
   ];
 }

@@ -12,8 +12,8 @@ import { handedOff, Text } from "./parameters.ts";
 import { readHandedOff } from "./test-branch.ts";
 
 const Args = Schema.Struct({
-  /** The pull request is here only to enter the key, so that each one pins Polaris's `main` afresh. */
-  pr: Schema.NullOr(PullNumber),
+  /** The pull request, or a history's range. It enters the key, so that each one pins Polaris's `main` once. */
+  pr: Schema.Union(PullNumber, Schema.String, Schema.Null),
   "polaris-ref": Text,
   "baseline-polaris-ref": Text,
   fork: Text,
@@ -49,7 +49,8 @@ export const polarisPin: TaskKind<typeof Args.Type, PolarisPin, Git | Settings> 
   value: PolarisPin,
   run: (args) =>
     Effect.gen(function* () {
-      const where = yield* handedOff(args, ["polaris-ref", "baseline-polaris-ref"]);
+      const pr = typeof args.pr === "number" ? args.pr : null;
+      const where = yield* handedOff({ ...args, pr }, ["polaris-ref", "baseline-polaris-ref"]);
       const settings = yield* settingsHere;
       const clone = yield* polarisClone(settings);
       const urls = polarisUrls(settings.polarisFork);

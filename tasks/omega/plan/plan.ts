@@ -51,7 +51,7 @@ const Args = Schema.Struct({
 });
 type Args = typeof Args.Type;
 
-const Row = Schema.Struct({
+export const Row = Schema.Struct({
   id: Schema.String,
   machine: Schema.String,
   compiler: Schema.String,
