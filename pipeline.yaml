@@ -422,6 +422,7 @@ targets:
     with: { line: "${{ line }}", search: "${{ search }}", comparisons: "${{ merge-compare }}", pin: "${{ pin-compare }}" }
   merges:
     description: The commits and rows of a history or a night
+    if: ${{ !(params.pr || params.polaris-pr) }}
     subject: false
     uses: omega.merges
     with:

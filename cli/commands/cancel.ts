@@ -13,6 +13,7 @@ import {
   type LastState,
   lastStates,
   Mistake,
+  many,
   noteStates,
   type Outcome,
   type Pipeline,
@@ -46,6 +47,16 @@ function labelsMeant({ pipeline, targets }: Invocation, { goals, outcomes }: For
   const isNamed = (label: string) =>
     targets.some((target) => `${label}/`.startsWith(target.includes(":") ? `${target}/` : `${target}:`));
   return (label) => labels.has(label) || gathering.has(label) || isNamed(label);
+}
+
+/** What the named targets' task kinds may have asked for, which no dry run shows. A named id narrows it to the ids below. */
+function mayBeAskedFor({ pipeline, targets }: Invocation): string[] {
+  return targets.map(splitSelector).flatMap(([name, id]) => {
+    const reached = new Set([name]);
+    for (const each of reached) for (const other of pipeline.edges[each] ?? []) reached.add(other);
+    const asked = isDetached(pipeline, name) ? [] : [...reached].flatMap((each) => many(pipeline.targets[each]?.["may-need"]));
+    return asked.map((selector) => splitSelector(selector)[0] + (id === undefined ? "" : `:${id}`));
+  });
 }
 
 /** A deputy's instructions as comparable text: the targets on hosts, and the parameters that those read directly. */
@@ -88,7 +99,7 @@ const cancelEverywhere = (invocation: Invocation) =>
       Effect.map(store.openAttempts(), (open) => open.some((each) => !each.pipeline));
     const hasNameless = (yield* onEveryHost(pipeline, isNameless)).some(({ result }) => Either.getOrNull(result));
     if (hasNameless) yield* foresee(invocation, detached, { takesOverState: true });
-    const meant = targets.length > 0 ? yield* foresee(invocation, targets) : undefined;
+    const meant = targets.length > 0 ? yield* foresee(invocation, [...targets, ...mayBeAskedFor(invocation)]) : undefined;
     const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
     const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
     if (mistake) return yield* new Mistake({ message: mistake.reason });

@@ -168,10 +168,12 @@ function describeFailures(instances: Group, paint: Paint, verbose: boolean): str
 
 const shownDetached = 8;
 
-function describeDetached(outcomes: readonly Outcome[], place: readonly string[]): string {
+function describeDetached(outcomes: readonly Outcome[], invocation: Invocation): string {
   const targets = outcomes.filter(({ state, detached }) => state === "waiting" && detached);
   if (targets.length === 0) return "";
-  const cancel = commandLine(["omega-pipeline", "cancel", ...place]);
+  // A bare `cancel` is about the remembered subject.
+  const own = invocation.params.isAlone ? [...invocation.targets, ...paramsToRepeat(invocation, true)] : [];
+  const cancel = commandLine(["omega-pipeline", "cancel", ...own, ...invocation.place]);
   return `Still going on, detached: ${labelsOf(targets, shownDetached)}. \`${cancel}\` ends them.\n`;
 }
 
@@ -184,10 +186,10 @@ function describeUnstarted(outcomes: readonly Outcome[]): string {
 export function describeEnding(
   outcomes: readonly Outcome[],
   paint: Paint,
-  { place, options }: Invocation,
+  invocation: Invocation,
   explained: readonly string[] = [],
 ): string {
-  const verbose = Boolean(options.verbose);
+  const verbose = Boolean(invocation.options.verbose);
   const own = outcomes.filter(({ cause }) => !cause);
   const mistakes = new Set(
     own.filter(({ mistake }) => mistake).map(({ reason }) => `${paint("red", "error:")} ${reason}\n`),
@@ -207,7 +209,7 @@ export function describeEnding(
     ...failures,
     ...unreachable,
     describeUnstarted(outcomes),
-    describeDetached(own, place),
+    describeDetached(own, invocation),
   ].join("");
   return `${told && `\n${told}\n`}${describeUsage(workedOn(outcomes))}${counts.join(", ") || "nothing to build"}\n`;
 }

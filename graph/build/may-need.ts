@@ -37,7 +37,12 @@ export const mayNeedOf = (build: Build, node: Node, links: Dependencies): Effect
       );
     return {
       targets: [...byLabel.keys()],
-      ask: (labels) => Effect.flatMap(listed(labels), (chosen) => links.ask(chosen)),
+      ask: (labels) =>
+        Effect.flatMap(listed(labels), (chosen) => {
+          const more = labels.length > 1 ? ` and ${labels.length - 1} more` : "";
+          build.command.emit({ type: "status", target: node.instance.label, text: `waiting for ${labels[0]}${more}` });
+          return links.ask(chosen);
+        }),
       look: (labels) => Effect.zipRight(listed(labels), look(labels)),
       tolerate: (label) => {
         node.tolerated = [...new Set(node.tolerated).add(label)];

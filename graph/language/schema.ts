@@ -176,7 +176,7 @@ const Target = Schema.Struct({
   cores: described(Count, "How many of the -j slots it takes"),
   timeout: described(Duration, "The longest that it may run"),
   retries: described(Count, "How often to try again after a failure"),
-  subject: described(Schema.Literal(false), "With false, a command for it alone has no subject and remembers nothing"),
+  subject: described(Schema.Literal(false), "With false, a command for it has no subject and remembers nothing"),
   outward: described(
     Schema.String.pipe(Schema.pattern(/^[a-z][a-z0-9-]*$/)).annotations({
       message: () => ({

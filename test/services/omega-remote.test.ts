@@ -85,6 +85,27 @@ describe("Perlmutter, over sshd and Slurm", () => {
     expect(remote.submitted().filter((dir) => /^polaris_pr2.*omega_pr$/.test(dir))).toHaveLength(2);
   });
 
+  test("a history that was detached goes on, and a night uses its runs", async () => {
+    const { world, clients, sshd, submitted } = await perlmutter();
+    const make = async (...args: string[]) => {
+      const words = ["make", ...args, "--rows", "pm-cpu/gnu", "--submit", "--json"];
+      return made(await world.start(words, { ...clients.env, ...sshd.env }).ended);
+    };
+    world.merge(201, "Freshen", { "components/omega/src/Driver.cpp": (text) => text.replace("? 34 :", "? 33 :") });
+    const history = ["history", "--from", "pinned"];
+    expect((await make(...history, "--detach")).status).toBe(4);
+    await until(() => submitted().length === 2, 100);
+    const { status, stderr, targets } = await make(...history);
+    expect(status, stderr).toBe(0);
+    expect(targets["history:pm-cpu/gnu"]!.value.changes).toMatchObject([{ merges: [{ pr: 201, title: "Freshen" }] }]);
+    const jobs = submitted();
+    expect(jobs).toEqual([...new Set(jobs)]);
+
+    expect(await make("nightly")).toMatchObject({ status: 1, stderr: expect.stringContaining("Omega#201") });
+    expect((await make("nightly")).status).toBe(0);
+    expect(submitted()).toEqual(jobs);
+  });
+
   test("a run begun from the laptop is finished on the login node", async () => {
     const remote = await perlmutter();
     remote.stall("build*/pr1-*");

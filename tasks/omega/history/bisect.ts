@@ -24,7 +24,9 @@ const untestedEnds = (probes: readonly Probe<object>[]): number[] =>
 /** The places to try next, all at once: first the two ends, then the middle of each open stretch. None at the end. */
 export function nextPlaces<Run extends object>(probes: readonly Probe<Run>[], areAlike: AreAlike<Run>): number[] {
   const ends = untestedEnds(probes);
-  return ends.length > 0 ? ends : openStretches(probes, areAlike).map((places) => places[places.length >> 1] as number);
+  return ends.length > 0
+    ? ends
+    : openStretches(probes, areAlike).map((places) => places[(places.length - 1) >> 1] as number);
 }
 
 /** How many more runs are enough if no open stretch has more than one change, and how many are enough in any case. */

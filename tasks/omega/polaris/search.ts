@@ -84,7 +84,7 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
 ): Effect.Effect<Record<"matches" | "misses", (C & Seen)[]>, HostError> =>
   Effect.gen(function* () {
     const hopeful = candidates.filter(({ reasons }) => reasons.length === 0).length;
-    const nearest = nearestFirst(candidates).slice(0, hopeful + NEAR_MISSES);
+    const [nearest, beyond] = Arr.splitAt(nearestFirst(candidates), hopeful + NEAR_MISSES);
     const look = (candidate: C) =>
       Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
         Effect.map(([stamp, seen]) => {
@@ -102,8 +102,12 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
       );
     const examined = (yield* Effect.forEach(nearest, look, { concurrency: "unbounded" })).flat();
     const misses = nearestFirst(examined).filter(({ reasons }) => reasons.length > 0);
-    for (const { dir, reasons } of misses.slice(0, NEAR_MISSES)) note(`Not using ${dir}: ${reasons.join("; ")}.`);
-    const unshown = candidates.length - nearest.length + Math.max(0, misses.length - NEAR_MISSES);
+    // Nights and histories leave many shared runs, and nobody expects that of another commit to be used.
+    const isNotable = ({ dir, reasons }: Candidate) =>
+      !(dir.startsWith(`${host.root}/baselines/`) && reasons.some((reason) => /^its \w+ commit is /.test(reason)));
+    const shown = misses.filter(isNotable);
+    for (const { dir, reasons } of shown.slice(0, NEAR_MISSES)) note(`Not using ${dir}: ${reasons.join("; ")}.`);
+    const unshown = beyond.filter(isNotable).length + Math.max(0, shown.length - NEAR_MISSES);
     if (unshown > 0) note(`Not using ${unshown} more, which match no better.`);
     return { matches: examined.filter(({ reasons }) => reasons.length === 0), misses };
   });
