@@ -163,7 +163,8 @@ export async function invoke(
   place.push(...(options.store ?? []).flatMap((url: string) => ["--store", withoutCredentials(url)]));
   const alone = command.args.filter((word) => pipeline.targets[splitSelector(word)[0]]?.subject === false);
   const other = command.args.find((word) => !alone.includes(word));
-  if (alone[0] && other) throw new Mistake({ message: `${alone[0]} has no subject, and ${other} may. Give each a command of its own.` });
+  if (alone[0] && other)
+    throw new Mistake({ message: `${alone[0]} has no subject, and ${other} may. Give each a command of its own.` });
   const params = alone[0] ? settleAlone(pipeline, given, alone[0]) : settleParams(pipeline, given);
   return {
     pipeline,

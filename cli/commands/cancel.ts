@@ -54,7 +54,9 @@ function mayBeAskedFor({ pipeline, targets }: Invocation): string[] {
   return targets.map(splitSelector).flatMap(([name, id]) => {
     const reached = new Set([name]);
     for (const each of reached) for (const other of pipeline.edges[each] ?? []) reached.add(other);
-    const asked = isDetached(pipeline, name) ? [] : [...reached].flatMap((each) => many(pipeline.targets[each]?.["may-need"]));
+    const asked = isDetached(pipeline, name)
+      ? []
+      : [...reached].flatMap((each) => many(pipeline.targets[each]?.["may-need"]));
     return asked.map((selector) => splitSelector(selector)[0] + (id === undefined ? "" : `:${id}`));
   });
 }
@@ -99,7 +101,8 @@ const cancelEverywhere = (invocation: Invocation) =>
       Effect.map(store.openAttempts(), (open) => open.some((each) => !each.pipeline));
     const hasNameless = (yield* onEveryHost(pipeline, isNameless)).some(({ result }) => Either.getOrNull(result));
     if (hasNameless) yield* foresee(invocation, detached, { takesOverState: true });
-    const meant = targets.length > 0 ? yield* foresee(invocation, [...targets, ...mayBeAskedFor(invocation)]) : undefined;
+    const meant =
+      targets.length > 0 ? yield* foresee(invocation, [...targets, ...mayBeAskedFor(invocation)]) : undefined;
     const now = options.superseded ? (yield* foresee(invocation, detached, { runTasks: true })).outcomes : undefined;
     const mistake = [...(now?.values() ?? [])].find((outcome) => outcome.mistake);
     if (mistake) return yield* new Mistake({ message: mistake.reason });
