@@ -115,7 +115,16 @@ export {
   writeAtomically,
 } from "./services/fs.ts";
 export { HashCache } from "./services/hash-cache.ts";
-export { type FileStat, type Host, Hosts, isHere, type Output, openHost, together } from "./services/host.ts";
+export {
+  type FileStat,
+  type Host,
+  Hosts,
+  type Input,
+  isHere,
+  type Output,
+  openHost,
+  together,
+} from "./services/host.ts";
 export { entryOf, hashFile, hashOnce, tailOf } from "./services/local-files.ts";
 export { inheritedVariables, LocalShell, type ShellCommand } from "./services/local-shell.ts";
 export type { BatchSystems, JobEnding, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";

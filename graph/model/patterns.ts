@@ -79,7 +79,11 @@ export const relativeTo = (root: string, path: string): string =>
   isWithin(path, root) ? path.slice(root.length + 1) || "." : path;
 
 /** The directories above a path, outermost first. */
-export const above = (path: string): string[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+export function above(path: string): string[] {
+  const dirs: string[] = [];
+  for (let at = path.indexOf("/"); at >= 0; at = path.indexOf("/", at + 1)) dirs.push(path.slice(0, at));
+  return dirs;
+}
 
 /** Whether a pattern names a path, or a directory above it. */
 export function covers(pattern: string, path: string): boolean {

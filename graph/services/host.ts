@@ -23,6 +23,9 @@ export interface Output<Text = string> {
   readonly stderr: string;
 }
 
+/** Bytes for a script to read, whole or in parts. */
+export type Input = Uint8Array | readonly Uint8Array[];
+
 /** A computer with bash, coreutils and git. Paths are absolute. Calls made at the same time share a round trip. */
 export interface Host {
   readonly name: string;
@@ -38,7 +41,7 @@ export interface Host {
    */
   exec(script: string, functions?: string): Effect.Effect<Output, HostError>;
   /** As `exec`, for bytes in bulk. The input ends early if the connection does. */
-  pipe(script: string, input?: Buffer, functions?: string): Effect.Effect<Output<Buffer>, HostError>;
+  pipe(script: string, input?: Input, functions?: string): Effect.Effect<Output<Buffer>, HostError>;
   /** Follows links; null if there is no such file. */
   stat(path: string): Effect.Effect<FileStat | null, HostError>;
   /** A small file as UTF-8; null if there is no such file. */

@@ -17,11 +17,20 @@ discard() {
   rmdir "$incoming" "${incoming%/*}" 2>/dev/null
 }
 
-# Prints the hash of each file whose name is on the input.
+# Prints the hash of each file that is named in the file $1, by the command that follows.
 hashes() {
-  local sum=(sha256sum)
+  xargs -0 "${@:2}" <"$1" | cut -c 1-65 | tr -d '\\ '
+}
+
+# Ends with status 3 unless the files that are named in the file $1 have the hashes $2. OpenSSL goes first, since it
+# uses the processor's SHA instructions and many builds of sha256sum do not. It may be missing, or misprint a name.
+check() {
+  local found sum=(sha256sum)
+  [ -s "$1" ] || [ -n "$2" ] || return 0
+  [ "$(hashes "$1" openssl dgst -sha256 -r 2>/dev/null)" != "$2" ] || return 0
   hash sha256sum 2>/dev/null || sum=(shasum -a 256)
-  xargs -0 "${sum[@]}" | cut -c 1-65 | tr -d '\\ '
+  found=$(hashes "$1" "${sum[@]}")
+  [ "$found" = "$2" ] || { echo "$found" && exit 3; }
 }
 
 # Renames all that is in the staged directory $1 into place. It enters only real directories, so it follows no link.
@@ -53,9 +62,7 @@ receive_archive() {
   trap discard EXIT
   make_directory "$stage/files" && cd "$stage/files" || exit
   tar -xmf - -C .. --no-same-owner --no-same-permissions && [ -e ../end ] || exit
-  local found=
-  [ ! -s ../names ] || found=$(hashes <../names)
-  [ "$found" = "$(<../hashes)" ] || { echo "$found" && exit 3; }
+  check ../names "$(<../hashes)"
   date -r ../end +%s.%N
   land .
 }
@@ -71,12 +78,8 @@ receive_piece() {
 # Lands the staged file $1 if it has the hash $2. $3 is +x or -x.
 finish_pieces() {
   trap discard EXIT
-  cd "$stage/files" || exit
-  local found
-  # OpenSSL uses the processor's SHA instructions, which many builds of sha256sum do not.
-  found=$(openssl dgst -sha256 <"./$1" 2>/dev/null) || found=$(printf './%s\0' "$1" | hashes)
-  found=${found##* }
-  [ "$found" = "$2" ] || { echo "$found" && exit 3; }
+  cd "$stage/files" && printf './%s\0' "$1" >../names || exit
+  check ../names "$2"
   date -r "./$1" +%s.%N
   chmod "$3" "./$1" && land .
 }

@@ -19,7 +19,7 @@ import { sh } from "../model/shell.ts";
 import { type Member, tarOf } from "../model/tar.ts";
 import { localDisk } from "./disk.ts";
 import { codeOf, processTag } from "./fs.ts";
-import { type Host, together } from "./host.ts";
+import { type Host, type Input, together } from "./host.ts";
 import receiver from "./transfer.sh";
 
 /** A directory on a host, by its absolute path. */
@@ -58,7 +58,7 @@ let stages = 0;
 const newStage = (): string => `${computer}-${processTag}-${++stages}`;
 
 /** Calls a function of `transfer.sh`. */
-function receive({ host, dir }: Location, stage: string, call: string, input?: Buffer) {
+function receive({ host, dir }: Location, stage: string, call: string, input?: Input) {
   const incoming = `${dir}/${stateDirName}/incoming`;
   return host.pipe(`${sh`dir=${dir} incoming=${incoming} stage=${`${incoming}/${stage}`}`}; ${call}`, input, functions);
 }
@@ -157,26 +157,27 @@ const copySmall = (from: Location, to: Location, items: readonly Item[]) =>
   }).pipe(holding(items.reduce((bytes, { size }) => bytes + size + overhead, 0)));
 
 /** A file's bytes in pieces of `parcelSize`, of which the last may be shorter. */
-function piecesOf({ host, dir }: Location, path: string): Stream.Stream<Buffer, HostError> {
+function piecesOf({ host, dir }: Location, path: string): Stream.Stream<Uint8Array[], HostError> {
   let rest: Uint8Array[] = [];
   let length = 0;
-  const gather = (chunk: Uint8Array): Buffer[] => {
-    rest.push(chunk);
+  const gather = (chunk: Uint8Array): Uint8Array[][] => {
+    const room = parcelSize - length;
+    rest.push(chunk.subarray(0, room));
     length += chunk.length;
     if (length < parcelSize) return [];
-    const all = Buffer.concat(rest);
-    [rest, length] = [[all.subarray(parcelSize)], length - parcelSize];
-    return [all.subarray(0, parcelSize)];
+    const piece = rest;
+    [rest, length] = [[], 0];
+    return [piece, ...gather(chunk.subarray(room))];
   };
   return Stream.concat(
     Stream.mapConcat(host.stream(under(dir, path)), gather),
-    Stream.sync(() => Buffer.concat(rest)),
+    Stream.sync(() => rest),
   );
 }
 
 function copyLarge(from: Location, to: Location, item: Item) {
   const stage = newStage();
-  const write = ([piece, index]: readonly [Buffer, number]) =>
+  const write = ([piece, index]: readonly [Input, number]) =>
     Effect.flatMap(
       receive(to, stage, sh`receive_piece ${item.path} ${String((index * parcelSize) / mebibyte)}`, piece),
       ({ status, stderr }) => (status === 0 ? Effect.void : unwritten(to, stderr)),

@@ -11,6 +11,7 @@ import {
   bytesOf,
   Failed,
   type FileStat,
+  type Input,
   ifThere,
   localDisk,
   messageOf,
@@ -53,7 +54,7 @@ function list(dir: string, depth: number, above: readonly string[] = []): string
 }
 
 /** A script in a bash of its own. In a session, only GNU's tools could take its input faster than byte by byte. */
-const pipeThrough = (script: string, input: Buffer | undefined, env: NodeJS.ProcessEnv) =>
+const pipeThrough = (script: string, input: Input | undefined, env: NodeJS.ProcessEnv) =>
   Effect.tryPromise({
     try: async () => {
       // Arguments are UTF-8, and names in a script may not be.
@@ -63,7 +64,9 @@ const pipeThrough = (script: string, input: Buffer | undefined, env: NodeJS.Proc
         stdio: ["pipe", "pipe", "pipe", "pipe"],
       });
       (child.stdio[3] as Writable).on("error", () => {}).end(bytesOf(script));
-      child.stdin.on("error", () => {}).end(input);
+      child.stdin.on("error", () => {});
+      for (const part of [input ?? []].flat()) child.stdin.write(part);
+      child.stdin.end();
       const [[status], stdout, stderr] = await Promise.all([
         once(child, "close"),
         buffer(child.stdout),

@@ -2,7 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
-import { bytesOf, memo, quote } from "../../graph/index.ts";
+import { bytesOf, type Input, memo, quote } from "../../graph/index.ts";
 
 /** A running bash that reads commands from its input. */
 export interface Channel {
@@ -23,8 +23,11 @@ export interface Reply {
 /** The session ended before the reply came. The message is what it last said on standard error. */
 class SessionLost extends Error {}
 
-/** Copies exactly so many bytes of input. Only GNU's `head` is sure to read no further. */
-const take = `__take() { if head --version >/dev/null 2>&1; then head -c "$1"; else dd bs=1 count="$1" 2>/dev/null; fi; }`;
+/** Copies exactly so many bytes of input. Only GNU's `dd` can do that in large blocks and be sure to read no further. */
+const take = `__take() { dd bs=65536 iflag=fullblock,count_bytes count="$1" 2>/dev/null; }
+__take 0 </dev/null || __take() { dd bs=1 count="$1" 2>/dev/null; }`;
+
+const bulk = 1 << 18;
 
 /** For a startup file that asks questions to read in place of our requests. */
 const blankAnswers = "\n".repeat(32);
@@ -64,7 +67,7 @@ class Frames {
 export class Session {
   readonly #waiting: { resolve(reply: Reply): void; reject(error: SessionLost): void }[] = [];
   #lost: SessionLost | undefined;
-  readonly #unsent: Buffer[] = [];
+  readonly #unsent: Uint8Array[] = [];
   /** For each text of functions that has been sent, the function that defines them. */
   readonly #libraries = new Map<string, string>();
 
@@ -106,8 +109,18 @@ export class Session {
     for (const { reject } of this.#waiting.splice(0)) reject(this.#lost);
   }
 
-  #send(data: string | Buffer): void {
-    if (this.#unsent.length === 0) setImmediate(() => this.channel.input.write(Buffer.concat(this.#unsent.splice(0))));
+  #flush(): void {
+    if (this.#unsent.length > 0) this.channel.input.write(Buffer.concat(this.#unsent.splice(0)));
+  }
+
+  /** What is sent at one time leaves as one write. Bulk is not copied for that. */
+  #send(data: string | Uint8Array): void {
+    if (typeof data !== "string" && data.length >= bulk) {
+      this.#flush();
+      this.channel.input.write(data);
+      return;
+    }
+    if (this.#unsent.length === 0) setImmediate(() => this.#flush());
     this.#unsent.push(typeof data === "string" ? Buffer.from(bytesOf(data)) : data);
   }
 
@@ -123,15 +136,17 @@ export class Session {
    * Runs a script in a subshell. Bash reads a script byte by byte, so bulk belongs in `input`, which ends early if the
    * connection does, and definitions in `functions`, which are sent once. Rejects only with `SessionLost`.
    */
-  run(script: string, input?: Buffer, functions?: string): Promise<Reply> {
+  run(script: string, input?: Input, functions?: string): Promise<Reply> {
     return new Promise((resolve, reject) => {
       if (this.#lost) return reject(this.#lost);
       this.#waiting.push({ resolve, reject });
       const subshell = `(${functions ? `${this.#library(functions)}; ` : ""}eval ${quote(script.replaceAll("\0", ""))})`;
       if (!input) return this.#send(`${subshell} </dev/null; __done\n`);
       // What the script leaves unread must not be taken for commands.
-      this.#send(`__take ${input.length} | (${subshell}; status=$?; cat >/dev/null; exit $status); __done\n`);
-      this.#send(input);
+      const parts = [input].flat();
+      const length = parts.reduce((bytes, part) => bytes + part.length, 0);
+      this.#send(`__take ${length} | (${subshell}; status=$?; cat >/dev/null; exit $status); __done\n`);
+      for (const part of parts) this.#send(part);
     });
   }
 

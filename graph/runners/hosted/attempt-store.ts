@@ -157,7 +157,9 @@ export class AttemptStore {
   open(proposed: StoredAttempt, subject: string): Effect.Effect<AttemptState, HostError> {
     const places = [this.stemOf(proposed), recordPath(this.state, proposed.key), this.openPath(proposed)];
     const script = sh`open_attempt ${places} ${this.subscriberPath(proposed, subject)} ${JSON.stringify(proposed)}`;
-    return Effect.map(call(this.host, script), parseAttempt);
+    return Effect.tap(Effect.map(call(this.host, script), parseAttempt), (state) => {
+      if (state.is === "open") this.#open.set(this.openPath(proposed), state.attempt);
+    });
   }
 
   /** Notes that a subject waits for an attempt that is open already. */

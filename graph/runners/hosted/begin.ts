@@ -115,6 +115,7 @@ const openAttempt = (
   hosted: HostedTarget,
   observed: HostedObservation,
   order: Order,
+  id: string,
 ): Effect.Effect<AttemptState, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, host, dir } = hosted;
@@ -131,7 +132,7 @@ const openAttempt = (
     const proposed: StoredAttempt = {
       ...{ format: 2, pipeline: store.names[0], target: target.label, key: order.key.hash, after },
       number: (earlier?.number ?? 0) + 1,
-      id: randomBytes(8).toString("hex"),
+      id,
       began: yield* Clock.currentTimeMillis,
       dir: match?.dir ?? (dir && relativeTo(host.root, dir)),
       outputs: dir ? [] : target.outputs,
@@ -161,7 +162,7 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
     const { target, store, root, host, dir, cwd } = hosted;
     const prepared = `${store.homeOf(attempt)}/prepared`;
     const stamp = { attempt: attempt.id, pipeline: attempt.pipeline };
-    const noted = yield* host.read(prepared);
+    const noted = open.isNew ? null : yield* host.read(prepared);
     if (noted !== null) {
       if (dir && (yield* root.lostDir(dir, attempt.id))) yield* claimDir(hosted, dir, stamp, true);
       return parseStored<Prepared & { format: 2 }>(noted, 2) ?? { tools: yield* order.tools };
@@ -203,7 +204,8 @@ export const beginHosted = (
     if (!isAttaching && !match) yield* insistOnPlace(hosted, observed, order.rerun);
     if (isAttaching) yield* store.join(found, command.subject);
     else if (found) yield* abandon(hosted, found, decision.reason);
-    const opened = isAttaching ? observed.latest : yield* openAttempt(hosted, observed, order);
+    const id = randomBytes(8).toString("hex");
+    const opened = isAttaching ? observed.latest : yield* openAttempt(hosted, observed, order, id);
     if (opened.is !== "open") return yield* new Restart();
     const { attempt } = opened;
     // Another command may have opened it for another purpose.
@@ -213,7 +215,8 @@ export const beginHosted = (
     standing.set({ placement: { key, dir, attempt: attempt.id } });
     const { retried = 0 } = attempt;
     hosted.willResume = Boolean(target.job?.resume) && retried < target.limits.retries;
-    const open = { hosted, attempt, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
+    const isNew = attempt.id === id;
+    const open = { hosted, attempt, isNew, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
     if (attempt.adopted) return { ...open, tools: yield* order.tools, changedSent: Effect.succeed(undefined) };
     const { tools, sent = {} } = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
       Effect.zipRight(failHosted(open, failure), failure),

@@ -70,19 +70,17 @@ function insistNotWritten({ command, target }: HostedTarget, { shipment, host, i
   return path === undefined ? Effect.void : new Failed({ reason, needsUser: true });
 }
 
-/** Waits until no other attempt that reads any of these paths is at work. */
-const awaitReaders = (hosted: HostedTarget, own: StoredAttempt, paths: readonly string[]) =>
-  Effect.flatMap(hosted.root.openAttempts, (attempts) => {
-    const verdicts = new Map<string, boolean>();
-    // Every attempt that needs another on its host lists the root, which says nothing about sent files.
-    const isAffected = (read: string) => {
-      if (!verdicts.has(read))
-        verdicts.set(read, read !== "." && paths.some((path) => covers(read, path) || isWithin(read, path)));
-      return verdicts.get(read);
-    };
-    const readers = attempts.filter(({ id, reads }) => id !== own.id && reads.some(isAffected));
-    return Effect.as(awaitQuiet(hosted, readers), readers.length > 0);
-  });
+/** Those of the attempts that read any of these paths. */
+function readersOf(attempts: readonly StoredAttempt[], paths: readonly string[]): StoredAttempt[] {
+  const verdicts = new Map<string, boolean>();
+  // Every attempt that needs another on its host lists the root, which says nothing about sent files.
+  const isAffected = (read: string) => {
+    if (!verdicts.has(read))
+      verdicts.set(read, read !== "." && paths.some((path) => covers(read, path) || isWithin(read, path)));
+    return verdicts.get(read);
+  };
+  return attempts.filter(({ reads }) => reads.some(isAffected));
+}
 
 /** What lies in the way of `coming`, and what is left of `going`, by path. A directory in the way stands for its files. */
 function* obstacles(dir: string, files: Contents, coming: readonly string[], going: readonly string[]) {
@@ -213,15 +211,17 @@ const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Deliv
     const isNoted = own ? isSame(own.files, manifest.files) && own.written === manifest.written : claimed.length === 0;
     const finish = retiring ? root.manifests.remove(retiring) : note(manifest);
     const looking = () => root.files.look(obstacles(dir, files, coming, going));
-    let found = yield* looking();
+    const mayDisturb = !isOwnDir && coming.length + going.length > 0;
+    let [found, open] = yield* Effect.all([looking(), mayDisturb ? root.openAttempts : Effect.succeed([])], together);
     if (coming.length === 0 && Object.keys(found.present).length === 0) {
       if (retiring || !isNoted) yield* finish;
       return seen.marks;
     }
     if (command.deputy) return yield* new Waiting({ reason: "it sends files that only your computer has" });
     yield* insistNotWritten(hosted, delivery);
-    if (!isOwnDir && (yield* awaitReaders(hosted, attempt, [...coming, ...Object.keys(found.present)])))
-      found = yield* looking();
+    const others = open.filter(({ id }) => id !== attempt.id);
+    const readers = readersOf(others, [...coming, ...Object.keys(found.present)]);
+    if (readers.length > 0) found = yield* Effect.zipRight(awaitQuiet(hosted, readers), Effect.suspend(looking));
     const { present, full } = found;
     const foreign = yield* foreignAmong(hosted, delivery, found, ours);
     if (foreign.length > 0) yield* insistOnSources(hosted, shipment, coming);

@@ -8,6 +8,7 @@ import type { Json } from "../../model/json.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
 import { stampText } from "../../model/stamp.ts";
+import { together } from "../../services/host.ts";
 import { runsDetached } from "../../services/target.ts";
 import type { Result } from "../../services/task.ts";
 import { claimingOutputs, isStillUnfinished } from "./resume.ts";
@@ -53,9 +54,8 @@ export const commitHosted = (
     const { job } = hosted.whereabouts;
     const log =
       target.job && target.definition.run === undefined ? yield* store.logOf(attempt, job) : hosted.whereabouts.log;
-    yield* stillOurs(open);
+    const [, timed] = yield* Effect.all([stillOurs(open), spansOf(hosted, attempt)], together);
     const dir = store.dirOf(attempt) ?? cwd;
-    const timed = yield* spansOf(hosted, attempt);
     // Work that left no times on the host is dated by this command's clock.
     const isTimed = timed.length > (attempt.earlier?.length ?? 0);
     const spans = isTimed ? timed : [...timed, ...(made.spans ?? [])];

@@ -99,7 +99,12 @@ function excusedIn(
 const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, root, cwd } = hosted;
-    let [record, latest] = yield* Effect.all([store.record(key.hash), store.latest(key.hash)], together);
+    const last = command.journal.entries.get(target.label)?.key;
+    const earlier = last === key.hash ? undefined : last;
+    let [record, latest, earlierRecord] = yield* Effect.all(
+      [store.record(key.hash), store.latest(key.hash), earlier ? store.record(earlier) : Effect.void],
+      together,
+    );
     if (record?.format !== 2 && latest.is === "none") {
       ({ record, latest } = store.hasReleased ? yield* upgradeHosted(hosted, key) : { record: null, latest });
     }
@@ -113,9 +118,7 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     if (latest.is === "none" || (latest.is === "succeeded" && latest.attempt.id === kept?.attempt)) record ??= kept;
     const found = record && { record, ...(yield* root.inspect(record, record.origin ?? cwd, target.outputs)) };
     const damage = found?.damage;
-    const last = command.journal.entries.get(target.label)?.key;
-    const previous =
-      last && last !== key.hash && (!record || damage) ? ((yield* store.record(last)) ?? keptHere(hosted, last)) : null;
+    const previous = !record || damage ? (earlierRecord ?? keptHere(hosted, earlier)) : null;
     return {
       ...{ record, latest, damage, previous: previous ?? undefined },
       excused: found ? yield* excusedIn(hosted, found) : undefined,

@@ -174,7 +174,9 @@ export const runStep = (open: OpenAttempt, given: string, step: Step): Effect.Ef
     // A lock already bounds how many run at once, and waiting for it must not use up a slot.
     const takesSlots = !settings.locks?.length;
     if (!takesSlots && target.limits.locks.length === 0) hosted.endTurn();
-    const isStarted = (yield* host.stat(`${dir}/owner`)) !== null;
+    // A task kind may ask for one step twice.
+    const isFirst = open.isNew && target.definition.run !== undefined;
+    const isStarted = !isFirst && (yield* host.stat(`${dir}/owner`)) !== null;
     if (takesSlots) yield* hosted.takeSlots(isStarted);
     if (!isStarted) {
       if (!takesSlots) yield* giveWay(hosted);

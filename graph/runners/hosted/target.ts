@@ -24,6 +24,8 @@ export type WaitKind = "step" | "job" | "turn" | "moment";
 export interface OpenAttempt {
   readonly hosted: HostedTarget;
   readonly attempt: StoredAttempt;
+  /** This command has just opened it, so there is no earlier work of it to look for. */
+  readonly isNew: boolean;
   readonly env: Recipe["env"];
   /** The target's job, as this try asks for it. */
   readonly job: JobOptions | undefined;

@@ -1,4 +1,4 @@
-// Lists and hashes a host's files over ssh. Questions that are asked together share one `find` or `sha256sum`.
+// Lists and hashes a host's files over ssh. Questions that are asked together share one process.
 
 import * as Effect from "effect/Effect";
 import {
@@ -63,9 +63,13 @@ function parseListing(output: Buffer, follow: boolean): Map<string, Map<string, 
 
 const absence = /: (No such file or directory|Not a directory|Too many levels of symbolic links|File name too long)$/;
 
-/** Bash that prints the time, and then a line for each file: its hash, or a dash if it has gone. */
+/**
+ * Bash that prints the time, and then a line for each file: its hash, or a dash if it has gone. OpenSSL is often several
+ * times as fast as `sha256sum`, but may print a name's newline as it is.
+ */
 const hashing = (paths: readonly string[]): string => sh`export LC_ALL=C; set -- ${paths}
 date +%s.%N
+if [[ $* != *$'\\n'* ]] && all=$(openssl dgst -sha256 -r "$@" 2>/dev/null); then printf '%s\\n' "$all"; exit; fi
 if hash sha256sum 2>/dev/null; then sum=(sha256sum); else sum=(shasum -a 256); fi
 if all=$("\${sum[@]}" -- "$@" 2>/dev/null); then printf '%s\\n' "$all"; exit; fi
 for path; do if [ -e "$path" ]; then "\${sum[@]}" <"$path" || exit; else echo -; fi; done`;

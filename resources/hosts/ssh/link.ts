@@ -1,6 +1,6 @@
 // Keeps the one session with a host open.
 
-import { Mistake, Waiting } from "../../../graph/index.ts";
+import { type Input, Mistake, Waiting } from "../../../graph/index.ts";
 import { type Channel, type Reply, Session } from "../session.ts";
 import login from "./login.sh";
 
@@ -70,7 +70,7 @@ export class Link {
   }
 
   /** As `Session.run`, but rejects with `Waiting`. */
-  async run(script: string, input?: Buffer, functions?: string): Promise<Reply> {
+  async run(script: string, input?: Input, functions?: string): Promise<Reply> {
     for (let tries = 1; ; tries++) {
       const { session, env } = this.#connect();
       await env;

@@ -1,9 +1,10 @@
 // Calls to a session over ssh, and how those that are made together become one.
 
+import type { Input } from "../../../graph/index.ts";
 import type { Reply } from "../session.ts";
 
 /** Runs a script on a host, as `Session.run` does. Rejects only with `Waiting`. */
-export type Run = (script: string, input?: Buffer, functions?: string) => Promise<Reply>;
+export type Run = (script: string, input?: Input, functions?: string) => Promise<Reply>;
 
 /** Gathers the calls made at one time into few. */
 export function batched<A>(
