@@ -28,7 +28,10 @@ export async function coldMake(
   const notes = scratch({ "usage.cjs": noteUsage });
   const NODE_OPTIONS = `--require ${JSON.stringify(join(notes, "usage.cjs"))}`;
   const begun = performance.now();
-  const { child, seen, ended } = start(["make", "-j", "2", "--json", ...flags], { cwd, env: { NODE_OPTIONS, ...env } });
+  const { child, seen, ended } = start(["make", "-j", "2", "--json", "--verbose", ...flags], {
+    cwd,
+    env: { NODE_OPTIONS, ...env },
+  });
   let firstResult: number | undefined;
   child.stderr.on("data", () => {
     if (firstResult === undefined && /^built /m.test(seen.stderr)) firstResult = (performance.now() - begun) / 1000;
