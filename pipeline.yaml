@@ -26,7 +26,6 @@ params:
   queue: { type: map, remember: true, description: "Another queue (or QOS) for a row or a machine" }
   walltime: { type: map, remember: true, description: "Another wall time for a row or a machine, as in aurora=2h" }
   account: { type: map, remember: true, description: The allocation to charge for a row or a machine }
-  retest: { type: boolean, remember: true, about: pin.pr_head, description: Build and test a head even if only its docs have changed }
   deploy-polaris: { type: boolean, description: Deploy Polaris under work_base where your checkout cannot serve }
   coupled: { type: list, remember: true, about: pin.pr_head, description: "The coupled CIME tests, or none",
     default: [ERS_D.T62_oQU240.COMEGA-IAF, PEM_D.T62_oQU240.COMEGA-IAF] }
@@ -243,7 +242,7 @@ targets:
     description: The manifest's commits, or an earlier head's if only the docs have changed since
     if: ${{ params.pr || params.polaris-pr }}
     uses: omega.tested
-    with: { manifest: "${{ publish.manifest }}", retest: "${{ params.retest }}" }
+    with: { manifest: "${{ publish.manifest }}" }
   commits:
     description: What the machines build, once it is published
     uses: omega.commits

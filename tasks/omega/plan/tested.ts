@@ -11,10 +11,7 @@ import { short } from "../pins/names.ts";
 import { runHome } from "./commits.ts";
 import { differOnlyInDocs } from "./docs-only.ts";
 
-const Args = Schema.Struct({
-  manifest: Manifest,
-  retest: Schema.Boolean.annotations({ description: "Test the manifest's own commits in any case" }),
-});
+const Args = Schema.Struct({ manifest: Manifest });
 
 const Tested = Schema.Struct({
   /** The manifest, with the heads and the test commit of the run that stands for it. */
@@ -62,15 +59,18 @@ function runsBegun(target: string, seen: readonly LastSeen[]): Manifest[] {
 
 export const tested: TaskKind<typeof Args.Type, typeof Tested.Type, Git | Settings> = {
   name: "omega.tested",
-  description: "The commits to build: the manifest's, or those of an earlier run that differ only in documentation.",
+  description:
+    "The commits to build: the manifest's, or those of an earlier run that differ only in documentation. `--rerun` takes the manifest's.",
   version: 1,
   args: Args,
   value: Tested,
-  run: ({ manifest, retest }, { target, lastSeen }) =>
+  run: ({ manifest }, { target, lastSeen }) =>
     Effect.gen(function* () {
       const as = (run: Manifest) => ({ value: { manifest: withRunOf(run, manifest), for: manifest.test_commit } });
+      const { at = 0, rerunAt = 0 } = lastSeen().find((each) => each.target === target) ?? {};
+      const isRerun = rerunAt > at;
       const runs = runsBegun(target, lastSeen()).filter((run) => isDeepStrictEqual(termsOf(run), termsOf(manifest)));
-      if (retest || manifest.project || runs.some((run) => runHome(run) === runHome(manifest))) return as(manifest);
+      if (isRerun || manifest.project || runs.some((run) => runHome(run) === runHome(manifest))) return as(manifest);
       for (const run of runs) {
         const clone = yield* Effect.flatMap(settingsHere, omegaClone);
         // The earlier commit may be gone from the clone.
@@ -82,11 +82,11 @@ export const tested: TaskKind<typeof Args.Type, typeof Tested.Type, Git | Settin
       }
       return as(manifest);
     }),
-  announce: (value, { manifest }, { note }) =>
+  announce: (value, { manifest }, { note, target }) =>
     Effect.sync(() => {
       if (value.manifest.test_commit === manifest.test_commit) return;
       note(
-        `Only documentation has changed since the head ${short(value.manifest.pr_head)}, so its run counts. To build and test the present head all the same, add --retest.`,
+        `Only documentation has changed since the head ${short(value.manifest.pr_head)}, so its run counts. To build and test the present head all the same, add --rerun ${target}.`,
       );
     }),
 };
