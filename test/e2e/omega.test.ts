@@ -164,7 +164,7 @@ describe("pull requests on Chrysalis", () => {
 
   test("after develop moves and --rerun pin, the new commit gets a new build on the old baseline", async () => {
     const before = await make(1);
-    world.commit("Omega", "refs/heads/develop", { "NEWS.md": "More.\n" });
+    world.commit("Omega", "refs/heads/develop", { "NEWS.txt": "More.\n" });
     expect(await make(1)).toMatchObject({ status: 0, begun: [] });
     const after = await make(1, "--rerun", "pin", "--force");
     expect(after.begun).toEqual(["build", "ctest", "ctest-setup", "setup", "setup", "suite"]);

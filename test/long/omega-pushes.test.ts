@@ -72,12 +72,13 @@ describe("a pull request that changes answers", () => {
     expect(await report("--pr", "2", "--not-run", "")).toMatchObject({ status: 3, value: null });
   });
 
-  test("is built anew with --retest, and when its base has gained code", async () => {
+  test("is built anew with --rerun tested, and when its base has gained code", async () => {
     const treeOf = async (...args: string[]) => {
       const { targets } = await world.make(["commits", ...args]);
       return targets.commits!.value.test === targets.publish!.value.manifest.test_commit ? "its own" : "the earlier";
     };
-    expect(await treeOf("--pr", "2", "--retest")).toBe("its own");
+    expect(await treeOf("--pr", "2", "--rerun", "tested")).toBe("its own");
+    expect(await treeOf("--pr", "2")).toBe("its own");
     world.commit("Omega", "refs/pull/2/head", { "README.md": (text) => `${text}More.\n` });
     expect(await treeOf(...newHead)).toBe("the earlier");
     expect(await treeOf(...newHead, "--force", "--baseline", "develop", "--reason", "newer")).toBe("its own");

@@ -99,7 +99,9 @@ describe("a row's verdict", () => {
     const { targets } = await world.make([`suite:${row}`, "--pr", "21", "--rows", row, "--push", "--submit"]);
     const pickle = `${targets[`suite:${row}`]!.value.dir}/omega_pr.pickle`;
     renameSync(pickle, `${pickle}.away`);
-    expect((await tested(21)).verdict).toMatchObject({ result: "inconclusive", reason: "fields not compared" });
+    const unlisted = await tested(21);
+    expect(unlisted.verdict).toMatchObject({ result: "inconclusive", reason: "fields not compared" });
+    expect(unlisted.next).toMatch(/^omega-pipeline log fields:\S+ --pr 21$/);
     renameSync(`${pickle}.away`, pickle);
     const suites = world.activity(row, "suite");
     expect([(await tested(21)).verdict.result, world.activity(row, "suite")]).toEqual(["pass", suites]);
