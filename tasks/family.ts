@@ -118,8 +118,8 @@ export interface Status {
 
 /** Sections that come before those that `page` has for any pipeline. */
 export interface PagePart {
-  /** The targets to show if none is named, in place of all. `seen` tells whether a command has worked on a target. */
-  goals(params: Settled, seen: (name: string) => boolean): readonly string[];
+  /** The targets to show if none is named, in place of all. */
+  goals(params: Settled): readonly string[];
   contentOf(call: PageCall): PageContent;
 }
 

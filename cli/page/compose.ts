@@ -23,10 +23,9 @@ function countsOf(instances: readonly Instance[]): Styled {
   return { text: instances.length === 1 ? `${instances[0]?.label}: ${text}` : text, tone: counts[0].tone };
 }
 
-function goalsOf({ pipeline, params, targets }: Invocation, parts: readonly PagePart[], journal: Journal) {
+function goalsOf({ pipeline, params, targets }: Invocation, parts: readonly PagePart[]) {
   if (targets.length > 0) return targets;
-  const seen = (name: string) => journal.instancesOf(name).size > 0;
-  if (parts.length > 0) return parts.flatMap((part) => part.goals(params, seen));
+  if (parts.length > 0) return parts.flatMap((part) => part.goals(params));
   // As a goal, a target whose files were deleted or purged on purpose would look as if it had to run again.
   const needed = new Set(Object.values(pipeline.edges).flat());
   const fetches = Object.values(pipeline.targets).some(({ fetch }) => fetch);
@@ -42,7 +41,7 @@ export const composePage = (
   Effect.gen(function* () {
     const { pipeline, params } = invocation;
     const [journal, secrecy] = [new Journal(pipeline.state), secrecyOf(pipeline)];
-    const view = yield* viewStatus(invocation, goalsOf(invocation, parts, journal));
+    const view = yield* viewStatus(invocation, goalsOf(invocation, parts));
     const instances = instancesIn(view, journal).map((each) => ({ ...each, reason: secrecy.censor(each.reason) }));
     const targets = targetsOf(pipeline, instances);
     const path = criticalAmong(instances);

@@ -163,3 +163,27 @@ test("Omega's page has the verdict of make, and a task's cell opens its differen
   expect(await later.locator("h1").innerText()).toContain("no verdict yet");
   expect(await section(later, "Tasks").count()).toBe(0);
 }, 400_000);
+
+test("a night and a history get charts over their commits, whichever pull request was last worked on", async () => {
+  const world = await sandbox();
+  await world.make(["plan", "--pr", "1"]);
+  const from = world.git("Omega", "rev-parse", "develop");
+  await world.make(["nightly", "--submit"]);
+  world.merge(201, "Freshen", { "components/omega/src/Driver.cpp": (text) => text.replace("? 34 :", "? 33 :") });
+  expect((await world.make(["nightly", "--submit"])).status).toBe(1);
+  await world.make(["history", "--from", from]);
+  for (const [title, ...args] of [
+    ["Nightly on aurora/intel", "nightly"],
+    ["History on aurora/intel", "history", "--from", from],
+  ]) {
+    const { stdout, stderr } = await world.run(["page", ...args]);
+    expect(stderr).toBe("");
+    const page = await open(browser, stdout, phone);
+    expect(await section(page, title!).allInnerTexts()).toEqual([
+      expect.stringMatching(/#201 Freshen.*differs.*salinity/s),
+    ]);
+    expect(await page.locator("h1").innerText()).toContain(args[0] === "nightly" ? "1 failed" : "at 1 of 2 commits");
+    expect(await section(page, title!).locator(".chart").count()).toBe(8);
+    expect([await section(page, "Verdict").count(), await scrollsSideways(page)]).toEqual([0, false]);
+  }
+}, 400_000);

@@ -1,10 +1,10 @@
 // The page's sections for `history` and `nightly`: what changed at which commit, as a table and as charts.
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
-import type { Block, Chart, Phrase, Section } from "../../page-blocks.ts";
+import type { Block, Chart, Phrase, Section, Styled } from "../../page-blocks.ts";
 import type { StatusView } from "../../target-status.ts";
 import { changeText, relativeText } from "../compare/wording.ts";
-import { Nightly, type TaskChange, type TestedCommit, Timeline } from "../history/values.ts";
+import { History, Nightly, type TaskChange, type TestedCommit, Timeline } from "../history/values.ts";
 import { counted } from "../report/objections.ts";
 
 const mostCommits = 120;
@@ -71,10 +71,12 @@ function nightlyBlocks({ pin, news, uncompared, drifts }: Nightly): Block[] {
     ({ path, since, was, is }) =>
       `${path} takes ${is.toFixed(1)} s, and took ${was.toFixed(1)} s at ${abbreviated(since)}.`,
   );
+  // The night's sentences are Markdown.
+  const findings = [...news, ...uncompared].map((text) => ({ text: text.replaceAll("`", ""), tone: "bad" }) as const);
   const rows = pin.tasks.filter(isNotable).map((task) => [task.path, changeOf(task)]);
   const head = ["Task", `Against Polaris's pin, ${abbreviated(pin.commit)}`];
   return [
-    { type: "list", items: [...[...news, ...uncompared].map((text) => ({ text, tone: "bad" }) as const), ...slower] },
+    { type: "list", items: [...findings, ...slower] },
     ...(rows.length > 0 ? [{ type: "table", head, rows } as const] : []),
   ];
 }
@@ -96,6 +98,15 @@ export function commitsSection(timeline: Timeline): Section {
       ...chartsOf(ran.slice(-mostCommits)),
     ],
   };
+}
+
+/** A history is built whatever it finds, so the count of its targets would read as if all were well. */
+export function historyHeadline(timelines: readonly Timeline[]): Styled | undefined {
+  const sentences = timelines.filter(Schema.is(History)).map(({ row, commits }) => {
+    const { length } = commits.filter(({ tasks }) => tasks.some(isNotable));
+    return `${row}: findings at ${length} of ${counted(commits.length, "commit")}.`;
+  });
+  return sentences.length > 0 ? { text: `History on ${sentences.join(" ")}` } : undefined;
 }
 
 /** The values of `history` and `nightly`. A target that failed for what it found still has its value. */

@@ -7,15 +7,17 @@ import { pullAsked } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { reportsIn } from "../status/local-work.ts";
-import { commitsSection, timelinesIn } from "./commits.ts";
+import { commitsSection, historyHeadline, timelinesIn } from "./commits.ts";
 import { tasksSection } from "./tasks.ts";
 import { headlineOf, verdictSection } from "./verdict.ts";
 
 const Pinned = Schema.Struct({ pr_head: Schema.String });
 
 function contentOf(pipeline: Pipeline, { params, view }: PageCall): PageContent {
-  const overCommits = timelinesIn(view).map(commitsSection);
-  if (!params.subject) return { sections: overCommits };
+  if (!params.subject) {
+    const timelines = timelinesIn(view);
+    return { headline: historyHeadline(timelines), sections: timelines.map(commitsSection) };
+  }
   const [pin, published] = ["pin", "publish"].map((name) => view.targetStatus(name)?.value ?? view.before[name]?.value);
   // A head may have been pinned and not yet published.
   const head = Schema.is(Pinned)(pin) ? pin.pr_head : undefined;
@@ -32,21 +34,14 @@ function contentOf(pipeline: Pipeline, { params, view }: PageCall): PageContent 
     sections: [
       verdictSection({ pull, manifest, rows, reports, verdicts }),
       tasksSection(view, rows, manifest, verdicts),
-      ...overCommits,
     ],
   };
 }
 
-const goalsOf: PagePart["goals"] = ({ subject, values }, seen) => {
-  if (subject) return ["report"];
-  if (values.from) return ["history"];
-  return [seen("nightly") ? "nightly" : "baseline"];
-};
-
 export const pagePart = (pipeline: Pipeline): PagePart | undefined =>
   pipeline.targets.report?.uses === "omega.report"
     ? {
-        goals: goalsOf,
+        goals: ({ subject }) => [subject ? "report" : "baseline"],
         contentOf: (call) => contentOf(pipeline, call),
       }
     : undefined;
