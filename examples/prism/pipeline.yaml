@@ -1,4 +1,4 @@
-# PRISM's regression sweep. Put this file in src/tests/prism/regression/ and run `omega-pipeline make` there.
+# PRISM's regression sweep. A pipeline.yaml in src/tests/prism/regression/ gets it with `include: [prism]`.
 version: 1
 
 params:
@@ -15,12 +15,20 @@ params:
   rtol: { type: number, description: "Relative tolerance, instead of 1e-6" }
   atol: { type: number, description: "Absolute tolerance, instead of one scaled to each field" }
   allow-non-finite: { type: boolean, description: Only warn of NaN in ghost cells and div_* }
+  python: { env: PRISM_PY, description: A Python with h5py and numpy for the check scripts }
+  bless-anywhere: { type: boolean, description: Let --bless write goldens that PRISM makes elsewhere }
 
 hosts:
   queue: { scheduler: slurm } # Only for targets that extend `queued`
 
 vars:
   identical: { rmf-2realm-stagesync: rmf } # Cases whose results must equal another's
+  # A check.sh takes the backend if its usage says so, and needs Python if it or a helper names the venv.
+  phrases: { backend: check.sh <cpu|fnl>, python: .regression-venv }
+  objections: # PRISM makes its cpu goldens in CI, and its fnl goldens with nvfortran.
+    cpu: PRISM makes its cpu goldens in CI, with that compiler. Bless there, or give --bless-anywhere
+    amd: amd only borrows the cpu goldens. Bless with --backend cpu in CI, or give --bless-anywhere
+    amd-omp: amd-omp only borrows the fnl goldens. Bless with --backend fnl, or give --bless-anywhere
 
 templates:
   toolchain:
@@ -37,6 +45,7 @@ templates:
   simulation:
     extends: mpi
     inputs: ["../../*.ini"]
+    tools: [mpirun]
     uses: regression.run
     with:
       executable: ${{ exe.path }}
@@ -47,6 +56,7 @@ templates:
       marker: ${{ params.teardown-detect && 'ADAM run complete' || null }}
       grace: ${{ params.teardown-grace }}
   queued: { on: queue, job: { walltime: 10m } }
+  launch: {} # Replace it with `{ extends: queued }` to make every run a job.
 
 targets:
   sweep:
@@ -81,6 +91,7 @@ targets:
       holding: input.ini
       golden: golden/${{ backend.code }}
       only: ${{ params.cases }}
+      script: check.sh
       identical: ${{ vars.identical }}
 
   lint:
@@ -90,8 +101,11 @@ targets:
     env: { BACKEND: "${{ params.backend }}" }
     run: |
       rm -f "junit-$BACKEND.xml" # An earlier sweep's must not speak for one that stops early.
-      for lint in ../../lint/check-{gpu-race-shapes,removed-input-keys}.sh; do
-        if [ -e "$lint" ]; then "$lint"; else echo "warning: there is no $lint, so that lint did not run" >&2; fi
+      for lint in ../../lint/*.sh; do
+        if [ ! -e "$lint" ]; then echo "warning: src/tests/lint has no scripts, so no lint ran" >&2
+        elif grep -q $'\r$' "$lint"; then echo "error: $lint has Windows line endings. Save it with LF" >&2; exit 1
+        else bash "$lint"
+        fi
       done
 
   compiler:
@@ -109,13 +123,24 @@ targets:
     needs: [lint, compiler]
     inputs:
       - "?../../../../fobos"
+      - "?../../../../fobos.d"
       - "?../../../**/*.{F90,f90,F,f,inc,INC,H,h,c,cu}"
       - "!../../../tests"
     outputs: ["${{ backend.exe }}"]
     lock: build
-    env: { MODE: "${{ backend.mode }}", VARSET: "${{ params.varset }}", EXE: "${{ backend.exe }}" }
+    env:
+      MODE: ${{ backend.mode }}
+      VARSET: ${{ params.varset }}
+      EXE: ${{ backend.exe }}
+      COMPILER: ${{ compiler }}
     run: |
-      (cd ../../../.. && fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"}) || exit # bash 3.2 would go on
+      cd ../../../..
+      # fobis goes by the times of sources, so it would keep objects that were compiled with other flags.
+      flags=$({ echo "$VARSET $COMPILER"; cat fobos fobos.d/* 2>/dev/null || :; } | cksum)
+      last=exe/.flags-$MODE force=""
+      if [ -e "$last" ] && [ "$(cat "$last")" != "$flags" ]; then force=--force-compile; echo unfinished >"$last"; fi
+      fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"} $force
+      echo "$flags" >"$last"
       printf '"%s"' "$EXE" >"$VALUE"
 
   exe:
@@ -128,12 +153,12 @@ targets:
       programs: [mpirun]
       check-age: ${{ !params.exe && !build }}
       sources:
-        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{F90,f90,inc}
-        - ../../../third_party/**/*.{F90,f90,inc}
+        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{F90,f90,inc,INC,H}
+        - ../../../third_party/**/*.{F90,f90,inc,INC,H}
 
   run:
     description: Run a case on two ranks, and digest its checkpoints
-    extends: [simulation] # With [simulation, queued], the cases are jobs.
+    extends: [simulation, launch]
     for: ${{ cases.all }}
     dir: ${{ id }}/work-pipeline/${{ params.backend }}
     cores: 2
@@ -161,7 +186,40 @@ targets:
     description: Find each case's check.sh, and plan the runs that its oracles.yaml needs
     always: true
     uses: oracles.plan
-    with: { cases: "${{ cases.chosen.*.id }}", all: "${{ cases.all.*.id }}", script: check.sh, ranks: 2 }
+    with:
+      cases: ${{ concat(cases.chosen.*.id, cases.others) }}
+      all: ${{ cases.all.*.id }}
+      script: check.sh
+      look-for: ["${{ vars.phrases.backend }}", "${{ vars.phrases.python }}"]
+      ranks: 2
+
+  python:
+    description: Provide exe/.regression-venv, where the check scripts look for h5py and numpy
+    always: true
+    extends: toolchain
+    pass-env: [PIP_*, http_proxy, https_proxy, no_proxy, HTTP_PROXY, HTTPS_PROXY, NO_PROXY]
+    env: { GIVEN: "${{ params.python }}" }
+    run: |
+      venv=$(cd ../../../.. && pwd)/exe/.regression-venv
+      python=$venv/bin/python
+      works() { "$1" -c 'import h5py, numpy' 2>/dev/null; }
+      if [ -n "$GIVEN" ] && ! works "$GIVEN"; then
+        echo "error: $GIVEN cannot import h5py and numpy. Correct --python or PRISM_PY" >&2
+        exit 1
+      fi
+      other=$(command -v "${GIVEN:-python3}") || :
+      case $other in /*) ;; ?*) other=$PWD/$other ;; esac
+      if works "$python"; then :
+      elif [ ! -e "$venv/pyvenv.cfg" ] && works "$other"; then
+        # Some scripts ignore PRISM_PY, so that Python gets the venv's name too.
+        mkdir -p "$venv/bin" && rm -f "$python"
+        printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$other" >"$python" && chmod +x "$python"
+      elif ! { rm -f "$python" && python3 -m venv "$venv" && "$python" -m pip install --quiet h5py numpy; }; then
+        echo "error: could not install h5py and numpy in $venv. Delete it, and give --python" >&2
+        exit 1
+      fi
+      [ -z "$GIVEN" ] || python=$other
+      "$python" -c 'import json, sys; print(json.dumps(sys.argv[1]))' "$python" >"$VALUE"
 
   check:
     description: Run a case's check.sh
@@ -169,12 +227,29 @@ targets:
     for: ${{ oracles.scripts }}
     cores: 2
     timeout: 2h
+    tools: [mpirun]
+    pass-env: [PIC_CHECK_LAUNCH, PIC_CHECK_TIMEOUT]
+    env:
+      PRISM_PY: ${{ contains(reaches, vars.phrases.python) && python || params.python }}
+      FNL_NP: ${{ env.FNL_NP }}
     uses: oracles.script
-    with: { script: "${{ item }}", variable: PRISM_EXE, executable: "${{ exe.path }}", sha256: "${{ exe.sha256 }}" }
+    with:
+      script: ${{ item }}
+      argument: ${{ contains(says, vars.phrases.backend) && backend.code || null }}
+      variable: PRISM_EXE
+      executable: ${{ exe.path }}
+      sha256: ${{ exe.sha256 }}
+
+  refusals:
+    description: Run refusals.sh, which checks that PRISM refuses bad inputs
+    extends: mpi
+    always: true
+    env: { PRISM_EXE: "${{ exe.path }}" }
+    run: bash refusals.sh
 
   oracle-run:
     description: Run a case as a declared leg wants it
-    extends: [simulation]
+    extends: [simulation, launch]
     for: ${{ oracles.runs }}
     dir: ${{ from }}/work-pipeline/${{ params.backend }}-${{ variant }}
     cores: ${{ ranks }}
@@ -204,6 +279,7 @@ targets:
       run: ${{ run }}
       tables: "*-residuals.dat"
       allow-non-finite: ${{ params.allow-non-finite }}
+      objection: ${{ !params.bless-anywhere && vars.objections[params.backend == 'cpu' && env.CI == 'true' && 'none' || params.backend] || null }}
       provenance:
         commit: ${{ commit }}
         compiler: ${{ compiler }}

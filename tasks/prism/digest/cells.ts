@@ -1,5 +1,5 @@
 // Reads a dataset's values without its ghost cells, a window at a time.
-import { type Dataset, product, windowSize } from "./hdf5.ts";
+import { type Dataset, product, windowSize } from "./hdf5/file.ts";
 
 /** A dataset's values in storage order, less its ghost cells. */
 export interface Cells {
@@ -11,45 +11,45 @@ export interface Cells {
 
 const gathered = new Float64Array(windowSize);
 
-/** For a small block, one plain read and this copy cost less than a selection made by HDF5. */
-function cropped(values: Float64Array, [nz = 0, ny = 0, nx = 0]: readonly number[], ghosts: number): Float64Array {
-  let length = 0;
-  for (let z = ghosts; z < nz - ghosts; z++) {
-    for (let y = ghosts; y < ny - ghosts; y++) {
-      const row = (z * ny + y) * nx;
-      for (let at = row + ghosts, end = row + nx - ghosts; at < end; at++) gathered[length++] = values[at] as number;
-    }
+/** Only datasets of three dimensions have ghost cells. */
+export function cellsOf(dataset: Dataset, ghosts: number): Cells {
+  if (dataset.shape.length !== 3 || ghosts === 0) return { ...dataset, count: dataset.size };
+  const shape = dataset.shape.map((extent) => Math.max(0, extent - 2 * ghosts));
+  return { shape, count: product(shape), read: (start, length) => interior(dataset, ghosts, start, length) };
+}
+
+function interior(dataset: Dataset, ghosts: number, start: number, length: number): Float64Array {
+  const rows = (dataset.shape[1] as number) - 2 * ghosts;
+  const stride = dataset.shape[2] as number;
+  const width = stride - 2 * ghosts;
+  const stored = (cell: number) => {
+    const row = Math.floor(cell / width);
+    const plane = Math.floor(row / rows);
+    return ((plane + ghosts) * (rows + 2 * ghosts) + (row % rows) + ghosts) * stride + (cell % width) + ghosts;
+  };
+  const end = stored(start + length - 1) + 1;
+  let done = 0;
+  while (done < length) {
+    const cell = start + done;
+    const span = dataset.read(stored(cell), Math.min(windowSize, end - stored(cell)));
+    done = gather(span, done, cell % width, Math.floor(cell / width) % rows, width, rows, ghosts);
   }
   return gathered.subarray(0, length);
 }
 
-/** Only datasets of three dimensions have ghost cells. */
-export function cellsOf(dataset: Dataset, ghostWidth: number): Cells {
-  const ghosts = dataset.shape.length === 3 ? ghostWidth : 0;
-  const shape = dataset.shape.map((extent) => Math.max(0, extent - 2 * ghosts));
-
-  /** Covers the range with boxes, each the largest that starts where the last one ended. */
-  function gather(start: number, length: number): Float64Array {
-    const strides = shape.map((_, axis) => product(shape.slice(axis + 1)));
-    for (let done = 0; done < length; ) {
-      const [at, left] = [start + done, length - done];
-      const index = strides.map((stride, axis) => Math.floor(at / stride) % (shape[axis] as number));
-      const along = strides.findIndex((stride) => at % stride === 0 && stride <= left);
-      const count = shape.map((extent, axis) => {
-        if (axis !== along) return axis < along ? 1 : extent;
-        return Math.min(extent - (index[axis] as number), Math.floor(left / (strides[axis] as number)));
-      });
-      gathered.set(dataset.read({ offset: index.map((each) => each + ghosts), count }), done);
-      done += product(count);
-    }
-    return gathered.subarray(0, length);
+/** Appends the interior cells of a span that begins at column `x` of row `y`, and gives the new count. */
+function gather(span: Float64Array, to: number, x: number, y: number, width: number, rows: number, ghosts: number) {
+  const into = gathered;
+  let done = to;
+  let row = y;
+  for (let at = 0, end = width - x; at < span.length; end = at + width) {
+    for (end = Math.min(end, span.length); at < end; at++) into[done++] = span[at] as number;
+    at += 2 * ghosts;
+    if (++row < rows) continue;
+    row = 0;
+    at += 2 * ghosts * (width + 2 * ghosts);
   }
-
-  function read(start: number, length: number): Float64Array {
-    if (dataset.size > windowSize) return gather(start, length);
-    return (ghosts ? cropped(dataset.read(), dataset.shape, ghosts) : dataset.read()).subarray(start, start + length);
-  }
-  return { shape, count: product(shape), read };
+  return done;
 }
 
 export function* windowsOf({ count, read }: Cells): Generator<readonly [start: number, values: Float64Array]> {

@@ -14,6 +14,8 @@ export const stepOf = (path: string): string | undefined => /-(\d+)-proc\d+\.h5$
 /** All that follows the second dash of a dataset's name. */
 export const variableOf = (dataset: string): string | undefined => /^[^-]*-[^-]*-(.*)$/s.exec(dataset)?.[1];
 
+export const isDivergence = (variable: string): boolean => variable.startsWith("div_");
+
 const namesIn = (dir: string): string[] => accessFile(dir, (at) => readdirSync(at)).sort(byCodePoint);
 
 /** The files `BASENAME-*STEP-procRANK.h5` in name order; without `basenames`, of any basename. There may be none. */
@@ -27,10 +29,13 @@ export function checkpointsIn(dir: string, basenames?: readonly string[]): Check
 
 /** The first `ngc = N` in these INIs, else 0. */
 export function ghostWidth(inis: readonly Source[]): number {
-  const widths = inis
-    .flatMap((ini) => linesOf(ini).lines)
-    .flatMap((line) => /^\s*ngc\s*=\s*(\d+)/.exec(line)?.[1] ?? []);
-  return Number(widths[0] ?? 0);
+  for (const ini of inis) {
+    for (const line of linesOf(ini)) {
+      const width = /^\s*ngc\s*=\s*(\d+)/.exec(line)?.[1];
+      if (width) return Number(width);
+    }
+  }
+  return 0;
 }
 
 /** The ghost width in a directory's `*.ini`, taken in name order. */

@@ -1,11 +1,18 @@
 // Declares the `digest` command, and prints its results.
-import { writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
 import { wholeNumber } from "../../text/whole-number.ts";
 import type * as Digests from "./index.ts";
 
 interface Output {
   readonly json?: boolean;
+}
+
+interface WriteFlags extends Output {
+  readonly ngc?: number;
+  readonly caseDir?: string;
+  readonly finite?: boolean;
+  readonly positions: boolean;
 }
 
 interface Outcome {
@@ -62,14 +69,22 @@ digestCommand
   .option("--ngc <N>", "ghost cells to drop at both ends of each axis", wholeNumber)
   .option("--case-dir <DIR>", "without --ngc, take it from DIR/*.ini")
   .option("--finite", "fail on NaN or an infinity anywhere in the files")
+  .option("--no-positions", "do not write the positions file beside OUT")
   .option("--json", "print JSON")
-  .action((out: string, files: string[], flags: Output & { ngc?: number; caseDir?: string; finite?: boolean }) =>
-    report(flags, async ({ AbsentFile, digestFiles, ghostWidthIn, accessFile }) => {
+  .action((out: string, files: string[], flags: WriteFlags) =>
+    report(flags, async ({ AbsentFile, digestFiles, ghostWidthIn, accessFile, positionsBeside }) => {
       // With OUT forgotten, a shell pattern would put the first checkpoint in its place.
       if (/\.h5$/i.test(out)) throw new AbsentFile(out, "the first argument is the digest to write, not a checkpoint");
       const ngc = flags.ngc || (flags.caseDir === undefined ? 0 : ghostWidthIn(flags.caseDir));
-      const { text, ...digest } = await digestFiles(files, { ngc, scan: flags.finite });
+      const options = { ngc, scan: flags.finite, positions: flags.positions };
+      const { text, positions, ...digest } = await digestFiles(files, options);
       accessFile(out, () => writeFileSync(out, text));
+      // OUT may be a pipe or /dev/stdout, which have nothing beside them.
+      if (statSync(out).isFile() && !/^\/(dev\/(fd\/|std)|proc\/)/.test(out)) {
+        accessFile(positionsBeside(out), (at) =>
+          positions ? writeFileSync(at, positions) : rmSync(at, { force: true }),
+        );
+      }
       return {
         passed: digest.nonFinite.length === 0,
         json: { out, ngc, ...digest },
@@ -86,15 +101,18 @@ const comparing = (name: string, what: string): Command =>
     .argument("<PRODUCED>")
     .argument("<GOLDEN>")
     .option("--rtol <R>", "relative tolerance (default: 1e-6)", tolerance)
-    .option("--atol <A>", "absolute tolerance (default: 1e-3, scaled down for small fields)", tolerance)
+    .option("--atol <A>", "absolute tolerance (default: 1e-3, less for small fields or with --rtol)", tolerance)
     .option("--exact", "allow no difference")
     .option("--finite", "fail on infinities, even equal ones")
     .option("--json", "print JSON");
 
 comparing("compare", "a digest")
   .option("--strict-metadata", "let dxdydz, origin and time_iteration fail too")
-  .action((produced: string, golden: string, flags: Output & Digests.DigestRules) =>
-    report(flags, ({ compareDigests }) => outcomeOf(compareDigests(produced, golden, flags))),
+  .option("--no-positions", "ignore the positions file beside GOLDEN")
+  .action((produced: string, golden: string, flags: Output & Digests.PositionRules & { positions: boolean }) =>
+    report(flags, ({ compareDigests, compareWithPositions }) =>
+      outcomeOf((flags.positions ? compareWithPositions : compareDigests)(produced, golden, flags)),
+    ),
   );
 
 comparing("compare-residuals", "a residuals file").action(

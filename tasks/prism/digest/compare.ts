@@ -8,7 +8,7 @@ import {
   magnitudes,
   type Tolerances,
 } from "./findings.ts";
-import { byKey, keyOf, parseDigest, type Row, statistics } from "./format.ts";
+import { byKey, type Key, keyOf, parseDigest, type Row, statistics } from "./format.ts";
 import type { Source } from "./source.ts";
 
 export interface DigestRules extends Tolerances {
@@ -16,15 +16,16 @@ export interface DigestRules extends Tolerances {
   readonly strictMetadata?: boolean | undefined;
 }
 
-const metadata = ["dxdydz", "origin", "time_iteration"];
+const isMetadata = ({ variable }: Key): boolean => ["dxdydz", "origin", "time_iteration"].includes(variable);
 
 /**
  * The group whose scale a row uses. A vector's components share one, since one of them may hold only rounding noise.
  */
-const familyOf = (row: Row): string => keyOf(row).replace(/([xyz]|_\d+)$/, "");
+export const familyOf = (row: Key): string => keyOf(row).replace(/([xyz]|_\d+)$/, "");
 
 function* extremesOf(rows: Iterable<Row>): Generator<[family: string, value: number]> {
   for (const row of rows) {
+    if (isMetadata(row)) continue;
     const family = familyOf(row);
     yield [family, row.min];
     yield [family, row.max];
@@ -44,7 +45,7 @@ function firstDifference(produced: Row, golden: Row, magnitude: number, rules: T
 
 function findingOn(row: Row, kind: Finding["label"], reason: string, rules: DigestRules): Finding {
   const { step, variable } = row;
-  const fails = Boolean(rules.strictMetadata) || !metadata.includes(variable);
+  const fails = Boolean(rules.strictMetadata) || !isMetadata(row);
   const label = kind === "MISMATCH" && !fails ? "SKIP_METADATA" : kind;
   const line = `${label} ${keyOf(row)}: ${reason}`;
   return { label, fails, step, variable, statistic: null, produced: null, golden: null, tolerance: null, line };
@@ -66,7 +67,8 @@ export function compareRows(
   }
   const magnitude = magnitudes(unequal.length > 0 ? extremesOf(theirs.values()) : []);
   const mismatchOf = (row: Row): Finding | [] => {
-    const found = firstDifference(ours.get(keyOf(row)) as Row, row, magnitude(familyOf(row)), rules);
+    const size = isMetadata(row) ? Math.max(-row.min, row.max) : magnitude(familyOf(row));
+    const found = firstDifference(ours.get(keyOf(row)) as Row, row, size, rules);
     if (!found) return [];
     return Object.assign(findingOn(row, "MISMATCH", `${found.statistic}: ${describe(found)}`, rules), found);
   };

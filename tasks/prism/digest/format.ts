@@ -1,6 +1,6 @@
 // Writes and parses the text of a digest.
 import { parseReal, scientific } from "./numbers.ts";
-import { BadFile, byCodePoint, linesOf, type Source } from "./source.ts";
+import { BadFile, byCodePoint, linesOf, nameOf, type Source } from "./source.ts";
 
 export const statistics = ["min", "max", "sum", "sum_sq"] as const;
 export type Statistic = (typeof statistics)[number];
@@ -40,11 +40,13 @@ function rowOn(line: string): Row | string {
 
 /** The rows by `STEP / VARIABLE`. A digest without rows, with a repeated row or in the old format is refused. */
 export function parseDigest(source: Source): ReadonlyMap<string, Row> {
-  const { name, lines } = linesOf(source);
+  const name = nameOf(source);
   const malformed = (index: number, problem: string) =>
     new BadFile(name, `line ${index + 1} ${problem}; make the digest again with \`digest write\``);
   const rows = new Map<string, Row>();
-  for (const [index, line] of lines.entries()) {
+  let index = -1;
+  for (const line of linesOf(source)) {
+    index++;
     if (line.trim() === "" || line.startsWith("#")) continue;
     const row = rowOn(line);
     if (typeof row === "string") throw malformed(index, row);

@@ -11,9 +11,11 @@ export function scientific(value: number): string {
   return sign + text.replace(/(?<=e.)\d$/, "0$&");
 }
 
-/** A decimal number, NaN or an infinity, as C, Python and Fortran's E format write them. */
+/** A decimal number, NaN or an infinity, as C, Python and Fortran write them, `1.0D+00` and `0.1+100` included. */
 export function parseReal(text: string): number | undefined {
   if (/^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i.test(text)) return Number(text);
+  const fortran = /^([+-]?(?:\d+\.\d*|\.\d+))(?:d([+-]?\d+)|([+-]\d{3}))$/i.exec(text);
+  if (fortran) return Number(`${fortran[1]}e${fortran[2] ?? fortran[3]}`);
   if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;
   return /^[+-]?nan$/i.test(text) ? NaN : undefined;
 }

@@ -10,19 +10,25 @@ import {
   type Tolerances,
 } from "./findings.ts";
 import { parseReal } from "./numbers.ts";
-import { BadFile, linesOf, type Source } from "./source.ts";
+import { BadFile, linesOf, nameOf, type Source } from "./source.ts";
 
-function parseResiduals(source: Source) {
-  const { name, lines } = linesOf(source);
-  const [header = "", ...rest] = lines;
-  const rows = rest.filter((line) => line.trim() !== "");
-  if (rows.length === 0) throw new BadFile(name, "the residuals have no rows, so there is nothing to compare");
-  return { header, rows };
+/** The first line, and then the rows. */
+function* tableIn(source: Source): Generator<string, void> {
+  let count = 0;
+  for (const line of linesOf(source)) {
+    if (count > 0 && line.trim() === "") continue;
+    count++;
+    yield line;
+  }
+  if (count < 2) throw new BadFile(nameOf(source), "the residuals have no rows, so there is nothing to compare");
 }
 
 const tokensOf = (row = ""): string[] => row.trim().split(/\s+/);
 
 const integer = /^[+-]?\d+$/;
+
+/** What programs print for a number that does not fit or is none, such as `****`, `NaN(0x1)` and `-1.#IND`. */
+const lostNumber = /[*?]|##|\.#|(?<![a-z])nan[qs]?(?![a-z])/i;
 
 function tokenDifference(produced: string, golden: string, scale: () => number, rules: Tolerances) {
   if (integer.test(produced) && integer.test(golden)) {
@@ -33,8 +39,7 @@ function tokenDifference(produced: string, golden: string, scale: () => number, 
     // Most values agree without any floor, and finding the scale costs more than the comparison.
     return difference(ours, theirs, 0, rules) && difference(ours, theirs, scale(), rules);
   }
-  const isOverflow = rules.finite && /^\*+$/.test(produced);
-  return produced === golden && !isOverflow ? undefined : asText(produced, golden);
+  return produced === golden && !lostNumber.test(produced) ? undefined : asText(produced, golden);
 }
 
 function mismatch(place: string, statistic: string, found: Difference, details?: Partial<Finding>): Finding {
@@ -42,39 +47,61 @@ function mismatch(place: string, statistic: string, found: Difference, details?:
   return { label: "MISMATCH", fails: true, step: null, variable: null, statistic, ...found, ...details, line };
 }
 
-/** Rows pair up by position. By default `time` is compared relatively, and `rq1`, `rq2`... share their row's scale. */
-export function compareResiduals(produced: Source, golden: Source, rules: Tolerances = {}): Comparison {
-  const [ours, theirs] = [parseResiduals(produced), parseResiduals(golden)];
-  const unlike = (statistic: string, a: unknown, b: unknown): Comparison => ({
-    passed: false,
-    compared: 0,
-    findings: [mismatch(statistic, statistic, asText(JSON.stringify(a), JSON.stringify(b)))],
-  });
-  if (ours.header !== theirs.header) return unlike("header", ours.header, theirs.header);
-  if (ours.rows.length !== theirs.rows.length) return unlike("rows", ours.rows.length, theirs.rows.length);
-
-  const names = Array.from(theirs.header.matchAll(/"([^"]*)"/g), ([, name]) => name);
+/** By default `time` is compared relatively, and `rq1`, `rq2`... share their row's scale. */
+function rowComparer(header: string, rules: Tolerances) {
+  const names = Array.from(header.matchAll(/"([^"]*)"/g), ([, name]) => name);
   const families = names.map((name) => name?.replace(/([xyz]|_?\d+)$/, ""));
   const familyOf = (column: number) => families[column] ?? `column ${column}`;
-  const findings = theirs.rows.flatMap((line, index) => {
-    const [row, other] = [tokensOf(line), tokensOf(ours.rows[index])];
-    const [place, step] = [`row ${index + 2}`, row[0]?.replace(/^\+/, "") ?? null];
+  const isTime = (column: number) => names[column]?.toLowerCase() === "time";
+  return (produced: string, golden: string, number: number): Finding | undefined => {
+    const [row, other] = [tokensOf(golden), tokensOf(produced)];
+    const [place, step] = [`row ${number}`, row[0]?.replace(/^\+/, "") ?? null];
     if (other.length !== row.length) {
-      return [mismatch(`${place} / columns`, "columns", asText(other.length, row.length), { step })];
+      return mismatch(`${place} / columns`, "columns", asText(other.length, row.length), { step });
     }
     let magnitude: ((family: string) => number) | undefined;
+    const sizeOf = (token: string, at: number) => (isTime(at) || integer.test(token) ? 0 : (parseReal(token) ?? 0));
     const scaleOf = (column: number): number => {
-      magnitude ??= magnitudes(row.map((token, at) => [familyOf(at), parseReal(token) ?? 0]));
-      return names[column]?.toLowerCase() === "time" ? 0 : magnitude(familyOf(column));
+      magnitude ??= magnitudes(row.map((token, at) => [familyOf(at), sizeOf(token, at)]));
+      return isTime(column) ? 0 : magnitude(familyOf(column));
     };
     for (const [column, token] of row.entries()) {
       const found = tokenDifference(other[column] ?? "", token, () => scaleOf(column), rules);
       if (!found) continue;
       const variable = names[column] ?? null;
       const named = variable === null ? "" : ` (${variable})`;
-      return [mismatch(`${place} / column ${column + 1}${named}`, "value", found, { step, variable })];
+      return mismatch(`${place} / column ${column + 1}${named}`, "value", found, { step, variable });
     }
-    return [];
-  });
-  return { passed: findings.length === 0, compared: theirs.rows.length, findings };
+    return undefined;
+  };
+}
+
+function unlike(statistic: string, produced: unknown, golden: unknown): Comparison {
+  const shown = (value: unknown) => JSON.stringify(value).slice(0, 1000);
+  const findings = [mismatch(statistic, statistic, asText(shown(produced), shown(golden)))];
+  return { passed: false, compared: 0, findings };
+}
+
+/** Rows pair up by position. */
+export function compareResiduals(produced: Source, golden: Source, rules: Tolerances = {}): Comparison {
+  const [ours, theirs] = [tableIn(produced), tableIn(golden)];
+  try {
+    const [ourHeader, header] = [ours.next().value, theirs.next().value ?? ""];
+    let [ourRow, row] = [ours.next().value, theirs.next().value];
+    if (ourHeader !== header) return unlike("header", ourHeader, header);
+    const findingOn = rowComparer(header, rules);
+    const findings: Finding[] = [];
+    let [ourCount, count] = [0, 0];
+    for (; ourRow || row; ourRow = ours.next().value, row = theirs.next().value) {
+      if (ourRow) ourCount++;
+      if (row) count++;
+      const finding = ourRow && row && findingOn(ourRow, row, count + 1);
+      if (finding) findings.push(finding);
+    }
+    if (ourCount !== count) return unlike("rows", ourCount, count);
+    return { passed: findings.length === 0, compared: count, findings };
+  } finally {
+    ours.return();
+    theirs.return();
+  }
 }

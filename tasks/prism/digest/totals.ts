@@ -1,7 +1,7 @@
 // Sums a dataset's statistics in the same order as numpy.
 import type { Cells } from "./cells.ts";
 import type { Statistic } from "./format.ts";
-import { windowSize } from "./hdf5.ts";
+import { windowSize } from "./hdf5/file.ts";
 
 export type Totals = Readonly<Record<Statistic | "count", number>>;
 
@@ -21,57 +21,90 @@ const fold = (a: Totals, b: Totals): Totals => ({
 const leafSize = 128;
 const firstHalf = (count: number): number => 8 * Math.floor(count / 16);
 
-const sums = new Float64Array(8);
-const squares = new Float64Array(8);
-const joined = (lanes: Float64Array, at: number): number =>
-  (lanes[at] as number) + (lanes[at + 1] as number) + ((lanes[at + 2] as number) + (lanes[at + 3] as number));
+/** The extremes so far, and the sums of the part that was added last. An object for each leaf would double the time. */
+const running = new Float64Array(4);
+const MIN = 0;
+const MAX = 1;
+const SUM = 2;
+const SQUARES = 3;
 
-function leaf(values: Float64Array, start: number, count: number): Totals {
+function leaf(values: Float64Array, start: number, count: number): void {
   const end = start + count;
   const leftovers = end - (count % 8);
-  let min = Infinity;
-  let max = -Infinity;
-  for (let lane = 0; lane < 8; lane++) {
-    let sum = 0;
-    let square = 0;
-    for (let at = start + lane; at < leftovers; at += 8) {
-      const value = values[at] as number;
-      sum += value;
-      square += value * value;
-      if (value < min) min = value;
-      if (value > max) max = value;
+  let min = running[MIN] as number;
+  let max = running[MAX] as number;
+  let sum = 0;
+  let squares = 0;
+  // Four lanes at a time, which is as many as fit in the processor's registers.
+  for (let first = start; first < start + 8; first += 4) {
+    let s0 = 0;
+    let s1 = 0;
+    let s2 = 0;
+    let s3 = 0;
+    let q0 = 0;
+    let q1 = 0;
+    let q2 = 0;
+    let q3 = 0;
+    for (let at = first; at < leftovers; at += 8) {
+      const v0 = values[at] as number;
+      const v1 = values[at + 1] as number;
+      const v2 = values[at + 2] as number;
+      const v3 = values[at + 3] as number;
+      s0 += v0;
+      s1 += v1;
+      s2 += v2;
+      s3 += v3;
+      q0 += v0 * v0;
+      q1 += v1 * v1;
+      q2 += v2 * v2;
+      q3 += v3 * v3;
+      if (v0 < min || v1 < min || v2 < min || v3 < min) min = Math.min(v0, v1, v2, v3);
+      if (v0 > max || v1 > max || v2 > max || v3 > max) max = Math.max(v0, v1, v2, v3);
     }
-    sums[lane] = sum;
-    squares[lane] = square;
+    sum += s0 + s1 + (s2 + s3);
+    squares += q0 + q1 + (q2 + q3);
   }
-  let sum = joined(sums, 0) + joined(sums, 4);
-  let sum_sq = joined(squares, 0) + joined(squares, 4);
   for (let at = leftovers; at < end; at++) {
     const value = values[at] as number;
     sum += value;
-    sum_sq += value * value;
+    squares += value * value;
     if (value < min) min = value;
     if (value > max) max = value;
   }
-  return { count, min, max, sum, sum_sq };
+  running[MIN] = min;
+  running[MAX] = max;
+  running[SUM] = sum;
+  running[SQUARES] = squares;
 }
 
-function inMemory(values: Float64Array, start: number, count: number): Totals {
-  if (count <= leafSize) return leaf(values, start, count);
+/** Halves a range down to parts of at most `most` values, has `add` sum each, and joins the sums. */
+function pairwise(start: number, count: number, most: number, add: (start: number, count: number) => void): void {
+  if (count <= most) {
+    add(start, count);
+    return;
+  }
   const half = firstHalf(count);
-  return fold(inMemory(values, start, half), inMemory(values, start + half, count - half));
+  pairwise(start, half, most, add);
+  const sum = running[SUM] as number;
+  const squares = running[SQUARES] as number;
+  pairwise(start + half, count - half, most, add);
+  running[SUM] = sum + (running[SUM] as number);
+  running[SQUARES] = squares + (running[SQUARES] as number);
 }
 
-function onDisk(cells: Cells, start: number, count: number): Totals {
-  if (count <= windowSize) return inMemory(cells.read(start, count), 0, count);
-  const half = firstHalf(count);
-  return fold(onDisk(cells, start, half), onDisk(cells, start + half, count - half));
-}
-
-export function totalsOf(cells: Cells): Totals {
-  const totals = onDisk(cells, 0, cells.count);
+/** `also` sees each window of values as it is read, so that nothing need be read twice. */
+export function totalsOf(cells: Cells, also?: (start: number, values: Float64Array) => void): Totals {
+  running[MIN] = Infinity;
+  running[MAX] = -Infinity;
+  pairwise(0, cells.count, windowSize, (start, count) => {
+    const values = cells.read(start, count);
+    also?.(start, values);
+    pairwise(0, count, leafSize, (from, length) => leaf(values, from, length));
+  });
+  const sum_sq = running[SQUARES] as number;
   // Squares cannot cancel, so their sum is NaN only if a value is.
-  return Number.isNaN(totals.sum_sq) ? { ...totals, min: NaN, max: NaN } : totals;
+  const extreme = (which: number) => (Number.isNaN(sum_sq) ? NaN : (running[which] as number));
+  return { count: cells.count, min: extreme(MIN), max: extreme(MAX), sum: running[SUM] as number, sum_sq };
 }
 
 export function addTo(totals: Map<string, Totals>, key: string, more: Totals): void {

@@ -1,9 +1,7 @@
 // Hands each dataset of a checkpoint to a visitor.
-import { statSync } from "node:fs";
 import { cellsOf, windowsOf } from "./cells.ts";
 import { variableOf } from "./checkpoints.ts";
-import { withHdf5 } from "./hdf5.ts";
-import { accessFile } from "./source.ts";
+import { withHdf5 } from "./hdf5/open.ts";
 
 export interface Visited {
   /** As in `block_000000001-proc000000-Bx`. */
@@ -24,7 +22,6 @@ export async function visitDatasets(
   visit: (dataset: Visited) => void,
   { ngc = 0, only }: { readonly ngc?: number; readonly only?: (variable: string) => boolean } = {},
 ): Promise<void> {
-  accessFile(path, statSync);
   await withHdf5(path, (file) => {
     for (const name of file.names()) {
       const variable = variableOf(name);

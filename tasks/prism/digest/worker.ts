@@ -1,5 +1,5 @@
-// The entry of a worker thread that summarises checkpoints.
-import { parentPort, workerData } from "node:worker_threads";
+// The entry of a worker thread that summarises checkpoints. It answers each job on the port that came with it.
+import { parentPort } from "node:worker_threads";
 import { summarise } from "./summary.ts";
 
-void summarise(workerData).then((done) => parentPort?.postMessage(done));
+parentPort?.on("message", async ({ job, port }) => port.postMessage(await summarise(job)));

@@ -7,12 +7,15 @@ import { readLegs } from "./declarations.ts";
 import { PlannedLeg, Ranks } from "./leg.ts";
 import { PlannedRun, runsOf } from "./runs.ts";
 import { PlannedScript } from "./script.ts";
-import { declarationsName, readableBy } from "./script-inputs.ts";
+import { declarationsName, isScript, readableBy } from "./script-inputs.ts";
 
 const Args = Schema.Struct({
   cases: Schema.Array(Schema.String).annotations({ description: "The cases whose oracles are wanted" }),
   all: Schema.Array(Schema.String).annotations({ description: "The cases that a leg may refer to" }),
   script: Schema.NonEmptyString.annotations({ description: "The name of a case's own oracle script" }),
+  "look-for": Schema.optional(Schema.Array(Schema.String)).annotations({
+    description: "Phrases. A script's `says` lists those that it holds, and `reaches` adds those in its helpers",
+  }),
   ranks: Ranks.annotations({ description: "For legs that do not say" }),
 });
 
@@ -34,7 +37,19 @@ function declarationsOf(root: string, name: string): Source | null {
   return { file, text: new TextDecoder().decode(readFileSync(join(root, file))).replaceAll("\r\n", "\n") };
 }
 
-function planIn(root: string, { cases, all, script, ranks }: typeof Args.Type): typeof Plan.Type {
+function scriptOf(root: string, id: string, { script: file, "look-for": phrases }: typeof Args.Type) {
+  const reads = readableBy(root, id, file);
+  const heldBy = (paths: readonly string[]) => {
+    const texts = paths.map((path) => readFileSync(join(root, path), "utf8"));
+    return phrases?.filter((phrase) => texts.some((text) => text.includes(phrase))) ?? [];
+  };
+  const own = join(id, file);
+  const found = phrases && { says: heldBy([own]), reaches: heldBy([own, ...Object.keys(reads).filter(isScript)]) };
+  return { id, file, reads, ...found };
+}
+
+function planIn(root: string, args: typeof Args.Type): typeof Plan.Type {
+  const { cases, all, script, ranks } = args;
   const runs = new Map<string, PlannedRun>();
   const legs = cases.flatMap((own) => {
     const source = declarationsOf(root, own);
@@ -44,9 +59,7 @@ function planIn(root: string, { cases, all, script, ranks }: typeof Args.Type): 
       return { id: `${own}/${name}`, case: own, name, declared, first: first.id, second: second.id };
     });
   });
-  const scripts = cases
-    .filter((id) => existsSync(join(root, id, script)))
-    .map((id) => ({ id, file: script, reads: readableBy(root, id, script) }));
+  const scripts = cases.filter((id) => existsSync(join(root, id, script))).map((id) => scriptOf(root, id, args));
   return { scripts, runs: [...runs.values()], legs };
 }
 

@@ -41,16 +41,23 @@ const filesIn = (root: string, dir: string, pattern: string): string[] =>
     join(dir, path),
   );
 
-const isScript = (path: string): boolean => /\.(sh|bash|py|awk|pl)$/.test(path);
+export const isScript = (path: string): boolean => /\.(sh|bash|py|awk|pl)$/.test(path);
 
 /** The files that a script names by a path, from its case or any directory above: what follows a variable is such a path. */
 function helpersIn(text: string, root: string, name: string): string[] {
   const paths = new Set(text.replace(/\$\{?\w+\}?/g, " ").match(/[\w.+-]+(\/[\w.+-]+)+/g));
   const bases = [join(root, name)];
   for (let base = root; bases.length < 8 && !bases.includes(base); base = dirname(base)) bases.push(base);
-  const isHelper = (file: string) =>
-    (isScript(file) || file.endsWith(".ini")) && ifThere(() => statSync(file).isFile());
-  const found = [...paths].flatMap((path) => bases.map((base) => join(base, path)).filter(isHelper));
+  const isRead = (base: string, path: string) => {
+    const stats = ifThere(() => statSync(join(base, path)));
+    if (!stats?.isFile()) return false;
+    // Programs, what runs leave behind, and the system's own files change for reasons that are not the script's.
+    const isData = !(stats.mode & 0o111) && !/(^|\/)work-/.test(path) && base !== "/";
+    return isData || isScript(path) || path.endsWith(".ini");
+  };
+  const found = [...paths].flatMap((path) =>
+    bases.filter((base) => isRead(base, path)).map((base) => join(base, path)),
+  );
   return found.map((file) => relative(root, file)).filter((path) => !path.startsWith(`${name}/`));
 }
 
@@ -71,7 +78,8 @@ function pathsReadBy(root: string, name: string, script: string): string[] {
   const own = filesIn(root, name, "**");
   for (const path of paths) {
     if (!isScript(path) && path !== join(name, script)) continue;
-    const text = readFileSync(join(root, path), "utf8");
+    // PRISM's scripts name run.sh and each other in comments.
+    const text = readFileSync(join(root, path), "utf8").replace(/^[ \t]*#.*/gm, "");
     const near = dirname(path) === name ? own : filesIn(root, dirname(path), "*");
     // Python imports a module by its name alone.
     const words = new Set(text.match(/[\w+-]+/g));
@@ -97,7 +105,7 @@ export function noteLeftovers(root: string, name: string, before: Readable): voi
   const entries = filesIn(root, name, "**").flatMap((path) => {
     const was = before[path];
     const now = was && hashOf(root, path);
-    if (path.startsWith(`${name}/golden/`) || (was && was === now)) return [];
+    if (path.startsWith(`${name}/golden`) || (was && was === now)) return [];
     // The user may have edited the file while the script ran, so the first change enters the key. Later ones do not.
     const keyed = earlier[path]?.keyed === was ? was : now;
     return [[path, { signature: signatureOf(root, path), keyed }]];

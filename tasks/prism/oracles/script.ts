@@ -12,10 +12,15 @@ export const PlannedScript = Schema.Struct({
   id: Schema.String,
   file: Schema.String,
   reads: Schema.Record({ key: Schema.String, value: Schema.String }),
+  /** The phrases of `look-for` that are in the script. */
+  says: Schema.optional(Schema.Array(Schema.String)),
+  /** Those that are in it or in a script that it names. */
+  reaches: Schema.optional(Schema.Array(Schema.String)),
 });
 
 const Args = Schema.Struct({
   script: PlannedScript.annotations({ description: "One of the `scripts` of `oracles.plan`" }),
+  argument: Schema.optional(Schema.NullOr(Schema.String)).annotations({ description: "A word to give the script" }),
   variable: Schema.NonEmptyString.annotations({ description: "The variable that tells it the executable" }),
   executable: Schema.NonEmptyString,
   sha256: Schema.NonEmptyString.annotations({ description: "The executable's, from `regression.executable`" }),
@@ -37,7 +42,7 @@ export const script: TaskKind<typeof Args.Type, Checks> = {
   args: Args,
   value: Checks,
   unkeyed: ["executable"],
-  run: ({ script: { id, file, reads }, variable, executable, sha256 }, { dir, host, step }) =>
+  run: ({ script: { id, file, reads }, argument, variable, executable, sha256 }, { dir, host, step }) =>
     Effect.gen(function* () {
       // Bash would refuse `set -e` and `exit 1` there, and go on to the end.
       const text = yield* attempting(() => readFileSync(join(dir, id, file), "utf8"));
@@ -45,8 +50,9 @@ export const script: TaskKind<typeof Args.Type, Checks> = {
         const reason = `${id}/${file} has Windows line endings, which bash misreads. Save it with LF`;
         return yield* new Failed({ reason, needsUser: true });
       }
+      const words = [`./${file}`, ...(argument ? [argument] : [])];
       const { status, log } = yield* Effect.ensuring(
-        step("script", { script: sh`cd ${`./${id}`} && exec bash ${`./${file}`}`, env: { [variable]: executable } }),
+        step("script", { script: sh`cd ${`./${id}`} && exec bash ${words}`, env: { [variable]: executable } }),
         Effect.ignore(attempting(() => noteLeftovers(dir, id, reads))),
       );
       const output = tailOf(log);

@@ -3,17 +3,20 @@ import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs
 import { join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { attempting, Failed, readIfThere, type TaskKind } from "../../../graph/index.ts";
+import { attempting, Failed, hashFile, type TaskKind } from "../../../graph/index.ts";
 import { swapIn } from "../../../resources/stores/beside.ts";
 import { trying } from "../../../resources/stores/transfer.ts";
-import { digestProblems, Tables, tableProblems, tablesIn } from "./goldens.ts";
-import { Case, digestName, RunResult, runFailureOf } from "./schema.ts";
+import { digestFindings, Tables, tableProblems, tablesIn } from "./goldens.ts";
+import { Case, digestName, positionsName, RunResult, runFailureOf } from "./schema.ts";
 
 const Args = Schema.Struct({
   case: Case,
   run: RunResult,
   tables: Tables,
   "allow-non-finite": Schema.optional(Schema.Boolean),
+  objection: Schema.optional(Schema.NullOr(Schema.String)).annotations({
+    description: "Why goldens must not be made here. The changes are still shown, but blessing fails",
+  }),
   provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
     description: "What `provenance.json` says, besides the ranks and the time of the run",
   }),
@@ -24,7 +27,8 @@ const Blessed = Schema.Struct({ dir: Schema.String, files: Schema.Array(Schema.S
 /** Compares a run's output with itself. If even that fails, as with NaN or no rows, no later run could match it. */
 const flawsOf = (run: RunResult, tables: string): string[] => [
   ...[runFailureOf(run), run.undigested].filter((flaw) => flaw !== null),
-  ...digestProblems(run.dir, run.dir, { strictMetadata: true }),
+  ...digestFindings(run.dir, run.dir, { strictMetadata: true, allowNonFinite: true }).problems,
+  ...(existsSync(join(run.dir, positionsName)) ? [] : [`it has no ${positionsName}. Run it again, with --rerun`]),
   ...tableProblems(run.dir, run.dir, tables, {}).flatMap(([name, lines]) => lines.map((line) => `${name}: ${line}`)),
 ];
 
@@ -36,14 +40,19 @@ const droppedTables = (golden: string, from: string, tables: string): string[] =
 
 /** What would happen to each file, with its differences beyond the default tolerance. */
 function changesTo(golden: string, from: string, tables: string): string[] {
+  const { problems: all } = digestFindings(from, golden, { strictMetadata: true, cures: { produced: "", golden: "" } });
+  const isOfPositions = (line: string) => /^(POSITIONS|STALE) /.test(line) || line.includes(positionsName);
+  const hashIn = (dir: string, name: string) => (existsSync(join(dir, name)) ? hashFile(join(dir, name)) : null);
   const compared = [
-    [digestName, digestProblems(from, golden, { strictMetadata: true })] as const,
+    [digestName, all.filter((line) => !isOfPositions(line))] as const,
+    [positionsName, all.filter(isOfPositions)] as const,
     ...tableProblems(from, golden, tables, {}),
   ];
   return compared.flatMap(([name, problems]) => {
-    const [before, after] = [readIfThere(join(golden, name)), readIfThere(join(from, name))];
+    const [before, after] = [hashIn(golden, name), hashIn(from, name)];
     if (before === after) return [];
     if (before === null || after === null) return [`${before === null ? "add" : "remove"} ${name}`];
+    if (problems.length === 0 && name === positionsName) return [`replace ${name}`];
     if (problems.length === 0) return [`replace ${name}, which differs only within the tolerance`];
     return [`replace ${name}:`, ...problems.map((line) => `  ${line}`)];
   });
@@ -76,7 +85,7 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
       if (flaw) {
         return yield* new Failed({ reason: `this run cannot be a golden: ${flaw}`, log: run.log, needsUser: true });
       }
-      const value = { dir: goldenDir, files: [digestName, ...tablesIn(run.dir, tables)] };
+      const value = { dir: goldenDir, files: [digestName, positionsName, ...tablesIn(run.dir, tables)] };
       const changes = yield* attempting(() => changesTo(golden, run.dir, tables));
       if (changes.length === 0) {
         note(`${goldenDir} already holds this run's results`);
@@ -84,7 +93,8 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
       }
       const record = { format: 1, ...provenance, ranks: run.ranks, ranAt: run.at };
       const action = [`In ${goldenDir}:`, ...changes, `write provenance.json: ${JSON.stringify(record)}`].join("\n");
-      yield* permit(action);
+      yield* permit(args.objection ? `${action}\nHere it would be refused: ${args.objection}` : action);
+      if (args.objection) return yield* new Failed({ reason: args.objection, needsUser: true });
       yield* replaceGoldens(golden, (draft) => {
         for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
         for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));

@@ -10,6 +10,9 @@ const Args = Schema.Struct({
   holding: Schema.NonEmptyString.annotations({ description: "The file that makes a subdirectory a case" }),
   golden: Schema.NonEmptyString.annotations({ description: "Where a case keeps its goldens, relative to it" }),
   only: Schema.Array(Schema.String).annotations({ description: "The cases to choose; none means all" }),
+  script: Schema.optional(Schema.NonEmptyString).annotations({
+    description: "A file that lets `only` choose a subdirectory which is no case",
+  }),
   identical: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })).annotations({
     description: "Cases that must give exactly another's fields, besides meeting its golden",
   }),
@@ -28,7 +31,10 @@ function equivalentOf(root: string, id: string, cases: readonly string[]): strin
   throw new Mistake({ message: `${id}/equivalent_to must hold the name of a case. ${suggest(named, cases)}` });
 }
 
-function discover(root: string, { holding, golden, only, identical = {} }: typeof Args.Type): typeof Found.Type {
+function discover(
+  root: string,
+  { holding, golden, only, script, identical = {} }: typeof Args.Type,
+): typeof Found.Type {
   const isDirectory = (path: string) => statSync(join(root, path), { throwIfNoEntry: false })?.isDirectory() ?? false;
   const dirs = readdirSync(root)
     .filter((name) => !name.startsWith(".") && name !== golden.split("/")[0] && isDirectory(name))
@@ -37,7 +43,9 @@ function discover(root: string, { holding, golden, only, identical = {} }: typeo
   if (names.length === 0) {
     throw new Mistake({ message: `No directory in ${root} holds ${holding}. Put the pipeline beside the cases.` });
   }
-  const unknown = only.find((name) => !names.includes(name));
+  const others = dirs.filter((name) => !names.includes(name));
+  const scripted = others.filter((name) => script && only.includes(name) && existsSync(join(root, name, script)));
+  const unknown = only.find((name) => !names.includes(name) && !scripted.includes(name));
   if (unknown) throw new Mistake({ message: `${unknown} is not a case. ${suggest(unknown, names)}` });
   const all = names.map((id): Case => {
     const twin = Object.hasOwn(identical, id) ? identical[id] : undefined;
@@ -50,8 +58,8 @@ function discover(root: string, { holding, golden, only, identical = {} }: typeo
       identicalTo: names.find((name) => name === twin) ?? null,
     };
   });
-  if (only.length > 0) return { all, chosen: all.filter(({ id }) => only.includes(id)), others: [] };
-  return { all, chosen: all, others: dirs.filter((name) => !names.includes(name)) };
+  if (only.length > 0) return { all, chosen: all.filter(({ id }) => only.includes(id)), others: scripted };
+  return { all, chosen: all, others };
 }
 
 export const cases: TaskKind<typeof Args.Type, typeof Found.Type> = {

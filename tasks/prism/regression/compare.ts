@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, type TaskContext, type TaskKind } from "../../../graph/index.ts";
-import { digestProblems, identityProblems, Tables, tableProblems } from "./goldens.ts";
+import type { PositionRules } from "../digest/compare-positions.ts";
+import { digestFindings, identityProblems, Tables, tableProblems } from "./goldens.ts";
 import { Case, type Check, Checks, checkOf, NotNegative, RunResult, runFailureOf } from "./schema.ts";
 import { goldenCheck, runCheck } from "./verdicts.ts";
 
@@ -42,15 +43,23 @@ function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] 
   if (run.undigested) return checks;
 
   const rules = { rtol: args.rtol ?? undefined, atol: args.atol ?? undefined };
+  const digestCheck = (name: string, goldenDir: string, more: PositionRules): Check => {
+    const cures = {
+      produced: "Run the case again, with --rerun",
+      golden: "Bless that case again, or delete the file",
+    };
+    const all = { ...rules, cures, allowNonFinite: args["allow-non-finite"], ...more };
+    const { problems, notes } = digestFindings(run.dir, resolve(dir, goldenDir), all);
+    return { ...check(name, problems), notes };
+  };
   if (subject.hasGolden) {
     const golden = resolve(dir, subject.goldenDir);
-    checks.push(check(goldenCheck, digestProblems(run.dir, golden, { ...rules, strictMetadata: true })));
+    checks.push(digestCheck(goldenCheck, subject.goldenDir, { strictMetadata: true }));
     for (const [name, problems] of tableProblems(run.dir, golden, args.tables, rules))
       checks.push(check(name, problems));
   }
   if (subject.equivalentDir) {
-    const problems = digestProblems(run.dir, resolve(dir, subject.equivalentDir), rules);
-    checks.push(check(`equivalent to ${subject.equivalentDir}`, problems));
+    checks.push(digestCheck(`equivalent to ${subject.equivalentDir}`, subject.equivalentDir, { fieldsOnly: true }));
   }
   if (subject.identicalTo) {
     const twin = wants.find(({ id }) => id === subject.identicalTo);
@@ -65,7 +74,7 @@ function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] 
 export const compare: TaskKind<typeof Args.Type, Checks> = {
   name: "regression.compare",
   description: "Checks how a run ended, and compares its digest and residuals with the goldens under `inputs`.",
-  version: 1,
+  version: 2,
   args: Args,
   value: Checks,
   run: (args, context) =>

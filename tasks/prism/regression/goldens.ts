@@ -1,14 +1,16 @@
 // Compares a run's digest and residual tables with the goldens, or with another run's.
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
 import { globOf, ifThere } from "../../../graph/index.ts";
-import { compareDigests, compareRows, type DigestRules } from "../digest/compare.ts";
+import { compareRows } from "../digest/compare.ts";
+import { comparePositions, compareWithPositions, type PositionRules } from "../digest/compare-positions.ts";
 import type { Comparison, Tolerances } from "../digest/findings.ts";
 import { keyOf, parseDigest, type Row } from "../digest/format.ts";
+import { parsePositions } from "../digest/positions.ts";
 import { compareResiduals } from "../digest/residuals.ts";
 import { BadFile } from "../digest/source.ts";
-import { digestName } from "./schema.ts";
+import { digestName, positionsName } from "./schema.ts";
 
 export const Tables: Schema.Schema<string> = Schema.NonEmptyString.annotations({
   description: "A glob for the residual tables that are kept beside the digest",
@@ -29,10 +31,19 @@ function reading(problemsOf: () => string[]): string[] {
 
 const failing = ({ findings }: Comparison): string[] => findings.filter(({ fails }) => fails).map(({ line }) => line);
 
-export const digestProblems = (produced: string, golden: string, rules: DigestRules): string[] =>
-  reading(() =>
-    failing(compareDigests(join(produced, digestName), join(golden, digestName), { ...rules, finite: true })),
-  );
+/** The digests in two directories, and their positions if the golden has them. */
+export function digestFindings(produced: string, golden: string, rules: PositionRules) {
+  let notes: string[] = [];
+  const problems = reading(() => {
+    const found = compareWithPositions(join(produced, digestName), join(golden, digestName), {
+      ...rules,
+      finite: true,
+    });
+    notes = found.findings.filter(({ label, fails }) => label === "STALE" && !fails).map(({ line }) => line);
+    return failing(found);
+  });
+  return { problems, notes };
+}
 
 /** For each table on either side, so that deleting a golden does not remove its check. */
 export function tableProblems(produced: string, golden: string, glob: string, rules: Tolerances): [string, string[]][] {
@@ -60,8 +71,12 @@ export const identityProblems = (produced: string, other: string): string[] =>
       b &&
       Math.abs(a.sum - b.sum) <= reordering * Math.sqrt(Number(b.count) * b.sum_sq) &&
       Math.abs(a.sum_sq - b.sum_sq) <= reordering * b.sum_sq;
-    return findings.flatMap(({ fails, step, variable, statistic, line }) => {
+    const unequal = findings.flatMap(({ fails, step, variable, statistic, line }) => {
       const key = keyOf({ step: step ?? "", variable: variable ?? "" });
       return !fails || (statistic?.startsWith("sum") && isRounding(ours.get(key), theirs.get(key))) ? [] : [line];
     });
+    const [here, there] = [join(produced, positionsName), join(other, positionsName)];
+    if (unequal.length > 0 || !existsSync(here) || !existsSync(there)) return unequal;
+    const rules = { rtol: 100 * reordering, fieldsOnly: true };
+    return comparePositions(parsePositions(here), parsePositions(there), rules).map(({ line }) => line);
   });

@@ -15,7 +15,7 @@ import {
 import { checkpointsIn } from "../digest/checkpoints.ts";
 import { BadFile } from "../digest/source.ts";
 import { edited, type Inis, valuesOf } from "./ini.ts";
-import { digestName, RunArgs, RunResult, runFailureOf } from "./schema.ts";
+import { digestName, positionsName, RunArgs, RunResult, runFailureOf } from "./schema.ts";
 import supervise from "./supervise.sh";
 
 /**
@@ -57,6 +57,7 @@ const digestIn = ({ host, dir }: TaskContext, basenames: readonly string[]) =>
     catch: (error) => (error instanceof BadFile ? error : new Failed({ reason: messageOf(error) })),
   }).pipe(
     Effect.tap(({ text }) => host.write(join(dir, digestName), text)),
+    Effect.tap(({ positions = "" }) => host.write(join(dir, positionsName), positions)),
     Effect.map(({ nonFinite }) => ({
       undigested: null,
       nonFinite: nonFinite.slice(0, nonFiniteKept).map(({ line }) => line),
@@ -111,7 +112,9 @@ export const run: TaskKind<RunArgs, RunResult> = {
       };
       const mayStand = runFailureOf(value) === null || (ending === "exit" && args["may-fail"]);
       if (mayStand && value.undigested === null) yield* host.write(join(dir, settledName), "");
-      const tables = (yield* host.list(dir, 1)).filter((name) => name.endsWith(".dat") || name === digestName);
+      const tables = (yield* host.list(dir, 1)).filter(
+        (name) => name.endsWith(".dat") || [digestName, positionsName].includes(name),
+      );
       return { value, files: tables, witnesses: [settledName, "run.log", ...(args.digest ? [] : checkpoints)] };
     }),
 };

@@ -76,6 +76,7 @@ export type RunResult = typeof RunResult.Type;
 
 /** What a digest is called, in a run's directory and among goldens. */
 export const digestName = "digest.txt";
+export const positionsName = "digest.positions.txt";
 
 /** What went wrong with a run, or null if it did its work. */
 export function runFailureOf({ ending, status, seconds }: RunResult): string | null {

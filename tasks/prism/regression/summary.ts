@@ -4,12 +4,14 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, memo, type TaskKind, type Wanted } from "../../../graph/index.ts";
 import { Case, type Check, Checks, checkOf } from "./schema.ts";
-import { casesWith, junitOf, summaryOf, type Verdict, verdictOn } from "./verdicts.ts";
+import { casesWith, junitOf, summaryOf, verdictOn } from "./verdicts.ts";
 
 const Args = Schema.Struct({
   label: Schema.String.annotations({ description: "What stands after each case's name, such as the backend" }),
   cases: Schema.Array(Case),
-  others: Schema.Array(Schema.String).annotations({ description: "Directories to count as skipped" }),
+  others: Schema.Array(Schema.String).annotations({
+    description: "Directories that are no cases. They are skipped, unless a check of theirs fails",
+  }),
   "bless-with": Schema.optional(Schema.NonEmptyString).annotations({
     description: "The target that makes a case's goldens, for a failure to name",
   }),
@@ -60,8 +62,8 @@ export const summary: TaskKind<typeof Args.Type, typeof Summary.Type> = {
       memo(byCase, name, () => []).push(...checksOf(wanted, name));
     }
     const verdicts = [
-      ...cases.map((each) => verdictOn(each, byCase.get(each.id) ?? [])),
-      ...others.map((name): Verdict => ({ case: name, result: "SKIP", reason: "not a case", checks: [] })),
+      ...cases.map((each) => verdictOn(each.id, `no golden in ${each.goldenDir}`, byCase.get(each.id) ?? [])),
+      ...others.map((name) => verdictOn(name, "not a case", byCase.get(name) ?? [])),
     ];
     const value = {
       passed: casesWith(verdicts, "PASS"),

@@ -1,5 +1,5 @@
 // Gives each case its verdict, and formats the verdicts as text and as JUnit.
-import type { Case, Check } from "./schema.ts";
+import type { Check } from "./schema.ts";
 
 export interface Verdict {
   readonly case: string;
@@ -15,11 +15,12 @@ export const runCheck = "run";
 /** The check without which no case passes. */
 export const goldenCheck = "digest";
 
-export function verdictOn({ id, goldenDir }: Case, checks: readonly Check[]): Verdict {
+/** `lack` says why it is skipped if it has no golden check. */
+export function verdictOn(id: string, lack: string, checks: readonly Check[]): Verdict {
   if (checks.some(({ passed }) => !passed)) return { case: id, result: "FAIL", checks };
   if (checks.some(({ name }) => name === goldenCheck)) return { case: id, result: "PASS", checks };
   const passed = checks.length > 0 ? `; passed: ${checks.map(({ name }) => name).join(", ")}` : "";
-  return { case: id, result: "SKIP", reason: `no golden in ${goldenDir}${passed}`, checks };
+  return { case: id, result: "SKIP", reason: lack + passed, checks };
 }
 
 export const casesWith = (verdicts: readonly Verdict[], result: Verdict["result"]): string[] =>

@@ -1,46 +1,13 @@
-// Reads HDF5 files through h5wasm, in bounded memory.
+// Reads any HDF5 file through h5wasm, in bounded memory.
 import { resolve } from "node:path";
 import type { ready } from "h5wasm/node";
-import { BadFile, byCodePoint } from "./source.ts";
+import { BadFile, byCodePoint } from "../source.ts";
+import { type Dataset, doublesIn, type Hdf5File, product, windowSize } from "./file.ts";
 
 type Library = Awaited<typeof ready>;
 type Metadata = ReturnType<Library["get_dataset_metadata"]>;
 
-/** The most values that one read gives. It bounds memory, whatever the size of a dataset. */
-export const windowSize: number = 2 ** 18;
-
-export interface Dataset {
-  readonly shape: readonly number[];
-  readonly size: number;
-  readonly isNumeric: boolean;
-  /**
-   * Reads up to `windowSize` values, of a box or of the whole. The array is valid only until the next call on any file.
-   */
-  read(box?: { readonly offset: readonly number[]; readonly count: readonly number[] }): Float64Array;
-}
-
-export interface Hdf5File {
-  /** In name order; with `deep`, also the paths inside groups. */
-  names(deep?: boolean): string[];
-  /** Undefined for a group or a named type. */
-  dataset(name: string): Dataset | undefined;
-}
-
-export const product = (numbers: readonly number[]): number => numbers.reduce((a, b) => a * b, 1);
-
 const [integerClass, floatClass, enumClass] = [0, 1, 8];
-const arrayTypes = {
-  f4: Float32Array,
-  f8: Float64Array,
-  i1: Int8Array,
-  i2: Int16Array,
-  i4: Int32Array,
-  i8: BigInt64Array,
-  u1: Uint8Array,
-  u2: Uint16Array,
-  u4: Uint32Array,
-  u8: BigUint64Array,
-};
 
 let loading: Promise<{ library: Library; pointer: number }> | undefined;
 
@@ -54,11 +21,23 @@ async function load() {
 function decode({ HEAPU8 }: Library, pointer: number, length: number, metadata: Metadata): Float64Array {
   const { type, signed, size } = metadata;
   const integerCode = signed ? "i" : "u";
-  const code = `${type === floatClass ? "f" : integerCode}${size}`;
-  if (!(code in arrayTypes)) throw new Error(`numbers of ${size} bytes are not supported`);
-  const values = new arrayTypes[code as keyof typeof arrayTypes](HEAPU8.buffer as ArrayBuffer, pointer, length);
-  if (values instanceof Float64Array) return values;
-  return size === 8 ? Float64Array.from(values as BigInt64Array, Number) : new Float64Array(values as Int32Array);
+  return doublesIn(HEAPU8.buffer as ArrayBuffer, pointer, length, `${type === floatClass ? "f" : integerCode}${size}`);
+}
+
+/** Covers a range of values with boxes, each the largest that starts where the last one ended. */
+function* boxesOf(shape: readonly number[], start: number, length: number) {
+  const strides = shape.map((_, axis) => product(shape.slice(axis + 1)));
+  for (let done = 0; done < length; ) {
+    const [at, left] = [start + done, length - done];
+    const offset = strides.map((stride, axis) => Math.floor(at / stride) % (shape[axis] as number));
+    const along = strides.findIndex((stride) => at % stride === 0 && stride <= left);
+    const count = shape.map((extent, axis) => {
+      if (axis !== along) return axis < along ? 1 : extent;
+      return Math.min(extent - (offset[axis] as number), Math.floor(left / (strides[axis] as number)));
+    });
+    yield { done, offset: offset.map(BigInt), count: count.map(BigInt) };
+    done += product(count);
+  }
 }
 
 /** HDF5 reports a whole stack of errors, of which the innermost says most. */
@@ -68,12 +47,13 @@ function causeOf(error: unknown): string {
   if (cut) return `the file is truncated: it has ${cut[1]} of its ${cut[2]} bytes`;
   if (text.includes("file signature not found")) return "not an HDF5 file";
   if (text.includes("/plugin")) return "its compression needs an HDF5 plugin; convert it with `h5repack -f GZIP=1`";
+  if (text.includes("after enum members")) return "a big-endian enum must be contiguous; use `h5repack -l CONTI`";
   const innermost = [...text.matchAll(/#\d+: .*?\(\): (.*)/g)].at(-1)?.[1];
   return innermost ? `damaged, truncated or unreadable HDF5 (${innermost})` : text;
 }
 
 /** Opens a file for as long as `use` runs. */
-export async function withHdf5<A>(path: string, use: (file: Hdf5File) => A): Promise<A> {
+export async function withLibrary<A>(path: string, use: (file: Hdf5File) => A): Promise<A> {
   loading ??= load();
   const { library, pointer } = await loading;
   const guarded = <B>(name: string, call: () => B): B => {
@@ -99,17 +79,21 @@ export async function withHdf5<A>(path: string, use: (file: Hdf5File) => A): Pro
     const metadata = guarded(name, () => metadataOf(name));
     if (!metadata) return undefined;
     const isNumeric = [integerClass, floatClass, enumClass].includes(metadata.type);
-    const size = metadata.total_size;
-    const read: Dataset["read"] = (box) =>
+    const [shape, size] = [metadata.shape ?? [0], metadata.total_size];
+    const read: Dataset["read"] = (start, length) =>
       guarded(name, () => {
         if (!isNumeric || metadata.size > 8) throw new Error("does not hold real numbers of at most 8 bytes");
-        const [count, offset, strides] = [box?.count, box?.offset, box?.count.map(() => 1)].map((each) =>
-          each?.map(BigInt),
-        );
-        library.get_dataset_data(id, name, count ?? null, offset ?? null, strides ?? null, BigInt(pointer));
-        return decode(library, pointer, box ? product(box.count) : size, metadata);
+        if (size <= windowSize) {
+          library.get_dataset_data(id, name, null, null, null, BigInt(pointer));
+          return decode(library, pointer, size, metadata).subarray(start, start + length);
+        }
+        for (const { done, offset, count } of boxesOf(shape, start, length)) {
+          const strides = count.map(() => 1n);
+          library.get_dataset_data(id, name, count, offset, strides, BigInt(pointer + done * metadata.size));
+        }
+        return decode(library, pointer, length, metadata);
       });
-    return { shape: metadata.shape ?? [0], size, isNumeric, read };
+    return { shape, size, isNumeric, read };
   }
 
   try {
