@@ -101,12 +101,14 @@ targets:
     env: { BACKEND: "${{ params.backend }}" }
     run: |
       rm -f "junit-$BACKEND.xml" # An earlier sweep's must not speak for one that stops early.
-      for lint in ../../lint/*.sh; do
-        if [ ! -e "$lint" ]; then echo "warning: src/tests/lint has no scripts, so no lint ran" >&2
-        elif grep -q $'\r$' "$lint"; then echo "error: $lint has Windows line endings. Save it with LF" >&2; exit 1
-        else bash "$lint"
-        fi
+      found=""
+      for lint in ../../lint/*.sh ../../lint/check-*.py; do
+        [ -e "$lint" ] || continue
+        found=yes
+        if grep -q $'\r$' "$lint"; then echo "error: $lint has Windows line endings. Save it with LF" >&2; exit 1; fi
+        case $lint in *.sh) bash "$lint" ;; *) python3 "$lint" ;; esac
       done
+      [ -n "$found" ] || echo "warning: src/tests/lint has no scripts, so no lint ran" >&2
 
   compiler:
     description: The version of the Fortran compiler behind mpif90

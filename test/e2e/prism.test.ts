@@ -76,10 +76,15 @@ test("a case without a golden is no pass until it is blessed", async () => {
   expect(existsSync(p.path("lacks-golden/golden"))).toBe(false);
 
   p.write({ "lacks-golden/golden/cpu/old-residuals.dat": "", "lacks-golden/golden/cpu/README": "kept" });
-  expect((await p.run(["make", "golden:lacks-golden", "--bless"])).status).toBe(0);
+  const away = await p.run(["make", "golden:lacks-golden", "--bless"], { CI: "" });
+  expect(away).toMatchObject({ status: 1, text: expect.stringContaining("makes its cpu goldens in CI") });
+  expect(existsSync(p.path("lacks-golden/golden/cpu/digest.txt"))).toBe(false);
+  expect((await p.run(["make", "golden:lacks-golden", "--bless"], { CI: "true" })).status).toBe(0);
   expect(readdirSync(p.path("lacks-golden/golden"), { recursive: true }).sort()).toEqual([
     "cpu",
-    ...["README", "digest.txt", "lacks_golden-residuals.dat", "provenance.json"].map((name) => `cpu/${name}`),
+    ...["README", "digest.positions.txt", "digest.txt", "lacks_golden-residuals.dat", "provenance.json"].map(
+      (name) => `cpu/${name}`,
+    ),
   ]);
   const provenance = JSON.parse(p.read("lacks-golden/golden/cpu/provenance.json"));
   expect(provenance).toMatchObject({ format: 1, ranks: 2, commit: expect.any(String), compiler: expect.any(String) });
@@ -89,7 +94,7 @@ test("a case without a golden is no pass until it is blessed", async () => {
 
 test("the stage-synchronous case must equal the single realm exactly, and NaN outside the digest fails", async () => {
   const p = prism({ cases: ["passes", "two-realms"] });
-  change(p, "pipeline.yaml", "rmf-2realm-stagesync: rmf", "two-realms: passes");
+  appendFileSync(p.path("pipeline.yaml"), "vars: { identical: { two-realms: passes } }\n");
   const sweep = () => p.run(["make", "--cases", "two-realms"]);
   expect((await sweep()).status).toBe(0);
   appendFileSync(p.path("two-realms/east.ini"), "[toy]\namplitude = 1.000000001\nfault = nan\n");

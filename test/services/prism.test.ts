@@ -23,7 +23,7 @@ test("with one line changed, the cases are Slurm jobs", async () => {
   onTestFinished(() => slurm.stop());
   const p = prism({ mpi: true, cases: ["passes", "drifts"] });
   p.write({
-    "pipeline.yaml": p.read("pipeline.yaml").replace("extends: [simulation] #", "extends: [simulation, queued] #"),
+    "pipeline.yaml": `${p.read("pipeline.yaml")}templates: { launch: { extends: queued } }\n`,
   });
   const env = { ...slurm.env, PATH: `${p.checkout}/bin:${slurm.env.PATH}` };
   expect((await p.make([], env)).states["run:passes"]).toBe("withheld");

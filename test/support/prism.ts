@@ -26,19 +26,18 @@ function programs(checkout: string, mpi: boolean) {
 case $3 in *fnl*) exe=exe/adam_prism_fnl ;; *) exe=exe/adam_prism_cpu ;; esac
 [ -f fobos ] || { echo "there is no fobos here" >&2; exit 1; }
 mkdir -p exe && ${compile} -lm`,
-    "src/tests/lint/check-removed-input-keys.sh": "true",
-    "src/tests/lint/check-gpu-race-shapes.sh": `! grep -n RACE ${quote(join(checkout, "src/prism.c"))}`,
     "bin/mpirun": `${note('mpirun "$PWD"')}\n${launch}`,
   };
 }
 
-/** A checkout of the toy, with these of the fixture's cases and the example pipeline in its regression directory. */
+/** A checkout of the toy, with these of the fixture's cases and the packaged pipeline in its regression directory. */
 export function prism({ mpi = false, cases = readdirSync(join(fixture, "regression")) } = {}) {
-  const checkout = scratch({ fobos: "[modes]\n" });
+  const checkout = scratch();
+  cpSync(join(fixture, "checkout"), checkout, { recursive: true });
   const dir = join(checkout, "src/tests/prism/regression");
   cpSync(join(fixture, "src"), join(checkout, "src"), { recursive: true });
   for (const name of cases) cpSync(join(fixture, "regression", name), join(dir, name), { recursive: true });
-  cpSync(join(root, "examples/prism/pipeline.yaml"), join(dir, "pipeline.yaml"));
+  writeFiles(dir, { "pipeline.yaml": "version: 1\ninclude: [prism]\n" });
   for (const [file, script] of Object.entries(programs(checkout, mpi))) {
     writeFiles(checkout, { [file]: `#!/bin/bash\n${script}\n` });
     chmodSync(join(checkout, file), 0o755);

@@ -12,7 +12,7 @@ def noise(*shape):
 
 
 for index in range(4):
-    with h5py.File(f"a-{index // 2:09}-proc{index % 2:06}.h5", "w", track_order=index == 1) as file:
+    with h5py.File(f"a-{index // 2:09}-proc{index % 2:06}.h5", "w", track_order=index == 1, libver=("earliest", "latest")[index == 2]) as file:
         for block in (2, 1, 10):
             samples = {f"n{size}": noise(size) for size in (0, 1, 7, 8, 9, 127, 128, 129, 1000, 32768)}
             samples |= {f"r{each}-x": noise(*random.integers(3, 30, size=3)) for each in range(20)}
@@ -30,6 +30,8 @@ for index in range(4):
                 "flag": [True, False],
                 "single": noise(9, 9, 9).astype("f4"),
                 "big_endian": noise(9, 9, 9).astype(">f8"),
+                "big_endian_enum": np.array([-3, 2], h5py.enum_dtype({"a": -3, "b": 2}, basetype=">i2")),
+                "big_endian_long": np.array([-3, 2**40], ">i8"),
                 "plane": noise(9, 9),
                 "div_B": [np.nan],
                 "\uff21": [1.0],

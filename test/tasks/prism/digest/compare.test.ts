@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { ghostWidth } from "../../../../tasks/prism/digest/checkpoints.ts";
 import { compareDigests, compareResiduals } from "../../../../tasks/prism/digest/index.ts";
 import { parseReal, scientific } from "../../../../tasks/prism/digest/numbers.ts";
+import { scratch } from "../../../support/command.ts";
 import { seeded } from "../../../support/random.ts";
 
 const text = (text: string) => ({ name: "file", text });
@@ -88,6 +89,42 @@ test("residuals compare time relatively, and the rest by their row's size", () =
   expect(against("1\n2").findings).toMatchObject([{ statistic: "rows" }]);
   expect(compareResiduals(text("other\n1"), golden).findings).toMatchObject([{ statistic: "header" }]);
   expect(() => compareResiduals(residuals(), residuals())).toThrow("no rows");
+});
+
+test("a family of zeros is judged by the smallest field, and not by metadata", () => {
+  const beside = (jz: number, ...rows: string[]) => digest(`Jz 8 0 ${jz} 0 0`, "time_iteration 1 5 5 5 25", ...rows);
+  const others = ["Bx 8 0 1e-7 0 0", "res_Bx 8 0 1e11 0 0"];
+  const passes = (jz: number, ...rows: string[]) => compareDigests(beside(jz, ...rows), beside(0, ...rows)).passed;
+  expect([passes(1e-11, ...others), passes(1e-9, ...others), passes(1e-20)]).toEqual([true, false, false]);
+  expect(compareResiduals(residuals("+1 1.0 5e-4 0.0"), residuals("+1 1.0 0.0 0.0")).passed).toBe(false);
+});
+
+test("a given rtol lowers the floor with it", () => {
+  const [ours, theirs] = [digest("rho 8 1 1.00005 8 8"), digest("rho 8 1 1 8 8")];
+  const rules = [{}, { rtol: 1e-4 }, { rtol: 1e-6 }, { rtol: 0 }, { rtol: 0, atol: 1e-3 }];
+  expect(rules.map((each) => compareDigests(ours, theirs, each).passed)).toEqual([true, true, false, false, true]);
+  expect(compareResiduals(residuals("1 0 1.00005"), residuals("1 0 1.0"), { rtol: 1e-12 }).passed).toBe(false);
+});
+
+test.each(["****", "1.0E-03*****", "+NaN(0x1)", "-nan(ind)", "-1.#IND", "NaNQ", "#####"])(
+  "%s matches nothing",
+  (lost) => {
+    expect(compareResiduals(residuals(`1 ${lost}`), residuals(`1 ${lost}`)).passed).toBe(false);
+  },
+);
+
+test("Fortran's other exponents are numbers", () => {
+  expect(["1.5D+02", "-0.25-100", "1-100"].map(parseReal)).toEqual([150, -0.25e-100, undefined]);
+});
+
+test("a file that is not text is refused at its start, and a CRLF may straddle two reads", () => {
+  const crlf = `#${"-".repeat(2 ** 16 - 2)}\r\nbad\r\n`;
+  const dir = scratch({ binary: "\0", line: "x".repeat(2 ** 21), crlf });
+  for (const compare of [compareDigests, compareResiduals]) {
+    expect(() => compare(`${dir}/binary`, `${dir}/binary`)).toThrow("binary: it is binary");
+    expect(() => compare(`${dir}/line`, `${dir}/line`)).toThrow("more than 1 MiB");
+  }
+  expect(() => compareDigests(`${dir}/crlf`, `${dir}/crlf`)).toThrow("line 2 needs 7");
 });
 
 test("CRLF and a byte-order mark read as clean", () => {

@@ -51,6 +51,16 @@ test("a script's key leaves out its leftovers, but never hides a change to a fil
   expect(runLeaving("edited, then rewritten")).not.toEqual(settled);
 });
 
+test("a script's key covers data that it names, but not what its comments name", () => {
+  const root = scratch({
+    "a/check.sh": "# as run.sh does\ndiff ../b/golden/cpu/digest.txt ../b/work-cpu/digest.txt",
+    "b/golden/cpu/digest.txt": "",
+    "b/work-cpu/digest.txt": "",
+    "run.sh": "",
+  });
+  expect(Object.keys(readableBy(root, "a", "check.sh"))).toEqual(["a/check.sh", "b/golden/cpu/digest.txt"]);
+});
+
 test("a script's key covers the helpers of its helpers", () => {
   const top = scratch({
     "cases/a/check.sh": "python3 measure.py",
