@@ -24,7 +24,7 @@ import { omegaProject, omegaUrl, publicUrl, short } from "../pins/names.ts";
 import { type RowScopes, valueAt } from "../plan/option-scope.ts";
 import { rowId } from "../plan/plan.ts";
 import { Options } from "../plan/row-options.ts";
-import { planOf, rowsOn } from "../plan/table-rows.ts";
+import { planOf, rowsOn, withVars } from "../plan/table-rows.ts";
 import { configured } from "../polaris/checkout.ts";
 import { latestDeployed } from "../polaris/deploy.ts";
 import { inspect, pathOn, type Row, submoduleWarning } from "../polaris/inspect.ts";
@@ -84,8 +84,9 @@ const rowFinding = (host: Host, row: Row, given: string | undefined, pipeline: P
   }).pipe(Effect.catchAll((stop) => finding(rowId(row), Effect.fail(stop))));
 
 /** E3SM-Unified, if the coupled tests are to run. */
-function coupledFindings(host: Host, { targets }: Pipeline, { coupled }: JsonObject) {
-  const unified = Object.values(targets).find(({ uses }) => uses === "cime.build")?.with?.unified;
+function coupledFindings(host: Host, pipeline: Pipeline, { coupled }: JsonObject) {
+  const building = Object.values(pipeline.targets).find(({ uses }) => uses === "cime.build");
+  const unified = withVars(pipeline, building?.with?.unified);
   if (!Schema.is(Unified)(unified) || String(coupled).toLowerCase() === "none") return [];
   return [
     finding(
