@@ -109,7 +109,7 @@ async function exchange(url: URL, request: Request, timeout: number, interrupted
 
 /** An address that a server named. Plain HTTP is accepted only within one origin, or from loopback to loopback. */
 export function addressIn(text: string | undefined, from: URL): URL {
-  if (!text || !URL.canParse(text, from.href)) throw new Error(`${from.host} did not say where to go on`);
+  if (!text || !URL.canParse(text, from.href)) throw new Error(`${from.host} sent a redirect without an address`);
   const url = new URL(text, from);
   const isLocal = [url, from].every((each) => each.protocol === "http:" && isLoopback(each));
   if (url.protocol === "https:" || url.origin === from.origin || isLocal) return url;

@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { Command, Option } from "commander";
 import {
   asText,
+  isList,
   type LastBuild,
   loadPipeline,
   Mistake,
@@ -67,7 +68,7 @@ function declareParams(command: Command, pipeline: Pipeline, given: Map<string, 
     const { type = "string", description = "", default: value, choices, remember, subject, env } = param;
     const notes = [
       choices?.join(" or "),
-      value !== undefined && `default: ${asText(value)}`,
+      value !== undefined && `default: ${isList(value) ? value.map(asText).join(",") : asText(value)}`,
       env && `or ${env}`,
       (remember || subject) && "remembered",
     ].filter(Boolean);
@@ -87,10 +88,22 @@ function declareParams(command: Command, pipeline: Pipeline, given: Map<string, 
   }
 }
 
+/** What the gates that every pipeline has are for. */
+const gateUses: Readonly<Record<string, string>> = {
+  push: "push branches",
+  submit: "submit batch jobs",
+  post: "post comments",
+  bless: "bless new baselines",
+  upload: "upload results to a store",
+};
+
 function declareGates(command: Command, pipeline: Pipeline, gates: Set<string>): void {
   for (const gate of pipeline.gates) {
-    const option = new Option(`--${gate}`, `allow the pipeline to ${gate}`);
-    addFlag(command, option, "Gates, which only this command line can open:", () => gates.add(gate));
+    const option = new Option(
+      `--${gate}`,
+      `allow the pipeline to ${Object.hasOwn(gateUses, gate) ? gateUses[gate] : gate}`,
+    );
+    addFlag(command, option, "Gates (without its flag, an action is only printed):", () => gates.add(gate));
   }
 }
 
@@ -128,7 +141,7 @@ export async function pipelineHelp(args: readonly string[]): Promise<string> {
     await addPipelineFlags(command, placeOf(args), true);
     return command.helpInformation().replace(/^Usage:.*\n/, "");
   } catch (error) {
-    return `\nThe pipeline's parameters and gates cannot be listed:\n${messageOf(error)}\n`;
+    return `\nThe pipeline's parameters cannot be listed:\n${messageOf(error)}\n`;
   }
 }
 
@@ -164,7 +177,9 @@ export async function invoke(
   const alone = command.args.filter((word) => pipeline.targets[splitSelector(word)[0]]?.subject === false);
   const other = command.args.find((word) => !alone.includes(word));
   if (alone[0] && other)
-    throw new Mistake({ message: `${alone[0]} has no subject, and ${other} may. Give each a command of its own.` });
+    throw new Mistake({
+      message: `${alone[0]} has subject: false and ${other} does not, so one command cannot take both. Give each a command of its own.`,
+    });
   const params = alone[0] ? settleAlone(pipeline, given, alone[0]) : settleParams(pipeline, given);
   return {
     pipeline,

@@ -22,8 +22,10 @@ export async function runProgram(
     program.command(`${name} ${argument?.usage ?? ""}`).description(description);
   for (const load of families.flatMap(({ commands = [] }) => commands)) program.addCommand(await load());
   program
-    .command("sandbox <dir> [args...]")
-    .description("run the command, or a shell, in a small offline world: sandbox DIR -- ARGS")
+    .command("sandbox")
+    .argument("<dir>", "where the sandbox lies; it is created on first use")
+    .argument("[args...]", "after --, a command to run there, as in -- make --pr 2 (default: open a shell)")
+    .description("try the Omega pipeline offline, on stand-in machines")
     .action(async (dir, args) => (await import("../commands/sandbox.ts")).sandbox(dir, args, run));
   program
     .command("schema")

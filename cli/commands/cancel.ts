@@ -149,7 +149,7 @@ function linesOf({ host = "this computer", result }: Visit<Ended>): string[] {
     return `${state.padEnd(10)} ${target}  ${notes.filter(Boolean).join("; ")}`.trimEnd();
   });
   if (result.right.deputies === 0) return lines;
-  return [`cancelled  what --detach had left going on ${host}; make takes up the rest`, ...lines];
+  return [`cancelled  what --detach left running on ${host}; run make to go on with the work`, ...lines];
 }
 
 const cancellationsIn = (visits: readonly Visit<Ended>[]) =>

@@ -56,7 +56,7 @@ export async function cleanCommand(invocation: Invocation): Promise<number> {
       const isListed = (path: string) =>
         listed.some((item) => item.path === resolve(path) || item.path.endsWith(`/${tidy(path)}`));
       const unknown = rules.named.filter((path) => !isListed(path));
-      const message = `clean lists no ${unknown.join(", ")}. Run it without a path to see what it does list.`;
+      const message = `clean lists no ${unknown.join(", ")}, so it cannot delete that. Run clean without a path to see what it can delete.`;
       if (unknown.length > 0) return yield* new Mistake({ message });
     }
     return { visits: yield* visit(rules), trouble: failure?.error };

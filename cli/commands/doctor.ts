@@ -64,7 +64,7 @@ const unusedOverrides = ({ pipeline }: Invocation): Effect.Effect<Finding[], nev
       .map(([name, { file }]) => ({
         check: "settings",
         state: "note",
-        text: `[host ${name}] in ${file} is no host of this pipeline. ${suggest(name, unset)}`,
+        text: `[host ${name}] in ${file} is not a host of this pipeline. ${suggest(name, unset)}`,
       }));
   });
 

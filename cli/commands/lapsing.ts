@@ -49,7 +49,7 @@ export async function checkRemembered(invocation: Invocation, request: Request):
   );
   const notes = [...new Set(lapsed.map(({ target }) => target))].map((target): Event => {
     const flags = lapsed.filter((each) => each.target === target).map(({ name }) => `--${name}`);
-    const text = `It has changed, so this is forgotten: ${flags.join(", ")}. Give again what still holds.`;
+    const text = `Its result has changed, so this is forgotten: ${flags.join(", ")}. Give a flag again if it still applies.`;
     return { type: "note", target, text };
   });
   return {

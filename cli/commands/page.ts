@@ -21,7 +21,7 @@ function replacePage(path: string, write: (file: string) => void): void {
   try {
     if (!ifThere(() => lstatSync(path))) write(path);
     else if (isPage(path)) write(realpathSync(path));
-    else throw new Error("something is there that is not an earlier page, and it is left as it is");
+    else throw new Error("the file exists and is not an earlier page, so it is left as it is");
   } catch (error) {
     throw new Mistake({ message: `Cannot write ${path}: ${messageOf(error)}. Name another file with --out.` });
   }

@@ -53,7 +53,8 @@ function subjectsOf(
   part: StatusPart | undefined,
 ): Effect.Effect<readonly string[], never, Services> {
   const here = Effect.sync(() => [...knownSubjects(pipeline.state), params.subject]);
-  const warn = (reason: string) => process.stderr.write(`${reason} Only what was worked on here is listed.\n`);
+  const warn = (reason: string) =>
+    process.stderr.write(`${reason} The list has only the work done from this computer.\n`);
   return part ? Effect.catchAll(part.subjects, ({ reason }) => Effect.tap(here, () => warn(reason))) : here;
 }
 

@@ -26,7 +26,7 @@ const append = (word: string, earlier: readonly string[] = []) => [...earlier, w
 
 const targets = (usage: string) => ({
   usage,
-  description: "a name, name:id for some of its instances, or a file that a target writes",
+  description: "a target's name, NAME:ID for some of its instances, or an output file",
   takesFiles: true,
 });
 
@@ -39,17 +39,24 @@ const commandOf = (query: Query): PipelineCommand => ({
 export const pipelineCommands: readonly PipelineCommand[] = [
   {
     name: "make",
-    description: "build what is missing; the first target unless others are named",
+    description: "bring targets up to date (default: the first target)",
     argument: targets("[target...]"),
     gated: true,
     options: () => [
-      new Option("-j, --jobs <n>", "scripts to run at once, here and on each host (default: this computer's cores)"),
+      new Option(
+        "-j, --jobs <n>",
+        "how many scripts run at once, here and on each host (default: this computer's cores)",
+      ),
       new Option("-n, --dry-run", "show what would be done, and change nothing"),
-      new Option("--rerun <target>", "run a target even though it is built").argParser(append),
-      new Option("--wait <duration>", "stop waiting after this long, as in 8m"),
-      new Option("--detach", "return once the work no longer needs this computer"),
+      new Option("--rerun <target>", "run this target again even if it is up to date; may be repeated").argParser(
+        append,
+      ),
+      new Option("--wait <duration>", "return after this long, as in 8m; jobs and scripts on hosts go on"),
+      new Option("--detach", "return as soon as the hosts can go on without this computer"),
       new Option("--fail-fast", "start nothing more once a target has failed"),
-      new Option("--trace <file>", "write a Chrome trace, and print the critical path").conflicts("dryRun"),
+      new Option("--trace <file>", "write the timings as a Chrome trace, and print the critical path").conflicts(
+        "dryRun",
+      ),
       new Option("-v, --verbose", "show a line for every target, and every failure and withheld action in full"),
       json(),
     ],
@@ -57,7 +64,7 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   },
   {
     name: "accept",
-    description: "keep a target's present result although its key has changed",
+    description: "count a target as up to date after a harmless edit, without running it",
     argument: targets("<target...>"),
     options: () => [json()],
     load: async () => (await import("./accept.ts")).acceptCommand,
@@ -81,7 +88,9 @@ export const pipelineCommands: readonly PipelineCommand[] = [
     name: "page",
     description: "write one HTML file with the graph, the timeline, failures and images",
     argument: targets("[target...]"),
-    options: () => [new Option("--out <file>", "where to write it (default: among the pipeline's state)")],
+    options: () => [
+      new Option("--out <file>", "where to write it (default: in the pipeline's state folder; the path is printed)"),
+    ],
     load: async () => (await import("./page.ts")).pageCommand,
   },
   {
@@ -101,38 +110,38 @@ export const pipelineCommands: readonly PipelineCommand[] = [
   },
   {
     name: "status",
-    description: "show how the work stands, and whether a pull request may be merged",
-    options: () => [new Option("--all", "for every subject; for Omega, a line for each open pull request"), json()],
+    description: "show each target's state; for Omega, whether the pull request may be merged",
+    options: () => [
+      new Option("--all", "for every subject worked on; for Omega, a line for each open pull request"),
+      json(),
+    ],
     load: async () => (await import("./status.ts")).statusCommand,
   },
   {
     name: "cancel",
-    description: "end detached scripts and jobs: all of them, unless targets are named",
+    description: "stop jobs and scripts that are still running (default: all of them)",
     argument: targets("[target...]"),
-    options: () => [
-      new Option("--superseded", "only those that the present parameters and pins no longer lead to"),
-      json(),
-    ],
+    options: () => [new Option("--superseded", "stop only outdated work, such as that for an earlier commit"), json()],
     load: async () => (await import("./cancel.ts")).cancelCommand,
   },
   {
     name: "clean",
-    description: "list what lies on each host, with its size and why it is kept or not",
+    description: "list the pipeline's files on each host; with --delete, delete the unused ones",
     argument: {
       usage: "[path...]",
       description: "with --delete, delete only these, even if nothing can make them again",
     },
     options: () => [
       new Option("--delete", "delete what is unused"),
-      new Option("--keep-days <n>", "keep what changed or was used this recently").default("3"),
-      new Option("--store-size <size>", "trim this computer's stored outputs to this size").default("10G"),
+      new Option("--keep-days <n>", "keep whatever changed or was used in the last n days").default("3", "3"),
+      new Option("--store-size <size>", "trim this computer's stored outputs to this size").default("10G", "10G"),
       json(),
     ],
     load: async () => (await import("./clean.ts")).cleanCommand,
   },
   {
     name: "doctor",
-    description: "check the settings, this computer and every host, and give each problem's cure",
+    description: "check the settings, this computer and every host, and say how to fix problems",
     options: () => [new Option("--write-settings", "write a settings file to fill in, if there is none"), json()],
     load: async () => (await import("./doctor.ts")).doctorCommand,
   },
@@ -144,9 +153,13 @@ export function parserFor({ name, description, argument, options }: PipelineComm
   if (argument) command.argument(argument.usage, argument.description);
   for (const option of options()) command.addOption(option);
   return command
-    .option("-f, --pipeline <file>", "the pipeline (default: pipeline.yaml here, else the one in the package)")
+    .option("-f, --pipeline <file>", "the pipeline file (default: ./pipeline.yaml, or else the Omega pipeline)")
     .option("-C, --directory <dir>", "change to this directory first")
-    .option("--store <url>", "a shared store, file://, oci:// or actions://; it may be repeated", append)
-    .option("--config <file>", `the settings (default: ~/${hostsInHome} and ~/${settingsInHome})`)
+    .option(
+      "--store <url>",
+      "where shared results and baselines are kept: file://, oci:// or actions://; may be repeated",
+      append,
+    )
+    .option("--config <file>", `the settings file (default: ~/${hostsInHome} and ~/${settingsInHome})`)
     .showHelpAfterError(`\`omega-pipeline ${name} --help\` lists the flags and this pipeline's parameters.`);
 }

@@ -11,7 +11,8 @@ import { type Brief, callerPrefix } from "./brief.ts";
 /** What `make --detach` starts on a host: it builds that host's targets, and ends when only jobs remain. */
 export async function deputy(briefFile: string, gates: readonly string[]): Promise<void> {
   const brief = parseStored<Brief>(readFileSync(briefFile, "utf8"), 1);
-  if (!brief) throw new Mistake({ message: `${briefFile} is not a brief from make --detach.` });
+  if (!brief)
+    throw new Mistake({ message: `${briefFile} was not written by make --detach. This command is for its use only.` });
   const root = brief.pipeline.hosts?.[brief.host]?.root as string;
   for (const record of Object.values(brief.kept ?? {})) keepRecord(brief.pipeline, root, record);
   const display = lineDisplay(process.stdout, true);

@@ -88,7 +88,7 @@ export function logStep(invocation: Invocation, outcomes: readonly Outcome[]): N
   if (!failed) return [];
   // The parameters that are not remembered choose the attempt whose log is meant.
   const words = ["omega-pipeline", "log", failed.target, ...invocation.place, ...paramsToRepeat(invocation, true)];
-  return [{ command: commandLine(words), remark: "then mend the cause, and make again" }];
+  return [{ command: commandLine(words), remark: "then fix the cause, and run make again" }];
 }
 
 /** A remark is written as a shell comment, so that the whole line can be pasted. */

@@ -25,9 +25,15 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
     if (script === undefined)
       return yield* refuse(
         target,
-        uses ? "only a run script's result can be. Use make" : "it runs nothing. Name the targets that do",
+        uses
+          ? "only a run script's result can be accepted, and this target has uses. Build it with make"
+          : "it runs nothing. Name the targets that do",
       );
-    if (outward) return yield* refuse(target, `it is outward, and only --${outward} can say that it has acted`);
+    if (outward)
+      return yield* refuse(
+        target,
+        `it is outward, so it is up to date only once it has really acted. Run make with --${outward}`,
+      );
     const plan = yield* observeAndDecide(keyed);
     const { decision, observed } = plan;
     if (decision.do === "cached") {
@@ -55,7 +61,11 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
     const other =
       unmatched.find((pattern) => !excused?.some(takesIn([pattern]))) ??
       Object.keys(before.outputs).find((path) => !isDeclared(path));
-    if (other) return yield* refuse(target, `its outputs are no longer those that it made, as with ${other}. Use make`);
+    if (other)
+      return yield* refuse(
+        target,
+        `its outputs are no longer those that it made (${other} differs), so it has to run. Use make`,
+      );
 
     const tools = yield* guessTools(keyed, yield* target.recipe);
     const changedTools = changesBetween(before.tools ?? {}, tools).filter(({ before, after }) => before && after);
@@ -64,7 +74,7 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
       ...changedTools.map((change) => ({ ...change, name: `tool ${change.name}` })),
     ];
     if (changes.length === 0)
-      return yield* refuse(target, `nothing in its key has changed, but ${plan.reason}. Use make`);
+      return yield* refuse(target, `there is no change to accept. It has to run because ${plan.reason}. Use make`);
     const accepted = explainChanges(target, changes);
     const after = Object.fromEntries(target.after.map(({ label, attempt }) => [label, attempt]));
     const record: ResultRecord = {

@@ -182,7 +182,7 @@ const cureFor = ({ build, target }: PlacedTarget, patterns: readonly string[], u
   Effect.gen(function* () {
     const { pipeline, owners, deputy } = build.command;
     if (unmatched.some((name) => quoteName(name) !== name && patterns.includes(quoteName(name))))
-      return "It came from a value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file";
+      return "It came from an expression's value, so it is a name and not a pattern. Create it, or write the pattern in the pipeline file";
     if (target.on === undefined) {
       const [writer] = Object.keys(pipeline.hosts ?? {}).flatMap((host) =>
         unmatched.flatMap(

@@ -90,7 +90,10 @@ export function limitsOf(
   if (pack && pack > mostPacked)
     throw refuse("job", `pack is ${pack}, but a job holds at most ${mostPacked} instances.`);
   if (pack && pack > 1 && (definition.run === undefined || definition.after || text(job.chain)))
-    throw refuse("job", "pack is for a target with run, and without after or chain. Remove one or the other.");
+    throw refuse(
+      "job",
+      "pack is for a target with run, and without after or chain. Remove pack, or the key that conflicts with it.",
+    );
   const memory = text(job.memory) === undefined ? undefined : parseMemory(asText(job.memory));
   if (memory === null) throw refuse("job", `"${asText(job.memory)}" is not an amount of memory. ${memoryHint}`);
   if (!/^(true|false|)$/.test(asText(job.resume)))

@@ -27,7 +27,7 @@ export const mayNeedOf = (build: Build, node: Node, links: Dependencies): Effect
       Effect.forEach(labels, (label) => {
         const instance = byLabel.get(label);
         const { name } = node.instance;
-        const message = `its task kind asks for ${label}. List that here.`;
+        const message = `its task kind asks for ${label}. Add that to may-need.`;
         return instance ? Effect.succeed(instance) : new Mistake({ message, at: ["targets", name, "may-need"] });
       });
     const look = (labels: readonly string[]) =>

@@ -57,7 +57,7 @@ function insistOnChoices({ target }: KeyedTarget, { outputs }: ResultRecord): Ef
     const { adding, optional } = splitPatterns(target[key]);
     const idle = adding.find((pattern) => !optional.includes(pattern) && chosenAmong(outputs, [pattern]).length === 0);
     if (idle === undefined) continue;
-    const reason = `none of its outputs matches ${unquote(idle)} in ${key}. Correct that, or put ? in front. Its result is kept`;
+    const reason = `none of its outputs matches ${unquote(idle)} in ${key}. Correct the pattern, or start it with ? if it may match nothing. Its result is kept`;
     return new Failed({ reason, needsUser: true });
   }
   return Effect.void;
@@ -66,7 +66,7 @@ function insistOnChoices({ target }: KeyedTarget, { outputs }: ResultRecord): Ef
 /** Fails if a result was made again with another value than a `for` has read, since a command expands a target only once. */
 function insistOnValueRead({ node }: KeyedTarget, { value }: ResultRecord): Effect.Effect<void, Failed> {
   if (!node.expands || canonical(node.expands.value) === canonical(value)) return Effect.void;
-  const reason = `it was made again with another value than the for of ${node.expands.target} had read. Its result is kept. Run make again`;
+  const reason = `it was made again with another value, after ${node.expands.target} had made its instances from the old one. Its result is kept. Run make again`;
   return new Failed({ reason });
 }
 

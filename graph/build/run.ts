@@ -46,7 +46,12 @@ export const contextFor = (placed: PlacedTarget, { kind }: Call): Effect.Effect<
     spoiled: [],
     permit: (action) =>
       kind.gate ? permit(placed.build.command, kind.gate, () => action) : Effect.die(`${kind.name} has no gate`),
-    step: () => Effect.fail(new Failed({ reason: `${kind.name} runs scripts, so it cannot stand under adopt` })),
+    step: () =>
+      Effect.fail(
+        new Failed({
+          reason: `${kind.name} runs scripts, so it cannot be used under adopt. Name a kind that only looks for files, such as files.find`,
+        }),
+      ),
     job: () => Effect.fail(new Failed({ reason: `${kind.name} submits a job. Add job: true to the target` })),
     patiently: (look) => look,
     progress: () => {},

@@ -102,7 +102,7 @@ const shipmentFor = (placed: Sender, known: Known, written: string, removing: re
     });
     if (isOptional || Object.keys(shipment.keyed.contents).length > 0) return shipment;
     const cure = leadsOut(pattern)
-      ? "It takes only files in the pipeline's folder, so put a link there"
+      ? "Only files in the pipeline's folder can be sent. Put a symbolic link to it there, and send that"
       : "Create it, correct the pattern, or need the target that makes it";
     return yield* new Failed({ reason: `no file matches ${unquote(pattern)} in send. ${cure}` });
   });

@@ -186,7 +186,7 @@ export const verify = (keyed: KeyedTarget, attempt: Attempt, result: Result<Json
     const secrets = secretsOf(target);
     if (Object.keys(secrets).length > 0 && secretFinder(secrets)(Object.entries(outputs).join("\n"))) {
       const reason =
-        "an output's name or link holds a variable from pass-env, and those are stored. Leave the secret out";
+        "an output's name or link holds a variable from pass-env, which would then be stored on disk. Leave the secret out";
       return yield* new Failed({ reason });
     }
     const used = attempt.adopted ? undefined : yield* files.look(lookAtUsed(keyed));

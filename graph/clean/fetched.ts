@@ -43,8 +43,8 @@ export const fetchedRecords = (
       candidates: records.map((record) => ({
         path: recordPath(home, record.key),
         kind: "fetched records",
-        why: "nothing that was fetched rests on it any more",
-        keep: staying.has(record) ? "it saves a run if its host is purged" : undefined,
+        why: "no fetched file was built from it any more",
+        keep: staying.has(record) ? "it avoids a rerun if the host's files are purged" : undefined,
       })),
     };
   });

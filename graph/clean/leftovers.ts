@@ -46,11 +46,11 @@ function recordsAndAttempts(store: AttemptStore, { attempts, records }: Inventor
   const recorded = new Set(standing.map(({ attempt }) => attempt));
   const homes = new Set(attempts.filter(hasHome).map(({ dir }) => dir));
   const reasonToKeep = (attempt: ListedAttempt) => {
-    if (attempt.isOpen) return "it is under way, or has yet to be judged";
+    if (attempt.isOpen) return "it is under way, or make has not yet collected its result";
     if (!attempt.isOurs) return "it is another pipeline's";
     if (recorded.has(attempt.id) || hasHome(attempt)) return "its result is kept";
     if (attempt.reads.some((path) => homes.has(path))) return "it may have written in a directory that is kept";
-    return keys.has(attempt.key) ? "it is a present target's" : undefined;
+    return keys.has(attempt.key) ? "a current target uses it" : undefined;
   };
   const byKey = indexBy(attempts, ({ key }) => [key]);
   const tried = [...new Set(attempts.filter(({ isOurs }) => isOurs).map(({ key }) => key))];
@@ -73,8 +73,8 @@ function recordsAndAttempts(store: AttemptStore, { attempts, records }: Inventor
       {
         path: keptDir(store.state, key),
         kind: "kept",
-        why: "the outputs of an earlier key",
-        keep: inUse.has(key) ? "they are a present target's" : undefined,
+        why: "outputs made from earlier inputs",
+        keep: inUse.has(key) ? "a current target uses them" : undefined,
       },
     ]),
   ];
@@ -124,7 +124,12 @@ export const leftovers = (
           (name) => !spent.has(name) && "an attempt may refer to it",
         ),
         each("deputies", /^[0-9a-f]{12}$/, "it has ended", (name) => working.includes(name) && "it is at work"),
-        each("bundles", /^[0-9a-f]{16}$/, "no deputy is at work", () => working.length > 0 && "a deputy is at work"),
+        each(
+          "bundles",
+          /^[0-9a-f]{16}$/,
+          "nothing from --detach is running",
+          () => working.length > 0 && "a process from --detach is running",
+        ),
       ],
       together,
     );

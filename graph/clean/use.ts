@@ -35,7 +35,9 @@ export function claimsOf({ attempts, records }: Inventory, { pipeline, outcomes,
   return [
     ...attempts
       .filter(({ isOpen }) => isOpen)
-      .flatMap((open) => claiming([open.dir, ...open.reads], `${open.target} is under way, or has yet to be judged`)),
+      .flatMap((open) =>
+        claiming([open.dir, ...open.reads], `${open.target} is under way, or make has not yet collected its result`),
+      ),
     ...attempts
       .filter(({ isOurs, pipeline }) => !isOurs && pipeline)
       .flatMap(({ home, reads, pipeline }) =>
@@ -59,7 +61,7 @@ function doubtAbout({ target, file }: ListedAttempt, { pipeline, outcomes }: Pre
   const [name] = splitSelector(target);
   if (!pipeline.targets[name]) return `${name} is not in this pipeline, and may be another's`;
   const now = outcomes.get(target) ?? outcomes.get(name);
-  return now && !now.dir ? `${target} may still use it, which only building what it needs can show` : undefined;
+  return now && !now.dir ? `${target} may still use it; that is known only once its needs are built` : undefined;
 }
 
 /** The directories that bear the stamp of one of our attempts. */

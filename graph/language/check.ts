@@ -62,7 +62,11 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
   insist(run === undefined || uses === undefined, at("uses"), "a target has run or uses, not both. Split it in two.");
   const gathers = target.needs ?? target.wants ?? target["waits-for"];
   insist(run ?? uses ?? gathers, at(), `${name} does nothing. Give it run, uses or needs.`);
-  insist(uses ?? !target.with, at("with"), "with goes with uses. Pass values to a script through env.");
+  insist(
+    uses ?? !target.with,
+    at("with"),
+    "with gives arguments to uses, and this target has none. Pass values to a script through env.",
+  );
   insist(
     !hasExpression(run ?? ""),
     at("run"),
@@ -94,24 +98,24 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
   insist(
     !target.temporary || !adopt,
     at("temporary"),
-    "an adopted result is not ours to delete. Remove temporary or adopt.",
+    "an adopted result was made elsewhere, and is never deleted. Remove temporary or adopt.",
   );
   if (target["may-need"]) {
     insist(uses, at("may-need"), "only a task kind can ask for targets while it runs. Use needs or wants.");
     for (const key of ["on", "dir", "job", "lock", "cores", "outputs"] as const) {
-      const message = `a target with may-need holds nothing while it waits. Give ${key} to a target that reads its value.`;
+      const message = `a target with may-need cannot have ${key}. Move ${key} to a second target that reads this one's value.`;
       insist(target[key] === undefined, at(key), message);
     }
   }
   insist(
     !target["shared-as"] || (on && target.dir),
     at("shared-as"),
-    "what targets share is a directory on a host. Add on and dir, or remove shared-as.",
+    "shared-as lets targets share a directory on a host. Add on and dir, or remove shared-as.",
   );
   insist(
     on || !many(target.lock).some((lock) => isObject(lock) && (lock.places ?? lock.until)),
     at("lock"),
-    "a lock with places or until is kept by a host. Add on, which may name this computer.",
+    "a lock with places or until works only on a host. Add on; the host may be this computer.",
   );
   const walltime = isObject(target.job) ? asText(target.job.walltime) : "";
   insist(!isBareNumber(walltime), at("job", "walltime"), ambiguousWalltime(walltime));
@@ -129,7 +133,7 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
     insist(
       names.includes(other),
       at("recalls", index),
-      `${other} is not a target's bare name. ${suggest(other, names)}`,
+      `${other} is not a target's name (write it without :ID). ${suggest(other, names)}`,
     );
   }
   const variables = [
@@ -147,7 +151,11 @@ function checkTarget(name: string, target: TargetDefinition, known: Known): void
 function checkParams({ params = {}, targets }: Definitions, taken: readonly string[]): void {
   const subjects = Object.keys(params).filter((name) => params[name]?.subject);
   const preset = subjects.length > 1 && subjects.find((name) => params[name]?.default !== undefined);
-  insist(!preset, ["params", preset || ""], "a command has only one subject, so none of several can have a default.");
+  insist(
+    !preset,
+    ["params", preset || ""],
+    "several parameters have subject: true, and a command takes only one of them. Remove this default.",
+  );
   for (const [name, param] of Object.entries(params)) {
     const at = ["params", name];
     insist(
@@ -156,7 +164,11 @@ function checkParams({ params = {}, targets }: Definitions, taken: readonly stri
       "a parameter's name starts with a letter and has only letters, digits, _ and -.",
     );
     insist(!taken.includes(name), at, `--${name} is a flag of the command or a gate. Give the parameter another name.`);
-    insist(!param["names-subject"] || subjects[0], at, "names-subject needs a parameter with subject: true.");
+    insist(
+      !param["names-subject"] || subjects[0],
+      at,
+      "names-subject needs a parameter with subject: true. Add one, or remove names-subject.",
+    );
     if (param.about !== undefined) {
       const [target = ""] = param.about.split(".");
       const place = [...at, "about"];

@@ -45,7 +45,9 @@ export function layersOf(top: Source, packaged: Readonly<Record<string, string>>
       if (!real || !statSync(real).isFile()) {
         const isBare = !/[./]/.test(written);
         const cure = isBare ? suggest(written, Object.keys(packaged)) : `Give its path from ${dirname(source.file)}/.`;
-        throw refuse(`${isBare ? `${written} is no packaged pipeline or file` : `there is no file ${file}`}. ${cure}`);
+        throw refuse(
+          `${isBare ? `${written} is neither a packaged pipeline nor a file` : `there is no file ${file}`}. ${cure}`,
+        );
       }
       const again = chain.findIndex((link) => link.real === real);
       if (again >= 0) {

@@ -78,7 +78,7 @@ function boundNames(source: Json | undefined, known: Known, at: Place): readonly
 function insistOnAttempt([key, field]: Place, at: Place): void {
   if (key === "job" && (field === "memory" || field === "walltime" || field === "queue")) return;
   const message =
-    "attempt can be read only in a job's memory, walltime and queue, since a retry must have the same key.";
+    "attempt can be read only in a job's memory, walltime and queue, since a retry must compute the same result.";
   throw new Mistake({ message, at });
 }
 

@@ -159,7 +159,7 @@ export function settleAlone(pipeline: Pipeline, given: ReadonlyMap<string, reado
   const params = Object.entries(pipeline.params ?? {});
   const [name] =
     params.find(([name, param]) => (param.subject || param["names-subject"]) && given.get(name)?.at(-1)) ?? [];
-  if (name) throw new Mistake({ message: `${goal} has nothing to do with --${name}. Leave that out.` });
+  if (name) throw new Mistake({ message: `${goal} does not take --${name}. Leave that flag out.` });
   const plain = params.map(([name, param]) => [name, { ...param, subject: false, remember: false }]);
   return { ...settleParams({ ...pipeline, params: Object.fromEntries(plain) }, given), isAlone: true };
 }

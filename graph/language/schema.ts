@@ -61,7 +61,7 @@ const Param = Schema.Struct({
   env: described(Text, "A variable that gives the value when no flag does"),
   remember: described(Schema.Boolean, "Keep the value for later runs on the same subject"),
   about: described(Text, "TARGET or TARGET.FIELD: the remembered value is forgotten when that value changes"),
-  apart: described(Schema.Boolean, "What commands see with another value than the default is remembered apart"),
+  apart: described(Schema.Boolean, "Runs with a value other than the default get their own status and history"),
   subject: described(Schema.Boolean, "Remembered parameters are kept under this one's value"),
   "names-subject": described(Pattern, "A regular expression whose first group finds the subject in this value"),
 });
@@ -120,7 +120,7 @@ const Lock = Schema.Struct({
   places: described(Count, "How many targets may hold it at once; 1 unless given"),
   until: described(
     Schema.Struct({ file: Text, has: Text }),
-    "Give it up as soon as this file, in the target's directory, has this text",
+    "Release the lock as soon as this file, in the target's directory, has this text",
   ),
 });
 
@@ -130,7 +130,7 @@ const Target = Schema.Struct({
   let: described(Mapping, "Names for expressions, which its other expressions and its templates can use"),
   setup: described(Text, "Bash that runs before its scripts, in the host's login environment; it enters the key"),
   run: described(Text, "A bash script, run with errexit and pipefail"),
-  uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. It stands instead of run"),
+  uses: described(Text, "A task kind, or a file that defines one, as in ./kind.mjs. Use it instead of run"),
   with: described(Mapping, "The task kind's arguments"),
   for: described(
     either(
@@ -159,10 +159,7 @@ const Target = Schema.Struct({
   always: described(Condition, "Run every time; dependents rebuild only if the result changes"),
   on: described(Text, "The host to run on, detached"),
   dir: described(Text, "A directory that the target owns"),
-  "shared-as": described(
-    Text,
-    "Stands for its label in the key, so that targets with equal keys share one dir and one run",
-  ),
+  "shared-as": described(Text, "Targets with the same shared-as and the same inputs share one dir and one run"),
   adopt: described(
     Schema.Struct({ uses: Text, with: Schema.optional(Mapping) }),
     "A task kind that looks for the result elsewhere",

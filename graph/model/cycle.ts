@@ -27,4 +27,4 @@ export function findCycle<Node>(nodes: Iterable<Node>, next: (node: Node) => rea
 }
 
 export const describeCycle = (names: readonly string[]): string =>
-  `these targets wait for each other: ${names.join(" -> ")}. Remove one of the links.`;
+  `these targets wait for each other: ${names.join(" -> ")}. Remove one of these dependencies.`;

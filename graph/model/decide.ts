@@ -60,7 +60,7 @@ export function decide(key: Key, observed: Observed, circumstances: Circumstance
   if (observed.underWay === "held") return { do: "attach", reason: "its job had not been submitted" };
   if (observed.underWay) return { do: "attach", reason: "an earlier command started it" };
   if (circumstances.always) return run("it always runs");
-  if (record && circumstances.superseded) return run("it has acted on something else since");
+  if (record && circumstances.superseded) return run("it last acted on other inputs");
   const absent = demand ? undefined : observed.excused;
   if (record && (!damage || absent || observed.restorable)) {
     if (changedTool) return { do: circumstances.isJob ? "ask" : "run", reason: `the tool ${changedTool} changed` };

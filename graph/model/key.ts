@@ -38,7 +38,7 @@ function describe({ name, before, after }: Change, params: readonly string[]): s
           .replace(/^send /, "the sent file ")
           .replace(/^job /, "the job's ");
   const through = params.length > 0 ? ` (${params.map((param) => `--${param}`).join(", ")})` : "";
-  if (name === "subject") return "the shared result does not serve this subject";
+  if (name === "subject") return "the shared result was made for another subject only";
   if (before === undefined) return `${subject} was added${through}`;
   if (after === undefined) return `${subject} was removed${through}`;
   const brief = !isOpaque(name) && name !== "run" && before.length + after.length < 60 && !/\n/.test(before + after);

@@ -21,7 +21,7 @@ export function parseValue(text: string | null, secrets: Secrets, log: string | 
   if (json === "") return null;
   const refuse = (reason: string) => new Failed({ reason, log });
   if (json === removedValue || secretFinder(secrets)(text)) {
-    throw refuse("its value holds a variable from pass-env, and values are stored. Leave the secret out");
+    throw refuse("its value holds a variable from pass-env, which would then be stored on disk. Leave the secret out");
   }
   try {
     return parseExactly(json);

@@ -78,8 +78,8 @@ export function cycleMistake(edges: Pipeline["edges"], members: readonly Waiter[
     const { inputs, send } = reader.definition;
     if (isNamed || (inputs ?? send) === undefined) return [];
     if (send)
-      return `${reader.label} sends or reads a file that ${writer.label} writes; a pattern "!PATH" leaves one out.`;
-    return `${reader.label}'s inputs take in a file that ${writer.label} writes; an input "!PATH" leaves one out.`;
+      return `${reader.label} sends or reads a file that ${writer.label} writes. To leave it out, add the pattern "!PATH".`;
+    return `${reader.label}'s inputs match a file that ${writer.label} writes. To leave it out, add "!PATH" to inputs.`;
   });
   const message = [describeCycle(ring.map(({ label }) => label)), ...byFiles.slice(0, 3)].join(" ");
   return new Mistake({ message, at: ["targets", members[0]?.name ?? ""] });

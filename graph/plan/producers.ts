@@ -58,7 +58,7 @@ export function pathsOwned(context: PlanContext, name: string, site: Site, outpu
     (path) => /^(\.\.?|\/|[./]*\.git)$|^(\.\.\/)+\.\.$/.test(path) || (covers(path, file) && keeps(file)),
   );
   if (greedy === undefined) return adding.map((path) => ownedAt(context, site, path));
-  const message = `the output ${greedy} takes in the project's own files, and outputs are cleared before a run. Name only what the script writes.`;
+  const message = `the output ${greedy} also matches the project's own files, and outputs are cleared before a run. Name only what the script writes.`;
   throw new Mistake({ message, at: ["targets", name, "outputs"] });
 }
 

@@ -73,10 +73,10 @@ export const hostsLayer: Layer.Layer<Hosts, never, Settings> = Layer.scoped(
             if (way) return connect(name, name, way, spec, base);
             const cure = spec.machines
               ? `Add "${spec.machines[0]} = SSH_HOST:POLARIS_CHECKOUT" under [machines] in ${settings.path}`
-              : "Give it ssh under hosts";
+              : "Add ssh: to its entry under hosts";
             return Effect.fail(
               new Mistake({
-                message: `${name} is not this computer, and there is no way to it. ${cure}, or run this there.`,
+                message: `${name} is not this computer, and no ssh address is set for it. ${cure}, or run this there.`,
               }),
             );
           });

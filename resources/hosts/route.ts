@@ -23,7 +23,7 @@ function destinationOf(spec: HostSpec, settings: SettingsFile | null): string | 
   const [first, ...others] = (spec.machines ?? []).flatMap((machine) => settings?.machines[machine] ?? []);
   const dissent = others.find(({ ssh, polaris }) => ssh !== first?.ssh || polaris !== first.polaris);
   if (dissent) {
-    const message = `${settings?.file}:${dissent.line}: ${spec.machines?.join(" and ")} share their login nodes, so their lines must agree. One is enough.`;
+    const message = `${settings?.file}:${dissent.line}: ${spec.machines?.join(" and ")} share their login nodes, so their lines must agree. Keep only one of the lines.`;
     throw new Mistake({ message });
   }
   return first?.ssh ?? spec.ssh;

@@ -91,7 +91,7 @@ async function call(method: string, fields: object, refused: string, signal: Abo
 
 /** Reads an entry that is known to be listed. */
 export async function* download(key: string, signal: AbortSignal): Bytes {
-  const unserved = `${key} is listed but not served`;
+  const unserved = `${key} is in the cache's list, but cannot be downloaded`;
   const found = await call("GetCacheEntryDownloadURL", { key }, unserved, signal);
   if ((found.matched_key ?? found.matchedKey) !== key) throw failure(unserved);
   const blob = addressIn(found.signed_download_url ?? found.signedDownloadUrl, serviceUrl());

@@ -22,7 +22,7 @@ const basic = (login: string): string => `Basic ${Buffer.from(login).toString("b
 async function savedLogin(host: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
   const path = join(env.DOCKER_CONFIG || join(env.HOME ?? homedir(), ".docker"), "config.json");
   const parsed = Schema.decodeUnknownOption(DockerConfig)(readIfThere(path)?.trim() || "{}");
-  if (parsed._tag === "None") throw new Error(`${path} cannot be read. Mend or remove it, and log in again.`);
+  if (parsed._tag === "None") throw new Error(`${path} cannot be read. Correct or remove it, and log in again.`);
   const { auths, credHelpers, credsStore } = parsed.value;
   const helper = credHelpers?.[host] ?? credsStore;
   if (helper) {

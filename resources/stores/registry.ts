@@ -60,7 +60,7 @@ export class Registry {
       const next = /<([^>]*)>\s*;\s*rel="?next/.exec(String(page.headers.link))?.[1];
       if (!next || tags.size === known) break;
       page = await this.#ifExists(addressIn(next, page.url));
-      if (!page) throw new Error("its list of tags breaks off");
+      if (!page) throw new Error("its list of tags is incomplete");
     }
     return [...tags];
   }

@@ -46,13 +46,15 @@ const verb = (
 
 const gated = (command: Command): Command =>
   command
-    .option("--bless", "do it; without this the action is only printed")
+    .option("--bless", "change the stores; without this flag, the change is only printed")
     .option("--branch <NAME>", "the default branch (default: master or main)")
     .option("--source <DIR>", "the git checkout that is tested (default: the current directory)");
 
 const imageFlag = ["--image <DIGEST>", "the image that the test runs in"] as const;
 
-verb("fetch <NAME> <DIR>", "make DIR the baseline in use", ({ fetchBaseline }, ...rest) => fetchBaseline(...rest))
+verb("fetch <NAME> <DIR>", "download the baseline in use into DIR", ({ fetchBaseline }, ...rest) =>
+  fetchBaseline(...rest),
+)
   .option(...imageFlag)
   .addOption(
     new Option("--if-missing <ACTION>", "what to do if no store has the baseline")

@@ -42,7 +42,7 @@ export const omega: Family = {
   queries: [
     {
       name: "diffs",
-      description: "show how a row's suite differs from its baseline, and whose doing that is",
+      description: "Omega: show how a row's answers differ from its baseline, and which change caused that",
       argument: {
         usage: "<row...>",
         description: "MACHINE/COMPILER, or a machine for all of its rows",

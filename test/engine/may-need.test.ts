@@ -89,5 +89,5 @@ test("a cycle is refused, whether it is written down or closed by a question", a
 
 test.each([{ lock: "db" }, { on: "far" }, { outputs: ["out"] }])("the asker cannot have %o", async (keys) => {
   const world = worldOf(valuesOf([]), {}, { asker: { "may-need": ["part"], uses: "asks", ...keys } });
-  await expect(world.make("asker")).rejects.toThrow("holds nothing while it waits");
+  await expect(world.make("asker")).rejects.toThrow("a target with may-need cannot have");
 });

@@ -283,7 +283,7 @@ describe.concurrent("a target that writes another's input is built first", () =>
   pick: { run: echo '"x"' >$VALUE }`);
     const { status, stderr } = await here.run(["make"]);
     expect([status, here.ran()]).toEqual([2, []]);
-    expect(stderr).toContain("b's inputs take in a file that a writes");
+    expect(stderr).toContain("b's inputs match a file that a writes");
   });
 
   test("also if a third decides whether it runs", async () => {

@@ -284,7 +284,7 @@ describe.concurrent("jobs", () => {
     expect((await here.make(["--rerun", "base"])).states.base).toBe("withheld");
     expect((await here.make()).states).toEqual({ suite: "cached", base: "cached" });
     await here.make(["base", "--rerun", "base", "--submit"]);
-    expect((await here.make(["--submit"])).targets.suite!.reason).toBe("it ran after another attempt at base");
+    expect((await here.make(["--submit"])).targets.suite!.reason).toBe("base, which it runs after, has run again");
   });
 
   test("without --submit a result is not displaced, and a withheld job can still be adopted", async () => {

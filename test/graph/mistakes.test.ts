@@ -80,8 +80,8 @@ test.concurrent.each([
   ["a: { inputs: [y], outputs: [x], run: touch x }\n  b: { inputs: [x], outputs: [y], run: touch y }", "b -> a -> b"],
   ["a: { for: [{ id: 1, n: 2 }, { id: 2, n: 1 }], needs: ['a:${{ n }}'], run: touch x }", "a:2 -> a:1 -> a:2"],
   ["a: { for: 'none/*.c', run: touch x }", "none/*.c matches nothing."],
-  ["a: { outputs: [.], run: touch x }", "takes in the project's own files"],
-  ["a: { outputs: ['*'], run: touch x }", "takes in the project's own files"],
+  ["a: { outputs: [.], run: touch x }", "also matches the project's own files"],
+  ["a: { outputs: ['*'], run: touch x }", "also matches the project's own files"],
   ["a: { rnu: x }", "Did you mean run?"],
 ])("%j is refused before anything runs", async (targets, complaint) => {
   const here = project(`targets:\n  first: { run: echo first >>$RAN }\n  ${targets}`);

@@ -79,7 +79,7 @@ test("wrong calls are refused before anything is built", async () => {
     ["history --from next", "Swap them"],
     ["history --from pull/1/head", "git log --first-parent"],
     ["history --from nowhere", "names no commit"],
-    ["history --from pinned --pr 1", "nothing to do with --pr"],
+    ["history --from pinned --pr 1", "does not take --pr"],
     ["nightly report", "a command of its own"],
     ["nightly --from pinned", "chooses its own commits"],
   ] as const) {

@@ -85,7 +85,7 @@ export const isSubmission = (step: string): boolean => /^submit\.\d+$/.test(step
 /** Why something that ran after these attempts no longer counts, if it does not. */
 export function redone({ after }: ResolvedTarget, then: Readonly<Record<string, string>> = {}): string | undefined {
   const other = after.find(({ label, attempt }) => then[label] !== attempt);
-  return other && `it ran after another attempt at ${other.label}`;
+  return other && `${other.label}, which it runs after, has run again`;
 }
 
 /**

@@ -64,7 +64,7 @@ export class JobLimit {
     submit: (room: number) => Effect.Effect<A, Stop>,
   ): Effect.Effect<A, Stop> {
     if (most === undefined) return submit(wanted);
-    const reason = `waiting for one of the ${most} places that max-jobs gives`;
+    const reason = `waiting for room in the queue, since max-jobs is ${most}`;
     return Effect.acquireUseRelease(
       Effect.sync(() => this.#turn.ask()),
       (ticket) =>

@@ -149,7 +149,7 @@ export const runJob = (
         if (idFile) yield* host.exec(sh`rm -f ${idFile}`);
         hosted.note(
           hasMissed
-            ? `job ${reply.id} ended before it came to this instance, so it is submitted again`
+            ? `job ${reply.id} ended before it reached this instance, so it is submitted again`
             : `job ${reply.id} could not start, since a job ahead of it never ran, so it has to be submitted again`,
         );
         standing.set({ ...standing.value, job: undefined });

@@ -137,7 +137,7 @@ const displaceOthers = (
       others.filter((other) => store.isOurs(other) || !other.pipeline),
     );
     for (const other of others)
-      if (store.isOurs(other)) yield* store.close(other, { failure: "another key took its outputs" });
+      if (store.isOurs(other)) yield* store.close(other, { failure: "a run with other inputs replaced its outputs" });
     const files = yield* present();
     if (Object.keys(files).length === 0) return files;
     for (const { pipeline, key } of others) if (!pipeline) yield* host.write(takenPath(store.state, key), "");

@@ -108,7 +108,7 @@ export const replyTo = (open: OpenAttempt, job: Job, number: number): Effect.Eff
     if (typeof job.script !== "string" && end.is === "ended" && !words?.includes(job.script.announcement)) {
       const detail = words?.trimEnd().split("\n").slice(-8).join("\n");
       const reason =
-        "its submit command failed before it reached the scheduler. Mend what its log shows, and make it again";
+        "its submit command failed before it reached the scheduler. Fix the error in its log, and run make again";
       return yield* new Failed({ reason, detail, log });
     }
     const refusal = host.scheduler.refusal(words ?? "");

@@ -173,7 +173,7 @@ export class HostedTarget {
   }
 
   takeSlots(isRunning = false): Effect.Effect<void, Stop> {
-    const reason = `waiting for one of the ${this.command.jobs} slots that -j gives`;
+    const reason = `waiting for a free slot, since -j is ${this.command.jobs}`;
     return this.takeTurn(this.root.slots, this.target.limits.cores, reason, isRunning);
   }
 

@@ -58,7 +58,8 @@ function recordIn(
   const { value, outputs, tools, ...claimed } = parsed.value;
   const record = { ...recordOf(pipeline.identity.name, key, value as Json, outputs), tools };
   const results = [record.result, resultWith(record.result, storedAs)];
-  if (claimed.key !== storedAs || !results.includes(claimed.result)) throw new Error("it is not what it says it is");
+  if (claimed.key !== storedAs || !results.includes(claimed.result))
+    throw new Error("its description does not match it");
   const { adding, optional } = splitPatterns(target.outputs);
   const paths = Object.keys(outputs);
   const isBelowAnother = (path: string): boolean =>

@@ -98,8 +98,8 @@ const comparing = (name: string, what: string): Command =>
   digestCommand
     .command(name)
     .description(`compare ${what} with a golden`)
-    .argument("<PRODUCED>")
-    .argument("<GOLDEN>")
+    .argument("<PRODUCED>", "the file from this run")
+    .argument("<GOLDEN>", "the file that it should match")
     .option("--rtol <R>", "relative tolerance (default: 1e-6)", tolerance)
     .option("--atol <A>", "absolute tolerance (default: 1e-3, less for small fields or with --rtol)", tolerance)
     .option("--exact", "allow no difference")
