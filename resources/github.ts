@@ -101,7 +101,7 @@ function failure(error: Refusal, auth: string): Failed {
   const status = error instanceof Error ? 500 : error.status;
   // A POST that was answered with a redirect may have had its effect.
   const code = status >= 400 && status < 500 ? `${status}` : "unanswered";
-  return new Failed({ reason: withoutCredentials(explain(error, auth)), code });
+  return new Failed({ reason: withoutCredentials(explain(error, auth)), code, transient: status >= 500 });
 }
 
 /** Retries after a brief rate limit. It also retries after a server's error, except a POST, which may have had its effect. */

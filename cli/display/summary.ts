@@ -44,11 +44,6 @@ function paramsToRepeat({ pipeline, params, given }: Invocation, remembered: boo
   });
 }
 
-/** Whether the same command could end otherwise: the work was stopped from outside, though not for its time or memory. */
-const mayPassAgain = ({ reason, cutShort, needsUser }: Outcome): boolean =>
-  !needsUser &&
-  (cutShort ? !/time|memory/i.test(reason) : /^interrupted$|cancelled|run (make|this) again/i.test(reason));
-
 /** The `make` command that takes the work further, or null if none would. */
 export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[], interrupted: boolean): string | null {
   const { targets, gates, options, place } = invocation;
@@ -56,7 +51,7 @@ export function nextCommand(invocation: Invocation, outcomes: readonly Outcome[]
   const isPending = outcomes.some(({ state }) => state === "pending");
   if (status === 2 || (status === 0 && !isPending && !interrupted)) return null;
   const own = outcomes.filter(({ state, cause }) => !cause && ["failed", "withheld", "waiting"].includes(state));
-  const isStuck = (each: Outcome) => each.state === "failed" && !each.unsettled && !mayPassAgain(each);
+  const isStuck = (each: Outcome) => each.state === "failed" && !each.unsettled && !each.transient;
   if (own.length > 0 && own.every(isStuck) && !interrupted) return null;
   const wanted = new Set([...gates, ...outcomes.flatMap(({ gate }) => gate ?? [])]);
   const owed = outcomes.filter((outcome) => outcome.unsettled || outcome.rerunOwed).map(({ target }) => target);
@@ -196,7 +191,7 @@ export function describeEnding(
   );
   const failures = byTarget(
     own
-      .filter(({ state, mistake, reason }) => state === "failed" && !mistake && reason !== "interrupted")
+      .filter(({ state, mistake, interrupted }) => state === "failed" && !mistake && !interrupted)
       .filter(({ target }) => verbose || !explained.includes(target)),
   ).map((instances) => describeFailures(instances, paint, verbose));
   const unreachable = new Set(own.filter(({ unreachable }) => unreachable).map(({ reason }) => `${reason}\n`));

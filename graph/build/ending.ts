@@ -10,8 +10,8 @@ export function endingOf(stop: Stop): Ending {
     case "Mistake":
       return { state: "failed", reason: stop.message, mistake: true };
     case "Failed": {
-      const { reason, code, detail, unsettled, needsUser, cutShort, log } = stop;
-      return { state: "failed", reason, code, detail, unsettled, needsUser, cutShort, ...(log && { log }) };
+      const { reason, code, detail, unsettled, needsUser, transient, log } = stop;
+      return { state: "failed", reason, code, detail, unsettled, needsUser, transient, ...(log && { log }) };
     }
     case "Withheld":
       return {
@@ -42,7 +42,7 @@ export function abnormalEnding({ instance, runner, began }: Node, cause: Cause.C
     const isUnsubmitted = runner?.whereabouts.job === undefined && instance.definition.job;
     return began === undefined || isUnsubmitted
       ? { state: "blocked", reason: "interrupted" }
-      : { state: "failed", reason: "interrupted" };
+      : { state: "failed", reason: "interrupted", interrupted: true, transient: true };
   }
   const error = Cause.squash(cause);
   // An error with a code is the system's, such as a full disk.

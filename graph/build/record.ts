@@ -67,7 +67,7 @@ function insistOnChoices({ target }: KeyedTarget, { outputs }: ResultRecord): Ef
 function insistOnValueRead({ node }: KeyedTarget, { value }: ResultRecord): Effect.Effect<void, Failed> {
   if (!node.expands || canonical(node.expands.value) === canonical(value)) return Effect.void;
   const reason = `it was made again with another value, after ${node.expands.target} had made its instances from the old one. Its result is kept. Run make again`;
-  return new Failed({ reason });
+  return new Failed({ reason, transient: true });
 }
 
 /** Tells the jobs that run after this target where its result is. */

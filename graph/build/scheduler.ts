@@ -214,6 +214,7 @@ export class BuildScheduler implements Build {
         return Effect.succeed({
           state: "failed",
           reason: "its files keep changing before it can start. Run make again",
+          transient: true,
         });
       }
       if (stop._tag === "Mistake") return Effect.promise(async () => endingOf(await located(command.pipeline, stop)));

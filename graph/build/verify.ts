@@ -162,7 +162,10 @@ export const changedInput = (keyed: KeyedTarget, freshness: Freshness): Effect.E
 export const marksBeforeRun = (keyed: KeyedTarget, decision: Decision): Effect.Effect<Marks, Stop> =>
   Effect.flatMap(keyed.runner.files.look(lookAtUsed(keyed), "recent"), ({ marks, damaged }) =>
     damaged && decision.do === "run"
-      ? new Failed({ reason: `${damaged} changed after it was built and before this could start. Run make again` })
+      ? new Failed({
+          reason: `${damaged} changed after it was built and before this could start. Run make again`,
+          transient: true,
+        })
       : Effect.succeed({ ...steadyMarks(keyed), ...marks }),
   );
 
@@ -203,6 +206,7 @@ export const verify = (keyed: KeyedTarget, attempt: Attempt, result: Result<Json
     const hint = isGuessed ? `, or if the script itself writes that file, list it under outputs` : "";
     return yield* new Failed({
       reason: `${changed} changed while it ran, so the result is not kept. Run make again${hint}`,
+      transient: true,
     });
   });
 

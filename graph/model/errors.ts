@@ -33,6 +33,8 @@ export class Failed extends Data.TaggedError("Failed")<{
   readonly isBlameless?: boolean | undefined;
   /** The same command would fail the same way: the user has to decide something first. */
   readonly needsUser?: boolean | undefined;
+  /** The same command may well succeed, as after a lost node or a file that changed meanwhile. */
+  readonly transient?: boolean | undefined;
   /** Doing it again could do it twice, so only `--rerun` may. */
   readonly unsettled?: boolean | undefined;
 }> {}

@@ -68,8 +68,10 @@ type Endings =
       /** This program has a fault, which is no verdict on the work either. */
       readonly defect?: boolean | undefined;
       readonly needsUser?: boolean | undefined;
-      /** It was ended from outside. */
-      readonly cutShort?: boolean | undefined;
+      /** The same command may well succeed. */
+      readonly transient?: boolean | undefined;
+      /** Ctrl-C ended it. */
+      readonly interrupted?: boolean | undefined;
       /** Only `--rerun` may try again. */
       readonly unsettled?: boolean | undefined;
     }

@@ -25,10 +25,6 @@ export function scriptFailure(status: number, log: string | undefined, tail: str
   const lacksModule = status === 127 && !ofSetup && /: module: command not found$/m.test(tail);
   const cure = lacksModule ? ". Put `module load` under setup, which runs with the login's functions" : "";
   const reason = signal ? `its script was killed by signal ${signal}` : exit + cure;
-  return new Failed({
-    reason,
-    log,
-    detail: firstError(withoutSetupStatus(tail)),
-    cutShort: [1, 9, 15].includes(signal),
-  });
+  const cutShort = [1, 9, 15].includes(signal);
+  return new Failed({ reason, log, detail: firstError(withoutSetupStatus(tail)), cutShort, transient: cutShort });
 }

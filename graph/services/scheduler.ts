@@ -78,6 +78,8 @@ export interface JobEnding {
   readonly killed?: string | undefined;
   /** It was killed only because its time was up, or because another job needed its nodes. */
   readonly isInterrupted?: boolean | undefined;
+  /** It used up its time or its memory, as it would if it were submitted again unchanged. */
+  readonly ranOut?: boolean | undefined;
   /** It never started, because a job that it queued behind was deleted. */
   readonly dropped?: boolean | undefined;
   /** Seconds since it ended, if the scheduler says. */

@@ -105,6 +105,8 @@ export interface JobEnd {
   readonly id: string;
   /** Why the scheduler stopped it, if it did. Absence never means success: judge the files. */
   readonly killed?: string | undefined;
+  /** It used up its time or its memory, as it would if it were submitted again unchanged. */
+  readonly ranOut?: boolean | undefined;
 }
 
 export interface Surroundings {

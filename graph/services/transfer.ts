@@ -83,7 +83,10 @@ const sweep = (to: Location): Effect.Effect<void, HostError> =>
   );
 
 const changed = ({ host, dir }: Location, path: string): Failed =>
-  new Failed({ reason: `${under(dir, path)} on ${host.name} changed before it could be copied. Run make again` });
+  new Failed({
+    reason: `${under(dir, path)} on ${host.name} changed before it could be copied. Run make again`,
+    transient: true,
+  });
 
 const firstComplaint = (stderr: string): string =>
   stderr
@@ -96,7 +99,7 @@ function unwritten({ host, dir }: Location, stderr: string): Failed {
     stderr,
   )?.[0];
   const cause = full ? `${full}. Make room there, and run make again` : firstComplaint(stderr) || "it was cut short";
-  return new Failed({ reason: `cannot copy files to ${dir} on ${host.name}: ${cause}` });
+  return new Failed({ reason: `cannot copy files to ${dir} on ${host.name}: ${cause}`, transient: full !== undefined });
 }
 
 /** The contents of small files. */

@@ -47,6 +47,7 @@ export const endingFor = (killed: string | undefined, ago: number | undefined, r
   ...{ phase: "ended", killed, ago },
   ...(ran && ran.began > 0 && ran.ended > ran.began && ran.nodes && { ran }),
   ...((killed === deaths.time || killed === deaths.preempted) && { isInterrupted: true }),
+  ...((killed === deaths.time || killed === deaths.memory) && { ranOut: true }),
 });
 
 /** A site's limit on arrays, asked for once. If the site does not say, its refusals will. */

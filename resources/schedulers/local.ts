@@ -25,7 +25,7 @@ function stateOf(step: StepState): JobState {
   if (step.is !== "ended") return { phase: "ended", killed: step.is === "lost" ? "its process is gone" : undefined };
   return {
     phase: "ended",
-    ...(step.stopped.startsWith("it ran out of its") && { isInterrupted: true }),
+    ...(step.stopped.startsWith("it ran out of its") && { isInterrupted: true, ranOut: true }),
     killed: step.stopped || ([137, 143].includes(step.status) ? `killed by signal ${step.status - 128}` : undefined),
   };
 }

@@ -143,5 +143,6 @@ export const saveToAll = (
     const done = saved.map(({ store, version }) => `${store.url} now uses ${version.id}`);
     return yield* new Failed({
       reason: `${[...failures, ...done].join("; ").replace(/\.$/, "")}. Mend that, and run this again`,
+      transient: true,
     });
   });

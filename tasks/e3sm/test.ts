@@ -113,7 +113,11 @@ export const test: TaskKind<Args, Tested> = {
 
       const now = yield* sourceIn(host, source.dir, [args.scratch]);
       if ((["commit", "submodules", "edits"] as const).some((part) => now[part] !== source[part]))
-        return yield* new Failed({ reason: "the checkout changed while the test ran. Run make again", log });
+        return yield* new Failed({
+          reason: "the checkout changed while the test ran. Run make again",
+          transient: true,
+          log,
+        });
 
       const dir = `${scratch}/${rootName}/${name}${mark}.${TEST_ID}`;
       const text = yield* host.read(`${dir}/${TEST_STATUS}`);

@@ -35,9 +35,11 @@ describe.concurrent("make", () => {
     const { make } = project(`
       targets:
         killed: { run: kill -9 $$ }
-        lacking: { inputs: [data], run: "true" }`);
+        lacking: { inputs: [data], run: "true" }
+        misleading: { inputs: [cancelled.csv], run: "true" }`);
     expect((await make(["killed"])).next).toBe("omega-pipeline make killed");
     expect((await make(["lacking"])).next).toBeNull();
+    expect((await make(["misleading"])).next).toBeNull();
   });
 
   test("shows alike withheld actions once, and never hides one that differs", async () => {

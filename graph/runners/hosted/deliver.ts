@@ -152,7 +152,11 @@ const insistOnSources = ({ command, workspace }: HostedTarget, { sources }: Ship
     const expected = pick(sources[0]?.files ?? {}, paths);
     const { contents } = yield* workspace.filesOn().look(recorded(command.pipeline.dir, expected));
     const changed = Object.keys(expected).find((path) => contents[path] !== expected[path]);
-    if (changed) return yield* new Failed({ reason: `${changed} changed before it could be sent. Run make again` });
+    if (changed)
+      return yield* new Failed({
+        reason: `${changed} changed before it could be sent. Run make again`,
+        transient: true,
+      });
   });
 
 /** The obstacles that we did not write, which are set aside. Fails on another pipeline's file, and on a link to a directory. */
@@ -251,7 +255,10 @@ const reconcile = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Deliv
     const { marks, unmatched } = yield* copy(hosted, delivery, coming);
     if (retiring || removed.length > 0) yield* finish;
     if (unmatched.length === 0) return marks;
-    return yield* new Failed({ reason: `${unmatched[0]} changed on ${host.name} while it was sent. Run make again` });
+    return yield* new Failed({
+      reason: `${unmatched[0]} changed on ${host.name} while it was sent. Run make again`,
+      transient: true,
+    });
   });
 
 const deliver = (hosted: HostedTarget, attempt: StoredAttempt, delivery: Delivery): Effect.Effect<Marks, Stop> => {

@@ -116,7 +116,7 @@ export const failHosted = (
       });
     }
     standing.set({});
-    if (verdict?.cancelled) return yield* new Failed({ reason: verdict.failure });
+    if (verdict?.cancelled) return yield* new Failed({ reason: verdict.failure, transient: true });
     if (!isOwed || (target.job && !command.gates.has("submit"))) return { isWitnessed };
     hosted.note(`${reason}; doing it again`);
     return yield* new Restart();

@@ -122,7 +122,7 @@ export const runJob = (
         if ((reply.isUntaken && ++untaken === mostUntaken) || (reply.isUnsent && refused >= mostRefusedInARow)) {
           const log = (yield* store.submission(attempt, number))?.step;
           const reason = `the scheduler did not take the job: ${reply.later}. Run make again`;
-          return yield* new Failed({ reason, log: log && `${log}/log` });
+          return yield* new Failed({ reason, log: log && `${log}/log`, transient: true });
         }
         if (!isNew || reply.isBatchRefused) continue;
         // The user's other jobs count against a limit too, so ours ending is not the only way for it to lift.
@@ -157,6 +157,8 @@ export const runJob = (
       }
       const before = yield* Effect.forEach(target.after, ({ until }) => until(({ outcome }) => outcome));
       const by = worstOf(before.filter((outcome) => !isSettled(outcome)));
-      return by ? yield* new Blocked({ by }) : { id: reply.id, killed: end.killed, isInterrupted: end.isInterrupted };
+      return by
+        ? yield* new Blocked({ by })
+        : { id: reply.id, killed: end.killed, isInterrupted: end.isInterrupted, ranOut: end.ranOut };
     }
   });

@@ -214,9 +214,11 @@ class HostedRunner implements Runner {
 }
 
 const afterAdoptedJob = <A>(hosted: HostedTarget, id: string, read: Effect.Effect<A, Stop>): Effect.Effect<A, Stop> =>
-  Effect.flatMap(awaitJob(hosted, { id }, "adopted"), ({ killed }) =>
+  Effect.flatMap(awaitJob(hosted, { id }, "adopted"), ({ killed, ranOut }) =>
     Effect.mapError(hosted.patiently(read), (stop) =>
-      stop._tag === "Failed" && killed ? new Failed({ ...stop, reason: `job ${id} was ended: ${killed}` }) : stop,
+      stop._tag === "Failed" && killed
+        ? new Failed({ ...stop, reason: `job ${id} was ended: ${killed}`, transient: !ranOut })
+        : stop,
     ),
   );
 

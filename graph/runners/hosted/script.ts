@@ -78,21 +78,24 @@ export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, 
       host.write(script, `#!/bin/bash\n${runtime}\n${jobPrelude}\n${selfWarning(open)}${body()}\n`),
     );
     const job = { script, log: `${home}/job.log`, check: write, runs: { step: `${home}/run`, body } };
-    const { id, killed, isInterrupted } = yield* runJob(open, job);
-    const cutShort = (reason: string) =>
+    const { id, killed, isInterrupted, ranOut } = yield* runJob(open, job);
+    const cutShort = (reason: string, transient = true) =>
       Effect.flatMap(
         tailOn(host, log),
-        (tail) => new Failed({ reason, log, detail: firstError(tail), cutShort: true }),
+        (tail) => new Failed({ reason, log, detail: firstError(tail), cutShort: true, transient }),
       );
-    const endedEarly = (why: string, isOutOfTime: boolean | undefined) =>
+    const endedEarly = (why: string, isOutOfTime: boolean | undefined, transient: boolean) =>
       Effect.gen(function* () {
         if (isOutOfTime && (yield* host.stat(`${home}/run/late`))) {
           const reason = `job ${id}, which ran other instances first, was ended: ${why}`;
-          return yield* new Failed({ reason, log, cutShort: true, isBlameless: true });
+          return yield* new Failed({ reason, log, cutShort: true, isBlameless: true, transient: true });
         }
-        return yield* cutShort(`job ${id} was ended: ${why}${target.job?.resume ? ". Its files are kept" : ""}`);
+        // A job with `resume` goes on from where its time ran out.
+        const goesOn = Boolean(target.job?.resume && isOutOfTime);
+        const kept = target.job?.resume ? ". Its files are kept" : "";
+        return yield* cutShort(`job ${id} was ended: ${why}${kept}`, transient || goesOn);
       });
-    if (killed) return yield* endedEarly(killed, isInterrupted);
+    if (killed) return yield* endedEarly(killed, isInterrupted, !ranOut);
     const ended = Effect.flatMap(probe(host, `${home}/run`), (state) =>
       state.is === "ended"
         ? Effect.succeed(state)
@@ -101,7 +104,7 @@ export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, 
     const state = yield* hosted.patiently(ended);
     // A script that was warned may have stopped early, which its exit status does not tell.
     if (target.job?.resume && !state.stopped && (yield* host.stat(`${home}/run/signalled`)))
-      return yield* endedEarly("it was warned that its time was nearly up", true);
+      return yield* endedEarly("it was warned that its time was nearly up", true, false);
     return yield* endOf(open, "run", state);
   });
 

@@ -116,7 +116,12 @@ export const awaitStep = (
 export function endOf({ hosted, attempt }: OpenAttempt, name: string, state: Finished): Effect.Effect<StepEnd, Failed> {
   const log = hosted.store.stepLog(attempt, name);
   if (state.is !== "ended")
-    return new Failed({ reason: "its script stopped without a trace, as when a node goes down", log, cutShort: true });
+    return new Failed({
+      reason: "its script stopped without a trace, as when a node goes down",
+      log,
+      cutShort: true,
+      transient: true,
+    });
   return state.stopped ? new Failed({ reason: state.stopped, log }) : Effect.succeed({ status: state.status, log });
 }
 

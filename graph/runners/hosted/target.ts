@@ -220,5 +220,8 @@ export const stillOurs = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "att
     );
     if (verdict) return yield* new Failed({ reason: verdict.failure ?? "another command has finished it" });
     if (lost)
-      return yield* new Failed({ reason: `${owned} was removed or taken over while it was in use. Run make again` });
+      return yield* new Failed({
+        reason: `${owned} was removed or taken over while it was in use. Run make again`,
+        transient: true,
+      });
   });

@@ -54,7 +54,8 @@ export const nightly: TaskKind<typeof Args.Type, Nightly> = {
       const last = yield* lastNight(night.file);
       const [start, head] = [line.commits[0]?.commit, line.commits.at(-1)?.commit];
       if (!search || !start || !head) {
-        if (!last) return yield* new Failed({ reason: `${night.file} was removed meanwhile. Run make again.` });
+        if (!last)
+          return yield* new Failed({ reason: `${night.file} was removed meanwhile. Run make again.`, transient: true });
         const opening = `Nothing has moved since ${code("develop")} was tested at ${short(last.head)} on ${line.row}.`;
         return { value: withText({ ...last, news: [] }, opening) };
       }

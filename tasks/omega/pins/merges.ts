@@ -70,6 +70,7 @@ export const headsOf = (
     if (prHead === now.head.sha) return { base, prHead, baseHead, tips };
     return yield* new Failed({
       reason: `Pull request ${pr} is being pushed to: GitHub's API gives ${short(now.head.sha)} and git ${short(prHead)}. Run this again in a minute.`,
+      transient: true,
     });
   });
 

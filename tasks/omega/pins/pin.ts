@@ -81,7 +81,10 @@ const fromFork = (
     if (unreachable) context.note(fallbackNote(where));
     const { baseline, extra_merges, polaris_commit, test_commit } = manifest;
     if (polaris_commit !== polaris.commit || baseline.polaris_commit !== polaris.baseline.commit) {
-      return yield* new Failed({ reason: `${where.branch} changed while it was being read. Run this again.` });
+      return yield* new Failed({
+        reason: `${where.branch} changed while it was being read. Run this again.`,
+        transient: true,
+      });
     }
     yield* clone.fetch(where.fork, [test_commit, baseline.commit]);
     if (baseline.source === submoduleSource && baseline.commit !== polaris.baseline.omega) {

@@ -30,7 +30,7 @@ export const polarisCommits = (clone: Repository, pr: number): Effect.Effect<Com
         conflicts.length > 0
           ? `Pull request ${pr} conflicts with ${base} (${short(baseHead)}) in ${conflicts.slice(0, 10).join(", ")}. Ask its author to update the branch.`
           : `GitHub has yet to merge ${short(prHead)} into ${base} for testing. Run this again in a minute.`;
-      return yield* new Failed({ reason, needsUser: conflicts.length > 0 });
+      return yield* new Failed({ reason, needsUser: conflicts.length > 0, transient: conflicts.length === 0 });
     });
     const { merge, onto } = (yield* clone.contains(prHead, baseHead))
       ? { merge: prHead, onto: baseHead }

@@ -112,7 +112,7 @@ const push = (
           const now = yield* Effect.option(clone.tips(where.fork, [refs.test, refs.baseline]));
           if (now._tag === "Some" && updates.every(({ ref, to }) => now.value.get(ref) === to)) return;
           const cure = `Check that git can push to ${withoutCredentials(url)} without a prompt, and run this again.`;
-          return yield* new Failed({ reason: `${error.reason} ${cure}`, detail: error.detail });
+          return yield* new Failed({ reason: `${error.reason} ${cure}`, detail: error.detail, transient: true });
         }),
       ),
     );

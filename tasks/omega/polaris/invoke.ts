@@ -124,6 +124,7 @@ export const unfinished = (
       code: jobUnfinished,
       reason: `${howItEnded(job)} ${got}.`,
       cutShort,
+      transient: (cutShort || job.killed !== undefined) && !job.ranOut,
       log: logs.findLast((_, index) => ends[index]) ?? logs[0],
       detail: ends.filter(Boolean).join("\n") || undefined,
     });

@@ -61,7 +61,11 @@ export const script: TaskKind<typeof Args.Type, Checks> = {
         return yield* new Failed({ reason, log, detail: firstError(output) });
       }
       if ((yield* host.hash(executable)) !== sha256) {
-        return yield* new Failed({ reason: `${executable} was replaced while ${id}/${file} ran. Run make again`, log });
+        return yield* new Failed({
+          reason: `${executable} was replaced while ${id}/${file} ran. Run make again`,
+          transient: true,
+          log,
+        });
       }
       const problems = status === 0 ? [] : [...complaintsIn(output), `it exited with status 1 (${log})`];
       return { value: { checks: [checkOf(id, file, problems)] } };

@@ -89,7 +89,11 @@ export const run: TaskKind<RunArgs, RunResult> = {
       const step = yield* context.step("run", { script, env, inJob: true });
       if (step.status !== 0) return yield* scriptFailure(step.status, step.log, (yield* host.read(step.log)) ?? "");
       if ((yield* host.hash(args.executable)) !== args.sha256) {
-        return yield* new Failed({ reason: `${args.executable} was replaced during the run. Run make again`, log });
+        return yield* new Failed({
+          reason: `${args.executable} was replaced during the run. Run make again`,
+          transient: true,
+          log,
+        });
       }
       const told = Effect.filterOrFail(
         host.read(join(dir, "run.ending")),

@@ -128,7 +128,7 @@ describe("Slurm's listings", () => {
     ["7|REQUEUED|N/A|None", { phase: "queued", reason: "requeued" }],
     ["7|COMPLETING|990|None", { phase: "running", reason: "completing" }],
     ["7|FAILED|400|NonZeroExitCode", { phase: "ended", ago: 600 }],
-    ["7|OUT_OF_MEMORY|999|OutOfMemory", { phase: "ended", killed: "it ran out of memory", ago: 1 }],
+    ["7|OUT_OF_MEMORY|999|OutOfMemory", { phase: "ended", killed: "it ran out of memory", ago: 1, ranOut: true }],
     ["70|RUNNING|N/A|None", { phase: "ended" }],
     ["noise 7|RUNNING|N/A|None", { phase: "unknown", reason: "the listing from squeue could not be read" }],
   ])("%s", async (row, expected) => expect(await state({ squeue: listing(row) })).toEqual(expected));
