@@ -1,7 +1,7 @@
 // Declares the top-level help and the commands that need no pipeline.
 import { Argument, Command } from "commander";
 import { version } from "../../package.json";
-import { families } from "../../tasks/kinds.ts";
+import { families, taskKinds } from "../../tasks/kinds.ts";
 import { pipelineCommands } from "../commands/table.ts";
 
 /** Runs the commands that need no pipeline, and `--help`. `run` runs another command line in this process. */
@@ -36,6 +36,15 @@ export async function runProgram(
     .description("print the script that makes a shell complete commands, flags and targets")
     .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]))
     .action(async (shell) => (await import("../commands/completion-scripts.ts")).printScript(shell));
+  const topics = [...program.commands.map((each) => each.name()), ...Object.keys(taskKinds).sort()];
+  program
+    .command("help")
+    .description("describe a command, or the arguments and value of a task kind")
+    .addArgument(new Argument("[topic]", "a command, or a task kind that `uses:` can name").choices(topics))
+    .action(async (topic?: string) => {
+      if (!topic || !(topic in taskKinds)) return run(topic ? [topic, "--help"] : ["--help"]);
+      process.stdout.write(await (await import("../commands/help.ts")).kindHelp(topic, process.stdout.columns));
+    });
   program
     .command("complete <line> [tail]", { hidden: true })
     .action(async (line, tail) => (await import("../commands/completion.ts")).complete(program, line, tail));

@@ -12,7 +12,7 @@ const Args = Schema.Struct({
 
 export const findDirectory: TaskKind<typeof Args.Type, Match | null> = {
   name: "files.find",
-  description: "For adopt: the first of some directories that holds a marker file",
+  description: "For `adopt`: the first of some directories that holds a marker file",
   version: 1,
   args: Args,
   value: Found,

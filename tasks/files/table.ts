@@ -49,7 +49,7 @@ function recordsOf(file: string, { columns, rows }: Sheet, chosen: readonly stri
 
 export const readTable: TaskKind<typeof Args.Type, typeof Rows.Type> = {
   name: "files.table",
-  description: "The rows of a CSV or TSV file, as records for for",
+  description: "The rows of a CSV or TSV file, as records that `for` can read",
   version: 1,
   args: Args,
   value: Rows,

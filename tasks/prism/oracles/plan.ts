@@ -65,8 +65,7 @@ function planIn(root: string, args: typeof Args.Type): typeof Plan.Type {
 
 export const plan: TaskKind<typeof Args.Type, typeof Plan.Type> = {
   name: "oracles.plan",
-  description:
-    "Lists the cases' [oracles](../prism/oracles.md): their scripts, their declared legs, and the runs that those need",
+  description: "Lists the cases' oracles: their scripts, their declared legs, and the runs that those need",
   version: 1,
   args: Args,
   value: Plan,
