@@ -53,7 +53,11 @@ describe.concurrent("pipelines", () => {
 });
 
 describe.concurrent("command lines", () => {
-  const exampleOfPage: Record<string, string> = { "docs/e3sm/README.md": "e3sm", "docs/prism/README.md": "prism" };
+  const exampleOfPage: Record<string, string> = {
+    "docs/guide/pull-requests.md": "pull-request",
+    "docs/e3sm/README.md": "e3sm",
+    "docs/prism/README.md": "prism",
+  };
   const helps = new Map<string, Promise<string>>();
   const cwd = scratch(
     Object.fromEntries(

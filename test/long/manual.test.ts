@@ -3,7 +3,7 @@ import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratch } from "../support/command.ts";
-import { blocksOf, read, root } from "../support/manual.ts";
+import { pages as allPages, blocksOf, read, root } from "../support/manual.ts";
 
 // The manual's own lines, typed at a shell that has the package installed as the README says.
 const home = scratch();
@@ -51,7 +51,7 @@ const sources = {
 const readmeProject = () => scratch({ ...sources, "pipeline.yaml": blocksOf("README.md", "yaml")[0]! });
 
 describe.concurrent("a transcript is what the pipeline above it gives", { timeout }, () => {
-  const pages = ["README.md", "docs/reference/pipeline.md"];
+  const pages = allPages.filter((page) => page === "README.md" || page.startsWith("docs/guide/"));
   const transcripts = pages.flatMap((page) =>
     [...read(page).matchAll(/^```yaml\n([^`]*)```\n(?:(?!```).)*```console\n(.*?)^```$/gms)].map(
       ([, pipeline, transcript], index) => ({ page, index, pipeline: pipeline!, transcript: transcript! }),
@@ -101,15 +101,6 @@ describe.concurrent("small examples", { timeout }, () => {
     await succeeds(lineOf("docs/guide/editors.md", "schema"), cwd);
     const file = /\$schema=(.*)/.exec(blocksOf("docs/guide/editors.md", "yaml")[0]!)![1]!;
     expect(JSON.parse(readFileSync(join(cwd, file), "utf8")).properties).toHaveProperty("targets");
-  });
-
-  test("the job of docs/guide/schedulers.md gets the options of its table", async () => {
-    const pipeline = blocksOf("docs/guide/schedulers.md", "yaml")[0]!.replace(/ssh: [\w-]+/, "transport: local");
-    const { status, text } = await shell(
-      "omega-pipeline make",
-      scratch({ "pipeline.yaml": `version: 1\n${pipeline}` }),
-    );
-    expect([status, text]).toEqual([3, expect.stringContaining("sbatch --qos=normal --time=01:00:00 ")]);
   });
 });
 

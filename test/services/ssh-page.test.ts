@@ -5,15 +5,15 @@ import { blocksOf } from "../support/manual.ts";
 import { project } from "../support/project.ts";
 import { startSshd } from "./support/sshd.ts";
 
-test("as docs/guide/ssh.md sets them up, one host uses the user's own login and the other makes one", async () => {
+test("as docs/guide/hosts.md sets them up, one host uses the user's own login and the other makes one", async () => {
   const rig = await startSshd({ alias: "my-alias", master: false });
   onTestFinished(() => rig.stop());
-  const configuration = blocksOf("docs/guide/ssh.md", "")[0]!.replace("~/.ssh", rig.dir).split("\n");
+  const configuration = blocksOf("docs/guide/hosts.md", "")[0]!.replace("~/.ssh", rig.dir).split("\n");
   rig.configure(configuration.filter((line) => !line.trim().startsWith("Host")));
   execFileSync("ssh", ["-fN", "my-alias"], { env: rig.env, stdio: "ignore" });
   onTestFinished(async () => void (await rig.ssh("-O", "exit", "my-alias")));
 
-  const hosts = blocksOf("docs/guide/ssh.md", "yaml")[0]!.replace(
+  const hosts = blocksOf("docs/guide/hosts.md", "yaml")[0]!.replace(
     /me@[\w.:]+/,
     `${userInfo().username}@127.0.0.1:${rig.port}`,
   );
