@@ -30,11 +30,13 @@ export interface Ended {
 export interface Options {
   cwd: string;
   env?: Record<string, string | undefined>;
+  /** An installed copy of the command, to start instead of the one built for this test run. */
+  program?: string;
 }
 
 /** Starts the built command. It sees none of the caller's settings or tokens: HOME is below `cwd`. */
-export function start(args: string[], { cwd, env }: Options) {
-  const child = spawn(process.execPath, [command, ...args], {
+export function start(args: string[], { cwd, env, program = command }: Options) {
+  const child = spawn(process.execPath, [program, ...args], {
     cwd,
     env: { PATH: process.env.PATH, HOME: join(cwd, ".home"), USER: "tester", LANG: "C.UTF-8", ...env },
     stdio: ["ignore", "pipe", "pipe"],

@@ -3,7 +3,7 @@ import { cpSync, existsSync, readFileSync } from "node:fs";
 import { machine } from "node:os";
 import { join, resolve } from "node:path";
 import { expect } from "vitest";
-import { made, run, scratch, writeFiles } from "./command.ts";
+import { command, made, run, scratch, writeFiles } from "./command.ts";
 
 export const TEST = "SMS_Vmoab_Ln5.ne4pg2_oQU480.WCYCL2010NS";
 export const ARCH = machine().replace("arm64", "aarch64");
@@ -14,7 +14,7 @@ export const digest = (digit: number) => `sha256:${String(digit).repeat(64)}`;
 type Env = Record<string, string | undefined>;
 
 /** A new checkout of the stand-in model on a computer that has never run it. */
-export function workspace({ answer = "42", image = 1, branch = "master" } = {}) {
+export function workspace({ answer = "42", image = 1, branch = "master", program = command } = {}) {
   const home = scratch({
     "image-digest": digest(image),
     "server/atm/cam/physprops/p3_lookup_table_1.dat-v4.1.2": "table",
@@ -44,7 +44,7 @@ export function workspace({ answer = "42", image = 1, branch = "master" } = {}) 
       const PATH = `${resolve("fixtures/e3sm/bin")}:${process.env.PATH}`;
       const env = { PATH, HOME: home, GITHUB_STEP_SUMMARY: summary, ...more };
       const server = ["--inputdata-server", `file://${home}/server`];
-      const ended = made(await run(["make", "--json", "--verbose", ...server, ...args], { cwd: dir, env }));
+      const ended = made(await run(["make", "--json", "--verbose", ...server, ...args], { cwd: dir, env, program }));
       return { ...ended, summary: readFileSync(summary, "utf8") };
     },
   };

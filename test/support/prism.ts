@@ -31,7 +31,7 @@ mkdir -p exe && ${compile} -lm`,
 }
 
 /** A checkout of the toy, with these of the fixture's cases and the packaged pipeline in its regression directory. */
-export function prism({ mpi = false, cases = readdirSync(join(fixture, "regression")) } = {}) {
+export function prism({ mpi = false, cases = readdirSync(join(fixture, "regression")), program = command } = {}) {
   const checkout = scratch();
   cpSync(join(fixture, "checkout"), checkout, { recursive: true });
   const dir = join(checkout, "src/tests/prism/regression");
@@ -53,7 +53,7 @@ export function prism({ mpi = false, cases = readdirSync(join(fixture, "regressi
     read: (file: string) => readFileSync(join(dir, file), "utf8"),
     write: (files: Record<string, string>) => writeFiles(dir, files),
     run: (args: string[], env?: Options["env"]) =>
-      run(args, { cwd: dir, env: { PATH: path, HOME: join(checkout, "home"), ...env } }),
+      run(args, { cwd: dir, program, env: { PATH: path, HOME: join(checkout, "home"), ...env } }),
     make: async (args: string[] = [], env?: Options["env"]) =>
       made(await self.run(["make", "--json", "--verbose", ...args], env)),
     /** The calls since the last look, as `fobis ARGS` and `mpirun DIR`, sorted. */
