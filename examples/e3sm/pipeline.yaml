@@ -51,6 +51,7 @@ templates:
       source: ${{ source }}
       runner: { cpu: "${{ runner.cpu }}", cores: "${{ runner.cores }}" }
       scratch: e3sm-testing/scratch/${{ id }}
+      inputdata: e3sm-testing/inputdata/${{ case }}
       inside:
         setup: /projects/e3sm/cime/enable.sh
         source: /projects/e3sm/work/E3SM

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Failed, type Host, type Stop, sh, sha256, stateDirName, type TaskKind } from "../../graph/index.ts";
 
-/** `edits` and `untracked` are hashes that cover the submodules too, and are null if there are none. */
+/** `edits` and `untracked` are hashes that cover the submodules too, and are null if there are none. Ignored sources count as untracked. */
 export const Source = Schema.Struct({
   dir: Schema.String,
   commit: Schema.String,
@@ -16,6 +16,15 @@ export type Source = typeof Source.Type;
 const Args = Schema.Struct({
   except: Schema.Array(Schema.String).annotations({ description: "Untracked directories that are not source" }),
 });
+
+/** An ignored file counts if it ends in one of these. Others may be what a test leaves, such as Python's caches. */
+const sourceEndings = "f f90 c cc cpp cxx cu h hh hpp inc in py pl pm sh cmake xml yaml yml nml".split(" ");
+const sourceNames = [
+  ...sourceEndings.map((ending) => `*.${ending}`),
+  "*CMakeLists.txt",
+  "*user_nl_*",
+  "*shell_commands",
+];
 
 export const sourceIn = (host: Host, dir: string, except: readonly string[]): Effect.Effect<Source, Stop> =>
   Effect.gen(function* () {
@@ -33,20 +42,24 @@ export const sourceIn = (host: Host, dir: string, except: readonly string[]): Ef
         text ? sha256(text) : null,
       );
     const others = sh`git -c core.quotePath=false ls-files --others --exclude-standard ${[stateDirName, ...except].map((each) => `--exclude=/${each}`)}`;
+    const notSource = [`*${stateDirName}/*`, "*node_modules/*", ...except].filter((path) => !/^(\/|\.\.)/.test(path));
+    const wanted = [...sourceNames.map((name) => `:(icase)${name}`), ...notSource.map((path) => `:(exclude)${path}`)];
+    const ignored = sh`git -c core.quotePath=false ls-files --others --ignored --exclude-standard -- ${wanted}`;
     return {
       dir,
       commit: yield* ask("git rev-parse HEAD"),
       submodules: sha256(yield* ask("git submodule --quiet foreach --recursive 'echo $displaypath $sha1'")),
       edits: yield* everywhere("git diff-index --patch --binary --ignore-submodules=dirty HEAD"),
       untracked: yield* everywhere(
-        `${others} | while IFS= read -r file; do printf '%s\\n' "$file"; [ ! -f "$file" ] || git hash-object -- "$file"; done`,
+        `{ ${others} && ${ignored}; } | while IFS= read -r file; do printf '%s\\n' "$file"; [ ! -f "$file" ] || git hash-object -- "$file"; done`,
       ),
     };
   });
 
 export const source: TaskKind<typeof Args.Type, Source> = {
   name: "cime.source",
-  description: "Identifies the checkout: its commit, submodules, edits and untracked files. Use it with `always`.",
+  description:
+    "Identifies the checkout: its commit, submodules, edits, untracked files and ignored source files. Use it with `always`.",
   version: 1,
   args: Args,
   value: Source,

@@ -1,10 +1,13 @@
 // The result of one CIME test, and its summary in Markdown.
+
 import * as Schema from "effect/Schema";
 import { overallStatus, statusOf, type TestStatus } from "../cime/test-status.ts";
 import { blocks, plain } from "../text/markdown.ts";
+import { InputFiles } from "./input-files.ts";
 
 /** What became of one `create_test`. `problem` is null if it passed, or only was not compared. */
 export const Tested = Schema.Struct({
+  inputdata: Schema.optional(InputFiles),
   test: Schema.String,
   status: Schema.Literal("PASS", "NOT COMPARED", "DIFF", "NLFAIL", "FAIL", "PEND"),
   problem: Schema.NullOr(Schema.String),

@@ -7,6 +7,7 @@ import { annotate } from "../baselines/messages.ts";
 import { lastLines } from "../builds/logs.ts";
 import { parseTestStatus, TEST_STATUS } from "../cime/test-status.ts";
 import { oneLine } from "../text/plain.ts";
+import { editedSince, inputFilesIn } from "./input-files.ts";
 import { appendToSummary } from "./job-summary.ts";
 import { Source, sourceIn } from "./source.ts";
 import { fullNameOf, TestName } from "./test-name.ts";
@@ -19,6 +20,9 @@ const Args = Schema.Struct({
   source: Source,
   runner: Schema.Struct({ cpu: Schema.String, cores: Schema.Int.pipe(Schema.positive()) }),
   scratch: Schema.String.annotations({ description: "Where each run gets a new test root" }),
+  inputdata: Schema.optional(Schema.String).annotations({
+    description: "The directory of input data. A kept result fails if a file there has been edited since the test ran.",
+  }),
   inside: Schema.Struct({
     setup: Schema.String,
     source: Schema.String,
@@ -66,6 +70,15 @@ const publish = (tested: Tested, args: Args, context: Surroundings) =>
     return appendToSummary(summary);
   });
 
+const insistOnSameInputs = (tested: Tested, { inputdata }: Args, { host, dir, target }: Surroundings) =>
+  Effect.gen(function* () {
+    if (!inputdata || !tested.inputdata) return;
+    const edited = yield* editedSince(host, posix.resolve(dir, inputdata), tested.inputdata);
+    if (edited === undefined) return;
+    const reason = `${inputdata}/${edited} has changed since the test ran. Put it back, or run the test again with --rerun ${target}`;
+    return yield* new Failed({ reason, needsUser: true });
+  });
+
 const reasonOf = ({ test, problem }: Tested): string => `${test} did not pass: ${problem}`;
 
 export const test: TaskKind<Args, Tested> = {
@@ -75,7 +88,7 @@ export const test: TaskKind<Args, Tested> = {
   version: 1,
   args: Args,
   value: Tested,
-  unkeyed: ["warnings"],
+  unkeyed: ["warnings", "inputdata"],
   run: (args, context) =>
     Effect.gen(function* () {
       const { test, machine, compiler, source, runner, inside } = args;
@@ -131,14 +144,24 @@ export const test: TaskKind<Args, Tested> = {
       const judged = { test: name, ...verdict, phases: parsed.phases, ...facts, dir };
       const value = { ...judged, status: verdictOf(judged) };
       // A difference is a verdict, and is kept. Anything else may be the machine's fault, and is tried again.
-      if (value.status !== "FAIL" && value.status !== "PEND") return { value };
+      if (value.status !== "FAIL" && value.status !== "PEND") {
+        if (!args.inputdata) return { value };
+        return {
+          value: { ...value, inputdata: yield* inputFilesIn(host, posix.resolve(context.dir, args.inputdata)) },
+        };
+      }
       yield* publish(value, args, context);
       return yield* new Failed({ reason: reasonOf(value), log, detail: yield* lastLines(host, log) });
     }),
   announce: (tested, args, context) =>
-    Effect.andThen(publish(tested, args, context), () =>
-      tested.problem === null
-        ? Effect.void
-        : new Failed({ reason: reasonOf(tested), log: `${tested.dir}/${TEST_STATUS}.log`, needsUser: true }),
-    ),
+    Effect.gen(function* () {
+      yield* insistOnSameInputs(tested, args, context);
+      yield* publish(tested, args, context);
+      if (tested.problem !== null)
+        return yield* new Failed({
+          reason: reasonOf(tested),
+          log: `${tested.dir}/${TEST_STATUS}.log`,
+          needsUser: true,
+        });
+    }),
 };

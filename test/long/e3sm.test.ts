@@ -46,3 +46,25 @@ test("a TestStatus that is cut short fails although create_test exits with 0", a
   const ended = await workspace({ answer: "cut" }).make([`test:${ROW}`, "--store", `file://${scratch()}`]);
   expect([ended.status, ended.summary]).toEqual([1, expect.stringContaining("line 8 is cut short")]);
 });
+
+test("a kept pass does not outlast an edit of an ignored source file, or of the input data", async () => {
+  const here = workspace();
+  const args = [`test:${ROW}`, "--store", `file://${scratch()}`];
+  const data = `e3sm-testing/inputdata/${TEST}`;
+  const after = async (files: Record<string, string>, ...more: string[]) => {
+    here.write(files);
+    const ended = await here.make([...args, ...more]);
+    expect(ended.targets[`run:${ROW}`], ended.text).toBeDefined();
+    return ended.targets[`run:${ROW}`];
+  };
+  const ignoring = { ".gitignore": "local\n*.pyc\ne3sm-testing\n", "local/mod.F90": "1" };
+  expect(await after(ignoring)).toMatchObject({ state: "built" });
+  const harmless = { "cime/a.pyc": "", "e3sm-testing/a.py": "", [`${data}/new.nc`]: "", [`${data}/mesh.nc`]: "mesh\n" };
+  expect(await after(harmless)).toMatchObject({ state: "cached" });
+  expect(await after({ "local/mod.F90": "2" })).toMatchObject({ state: "built" });
+  expect(await after({ [`${data}/mesh.nc`]: "edit\n" })).toMatchObject({
+    state: "failed",
+    reason: expect.stringContaining("mesh.nc has changed since the test ran"),
+  });
+  expect(await after({}, "--rerun", `run:${ROW}`)).toMatchObject({ state: "built" });
+});
