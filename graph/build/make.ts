@@ -83,7 +83,8 @@ export const makeOn = <Services, RunnerServices>(
       kind: (name) => {
         const sources = pipeline.userKinds?.[name];
         if (!sources) return Effect.promise(() => kinds[name]?.() as Promise<AnyTaskKind>);
-        const load = async () => (await import("../library/load.ts")).loadUserKind(pipeline.dir, sources);
+        const load = async () =>
+          (await import("../library/load.ts")).loadUserKind(pipeline.dir, sources, pipeline.kindPackages?.[name]);
         return Effect.tryPromise({
           try: () => memo(userKinds, name, load),
           catch: (error) => new Mistake({ message: messageOf(error) }),

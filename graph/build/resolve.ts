@@ -37,6 +37,7 @@ const callOf = (
     const keyed = Object.entries(given).filter(([argument]) => !kind.unkeyed?.includes(argument));
     const ingredients = Object.fromEntries(keyed.map(([argument, value]) => [`${key} ${argument}`, canonical(value)]));
     for (const [path, hash] of Object.entries(kind.sources ?? {})) ingredients[`code ${path}`] = hash;
+    for (const [name, version] of Object.entries(kind.packages ?? {})) ingredients[`package ${name}`] = version;
     return {
       kind,
       args,

@@ -211,7 +211,7 @@ async function checkData(data: Json, dir: string, vocabulary: Vocabulary): Promi
       "vars holds plain data. Put the expression in a target or a template.",
     ),
   );
-  const { kinds, userKinds } = await loadKinds(targets, dir, vocabulary);
+  const { kinds, userKinds, kindPackages } = await loadKinds(targets, dir, vocabulary);
   const known: Known = {
     params,
     vars,
@@ -239,5 +239,16 @@ async function checkData(data: Json, dir: string, vocabulary: Vocabulary): Promi
   const edges = Object.fromEntries([...named].map(([name, others]) => [name, [...others.keys()]]));
   const cycle = findCycle(names, (name) => [...(edges[name] ?? []), ...many(targets[name]?.recalls)]);
   if (cycle) throw new Mistake({ message: describeCycle(cycle), at: named.get(cycle[0] ?? "")?.get(cycle[1] ?? "") });
-  return { name, params, vars, hosts, targets, edges, variables: [...known.variables], gates: [...gates], userKinds };
+  return {
+    name,
+    params,
+    vars,
+    hosts,
+    targets,
+    edges,
+    variables: [...known.variables],
+    gates: [...gates],
+    userKinds,
+    kindPackages,
+  };
 }

@@ -1,13 +1,14 @@
 // Loads the task kinds that a pipeline uses: built-in ones by name, and the user's own from their files.
 
 import { Mistake } from "../model/errors.ts";
-import type { Definitions, KindSources } from "../model/pipeline.ts";
+import type { Definitions, KindPackages, KindSources } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import type { AnyTaskKind, TaskKinds } from "../services/task.ts";
 
 export interface UsedKinds {
   readonly kinds: ReadonlyMap<string, AnyTaskKind<unknown>>;
   readonly userKinds: Readonly<Record<string, KindSources>>;
+  readonly kindPackages: Readonly<Record<string, KindPackages>>;
 }
 
 /** `dir` is the pipeline's, and `flags` are the command's own. Rejects with a mistake at the `uses` in question. */
@@ -18,6 +19,7 @@ export async function loadKinds(
 ): Promise<UsedKinds> {
   const kinds = new Map<string, AnyTaskKind<unknown>>();
   const userKinds: Record<string, KindSources> = {};
+  const kindPackages: Record<string, KindPackages> = {};
   const load = async (uses: string) => {
     const known = Object.hasOwn(builtIn, uses) ? builtIn[uses] : undefined;
     if (known) return known();
@@ -25,8 +27,10 @@ export async function loadKinds(
       const cure = /\.m?js$/.test(uses) ? `For a file, write ./${uses}.` : suggest(uses, Object.keys(builtIn));
       throw new Mistake({ message: `${uses} is not a task kind. ${cure}` });
     }
-    userKinds[uses] = (await import("../library/sources.ts")).readSources(dir, uses);
-    const kind = await (await import("../library/load.ts")).loadUserKind(dir, userKinds[uses]);
+    const { sources, packages } = (await import("../library/sources.ts")).readSources(dir, uses);
+    userKinds[uses] = sources;
+    if (Object.keys(packages).length > 0) kindPackages[uses] = packages;
+    const kind = await (await import("../library/load.ts")).loadUserKind(dir, sources);
     if (kind.gate && flags.includes(kind.gate))
       throw new Mistake({ message: `--${kind.gate} is a flag of the command. Give ${uses} another gate.` });
     return kind;
@@ -41,5 +45,5 @@ export async function loadKinds(
       kinds.set(kind, loaded);
     }
   }
-  return { kinds, userKinds };
+  return { kinds, userKinds, kindPackages };
 }

@@ -43,7 +43,9 @@ function read(file: string): string {
   throw new Mistake({ message: `${file} is larger than ${limits.bytes / 2 ** 20} MiB. Use for: to repeat targets.` });
 }
 
-const hasSameKinds = (dir: string, { userKinds = {} }: Checked): boolean =>
+/** Only a new check can tell which packages are installed now, so a pipeline whose kinds import any always gets one. */
+const hasSameKinds = (dir: string, { userKinds = {}, kindPackages = {} }: Checked): boolean =>
+  Object.keys(kindPackages).length === 0 &&
   Object.values(userKinds)
     .flatMap((sources) => Object.entries(sources))
     .every(([path, text]) => quietly(() => textOf(readFileSync(join(dir, path)))) === text);

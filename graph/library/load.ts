@@ -11,7 +11,7 @@ import * as Either from "effect/Either";
 import * as ParseResult from "effect/ParseResult";
 import { Blocked, Failed, Mistake, type Stop, Waiting, Withheld } from "../model/errors.ts";
 import { sha256 } from "../model/json.ts";
-import type { KindSources } from "../model/pipeline.ts";
+import type { KindPackages, KindSources } from "../model/pipeline.ts";
 import type { AnyTaskKind, Result } from "../services/task.ts";
 import { Kind } from "./define.ts";
 import * as library from "./index.ts";
@@ -59,7 +59,11 @@ function faultOf({ value: schema }: Kind["definition"], result: Result<unknown> 
 }
 
 /** The kind that the first of the sources exports. Rejects with a mistake. */
-export async function loadUserKind(dir: string, sources: KindSources): Promise<AnyTaskKind> {
+export async function loadUserKind(
+  dir: string,
+  sources: KindSources,
+  packages: KindPackages = {},
+): Promise<AnyTaskKind> {
   const files = Object.entries(sources);
   const [name = ""] = Object.keys(sources);
   // Standard output belongs to `--json`.
@@ -92,6 +96,7 @@ export async function loadUserKind(dir: string, sources: KindSources): Promise<A
     name: `./${name}`,
     version: 1,
     sources: Object.fromEntries(files.map(([path, text]) => [path, sha256(text)])),
+    packages,
     run: (args, context) =>
       Effect.suspend(() => {
         const running = definition.run(args, definition.gate ? context : { ...context, permit: noGate });

@@ -1,21 +1,23 @@
-// Reads a user's task kind and the local files that it imports, without running them.
+// Reads a user's task kind and what it imports, without running them.
 
 import { readFileSync, statSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { isBuiltin } from "node:module";
+import { dirname, relative, resolve } from "node:path";
 import { parse } from "acorn";
 import { Mistake, messageOf } from "../model/errors.ts";
-import { type KindSources, limits, textOf } from "../model/pipeline.ts";
+import { type KindPackages, type KindSources, limits, textOf } from "../model/pipeline.ts";
+import { packageVersions } from "./packages.ts";
 
 interface SyntaxNode {
   readonly source?: { readonly value?: unknown; readonly loc?: { readonly start: { readonly line: number } } } | null;
 }
 
-/** Each `import`, `export … from` and `import()` that names a local file by a literal path. */
-function localImports(node: unknown): { path: string; line: number | undefined }[] {
+/** Each `import`, `export … from` and `import()` that names its module by a literal. */
+function importsIn(node: unknown): { path: string; line: number | undefined }[] {
   if (typeof node !== "object" || node === null) return [];
   const { value, loc } = (node as SyntaxNode).source ?? {};
-  if (typeof value === "string" && /^\.{0,2}\//.test(value)) return [{ path: value, line: loc?.start.line }];
-  return Object.values(node).flatMap(localImports);
+  if (typeof value === "string") return [{ path: value, line: loc?.start.line }];
+  return Object.values(node).flatMap(importsIn);
 }
 
 function syntaxOf(name: string, text: string): unknown {
@@ -29,8 +31,9 @@ function syntaxOf(name: string, text: string): unknown {
   }
 }
 
-/** The texts by path from `dir`, the kind's own first. Throws a mistake that names the file and the line. */
-export function readSources(dir: string, uses: string): KindSources {
+/** The kind's files and packages. Throws a mistake that names the file and the line. */
+export function readSources(dir: string, uses: string): { sources: KindSources; packages: KindPackages } {
+  const imported: { name: string; from: string }[] = [];
   const sources: Record<string, string> = {};
   let bytes = 0;
   const add = (path: string, importer: string) => {
@@ -53,9 +56,13 @@ export function readSources(dir: string, uses: string): KindSources {
       throw refuse(
         `takes the kind's files past ${limits.bytes / 2 ** 20} MiB. Put data under inputs, and read it in run.`,
       );
-    for (const { path, line } of localImports(syntaxOf(name, text)))
-      add(resolve(dirname(join(dir, name)), path), `${name}:${line}: `);
+    const from = dirname(path);
+    for (const { path, line } of importsIn(syntaxOf(name, text))) {
+      const [packageName] = /^(@[^/]+\/)?[^/:#]+(?=\/|$)/.exec(path) ?? [];
+      if (/^\.{0,2}\//.test(path)) add(resolve(from, path), `${name}:${line}: `);
+      else if (packageName && !isBuiltin(path)) imported.push({ name: packageName, from });
+    }
   };
   add(resolve(dir, uses), "");
-  return sources;
+  return { sources, packages: packageVersions(imported) };
 }

@@ -33,7 +33,7 @@ function describe({ name, before, after }: Change, params: readonly string[]): s
       : name
           .replace(/^(need|want) /, "the result of ")
           .replace(/^(with|adopt) /, "the argument ")
-          .replace(/^(?=list |tool |failure )/, "the ")
+          .replace(/^(?=list |tool |failure |package )/, "the ")
           .replace(/^code /, "the task kind's file ")
           .replace(/^send /, "the sent file ")
           .replace(/^job /, "the job's ");

@@ -98,6 +98,9 @@ export interface Definitions {
 /** A user's task kind and the local files that it imports: texts by path from the pipeline's directory, its own first. */
 export type KindSources = Readonly<Record<string, string>>;
 
+/** The installed versions of the npm packages that a user's task kind depends on, by name. Empty for one that is missing. */
+export type KindPackages = Readonly<Record<string, string>>;
+
 export interface Source {
   readonly file: string;
   readonly text: string;
@@ -115,6 +118,8 @@ export interface Checked extends Definitions {
   readonly gates: readonly string[];
   /** For each `uses` that names a file. These texts are what runs, here and under `--detach`. */
   readonly userKinds?: Readonly<Record<string, KindSources>> | undefined;
+  /** For each of those that imports packages. A deputy keeps these versions, so that its keys are the caller's. */
+  readonly kindPackages?: Readonly<Record<string, KindPackages>> | undefined;
 }
 
 /** What tells a pipeline's work from that of others on the same root. */

@@ -179,6 +179,8 @@ export interface TaskKind<Args, Value, Services = never> {
   readonly version: number;
   /** The hashes of a user's kind's files, by path. They enter the key. */
   readonly sources?: Readonly<Record<string, string>>;
+  /** The versions of the packages that a user's kind imports, by name. They enter the key too. */
+  readonly packages?: Readonly<Record<string, string>>;
   // biome-ignore lint/suspicious/noExplicitAny: any encoding will do
   readonly args: Schema.Schema<Args, any>;
   /** Values are stored as JSON, and are never secret. */

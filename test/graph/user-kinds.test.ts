@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { project } from "../support/project.ts";
 
@@ -28,6 +29,33 @@ test("a kind runs without node_modules, and again only when its files or argumen
   expect(it.noted()).toEqual(["6", "60"]);
   it.write({ "kinds/kind.mjs": kind("args: { times: Schema.Number }, run() {}") });
   expect(await it.run(["list"])).toMatchObject({ status: 2, stderr: expect.stringContaining("by is not a key here") });
+});
+
+test("a kind runs again when a package that it imports changes, or one that the package needs", async () => {
+  const manifest = (version: string, dependencies = {}) => JSON.stringify({ version, type: "module", dependencies });
+  const it = project(alone, {
+    "kind.mjs": kind("value: { n: Schema.Number }, run: () => ({ n })", 'import "fs"; import { n } from "@a/b/n.js";'),
+    "node_modules/@a/b/package.json": manifest("1.0.0", { inner: "*", linked: "*" }),
+    "node_modules/@a/b/n.js": 'import i from "inner/i.js"; import l from "linked/l.js"; export const n = i * l;',
+    "node_modules/inner/package.json": manifest("1.0.0"),
+    "node_modules/inner/i.js": "export default 2;",
+    "linked/package.json": manifest("1.0.0"),
+    "linked/l.js": "export default 1;",
+  });
+  symlinkSync("../linked", it.path("node_modules/linked"));
+  const after = async (files: Record<string, string>) => {
+    it.write(files);
+    return (await it.make()).targets.a;
+  };
+  expect(await after({})).toMatchObject({ state: "built", value: { n: 2 } });
+  expect(await after({ "node_modules/other/package.json": manifest("1.0.0") })).toMatchObject({ state: "cached" });
+  expect(
+    await after({
+      "node_modules/inner/package.json": manifest("1.1.0"),
+      "node_modules/inner/i.js": "export default 3;",
+    }),
+  ).toMatchObject({ reason: "the package inner changed from 1.0.0 to 1.1.0", value: { n: 3 } });
+  expect(await after({ "linked/l.js": "export default 10;" })).toMatchObject({ state: "built", value: { n: 30 } });
 });
 
 describe.concurrent("a fault names the user's file and line", () => {
