@@ -63,6 +63,12 @@ async function firstTime(label: string, files: number, bytes: number) {
 async function afterOneEdit() {
   const files = Math.ceil(count / 10);
   const { server, write, make, rsync, check, finish } = await withFiles(files, 2000, 50);
+  let roundTrips = 0;
+  const counted = (send: () => Promise<unknown>) => async () => {
+    const before = server.proxy?.roundTrips ?? 0;
+    await send();
+    roundTrips = (server.proxy?.roundTrips ?? 0) - before;
+  };
   const edited = (send: () => Promise<unknown>) =>
     medianOf(3, () => {
       write(0);
@@ -70,12 +76,14 @@ async function afterOneEdit() {
     });
   try {
     await rsync();
-    const theirs = await edited(rsync);
+    const theirs = await edited(counted(rsync));
+    figure("one edit: rsync's round trips", roundTrips);
     await make();
-    compare(`one edit among ${files} files, 50 ms away`, (await edited(make)).seconds, theirs.seconds, 0.5);
-    const before = server.proxy?.roundTrips ?? 0;
-    const { seconds } = await timed(async () => didNothing(await make()));
-    figure("no edit: round trips", (server.proxy?.roundTrips ?? 0) - before, { atMost: 10 });
+    const ours = await edited(counted(make));
+    figure("one edit: make's round trips", roundTrips);
+    compare(`one edit among ${files} files, 50 ms away`, ours.seconds, theirs.seconds, 0.5);
+    const { seconds } = await timed(counted(async () => didNothing(await make())));
+    figure("no edit: round trips", roundTrips, { atMost: 10 });
     figure("no edit: make", seconds, { unit: "s" });
     await check();
   } finally {

@@ -6,7 +6,7 @@ import { canonical, type Json, type JsonObject, parseStored, sha256 } from "../m
 import { type Event, hasResult, type Outcome, type PastEnding, type State } from "../model/outcome.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
-import { fileNameFor, ifThere, readIfThere, writeAtomically } from "../services/fs.ts";
+import { fileNameFor, ifThere, quietly, readIfThere, writeAtomically } from "../services/fs.ts";
 import type { LastSeen } from "../services/task.ts";
 
 /** What a command on this computer last saw of a target, for one subject. */
@@ -107,17 +107,19 @@ export const knownSubjects = (state: string): readonly string[] => [
   ...new Set(knownStatesNames(state).map((name) => name.replace(/\n.*/s, ""))),
 ];
 
+/** Writes changes into a subject's file, and says how many targets it then has. */
 export function noteStates(
   state: string,
   subject: string,
   changes: ReadonlyMap<string, Partial<LastState>>,
   at: number,
-): void {
+): number {
   const targets = { ...lastStates(state, subject) };
   for (const [label, change] of changes) {
     targets[label] = { state: "waiting", reason: "", ...targets[label], at, ...change };
   }
   writeAtomically(pathOf(state, subject), JSON.stringify({ format: 1, subject, targets } satisfies Kept));
+  return Object.keys(targets).length;
 }
 
 /** Keeps what one command's events tell. A job is written down as soon as it is queued, in case the command is killed. */
@@ -125,6 +127,8 @@ export class StateRecorder {
   readonly #changes = new Map<string, Partial<LastState>>();
   readonly #reruns = new Map<string, number>();
   #before: Kept["targets"] | undefined;
+  #targetsInFile = 0;
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly state: string,
@@ -173,7 +177,7 @@ export class StateRecorder {
         live: true,
         unread: true,
       });
-      ifThere(() => this.save());
+      this.#saveSoon();
     }
     if (event.type !== "ended") return;
     const { target, state, reason, host, job, detached, record, unreachable, cause } = event.outcome;
@@ -199,11 +203,19 @@ export class StateRecorder {
     if (ending && event.outcome.code) ifThere(() => this.save());
   }
 
+  /** The file is written whole, so a large one gathers changes first: for a second, if it has 10,000 targets. */
+  #saveSoon(): void {
+    if (this.#targetsInFile < 100) ifThere(() => this.save());
+    else this.#timer ??= setTimeout(() => quietly(() => this.save()), this.#targetsInFile / 10).unref();
+  }
+
   save(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
     if (this.#changes.size === 0) return;
     // `before` must go on showing what earlier commands left.
     this.#before ??= this.before;
-    noteStates(this.state, this.subject, this.#changes, this.now());
+    this.#targetsInFile = noteStates(this.state, this.subject, this.#changes, this.now());
     this.#changes.clear();
   }
 }

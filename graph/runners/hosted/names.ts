@@ -40,6 +40,9 @@ export interface StoreOptions {
 export const stateOn = ({ state }: Pipeline, name: string | undefined, { root }: Host): string =>
   name === undefined ? state : `${root}/${stateDirName}`;
 
+/** The directory in which each folder that uses a root has a file. */
+export const signaturesIn = (state: string): string => `${state}/pipelines`;
+
 export const openStore = (
   { pipeline, hosts, dryRun, deputy }: StoreOptions,
   name: string | undefined,
@@ -54,7 +57,7 @@ export const openStore = (
       ...{ file: basename(pipeline.file), dir: pipeline.dir, state: pipeline.state },
       above: isInside ? posix.relative(host.root, pipeline.dir) : null,
     };
-    const listing = sh`[ ! -d ${state}/attempts ] || echo released; cat ${state}/pipelines/* 2>/dev/null; true`;
+    const listing = sh`[ ! -d ${state}/attempts ] || echo released; cat ${signaturesIn(state)}/* 2>/dev/null; true`;
     const lines = (yield* shell(host, listing)).split("\n");
     const signatures = lines.flatMap((line) => parseStored<Signature>(line, 1) ?? []);
     const isCopiedAlong = (other: Signature) => other.above !== null && other.above === ours.above;
@@ -74,7 +77,7 @@ export const openStore = (
     );
     if (!dryRun && !deputy && !lines.includes(JSON.stringify(ours))) {
       yield* host.write(
-        `${state}/pipelines/${fileNameFor(`${own}.${folder}.${ours.file}`)}`,
+        `${signaturesIn(state)}/${fileNameFor(`${own}.${folder}.${ours.file}`)}`,
         `${JSON.stringify(ours)}\n`,
       );
     }

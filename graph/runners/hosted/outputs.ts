@@ -32,6 +32,7 @@ import type { Order, Orphans, Readers } from "../../services/runner.ts";
 import { clearingStep, type StoredAttempt } from "./attempt.ts";
 import type { AttemptStore } from "./attempt-store.ts";
 import { awaitQuiet, belongsTo } from "./directory.ts";
+import { signaturesIn } from "./names.ts";
 import { takenPath } from "./released.ts";
 import type { HostedRoot } from "./root.ts";
 import { shell } from "./runtime.ts";
@@ -141,6 +142,8 @@ const displaceOthers = (
     const files = yield* present();
     if (Object.keys(files).length === 0) return files;
     for (const { pipeline, key } of others) if (!pipeline) yield* host.write(takenPath(store.state, key), "");
+    // Listing every open attempt for each of thousands is dear, and needless if no other pipeline has signed in.
+    if ((yield* host.list(signaturesIn(store.state), 1)).length === 1) return files;
     const isWriting = (other: StoredAttempt) =>
       other.pipeline && !store.isOurs(other) && Object.keys(files).some(takesIn(other.outputs));
     const writer = (yield* hosted.root.openAttempts).find(isWriting);

@@ -1,6 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { afterEach, expect, test, vi } from "vitest";
+import { type Host, transfer } from "../../../graph/index.ts";
+import { sha256 } from "../../../graph/model/json.ts";
+import { entryAt } from "../../../graph/services/local-files.ts";
 import { processChannel } from "../../../resources/hosts/process-channel.ts";
 import { operationsOver } from "../../../resources/hosts/ssh/files.ts";
 import { Link, type Trouble } from "../../../resources/hosts/ssh/link.ts";
@@ -96,4 +99,19 @@ test.each([
   ["This account is currently not available.", "never"],
 ])("after %j, a login is tried again %s", (said, retry) => {
   expect(explainLogin("hpc", said).retry).toBe(retry);
+});
+
+test("files are checked and hashed on a host whose openssl fails and whose dd is not GNU's", async () => {
+  const bin = scratch();
+  writeFileSync(`${bin}/openssl`, "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+  writeFileSync(`${bin}/dd`, '#!/bin/sh\ncase "$*" in *iflag*) exit 1;; esac\nexec /bin/dd "$@"\n', { mode: 0o755 });
+  const { link } = linkWith(`PATH=${bin}:$PATH`);
+  const host = { name: "hpc", ...operationsOver("hpc", (...call) => link.run(...call)) } as Host;
+  const [from, to] = [scratch({ a: "1" }), scratch()];
+  const copy = (hash: string) => transfer({ host, dir: from }, { host, dir: to }, { a: hash });
+  expect(await failure(copy(sha256("2")))).toMatchObject({ reason: expect.stringContaining("changed before") });
+  expect(readdirSync(to)).toEqual([]);
+  await go(copy(sha256("1")));
+  const hashed = await go(host.disk.hash([[`${to}/a`, entryAt(`${to}/a`, true)!]]));
+  expect(hashed).toMatchObject([{ hash: sha256("1") }]);
 });
