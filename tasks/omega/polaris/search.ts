@@ -1,10 +1,14 @@
 // Searches a host for suite runs and builds, and explains the near misses.
 import * as Arr from "effect/Array";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import * as Runtime from "effect/Runtime";
 import * as Schema from "effect/Schema";
 import {
   type Host,
   type HostError,
+  memo,
+  type Output,
   type Stop,
   sh,
   stampIsBuilt,
@@ -33,6 +37,21 @@ const NEAR_MISSES = 25;
 /** Whether a directory is part of a control that version 0.1.0 made within a pull request's directory. */
 export const isFormerControl = (dir: string): boolean => /\/pr\d+-[^/]+\/[^/]+\/control\/[^/]+$/.test(dir);
 
+const walks = new WeakMap<Host, Map<string, Fiber.Fiber<Output, HostError>>>();
+
+/** Joins the same walk if it is under way, since a history looks for hundreds of commits at once. */
+const walk = (host: Host, script: string): Effect.Effect<Output, HostError> =>
+  Effect.flatMap(Effect.runtime(), (runtime) => {
+    const running = walks.get(host) ?? new Map<string, Fiber.Fiber<Output, HostError>>();
+    walks.set(host, running);
+    const start = () => {
+      const walking = Effect.zipRight(Effect.yieldNow(), host.exec(script));
+      const forget = Effect.sync(() => running.delete(script));
+      return Runtime.runFork(runtime)(Effect.ensuring(walking, forget));
+    };
+    return Fiber.join(memo(running, script, start));
+  });
+
 /** The directories under `only`, or else a host's search roots, that hold `marker`, each with the head of its file `label`. */
 export const directoriesWith = (
   host: Host,
@@ -45,7 +64,8 @@ export const directoriesWith = (
       ? [only]
       : [`${host.root}/baselines`, ...(yield* (yield* Settings).on(host)).baselineSearchRoots];
     const controls = only ? "" : sh`${host.root}/pr*/*/control`;
-    const { stdout } = yield* host.exec(
+    const { stdout } = yield* walk(
+      host,
       `${sh`marker=${marker} label=${label}; set -- ${roots}`} ${controls}\n${walkScript}`,
     );
     const found = new Map<string, { dir: string; text: string }>();
@@ -83,8 +103,13 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
   examine: (candidate: C) => Effect.Effect<Seen, HostError>,
 ): Effect.Effect<Record<"matches" | "misses", (C & Seen)[]>, HostError> =>
   Effect.gen(function* () {
+    // Nights and histories leave many shared runs, and nobody expects that of another commit to be used.
+    const isNotable = ({ dir, reasons }: Candidate) =>
+      !(dir.startsWith(`${host.root}/baselines/`) && reasons.some((reason) => /^its \w+ commit is /.test(reason)));
+    // A lone candidate may be the one that the user chose, whose faults must be told.
+    const notable = candidates.length > 1 ? candidates.filter(isNotable) : candidates;
     const hopeful = candidates.filter(({ reasons }) => reasons.length === 0).length;
-    const [nearest, beyond] = Arr.splitAt(nearestFirst(candidates), hopeful + NEAR_MISSES);
+    const [nearest, beyond] = Arr.splitAt(nearestFirst(notable), hopeful + NEAR_MISSES);
     const look = (candidate: C) =>
       Effect.all([host.read(`${candidate.dir}/${stampName}`), examine(candidate)], { concurrency: "unbounded" }).pipe(
         Effect.map(([stamp, seen]) => {
@@ -102,12 +127,9 @@ export const matchesAmong = <C extends Candidate, Seen extends Pick<Candidate, "
       );
     const examined = (yield* Effect.forEach(nearest, look, { concurrency: "unbounded" })).flat();
     const misses = nearestFirst(examined).filter(({ reasons }) => reasons.length > 0);
-    // Nights and histories leave many shared runs, and nobody expects that of another commit to be used.
-    const isNotable = ({ dir, reasons }: Candidate) =>
-      !(dir.startsWith(`${host.root}/baselines/`) && reasons.some((reason) => /^its \w+ commit is /.test(reason)));
     const shown = misses.filter(isNotable);
     for (const { dir, reasons } of shown.slice(0, NEAR_MISSES)) note(`Not using ${dir}: ${reasons.join("; ")}.`);
-    const unshown = beyond.filter(isNotable).length + Math.max(0, shown.length - NEAR_MISSES);
+    const unshown = beyond.length + Math.max(0, shown.length - NEAR_MISSES);
     if (unshown > 0) note(`Not using ${unshown} more, which match no better.`);
     return { matches: examined.filter(({ reasons }) => reasons.length === 0), misses };
   });
