@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { command, until, writeFiles } from "../support/command.ts";
+import { blocksOf } from "../support/manual.ts";
 import { type Sandbox, sandbox } from "../support/sandbox.ts";
 
 // The cases follow one another in one world.
@@ -141,11 +142,9 @@ describe("the manual's commands, as written", () => {
     world = await sandbox();
   });
 
-  /** Runs the lines of a page's `sh` block that holds `text` in the sandbox's shell, and gives each one's exit status. */
-  function follow(page: string, text: string) {
-    const blocks = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8").match(/(?<=^```sh\n)[^`]+/gm)!;
-    const block = blocks.find((each) => each.includes(text))!;
-    const lines = block.replaceAll("553", "2").replaceAll("\\\n", "").match(/.+/g)!;
+  /** Runs the lines of `sh` blocks in the sandbox's shell, and gives each one's exit status. */
+  function follow(blocks: string[]) {
+    const lines = blocks.join("\n").match(/.+/g)!;
     const input = lines.map((line) => `{ ${line}\n} </dev/null; echo "exit $?"\n`).join("");
     const { stdout, stderr } = spawnSync(process.execPath, [command, "sandbox", world.dir], {
       input,
@@ -155,7 +154,13 @@ describe("the manual's commands, as written", () => {
   }
 
   test("a baseline made by hand is adopted", async () => {
-    const { exits, text } = follow("omega/sandbox.md", "polaris serial");
+    const { exits, text } = follow([
+      "cd machines/chrysalis && export HOME=$PWD",
+      "git -C Omega worktree add --detach ~/earlier/omega origin/pinned",
+      "cd polaris && source load_polaris_chrysalis_intel_openmpi.sh",
+      "polaris suite -c ocean -t omega_pr --model omega --build --branch ~/earlier/omega -p ~/earlier/build -w ~/earlier/omega_pr",
+      "cd ~/earlier/omega_pr && polaris serial omega_pr",
+    ]);
     expect(new Set(exits), text).toEqual(new Set([0]));
     const made = await world.make(["baseline:chrysalis"]);
     expect(made.states["baseline:chrysalis/intel"]).toBe("adopted");
@@ -163,13 +168,13 @@ describe("the manual's commands, as written", () => {
 
   test("a pull request goes from its pin to its comment", async () => {
     await world.make(["plan", "--pr", "2", "--rows", "aurora/intel,chrysalis/intel"]);
-    const { exits, text } = follow("omega/README.md", "--detach");
+    const { exits, text } = follow(blocksOf("docs/omega/README.md", "sh"));
     expect(exits, text).toEqual([3, 4, 0, 0, 0]);
     expect(text).toMatch(/post:aurora +Posted by @requester/);
   });
 
   test("its differences are put down to it", () => {
-    const { exits, text } = follow("omega/differences.md", "make control");
+    const { exits, text } = follow(blocksOf("docs/omega/differences.md", "sh"));
     expect(exits, text).toEqual([0, 0]);
     expect(text).toContain("The cause: 2 tasks changed by this pull request.");
   });

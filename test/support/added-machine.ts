@@ -16,6 +16,6 @@ export function addDane(world: Sandbox): string[] {
     writeFileSync(settings, readFileSync(settings, "utf8").replace(/(?<!machines\/)chrysalis/g, "dane"));
   }
   const file = world.path("home/team.yaml");
-  writeFileSync(file, blocksOf("docs/omega/README.md", "yaml").find((block) => block.includes("dane"))!);
+  writeFileSync(file, blocksOf("docs/omega/machines.md", "yaml").find((block) => block.includes("dane"))!);
   return ["-f", file];
 }
