@@ -87,7 +87,8 @@ test("shared-cache.md", () => {
 
 test("e3sm.md", () => {
   const { dir, home } = workspace();
-  const block = blocksOf("e3sm/README", "sh")[0]!
+  const block = blocksOf("e3sm/README", "sh")
+    .join("")
     .replaceAll("/data/e3sm", `${home}/store`)
     .replaceAll("omega-pipeline make", `omega-pipeline make --inputdata-server file://${home}/server`);
   const PATH = `${join(process.cwd(), "fixtures/e3sm/bin")}:${process.env.PATH}`;
