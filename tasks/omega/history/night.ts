@@ -16,8 +16,11 @@ export interface Tonight {
 
 const hasFailed = ({ result }: TaskChange): boolean => result === "fails" || result === "still fails";
 
-/** A change that no step accounts for has no merge to name. It stands for as long as the head has it. */
-function findingsOf({ commits, pin }: Tonight): Finding[] {
+/**
+ * A change that no step accounts for has no merge to name. It stands for as long as the head has it. `unsettled` are the
+ * findings of a last night whose head did not run: its steps account for changes that a head shows only now.
+ */
+function findingsOf({ commits, pin }: Tonight, unsettled: readonly Finding[]): Finding[] {
   const head = commits.at(-1) as TestedCommit;
   const steps = stepsOf(commits);
   const byMerges = steps.flatMap((step) =>
@@ -30,7 +33,7 @@ function findingsOf({ commits, pin }: Tonight): Finding[] {
       })),
   );
   const isBlamed = (result: TaskChange["result"], path: string) =>
-    steps.some(({ tasks }) => tasks.some((task) => task.path === path && task.result === result));
+    [...byMerges, ...unsettled].some(({ id }) => id.startsWith(`${result} ${path} `));
   const failures = head.tasks.filter(hasFailed).map(({ path }) => ({
     id: `fails ${path}`,
     text: `${code(path)} fails.`,
@@ -103,7 +106,7 @@ export function judgeNight(
   tonight: Tonight,
 ): Pick<Nightly, "commits" | "drifts" | "findings" | "news" | "uncompared"> {
   const before = last?.findings ?? [];
-  const found = findingsOf(tonight);
+  const found = findingsOf(tonight, last?.commits.at(-1)?.state === "ran" ? [] : before);
   const news = found.filter(({ id, isImplied }) => !isImplied && !before.some((each) => each.id === id));
   // A head that did not run shows nothing to have been mended.
   const isCarried = ({ id }: Finding) =>

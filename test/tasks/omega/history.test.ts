@@ -119,6 +119,16 @@ describe("nights", () => {
     expect(night(mended, "still fails", commit(5, null, task("still fails"))).news).toEqual(["`bell` fails."]);
   });
 
+  test.each(["differs", "fails"] as const)(
+    "a task that %s before a broken head is not news once that builds",
+    (result) => {
+      const broken = night(null, null, commit(1, null, task(null)), commit(2, 1, task(result)), commit(3, null));
+      expect(broken.news).toHaveLength(2);
+      const since = task(result === "fails" ? "still fails" : "identical");
+      expect(night(broken, result, commit(2, null, task(null)), commit(4, 2, since)).news).toEqual([]);
+    },
+  );
+
   test("an old difference from the pin does not excuse a task that was not compared since", () => {
     const first = night(null, "differs", commit(1, null, task(null)), commit(2, 1, task("differs")));
     for (const result of ["not compared", "runs again"] as const)
