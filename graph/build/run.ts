@@ -30,7 +30,7 @@ export const surroundingsOf = (
       hosts: pipeline.hosts ?? {},
       note: (text) => emit({ type: "note", target: label, text }),
       suggest: (targets, gate) => emit({ type: "suggestion", targets, gate }),
-      lastSeen: () => states.lastSeen(),
+      lastSeen: (which) => (which ? states.lastSeenByDefault() : states.lastSeen()),
       print: (text) => emit({ type: "print", target: label, text }),
     };
   });

@@ -93,6 +93,8 @@ export const statesName = ({ params = {}, dir }: Pipeline, values: JsonObject, s
     )
     .reduce((all, [name]) => `${all}\n${name}=${canonical(values[name] ?? null)}`, subject);
 
+const subjectIn = (statesName: string): string => statesName.replace(/\n.*/s, "");
+
 const pathOf = (state: string, subject: string): string => `${state}/seen/${fileNameFor(subject)}.json`;
 const read = (path: string): Kept | null => parseStored<Kept>(readIfThere(path), 1);
 
@@ -103,9 +105,7 @@ export const lastStates = (state: string, subject: string): Kept["targets"] =>
 export const knownStatesNames = (state: string): readonly string[] =>
   (ifThere(() => readdirSync(`${state}/seen`)) ?? []).flatMap((file) => read(`${state}/seen/${file}`)?.subject ?? []);
 
-export const knownSubjects = (state: string): readonly string[] => [
-  ...new Set(knownStatesNames(state).map((name) => name.replace(/\n.*/s, ""))),
-];
+export const knownSubjects = (state: string): readonly string[] => [...new Set(knownStatesNames(state).map(subjectIn))];
 
 /** Writes changes into a subject's file, and says how many targets it then has. */
 export function noteStates(
@@ -147,6 +147,12 @@ export class StateRecorder {
   /** `before` as task kinds see it, with the reruns of this command. */
   lastSeen(): LastSeen[] {
     return lastSeenIn(this.before).map((each) => ({ ...each, rerunAt: this.#reruns.get(each.target) ?? each.rerunAt }));
+  }
+
+  /** What the commands saw that had no parameter with `apart`. */
+  lastSeenByDefault(): LastSeen[] {
+    const subject = subjectIn(this.subject);
+    return subject === this.subject ? this.lastSeen() : lastSeenIn(lastStates(this.state, subject));
   }
 
   noteRerun(label: string): void {

@@ -129,8 +129,11 @@ export interface Surroundings {
   note(text: string): void;
   /** Names targets worth making next, and the gate that they need. */
   suggest(targets: readonly string[], gate?: string): void;
-  /** What earlier commands on this computer saw of this subject's targets. None of it enters the key. */
-  lastSeen(): readonly LastSeen[];
+  /**
+   * What earlier commands on this computer saw of this subject's targets. None of it enters the key. The commands are
+   * those whose parameters with `apart` were as they are now, or with `"by default"` were at their defaults.
+   */
+  lastSeen(which?: "by default"): readonly LastSeen[];
   /** Prints a product, such as a report, exactly as given. */
   print(text: string): void;
 }

@@ -110,8 +110,25 @@ describe("--suite and --debug", () => {
     expect(textOf(made)).toMatch(/^## Extra testing.*`short` with a Release build/s);
     expect(textOf(made)).not.toContain("<!--");
     expect(made.next).toContain("--suite short");
+    expect(textOf(made)).not.toContain("--coupled none");
     expect(world.activity(row, "build")).toHaveLength(2);
     expect((await world.run(["make", "report", "--suite", "../x"])).stderr).toContain('--suite cannot be "../x"');
+  });
+
+  test("status shows that suite's own results, and never READY", async () => {
+    const status = async () => JSON.parse((await world.run(["status", "--suite", "short", "--json"])).stdout);
+    const rowIn = ({ rows }: { rows: { row: string }[] }) => rows.find((each) => each.row === row);
+    expect(rowIn(await status())).toMatchObject({ result: "pass", shown: false });
+    await world.make(["post:chrysalis", "--suite", "short", "--post"]);
+    const after = await status();
+    expect(rowIn(after)).toMatchObject({ result: "pass", shown: true });
+    expect(after).toMatchObject({ ready: false, summary: expect.stringContaining("extra testing"), next: null });
+  });
+
+  test("a suite that Polaris lacks is not blamed on the pull request", async () => {
+    const made = await world.make(["report", "--suite", "shrot"]);
+    expect([made.status, reportOf(made)]).toEqual([1, null]);
+    expect(made.stderr).toMatch(/no suite called shrot.*short/);
   });
 
   test("a debug run has builds of its own, which the settings can hold to one at a time", async () => {
@@ -137,5 +154,13 @@ describe("--suite and --debug", () => {
     expect((await world.run(["status", "--pr", "1"])).stdout).not.toMatch(/fail/i);
     const made = await world.make(["report", "--pr", "1"]);
     expect([textOf(made), world.activity(row)]).toEqual([standard.text, before]);
+  });
+
+  test("the standard run outlasts a push of docs that another suite is the first to see", async () => {
+    world.commit("Omega", "refs/pull/1/head", { "NOTES.md": "More.\n" });
+    const before = world.activity(row);
+    await world.make(["commits", "--pr", "1", "--suite", "other", "--rerun", "pin", "--push"]);
+    const made = await world.make(["report", "--pr", "1", "--coupled", "none"]);
+    expect([made.status, world.activity(row)], made.stderr).toEqual([0, before]);
   });
 });

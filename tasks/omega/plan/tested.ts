@@ -69,7 +69,10 @@ export const tested: TaskKind<typeof Args.Type, typeof Tested.Type, Git | Settin
       const as = (run: Manifest) => ({ value: { manifest: withRunOf(run, manifest), for: manifest.test_commit } });
       const { at = 0, rerunAt = 0 } = lastSeen().find((each) => each.target === target) ?? {};
       const isRerun = rerunAt > at;
-      const runs = runsBegun(target, lastSeen()).filter((run) => isDeepStrictEqual(termsOf(run), termsOf(manifest)));
+      // The standard run gets this same result, so a command with `--suite` or `--debug` must look at its runs first.
+      const runs = [lastSeen("by default"), lastSeen()]
+        .flatMap((seen) => runsBegun(target, seen))
+        .filter((run) => isDeepStrictEqual(termsOf(run), termsOf(manifest)));
       if (isRerun || manifest.project || runs.some((run) => runHome(run) === runHome(manifest))) return as(manifest);
       for (const run of runs) {
         const clone = yield* Effect.flatMap(settingsHere, omegaClone);

@@ -1,6 +1,6 @@
 // A run with another suite or build type than the standard one, which `--suite` and `--debug` ask for.
 import * as Schema from "effect/Schema";
-import { Mistake } from "../../../graph/index.ts";
+import { asText, type JsonObject, Mistake } from "../../../graph/index.ts";
 
 export const standardSuite = "omega_pr";
 
@@ -11,6 +11,11 @@ export const Variant = Schema.Struct({
 export type Variant = typeof Variant.Type;
 
 export const isStandard = ({ suite, debug }: Variant): boolean => suite === standardSuite && !debug;
+
+export const variantIn = ({ suite, debug }: JsonObject): Variant => ({
+  suite: asText(suite) || standardSuite,
+  debug: debug === true,
+});
 
 /** The directories that lie beside a suite's. */
 const taken = ["build", "ctest", "coupled", "control", "fields"];

@@ -35,9 +35,7 @@ export function cautionsOf(evidence: Evidence, quote: Quote, escaped: Quote): st
     about("task", suite?.tasks.notInBaseline, "added since the baseline, and so not compared"),
     ...slower.slice(0, 4).map((each) => slowdownText(each, quote)),
     slower.length > 4 && `${slower.length - 4} more of the tasks took much longer than in the baseline.`,
-    coupled?.length === 0 &&
-      !evidence.isOmegaUnchanged &&
-      `The coupled tests were not run (${quote("--coupled none")}).`,
+    coupled?.length === 0 && !evidence.needsNoCoupled && `The coupled tests were not run (${quote("--coupled none")}).`,
     noBaseline !== null && notRun === null && `Run without a baseline, ${because(noBaseline)}.`,
     notRun !== null && `Not run again, ${because(notRun)}.`,
     ...unfinished,

@@ -7,7 +7,7 @@ import { projectOf, short } from "../pins/names.ts";
 import { rowId, templateLabel } from "../plan/plan.ts";
 import { isStandard, standardSuite, type Variant } from "../plan/variant.ts";
 import { type Closing, closing } from "./closing.ts";
-import { type Marker, type MarkerRow, markerLine, markerOf } from "./marker.ts";
+import { type Marker, type MarkerRow, markerLine, markerOf, markerRowOf } from "./marker.ts";
 import { counted } from "./objections.ts";
 import { type Background, byRows, type JudgedRow, opening } from "./opening.ts";
 import { cellsOf, columnsFor, detailsOf, expectedCells, taskCells } from "./sections.ts";
@@ -97,16 +97,8 @@ function cut(text: string, room: number): string {
   return room === 0 ? "" : fenced([...kept, `… cut short, from ${lines.length} lines`].join("\n"));
 }
 
-function markerRow({ row, evidence: { noBaseline }, verdict: { result, newWarnings } }: JudgedRow): MarkerRow {
-  if (result === "not run") return { row: rowId(row), status: "not-run", result: "none" };
-  return {
-    row: rowId(row),
-    status: "complete",
-    result: result === "inconclusive" ? "none" : result,
-    new_warnings: newWarnings,
-    ...(noBaseline !== null && { no_baseline: noBaseline }),
-  };
-}
+const markerRow = ({ row, evidence: { noBaseline }, verdict }: JudgedRow): MarkerRow =>
+  markerRowOf({ row: rowId(row), ...verdict }, noBaseline);
 
 const table = (head: readonly string[], lines: readonly (readonly string[])[]): string =>
   [

@@ -30,8 +30,8 @@ export interface Evidence extends Results {
   /** The tester's reasons for `--not-run` and `--no-baseline`. */
   readonly notRun: string | null;
   readonly noBaseline: string | null;
-  /** A pull request of Polaris that leaves Omega's pin alone, and so cannot affect the coupled tests. */
-  readonly isOmegaUnchanged?: boolean;
+  /** No coupled test is due: it is extra testing, or a pull request of Polaris that leaves Omega's pin alone. */
+  readonly needsNoCoupled?: boolean;
   /** The reasons given with `--expect-diffs`, by task. They change the wording, and never the result. */
   readonly expected?: Readonly<Record<string, string>> | undefined;
   /** With `--not-run`: the parts, such as `suite`, whose last job ended without results. */

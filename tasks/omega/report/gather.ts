@@ -192,7 +192,7 @@ export function gatherEvidence(
     ...results,
     notRun,
     noBaseline,
-    isOmegaUnchanged: Boolean(manifest.project) && manifest.test_commit === manifest.baseline.commit,
+    needsNoCoupled: Boolean(manifest.project) && manifest.test_commit === manifest.baseline.commit,
     unfinished: Arr.dedupe(unfinished.map(({ name }) => name)),
     // These two are no part of the verdict, so a row can do without them.
     warnings: decoded(WarningsValue, wanted.get("warnings")?.value),

@@ -1,6 +1,7 @@
 // The hidden marker by which a comment tells programs its verdicts.
 import * as Schema from "effect/Schema";
 import { type Manifest, Project } from "../pins/manifest.ts";
+import type { Verdict } from "./verdict.ts";
 
 export const MarkerRow = Schema.Struct({
   row: Schema.String,
@@ -14,6 +15,20 @@ export type MarkerRow = typeof MarkerRow.Type;
 
 export const verdictOf = ({ status, result }: Pick<MarkerRow, "status" | "result">): string =>
   status === "not-run" ? "not run" : result;
+
+export function markerRowOf(
+  { row, result, newWarnings }: Pick<Verdict, "result" | "newWarnings"> & { readonly row: string },
+  noBaseline: string | null = null,
+): MarkerRow {
+  if (result === "not run") return { row, status: "not-run", result: "none" };
+  return {
+    row,
+    status: "complete",
+    result: result === "inconclusive" ? "none" : result,
+    new_warnings: newWarnings,
+    ...(noBaseline !== null && { no_baseline: noBaseline }),
+  };
+}
 
 /** What a comment tells programs, Polaris's own utility among them. */
 export const Marker = Schema.Struct({

@@ -58,7 +58,8 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
       const seen = lastSeen();
       const tested = testedFor(manifest, wants.find(({ name }) => name === "tested")?.value);
       const judge = (row: ManifestRow, found: Evidence) => {
-        const evidence = { ...found, expected: args["expect-diffs"] };
+        const needsNoCoupled = found.needsNoCoupled || !isStandard(args);
+        const evidence = { ...found, needsNoCoupled, expected: args["expect-diffs"] };
         return { row, evidence, verdict: verdictOf(evidence) };
       };
       const asked = yield* attempting(() =>

@@ -3,14 +3,14 @@
 import { posix } from "node:path";
 import * as Arr from "effect/Array";
 import * as Schema from "effect/Schema";
-import { asText, type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
+import { type Outcome, type Pipeline, rootOf, splitSelector, valueIn } from "../../../graph/index.ts";
 import type { Summary, SummaryCall, SummaryPart } from "../../family.ts";
 import { oneLine, table } from "../../text/plain.ts";
 import { incomplete } from "../coupled/gather.ts";
 import { pullAsked, pullTitle } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
-import { standardSuite } from "../plan/variant.ts";
+import { isStandard, variantIn } from "../plan/variant.ts";
 import { configureFailure } from "../polaris/build.ts";
 import { testFailure } from "../polaris/invoke.ts";
 import { AnyWritten, Report, type RowVerdict } from "./comment-file.ts";
@@ -66,7 +66,7 @@ function untested({ pipeline, params, outcomes }: SummaryCall, verdicts: readonl
     if (left.length < own.length) return left;
     return own.length > 1 ? `${machine} (${own.length} rows)` : machine;
   });
-  return lint?.record || pullAsked(params).project ? rows : [...rows, "lint"];
+  return lint?.record || pullAsked(params).project || !isStandard(variantIn(params.values)) ? rows : [...rows, "lint"];
 }
 
 function differenceLines(verdicts: readonly RowVerdict[], isExpected: boolean): readonly string[] {
@@ -136,7 +136,9 @@ function afterPosting(call: SummaryCall): Summary | undefined {
     .map(({ target, reason }) => `Skipped ${splitSelector(target)[1]}: ${reason}.\n`);
   return {
     text: `On the pull request: ${posted.join(", ")}\n${skipped.join("")}`,
-    next: [{ command: call.command(["status"]), remark: "says READY, or why not" }],
+    next: isStandard(variantIn(call.params.values))
+      ? [{ command: call.command(["status"]), remark: "says READY, or why not" }]
+      : [],
   };
 }
 
@@ -159,7 +161,7 @@ function summarize(call: SummaryCall): Summary | undefined {
     ? [
         [firstLine(reports[0], verdicts)],
         [
-          rowsTable(verdicts, asText(call.params.values.suite) || standardSuite),
+          rowsTable(verdicts, variantIn(call.params.values).suite),
           lintLine(call.outcomes.get("lint")),
           left.length > 0 && `Not tested: ${left.join(", ")}`,
           ...pending,

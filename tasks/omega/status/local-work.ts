@@ -2,16 +2,17 @@
 
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { asText, Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
+import { Hosts, lastSeenIn, movedOn, openHost } from "../../../graph/index.ts";
 import type { StatusCall } from "../../family.ts";
 import { isDone, type StatusView, type TargetStatus } from "../../target-status.ts";
 import { staleness } from "../comments/staleness.ts";
 import type { Manifest } from "../pins/manifest.ts";
 import { testedFor } from "../plan/tested.ts";
-import { standardSuite } from "../plan/variant.ts";
+import { variantIn } from "../plan/variant.ts";
 import { parseResults, resultsFile, tasksDone } from "../polaris/suite-files.ts";
 import { AnyWritten, Report as Judged, type RowVerdict } from "../report/comment-file.ts";
 import { earlierEvidence } from "../report/gather.ts";
+import { markerRowOf } from "../report/marker.ts";
 import { verdictOf } from "../report/verdict.ts";
 import type { LocalVerdict } from "./row-status.ts";
 
@@ -67,8 +68,10 @@ export const reportsIn = (view: StatusView, head: string | undefined, manifest: 
 
 export function reportOn(row: string, reports: readonly Report[]): LocalVerdict | undefined {
   for (const { path, marker, verdicts, standing } of reports) {
-    const verdict = marker.rows.find((each) => each.row === row);
-    if (verdict) return { ...verdict, path, standing, why: verdicts.find((each) => each.row === row)?.reason ?? null };
+    const judged = verdicts.find((each) => each.row === row);
+    // The marker of extra testing has no rows.
+    const marked = marker.rows.find((each) => each.row === row) ?? (judged && markerRowOf(judged));
+    if (marked) return { ...marked, path, standing, why: judged?.reason ?? null };
   }
   return undefined;
 }
@@ -91,7 +94,7 @@ export const progressOf = (
     [...outcomes.values()].filter(({ job, detached }) => job && detached),
     ({ target, host = "", dir = "" }) =>
       Effect.flatMap(Hosts, (hosts) => openHost(hosts, pipeline, host)).pipe(
-        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile(asText(params.values.suite) || standardSuite)}`)),
+        Effect.flatMap((opened) => opened.read(`${dir}/${resultsFile(variantIn(params.values).suite)}`)),
         Effect.map(parseResults),
         Effect.map((done) => (done ? [[target, tasksDone(done)] as const] : [])),
         Effect.orElseSucceed(() => []),

@@ -15,6 +15,7 @@ import type { Manifest } from "../pins/manifest.ts";
 import { onGitHubAs, ownerOf, type Pull, pullAsked, pullTitle, short } from "../pins/names.ts";
 import { rowId } from "../plan/plan.ts";
 import { rowsIn } from "../plan/table-rows.ts";
+import { isStandard, variantIn } from "../plan/variant.ts";
 import { longerWalltime, ranOutOfTime } from "../report/next-steps.ts";
 import { failureOf, isOnlySigned, progressOf, type Report, reportOn, reportsIn, workOn } from "./local-work.ts";
 import { checkMerge } from "./merge-checks.ts";
@@ -33,6 +34,8 @@ const askGitHub = (asked: Pull) =>
 /** What is known of a pull request, here and on GitHub. */
 interface PullFacts {
   readonly asked: Pull;
+  /** `--suite` or `--debug` was given, so the view is of that run, and no marker speaks of it. */
+  readonly isExtra: boolean;
   readonly view: StatusView;
   readonly manifest: Manifest | undefined;
   readonly reports: readonly Report[];
@@ -54,11 +57,16 @@ function testsOf(known: PullFacts, rows: readonly RowStatus[]): TestedWith[] {
   return [...posted, { base: { branch: base_branch, commit: base_head }, polaris: [polaris_commit], merges }];
 }
 
-function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, { asked, pull }: PullFacts): boolean {
+function isPosted(path: string | undefined, { asked, pull }: PullFacts): boolean {
+  const text = path && readIfThere(path);
+  return Boolean(text && pull && commentSaying(text, pull.comments, asked));
+}
+
+function isToBePosted({ target, ci, path, standing, isUpToDate }: Report, known: PullFacts): boolean {
+  const { pull } = known;
   if (!pull || standing !== "current" || !isUpToDate) return false;
   if (target === "lint" && (ci || pull.ci?.state === "passed")) return false;
-  const text = readIfThere(path);
-  return text !== null && !commentSaying(text, pull.comments, asked);
+  return readIfThere(path) !== null && !isPosted(path, known);
 }
 
 function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]): string | null {
@@ -71,7 +79,7 @@ function nextOf(call: StatusCall, known: PullFacts, rows: readonly RowStatus[]):
   const { view, reports } = known;
   const signed = reports.map(({ target }) => target).filter((target) => isOnlySigned(view, target));
   const outcomes = new Map([...view.outcomes].filter(([target]) => !signed.includes(target)));
-  const goals = hasLint || known.asked.project ? ["report"] : ["report", "lint"];
+  const goals = hasLint || known.asked.project || known.isExtra ? ["report"] : ["report", "lint"];
   const making = call.nextFor(goals, outcomes);
   const late = rows.filter(({ targets }) =>
     targets.some(({ state, reason }) => state === "failed" && ranOutOfTime(reason)),
@@ -97,13 +105,14 @@ function adviceOn(known: PullFacts, rows: readonly RowStatus[]): string | null {
 /** The supported rows, those of the manifest, and lint. Any other row is `expected` only once it has a result that counts. */
 const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefined) =>
   Effect.map(progressOf(call, known.view), (progress) => {
-    const { view, manifest, reports, pull } = known;
+    const { view, manifest, reports, pull, isExtra } = known;
     const { project, pull_request: pr } = known.asked;
     const texts = reports.flatMap(({ path }) => readIfThere(path) ?? []);
-    const shown = pull && postedVerdicts(pull.comments, { ...pull, project, pr, requester, manifest, reports: texts });
+    const marked = isExtra ? [] : (pull?.comments ?? []);
+    const shown = pull && postedVerdicts(marked, { ...pull, project, pr, requester, manifest, reports: texts });
     const named = new Set([
       ...[...rowsIn(call.pipeline), ...(manifest?.rows ?? [])].map(rowId),
-      ...(project ? [] : ["lint"]),
+      ...(project || isExtra ? [] : ["lint"]),
     ]);
     const asked = call.params.values.rows;
     const chosen = isList(asked) ? asked.map((row) => `${row}`.toLowerCase()) : [];
@@ -118,8 +127,9 @@ const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefine
         ci: row === "lint" ? pull?.ci : undefined,
       }),
     );
+    const withPosting = (each: RowStatus) => ({ ...each, shown: isPosted(each.report?.path, known) });
     return {
-      rows,
+      rows: isExtra ? rows.map(withPosting) : rows,
       expected: rows.filter(({ row, result, shown }) => named.has(row) || (shown && result !== "not run")),
     };
   });
@@ -127,18 +137,20 @@ const rowsOf = (call: StatusCall, known: PullFacts, requester: string | undefine
 const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandServices> =>
   Effect.gen(function* () {
     const asked = pullAsked(call.params);
-    const [view, answer] = yield* Effect.all([call.view(["report", "lint"]), Effect.either(askGitHub(asked))], {
+    const isExtra = !isStandard(variantIn(call.params.values));
+    const goals = isExtra ? ["report"] : ["report", "lint"];
+    const [view, answer] = yield* Effect.all([call.view(goals), Effect.either(askGitHub(asked))], {
       concurrency: "unbounded",
     });
     const manifest = manifestIn(view.targetStatus("publish")?.value ?? view.before.publish?.value);
     const pull = Either.getOrUndefined(answer);
-    const known = { asked, view, manifest, reports: reportsIn(view, pull?.head, manifest), pull };
+    const known = { asked, isExtra, view, manifest, reports: reportsIn(view, pull?.head, manifest), pull };
     const fork = (yield* (yield* Settings).optional)?.fork;
     const requester = manifest?.requester ?? (fork ? ownerOf(fork) : undefined);
     const { rows, expected } = yield* rowsOf(call, known, requester);
     const checked = pull?.isOpen ? yield* Effect.either(checkMerge(pull, testsOf(known, rows), asked)) : undefined;
     const merge = checked && Either.getOrUndefined(checked);
-    const { state, summary } = readiness({ pull, merge, rows: expected });
+    const { state, summary } = readiness({ pull, merge, rows: expected, isExtra });
 
     // A conflict stops `pin`, unless the tester has made a merge of their own.
     const isStopped = Boolean(merge?.conflicts.length) && (!manifest || hasMoved(known));
@@ -152,7 +164,7 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
       state === "CLOSED" && "The pull request is closed. `omega-pipeline clean` shows what can go.",
       isStopped &&
         `Ask its author to update the branch${asked.project ? "" : ", or name a merge of your own with --test-ref"}.`,
-      pull && state === "NOT READY" && !next && obstacles.length === 0 && adviceOn(known, expected),
+      pull && state === "NOT READY" && !isExtra && !next && obstacles.length === 0 && adviceOn(known, expected),
     ].filter((remark, index, all): remark is string => Boolean(remark) && all.indexOf(remark) === index);
 
     const title = `${pullTitle(asked)}${pull ? ` at ${pull.head.slice(0, 7)}` : ""}: ${state}. ${oneLine(summary)}`;

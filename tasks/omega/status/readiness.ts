@@ -17,6 +17,8 @@ export interface ReadinessFacts {
   readonly merge: MergeChecks | undefined;
   /** Every row that must pass, and `lint`. */
   readonly rows: readonly RowStatus[];
+  /** The rows are those of `--suite` or `--debug`. */
+  readonly isExtra?: boolean;
 }
 
 function listed(names: readonly string[]): string {
@@ -64,7 +66,7 @@ function describeMove(base: string, moved: MergeChecks["moved"] | undefined): st
 }
 
 /** READY needs a posted pass of every row and of lint. Whatever could not be checked stands in its way. */
-export function readiness({ pull, merge, rows }: ReadinessFacts): Readiness {
+export function readiness({ pull, merge, rows, isExtra }: ReadinessFacts): Readiness {
   if (!pull) return { state: "NOT READY", summary: "GitHub could not be read." };
   if (!pull.isOpen) return { state: "CLOSED", summary: pull.isMerged ? "It has been merged." : "It was not merged." };
   if (merge ? merge.conflicts.length > 0 : pull.mergeable === false) {
@@ -72,6 +74,10 @@ export function readiness({ pull, merge, rows }: ReadinessFacts): Readiness {
       state: "BLOCKED",
       summary: `It conflicts with ${pull.base}${merge ? ` in ${files(merge.conflicts)}` : ""}.`,
     };
+  }
+  if (isExtra) {
+    const summary = "This is extra testing, which never counts. For the standard run, leave out --suite and --debug.";
+    return { state: "NOT READY", summary };
   }
   const reasons = [
     ...describeShortfalls(rows),
