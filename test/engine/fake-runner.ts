@@ -10,6 +10,7 @@ import { inTime, Workspace } from "../../graph/runners/local/workspace.ts";
 import type { Host } from "../../graph/services/host.ts";
 import type { Attempt, Runner, Runners } from "../../graph/services/runner.ts";
 import type { ResolvedTarget } from "../../graph/services/target.ts";
+import { namesOf } from "../../graph/services/target.ts";
 import { MemoryDisk } from "./memory-disk.ts";
 
 /** What outlasts a command. */
@@ -86,7 +87,7 @@ function fakeRunner(place: Place, report: Report, workspace: Workspace, target: 
     foresee: () => Effect.succeed({}),
     claim: () =>
       workspace
-        .hold(target, limits.locks, limits.cores)
+        .hold(target, namesOf(limits.locks), limits.cores)
         .pipe(
           Effect.zipRight(Effect.addFinalizer(() => report(`release ${label}`))),
           Effect.zipRight(report(`claim ${label}`)),
