@@ -36,6 +36,9 @@ describe("a pull request that changes answers", () => {
     );
     expect([one.begun, one.verdict.result]).toEqual([[], "fail"]);
     expect(one.verdict.headline).toMatch(/^not as expected, .*did you mean merry_go_round.*; as expected, /);
+    const broad = await report("--pr", "2", "--expect-diffs", "ocean=all", "--expect-diffs", "mery_go_round=");
+    expect(broad.verdict.headline).toMatch(/^2 tasks of ocean were expected to differ, [^;]*; as expected/);
+    await report("--pr", "2", "--expect-diffs", "ocean=");
     const both = ["--expect-diffs", "mery_go_round=", "--expect-diffs", "merry_go_round=the same"];
     const { text } = await world.run(["make", "report", "--pr", "2", ...both]);
     expect(text).toMatch(/FAIL on 1 of 1 row tested. As expected, answers change in 2 of 4 tasks/);

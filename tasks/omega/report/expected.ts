@@ -27,7 +27,7 @@ export function differencesGiven(suite: CheckedSuite, expected: Expected = {}): 
   });
 }
 
-/** A clause for each task that was expected to differ and is identical, and for each name that stands for no task. */
+/** A clause for each name that stands for a task which is identical, or for no task at all. */
 export function unmetExpectations(suite: CheckedSuite, expected: Expected, quote: (name: string) => string): string[] {
   // Only our comparison lists every task. A row that lacks it says so already.
   const tasks = suite.comparison?.tasks ?? [];
@@ -39,9 +39,13 @@ export function unmetExpectations(suite: CheckedSuite, expected: Expected, quote
       const nearest = /^Did you mean (.*)\?$/.exec(suggest(name, new Set(known)))?.[1];
       return `no task is called ${quote(name)}, which was expected to differ${nearest ? ` (did you mean ${quote(nearest)}?)` : ""}`;
     }
-    return meant
-      .filter((path) => ![...differing, ...missing, ...failed].includes(path))
-      .map((path) => `${quote(meant.length > 1 ? path : name)} was expected to differ, and no difference was found`);
+    const [same, ...more] = meant.filter((path) => ![...differing, ...missing, ...failed].includes(path));
+    if (same === undefined) return [];
+    const subject =
+      more.length > 0
+        ? `${more.length + 1} tasks of ${quote(name)} were`
+        : `${quote(meant.length > 1 ? same : name)} was`;
+    return `${subject} expected to differ, and no difference was found`;
   });
   return [...new Set(clauses)];
 }
