@@ -146,3 +146,17 @@ test("the cancel that a waiting history proposes ends its work, whatever pull re
   const [, cancel = ""] = /`omega-pipeline (cancel .*)` ends/.exec((await ended).stderr) ?? [];
   expect((await world.run(cancel.split(" "))).stdout).toMatch(/^cancelled +\S*build:aurora/m);
 });
+
+test("clean keeps the runs that the next night needs, under a Polaris that no checkout has", { timeout }, async () => {
+  const world = await sandbox();
+  world.commit("polaris", "refs/heads/main", { "README.md": "Moved on\n" });
+  const nightly = async () => [
+    (await world.make(["nightly", "--submit", "--deploy-polaris"])).status,
+    runsOf(world).length,
+  ];
+  expect(await nightly()).toEqual([0, 2]);
+  const { stdout } = await world.run(["clean", "--keep-days", "0", "--delete"]);
+  expect(stdout.match(/the next nightly needs it/g), stdout).toHaveLength(2);
+  world.merge(201, "Describe", { "NEWS.md": "News\n" });
+  expect(await nightly()).toEqual([0, 3]);
+});

@@ -14,6 +14,8 @@ import {
   together,
 } from "../../../graph/index.ts";
 import { Settings } from "../../../resources/settings.ts";
+import { lastNights } from "../history/last-night.ts";
+import type { Nightly } from "../history/values.ts";
 import { rowsIn } from "../plan/table-rows.ts";
 import { configured } from "../polaris/checkout.ts";
 import { treeSuffix } from "../polaris/deploy.ts";
@@ -82,6 +84,13 @@ const runsStillWanted = (host: Host, root: string, names: readonly string[], hea
       .map(({ path, pull }) => ({ path, why: `${pull.replace("_", " ").replace("pr", "pull request ")} is open` }));
   });
 
+/** Whether the next night starts from this shared run, or compares with it. Any number of quiet nights may come first. */
+function servesNextNight(name: string, { row, polaris, commits, pin }: Nightly): boolean {
+  const needed = [commits.findLast(({ state }) => state === "ran")?.commit ?? pin.commit, pin.commit];
+  const isOf = (omega: string) => name.includes(`_polaris-${polaris.slice(0, 7)}_omega-${omega.slice(0, 7)}`);
+  return name.startsWith(row.replace(/\/.*/, "_")) && needed.some(isOf);
+}
+
 const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: Pipeline, { heads }: OpenPulls) =>
   Effect.gen(function* () {
     const folders = ["baselines", "omega", "polaris"] as const;
@@ -91,6 +100,7 @@ const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: 
       together,
     );
     const { keptFor, claims } = yield* checkoutsOn(host, site, pipeline);
+    const nights = yield* lastNights(pipeline.state);
     const atTop = (name: string): Candidate => {
       const path = `${root}/${name}`;
       if (siblingName.test(name))
@@ -105,7 +115,8 @@ const layoutOf = (host: Host, root: string, site: string | undefined, pipeline: 
       const path = `${root}/baselines/${name}`;
       const commit = baselineName.exec(name)?.[1];
       if (!commit) return unrecognised(path);
-      return { path, kind: "baseline", why: "no checkout or kept run uses it", keep: keptFor(commit) };
+      const forNight = nights.some((night) => servesNextNight(name, night)) ? "the next nightly needs it" : undefined;
+      return { path, kind: "baseline", why: "no checkout or kept run uses it", keep: keptFor(commit) ?? forNight };
     };
     const deployments = indexBy(polaris, (name) => [name.slice(0, 12)]);
     const deployedAt = (commit: string) => deployments([commit.slice(0, 12)]).map((name) => `${root}/polaris/${name}`);
