@@ -1,4 +1,4 @@
-// What it costs to wait for 100 jobs in a real Slurm's queue, over ssh, at the default pace. Linux only.
+// What it costs to wait for an array of 100 jobs in a real Slurm's queue, over ssh, at the default pace. Linux only.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
@@ -38,7 +38,7 @@ const { child, seen, ended } = project(`
       job: { queue: closed }
       run: echo "$n"`).start(["make", "--submit"], sshd.env);
 try {
-  await until(() => slurm.submissions().length === jobs || child.exitCode !== null, 300);
+  await until(() => slurm.submissions().length > 0 || child.exitCode !== null, 300);
   assert.equal(child.exitCode, null, seen.text);
   const queries = () => slurm.calls("query").length;
   const onHost = () => sshd.processes().filter(({ command }) => command.includes("bash"));
