@@ -10,6 +10,7 @@ const jobWeight = 10;
 export class TargetGraph {
   readonly targets: ReadonlySet<string>;
   #feeders: ReadonlySet<string> | undefined;
+  #jobFeeders: ReadonlySet<string> | undefined;
   #beforeSenders: ReadonlySet<string> | undefined;
   #ranks: Map<string, number> | undefined;
   readonly #contained = new Map<string, boolean>();
@@ -41,14 +42,25 @@ export class TargetGraph {
 
   /** Whether detached work has to wait for this target's end, other than in a queue, before it can be started. */
   feedsDetachedWork(name: string): boolean {
-    this.#feeders ??= this.#reach(
-      [...this.targets].filter(this.#isDetached).flatMap((other) => {
-        const queued = many(this.pipeline.targets[other]?.after).map((selector) => splitSelector(selector)[0]);
-        return this.#edges(other).filter((edge) => !queued.includes(edge));
-      }),
-      this.#firmEdges,
-    );
+    this.#feeders ??= this.#feeding(this.#isDetached);
     return this.#feeders.has(name);
+  }
+
+  /** The same for a job or a script, and not just a task kind that reads the result, which the next `make` can run. */
+  feedsJobOrScript(name: string): boolean {
+    const { targets } = this.pipeline;
+    this.#jobFeeders ??= this.#feeding(
+      (other) => this.#isDetached(other) && Boolean(targets[other]?.job ?? targets[other]?.run),
+    );
+    return this.#jobFeeders.has(name);
+  }
+
+  #feeding(isChosen: (name: string) => boolean): ReadonlySet<string> {
+    const awaited = [...this.targets].filter(isChosen).flatMap((other) => {
+      const queued = many(this.pipeline.targets[other]?.after).map((selector) => splitSelector(selector)[0]);
+      return this.#edges(other).filter((edge) => !queued.includes(edge));
+    });
+    return this.#reach(awaited, this.#firmEdges);
   }
 
   /** Each target is ranked once all that wait for it have been. */

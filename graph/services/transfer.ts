@@ -193,8 +193,8 @@ function copyLarge(from: Location, to: Location, item: Item) {
     );
     const finish = sh`finish_pieces ${item.path} ${item.hash as string} ${isExecutable(item) ? "+x" : "-x"}`;
     const { status, stdout, stderr } = yield* receive(to, stage, finish);
-    if (status === 3) return yield* changed(from, item.path);
-    if (status !== 0 && !(yield* hasLanded(to, item))) return yield* unwritten(to, stderr);
+    if (status !== 0 && !(yield* hasLanded(to, item)))
+      return yield* status === 3 ? changed(from, item.path) : unwritten(to, stderr);
     return status === 0 ? checkedAt(stdout, [item]) : [];
   }).pipe(largeFiles.withPermits(1));
 }

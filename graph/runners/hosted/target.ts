@@ -127,8 +127,9 @@ export class HostedTarget {
       const isAlone = target.on !== undefined && !mustSend && command.graph.isSelfContained(target.name);
       const handedOver = isAlone && (yield* command.detach.takesOver(this.host));
       this.at({ handedOver });
-      // Without a deputy, the next make resumes the job.
-      if (handedOver || (isLast && !command.deputy)) return true;
+      // Without a deputy, the next make resumes the job, or reads its result.
+      const canWait = isLast || (awaited === "job" && !command.graph.feedsJobOrScript(target.name));
+      if (handedOver || (canWait && !command.deputy)) return true;
       const why = isAlone
         ? `${target.on} has no Node 20.12 or later`
         : `${this.hasToSend ? "" : "work that follows "}${target.label} needs this computer`;
