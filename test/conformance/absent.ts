@@ -65,9 +65,11 @@ export const absent: Scenario[] = [
   {
     title: "adding temporary reruns nothing and frees the space, and a user's file in its place is kept",
     async play(p) {
-      p.define(bulky({ temporary: false }), withV);
+      // A file of a few bytes would stay in the store's journal.
+      const run = "mkdir raw; printf 'bulky%s%9000s' data >raw/1";
+      p.define(bulky({ run, temporary: false }), withV);
       await p.make();
-      p.define(bulky(), withV);
+      p.define(bulky({ run }), withV);
       await p.expectRuns([]);
       expect(p.find("bulkydata")).toEqual([]);
       p.write({ "@raw/raw/1": "the user's data" });

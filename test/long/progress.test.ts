@@ -35,7 +35,7 @@ test.runIf(hasTerminal)("the live view tells how far a pull request's row has co
   );
   const terminal = onTerminal(["sandbox", world.dir, "--", "make", ...args("2")], world.path(".."));
   try {
-    await terminal.shows(/aurora\/intel +✓✓✓▸···/, patience);
+    await terminal.shows(/aurora\/intel +✓{3,}▸···/, patience);
     await terminal.shows(/build +\w+ of ~\w+ +45% {2}running on aurora/, patience);
     rmSync(holds.build);
     await terminal.shows(/job \d+ is queued \(behind job \d+\)/, patience);

@@ -1,10 +1,10 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { parseTestStatus } from "../../../tasks/cime/test-status.ts";
-import { judge, summaryOf } from "../../../tasks/e3sm/test-result.ts";
-import { scratch } from "../../support/command.ts";
-import { lifeCycle, ROW, workspace } from "../../support/e3sm.ts";
+import { parseTestStatus } from "../../tasks/cime/test-status.ts";
+import { judge, summaryOf } from "../../tasks/e3sm/test-result.ts";
+import { scratch } from "../support/command.ts";
+import { lifeCycle, ROW, workspace } from "../support/e3sm.ts";
 
 describe.concurrent("E3SM's pipeline", () => {
   test("the life cycle of a baseline in a directory", async () => {
