@@ -98,7 +98,10 @@ describe.concurrent("a temporary output", () => {
     await p.make();
     p.write({ hidden: '["a", "b"]', edit: "2" });
     const { status, targets } = await p.make();
-    expect([status, targets.list?.reason]).toEqual([1, expect.stringContaining("each had made its instances from the old one")]);
+    expect([status, targets.list?.reason]).toEqual([
+      1,
+      expect.stringContaining("each had made its instances from the old one"),
+    ]);
     expect([(await p.make()).status, p.ran()]).toEqual([0, expect.arrayContaining(["a", "b"])]);
   });
 });
