@@ -1,25 +1,21 @@
 import { existsSync, readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, test, vi } from "vitest";
+import { beforeAll, describe, test, vi } from "vitest";
 import { made, until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 import { seeded } from "../support/random.ts";
 import type { Clients } from "./support/clients.ts";
 import { startPbs } from "./support/pbs.ts";
+import { serverKeeper } from "./support/servers.ts";
 import { type Slurm, startSlurm } from "./support/slurm.ts";
 
 vi.setConfig({ maxConcurrency: 6 });
 
 let slurm: Slurm;
-const servers: { stop(): Promise<void> }[] = [];
-function kept<Server extends (typeof servers)[number]>(server: Server) {
-  servers.push(server);
-  return server;
-}
+const kept = serverKeeper();
 beforeAll(async () => {
   slurm = kept(await startSlurm({ MaxArraySize: 8 }));
 });
-afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 type Name = "slurm" | "pbs" | "local";
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => String(index + 1));

@@ -1,26 +1,22 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, test, vi } from "vitest";
+import { beforeAll, describe, test, vi } from "vitest";
 import { made, scratch, until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 import { seeded } from "../support/random.ts";
 import { homeWithLmod } from "./support/lmod.ts";
 import { startPbs } from "./support/pbs.ts";
+import { serverKeeper } from "./support/servers.ts";
 import { type Slurm, startSlurm } from "./support/slurm.ts";
 import { startSshd } from "./support/sshd.ts";
 
 vi.setConfig({ maxConcurrency: 5 });
 
 let slurm: Slurm;
-const servers: { stop(): Promise<void> }[] = [];
-function kept<Server extends (typeof servers)[number]>(server: Server) {
-  servers.push(server);
-  return server;
-}
+const kept = serverKeeper();
 beforeAll(async () => {
   slurm = kept(await startSlurm());
 });
-afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 type Name = "slurm" | "pbs" | "local";
 

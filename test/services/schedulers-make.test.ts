@@ -1,23 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, test, vi } from "vitest";
+import { beforeAll, describe, test, vi } from "vitest";
 import { made, until } from "../support/command.ts";
 import { isRunning, project } from "../support/project.ts";
 import type { Clients } from "./support/clients.ts";
 import { startPbs } from "./support/pbs.ts";
+import { serverKeeper } from "./support/servers.ts";
 import { type Slurm, startSlurm } from "./support/slurm.ts";
 
 vi.setConfig({ maxConcurrency: 8 });
 
 let slurm: Slurm;
-const servers: { stop(): Promise<void> }[] = [];
-function kept<Server extends (typeof servers)[number]>(server: Server) {
-  servers.push(server);
-  return server;
-}
+const kept = serverKeeper();
 beforeAll(async () => {
   slurm = kept(await startSlurm());
 });
-afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 const held = "echo start >>$RAN; until [ -e go ]; do sleep 0.2; done; echo end >>$RAN";
 
