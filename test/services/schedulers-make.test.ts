@@ -110,7 +110,9 @@ describe.concurrent("make", () => {
     await node("RESUME");
     const { result, seen } = p.start(longGrace);
     await p.started();
-    await until(async () => (await own.admin("squeue", "-h", "-n", "b.sh")) === "" && /\ba\b/.test(seen.stderr));
+    // Slurm would requeue b if the node went down under it, and it would then pend for ever.
+    const completed = () => own.admin("squeue", "-h", "-t", "COMPLETED", "-o", "%T");
+    await until(async () => (await completed()) === "COMPLETED" && /\ba\b/.test(seen.stderr));
     await node("DOWN");
     const { targets, states } = await result;
     p.release();
