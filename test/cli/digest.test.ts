@@ -36,6 +36,9 @@ test("write drops ghost cells, and compare gives each exit status", async () => 
     stderr: expect.stringContaining("MISMATCH 05 / Bx: sum"),
   });
   expect(JSON.parse((await digest("compare", "out", "golden", "--atol", "2", "--json")).stdout).passed).toBe(true);
+  writeFiles(cwd, { overflown: written.replace(/\S+\n$/, "inf\n") });
+  expect((await digest("compare", "overflown", "overflown")).status).toBe(1);
+  expect((await digest("compare", "overflown", "overflown", "--no-finite")).status).toBe(0);
   expect((await digest("compare-residuals", "out", "absent")).status).toBe(2);
   expect((await digest("compare", "out", "out", "--rtol", "x")).status).toBe(2);
   expect((await digest("write", name, name)).status).toBe(2);

@@ -103,7 +103,8 @@ const comparing = (name: string, what: string): Command =>
     .option("--rtol <R>", "relative tolerance (default: 1e-6)", tolerance)
     .option("--atol <A>", "absolute tolerance (default: 1e-3, less for small fields or with --rtol)", tolerance)
     .option("--exact", "allow no difference")
-    .option("--finite", "fail on infinities, even equal ones")
+    .option("--finite", "fail on infinities, even equal ones (the default)")
+    .option("--no-finite", "let equal infinities agree")
     .option("--json", "print JSON");
 
 comparing("compare", "a digest")

@@ -6,7 +6,7 @@ export interface Tolerances {
   readonly atol?: number | undefined;
   /** Values must be equal, whatever `rtol` and `atol` say. */
   readonly exact?: boolean | undefined;
-  /** An infinity agrees with nothing, as NaN never does. */
+  /** True by default: an infinity agrees with nothing, since it hides the values that were summed with it. */
   readonly finite?: boolean | undefined;
 }
 
@@ -50,7 +50,7 @@ export const defaultRtol = 1e-6;
 /** Undefined if the values agree. `scale` is the size of values like the golden one; 0 compares relatively. */
 export function difference(produced: number, golden: number, scale: number, rules: Tolerances): Difference | undefined {
   if (!Number.isFinite(produced) || !Number.isFinite(golden)) {
-    return produced === golden && !rules.finite ? undefined : asText(produced, golden);
+    return produced === golden && rules.finite === false ? undefined : asText(produced, golden);
   }
   const floor = Math.min(1e-3 * Math.min(1, scale), rules.rtol === undefined ? Infinity : rules.rtol * scale || 0);
   const { rtol = defaultRtol, atol = floor } = rules;

@@ -35,10 +35,7 @@ const failing = ({ findings }: Comparison): string[] => findings.filter(({ fails
 export function digestFindings(produced: string, golden: string, rules: PositionRules) {
   let notes: string[] = [];
   const problems = reading(() => {
-    const found = compareWithPositions(join(produced, digestName), join(golden, digestName), {
-      ...rules,
-      finite: true,
-    });
+    const found = compareWithPositions(join(produced, digestName), join(golden, digestName), rules);
     notes = found.findings.filter(({ label, fails }) => label === "STALE" && !fails).map(({ line }) => line);
     return failing(found);
   });
@@ -51,9 +48,7 @@ export function tableProblems(produced: string, golden: string, glob: string, ru
   const problemsWith = (name: string) => {
     if (!ours.includes(name)) return ["the run did not write it"];
     if (!theirs.includes(name)) return [`it has no golden in ${golden}`];
-    return reading(() =>
-      failing(compareResiduals(join(produced, name), join(golden, name), { ...rules, finite: true })),
-    );
+    return reading(() => failing(compareResiduals(join(produced, name), join(golden, name), rules)));
   };
   return [...new Set([...theirs, ...ours])].map((name) => [name, problemsWith(name)]);
 }
@@ -65,7 +60,7 @@ const reordering = 1e-12;
 export const identityProblems = (produced: string, other: string): string[] =>
   reading(() => {
     const [ours, theirs] = [parseDigest(join(produced, digestName)), parseDigest(join(other, digestName))];
-    const { findings } = compareRows(ours, theirs, { exact: true, finite: true });
+    const { findings } = compareRows(ours, theirs, { exact: true });
     const isRounding = (a?: Row, b?: Row) =>
       a &&
       b &&

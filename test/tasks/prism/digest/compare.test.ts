@@ -58,9 +58,9 @@ test("findings come in groups, and metadata fails only when strict", () => {
 
 test.each([
   ["nan", "nan", {}, false],
-  ["inf", "inf", {}, true],
+  ["inf", "inf", {}, false],
   ["1", "inf", {}, false],
-  ["inf", "inf", { finite: true }, false],
+  ["inf", "inf", { finite: false }, true],
   ["1.0000000000000002", "1", {}, true],
   ["1.0000000000000002", "1", { exact: true }, false],
 ])("%s against %s with %j: %s", (a, b, rules, passed) => {
