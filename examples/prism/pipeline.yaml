@@ -39,6 +39,7 @@ templates:
     extends: toolchain
     lock: ${{ backend.code == 'fnl' && 'gpu' || null }}
     env:
+      VARIABLES_CHECKSUM: ${{ variables.all }}
       # Open MPI 4 and 5 would bind every case to the same two cores.
       OMPI_MCA_hwloc_base_binding_policy: none
       PRTE_MCA_hwloc_default_binding_policy: none
@@ -118,6 +119,21 @@ targets:
       version=$(mpif90 --version 2>/dev/null | tr -d '"\\\t\r' | grep . | sed -n 1p) || version=unknown
       printf '"%s"' "$version" >"$VALUE"
 
+  variables:
+    description: Checksums of the toolchain's variables, so that a changed one repeats the runs or the build
+    always: true
+    extends: toolchain
+    run: |
+      # The variables of every script, Node's and Neovim's, the addresses of a job's PMIx server, and secrets.
+      idle='^(PATH|HOME|USER|TMPDIR|LANG|TERM|VALUE|(OLD)?PWD|SHLVL|_)$|^(NVM_|NVIM|PMIX_[^M])|TOKEN|SECRET|PASSW|KEY|CRED|AUTH|JWT'
+      checksum() {
+        compgen -e | LC_ALL=C sort | while read -r name; do
+          if [[ $name =~ $1 && ! $name =~ $idle ]]; then echo "$name=${!name}"; fi
+        done | cksum
+      }
+      compiling='^(LIBRARY_PATH|CPATH|PE_ENV|HDF5_(ROOT|DIR|HOME|PREFIX)|(OMPI|MPICH|I_MPI)_(FC|F90|CC|[A-Z]+FLAGS|LIBS))$'
+      printf '{"all": "%s", "compiling": "%s"}' "$(checksum .)" "$(checksum "$compiling")" >"$VALUE"
+
   build:
     description: Build the executable with fobis
     extends: toolchain
@@ -135,10 +151,11 @@ targets:
       VARSET: ${{ params.varset }}
       EXE: ${{ backend.exe }}
       COMPILER: ${{ compiler }}
+      VARIABLES_CHECKSUM: ${{ variables.compiling }}
     run: |
       cd ../../../..
       # fobis goes by the times of sources, so it would keep objects that were compiled with other flags.
-      flags=$({ echo "$VARSET $COMPILER"; cat fobos fobos.d/* 2>/dev/null || :; } | cksum)
+      flags=$({ echo "$VARSET $COMPILER $VARIABLES_CHECKSUM"; cat fobos fobos.d/* 2>/dev/null || :; } | cksum)
       last=exe/.flags-$MODE force=""
       if [ -e "$last" ] && [ "$(cat "$last")" != "$flags" ]; then force=--force-compile; echo unfinished >"$last"; fi
       fobis build --mode "$MODE" ${VARSET:+--varset "$VARSET"} $force

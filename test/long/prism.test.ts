@@ -143,3 +143,18 @@ test("oracles alone are no pass, a helper is part of check.sh, and NaN anywhere 
   toy.write({ "lacks-golden/input.ini": `${toy.read("lacks-golden/input.ini")}fault = nan\n` });
   expect((await toy.make(["golden", "--bless"])).targets["golden:lacks-golden"]!.reason).toContain("div_B");
 });
+
+test("a changed variable of MPI repeats the runs, one of the compiler's the build, and any other nothing", async () => {
+  const p = prism({ cases: ["passes"] });
+  const sweep = async (env: Record<string, string>) => {
+    const { status, text } = await p.run(["make"], env);
+    expect(status, text).toBe(0);
+    return p.calls();
+  };
+  await sweep({});
+  expect(await sweep({ NVM_BIN: "/elsewhere", NVIDIA_API_KEY: "a secret", TERM: "dumb" })).toEqual([]);
+  expect(await sweep({ OMPI_MCA_pml: "ob1" })).toEqual([expect.stringMatching(/^mpirun/)]);
+  expect(await sweep({ OMPI_MCA_pml: "ob1", OMPI_FCFLAGS: "-O0" })).toContainEqual(
+    expect.stringMatching(/^fobis.* --force-compile/),
+  );
+});
