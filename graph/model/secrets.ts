@@ -20,11 +20,28 @@ const numberedEscape = String.raw`(\\[uUx]?|%(25)*|&#x?)0*`;
 const controlEscape = String.raw`\\[abefnrtvE]`;
 const entity = "&[a-z]+;";
 
-/** What gives a secret away: the whole of it, and each of its lines. */
-const partsOf = (secrets: Secrets): string[] =>
-  [...new Set(Object.values(secrets).flatMap((secret) => [secret, ...secret.split(/[\r\n]/).map(trimBlanks)]))].filter(
-    (part) => Buffer.byteLength(part) >= shortestSecret,
-  );
+/** The base64 of a shorter value would be found by chance in a large file. */
+const shortestEncoded = 8;
+
+/**
+ * A secret within longer base64, such as that of `user:secret`, reads in one of three ways, by how many bytes precede it.
+ * The characters at its ends depend on its neighbours, and are left out.
+ */
+function inBase64(secret: string): string[] {
+  const { length } = Buffer.from(secret);
+  const encoded = (lead: string) =>
+    Buffer.from(lead + secret)
+      .toString("base64")
+      .slice(Math.ceil((4 * lead.length) / 3), Math.floor((4 * (lead.length + length)) / 3));
+  return length < shortestEncoded ? [] : ["", "x", "xx"].map(encoded);
+}
+
+/** What gives a secret away: the whole of it, each of its lines, and its base64. */
+function partsOf(secrets: Secrets): string[] {
+  const partsOfOne = (secret: string) => [secret, ...secret.split(/[\r\n]/).map(trimBlanks), ...inBase64(secret)];
+  const parts = new Set(Object.values(secrets).flatMap(partsOfOne));
+  return [...parts].filter((part) => Buffer.byteLength(part) >= shortestSecret);
+}
 
 const trimBlanks = (line: string): string => line.replace(/^[ \t]+|[ \t]+$/g, "");
 
@@ -112,13 +129,18 @@ __spellings() {
   spelled="($spelled|$ways)"
 }
 __patterns() {
-  local LC_ALL=C signs=${quote(`${quotingSign}*`)} longest=$1 plain=$2 sorted=() parts=() secret part rest head pattern taken spelled ways gap
+  local LC_ALL=C signs=${quote(`${quotingSign}*`)} longest=$1 plain=$2 sorted=() parts=() secret lead part rest head pattern taken spelled ways gap
   shift 2
   for secret; do
     parts+=("$secret")
     while IFS=$' \\t' read -r part; do
       [ "$part" = "$secret" ] || parts+=("$part")
     done < <(printf '%s\\n' "\${secret//$'\\r'/$'\\n'}")
+    [ \${#secret} -lt ${shortestEncoded} ] || for lead in '' x xx; do
+      part=$(printf %s "$lead$secret" | PATH=/usr/bin:/bin:$PATH base64) && part=\${part//$'\\n'}
+      part=\${part:0:4 * (\${#lead} + \${#secret}) / 3}
+      parts+=("\${part:(4 * \${#lead} + 2) / 3}")
+    done
   done
   for part in "\${parts[@]}"; do
     [ \${#part} -ge ${shortestSecret} ] || continue

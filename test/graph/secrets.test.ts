@@ -79,6 +79,15 @@ describe("spellings", () => {
     expect(readFileSync(VALUE, "utf8").trim()).toBe(removedValue);
   });
 
+  test.each(["Hx4/Hx5?>", "ghp_Hx4é€Hx5~~~Hx6", `Hx4${"aB3/Hx5+".repeat(60)}Hx6`])("in base64 count for %j", (S) => {
+    const headers = ["", "a:", "me:", "you:"].flatMap((user) =>
+      ["", "\n"].map((end) => `Basic ${Buffer.from(user + S + end).toString("base64")}`),
+    );
+    const lines = masked('printf "%s\\n" "$TEXT"', { S }, { TEXT: headers.join("\n") }).stdout.match(/.+/g);
+    expect(lines).toEqual(headers.map(() => expect.stringMatching(/^Basic \S{0,6}\*\*\*\S{0,6}$/)));
+    expect(headers.filter(secretFinder({ S }))).toEqual(headers);
+  });
+
   test("other text is left alone", () => {
     const secrets = { A: "my-pass", B: "пароль", C: "1", D: "$$$$$$$$$$$$z" };
     const TEXT = `my_pass my pass my%20pass привет 1 ${"$".repeat(200)}\n\n  \\n end`;
