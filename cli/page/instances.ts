@@ -48,12 +48,7 @@ export function instancesIn(view: StatusView, journal: Journal): Instance[] {
     const entry = journal.entries.get(target);
     return key !== undefined && entry?.tried === key ? entry : undefined;
   };
-  // A plain target's failure leaves nothing but its entry in the journal.
-  const failureOf = (outcome: Outcome) =>
-    outcome.state === "failed"
-      ? outcome.reason
-      : (outcome.failedBefore ??
-        (outcome.state === "pending" && !outcome.detached && !outcome.dir ? lastTry(outcome)?.failure : undefined));
+  const failureOf = ({ state, reason, failedBefore }: Outcome) => (state === "failed" ? reason : failedBefore);
   const standingOf = (outcome: Outcome): Pick<Instance, "state" | "reason"> => {
     const status = view.targetStatus(outcome.target);
     const [root, failure] = [rootOf(outcome), failureOf(outcome)];

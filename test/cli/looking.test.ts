@@ -46,3 +46,26 @@ test("log names each log's target, and says how to get a missing one", async () 
   const elsewhere = await run(["log", "b", "-f", "../pipeline.yaml"], { cwd: here.path(".omega-pipeline") });
   expect(elsewhere.stderr).toContain("`omega-pipeline make b -f ../pipeline.yaml` runs it.");
 });
+
+test("status calls a target failed until it is changed or succeeds, even if it has an earlier result", async () => {
+  const here = project(
+    `targets:
+      all: { needs: [plain, check] }
+      plain: { inputs: [in], run: grep -q good in }
+      check: { always: true, run: test ! -e broken }`,
+    { in: "bad" },
+  );
+  const states = async () => {
+    const { targets } = JSON.parse((await here.run(["status", "--json"])).stdout);
+    return Object.fromEntries(targets.map(({ target, state }: any) => [target, state]));
+  };
+  await here.make();
+  expect(await states()).toMatchObject({ plain: "failed", check: "cached" });
+  here.write({ in: "good", broken: "" });
+  expect(await states()).toMatchObject({ plain: "pending" });
+  await here.make();
+  expect(await states()).toMatchObject({ plain: "cached", check: "failed" });
+  here.remove("broken");
+  await here.make();
+  expect(await states()).toMatchObject({ all: "cached", check: "cached" });
+});

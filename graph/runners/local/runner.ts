@@ -105,7 +105,8 @@ export class LocalRunner implements Runner {
     return Effect.sync(() => {
       const isRunning = this.workspace.locks.isHeldByAnother(`target-${this.target.label}`);
       if (isRunning) this.whereabouts = { isLocal: true, detached: true, log: this.#log() };
-      return {};
+      const last = this.workspace.command.journal.entries.get(this.target.label);
+      return { failedBefore: !isRunning && last?.tried === this.#key?.hash ? last?.failure : undefined };
     });
   }
 

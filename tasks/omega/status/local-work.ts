@@ -37,14 +37,14 @@ const labelsIn = ({ outcomes, before }: StatusView): string[] => [
 
 /**
  * The value of a report that is up to date. The last one printed also counts while its rows are unchanged, in three
- * cases: it was signed with `--agent`, it tells of a failure that `make` would retry, or its host is out of reach.
+ * cases: it was signed with `--agent`, it tells of a host's failure that `make` would retry, or its host is out of reach.
  */
 function standingValue(view: StatusView, target: string): unknown {
   const { outcomes, before, targetStatus } = view;
   const [now, outcome, last] = [targetStatus(target), outcomes.get(target), before[target]];
   const isBuilt = now !== undefined && isDone(now);
   if (isBuilt && !now.asOf) return now.value;
-  const mayStand = isBuilt || isOnlySigned(view, target) || outcome?.cause?.failedBefore;
+  const mayStand = isBuilt || isOnlySigned(view, target) || (outcome?.cause?.failedBefore && outcome.cause.host);
   return mayStand && last && !movedOn(last, before) ? last.value : undefined;
 }
 
