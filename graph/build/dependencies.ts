@@ -65,6 +65,13 @@ const outcomeOf = (node: Node): Outcome => (node.offered ?? node.ended) as Outco
 
 const shaped = (values: readonly Json[], single: boolean): Json => (single ? (values[0] ?? null) : values);
 
+/** The root from which a job's `dir` starts. There is none if that is absolute, or if the job was adopted from elsewhere. */
+function rootBehind({ dir, key }: Predecessor): string[] {
+  const written = key.ingredients.dir ?? ".";
+  const root = posix.resolve(dir, posix.relative(posix.join(dir, written), dir));
+  return root !== "/" && posix.join(root, written, ".") === dir ? [root] : [];
+}
+
 export class Dependencies {
   readonly scope: Scope;
   /** Every result that was needed or read. */
@@ -72,6 +79,8 @@ export class Dependencies {
   private readonly instance: Instance | undefined;
   /** The directories that paths under `needs.NAME` may begin with, once an expression has read those. */
   #roots: readonly string[] = [];
+  /** The same for `after.NAME.dir`. */
+  #rootsBefore: readonly string[] = [];
 
   /** Without a node, the waiter is a target's `for`. */
   constructor(
@@ -291,9 +300,9 @@ export class Dependencies {
     });
   }
 
-  /** Keeps the place of the project out of a key, where a path from `needs.NAME` has brought it in. */
+  /** Keeps the place of the project out of a key, where a path from `needs.NAME` or `after.NAME` has brought it in. */
   leaveOutRoots(ingredients: Record<string, string>): void {
-    for (const root of this.#roots) {
+    for (const root of this.#roots.concat(this.#rootsBefore)) {
       for (const [name, text] of Object.entries(ingredients))
         if (/^(env|with) /.test(name)) ingredients[name] = text.replaceAll(root, "ROOT");
     }
@@ -322,14 +331,15 @@ export class Dependencies {
       );
     }
     if (name === "after") {
-      return Effect.flatMap(this.after(), (predecessors) =>
-        this.#byName("after", ({ nodes }) =>
+      return Effect.flatMap(this.after(), (predecessors) => {
+        this.#rootsBefore = predecessors.flatMap(rootBehind);
+        return this.#byName("after", ({ nodes }) =>
           nodes.map(({ instance }) => {
             const dir = predecessors.find(({ label }) => label === instance.label)?.dir;
             return dir === undefined ? null : { dir };
           }),
-        ),
-      );
+        );
+      });
     }
     if (!Object.hasOwn(targets, name) || name === this.instance?.name) {
       const names = [...(this.instance?.family.fieldNames ?? []), ...Object.keys(targets)];

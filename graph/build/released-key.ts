@@ -66,6 +66,12 @@ export function releasedKeyOf(
       Object.entries(key.ingredients).filter(([name]) => !/^(input |job (nodes|tasks|options)$|failure )/.test(name)),
     );
     if (!target.adopt) for (const [path, content] of Object.entries(contents)) ingredients[`input ${path}`] = content;
+    // Format 1 kept the root in the paths that `after.NAME.dir` gave.
+    if (target.after.length > 0 && !target.adopt) {
+      const { env, call } = yield* target.recipe;
+      for (const [name, value] of Object.entries(env)) ingredients[`env ${name}`] = value;
+      Object.assign(ingredients, call?.ingredients);
+    }
     // Format 1 had only `wants` to order targets with.
     for (const each of target.waited ?? []) ingredients[`want ${each.target}`] = wantIngredient(each);
     for (const { label, key } of target.after) ingredients[`after ${label}`] = (yield* key.released).hash;

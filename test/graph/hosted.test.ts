@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readdirSync, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, readdirSync, renameSync, symlinkSync, utimesSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { made, until } from "../support/command.ts";
+import { made, run, scratch, until } from "../support/command.ts";
 import { isRunning, project } from "../support/project.ts";
 
 const host = "hosts: { hpc: { root: scratch } }";
@@ -269,6 +269,14 @@ describe.concurrent("jobs", () => {
       "answer\n",
     ]);
     expect((await here.make()).states).toEqual({ suite: "cached", base: "cached" });
+  });
+
+  test("a job that was given the directory of the one before it stays built when the project moves", async () => {
+    const here = project(jobs, { "scratch/go": "" });
+    await here.make(["--submit"]);
+    const cwd = `${scratch()}/moved`;
+    renameSync(here.dir, cwd);
+    expect(made(await run(["make", "--json"], { cwd })).states).toEqual({ suite: "cached", base: "cached" });
   });
 
   test("a job is not believed unless the attempt before it succeeded", async () => {
