@@ -1,7 +1,16 @@
 // The `git.tree` task kind, which checks out a commit in a target's directory.
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Failed, Mistake, nameFrom, type Stop, sh, type TaskContext, type TaskKind } from "../../graph/index.ts";
+import {
+  Failed,
+  Mistake,
+  nameFrom,
+  type Stop,
+  type Surroundings,
+  sh,
+  type TaskContext,
+  type TaskKind,
+} from "../../graph/index.ts";
 import { Address } from "./address.ts";
 import { Commit } from "./refs.ts";
 import { prepareTree } from "./scripts.ts";
@@ -12,6 +21,9 @@ const Args = Schema.Struct({
   }),
   commit: Commit.annotations({ description: "A full hash, as `git.commit` and `github.pull` give" }),
   submodules: Schema.optional(Schema.Boolean).annotations({ description: "Check out all of its submodules too" }),
+  untracked: Schema.optional(Schema.Boolean).annotations({
+    description: "Allow files in the tree that the commit neither has nor ignores, as a build inside it leaves",
+  }),
 });
 
 export const Tree = Schema.Struct({ dir: Schema.String, commit: Commit });
@@ -38,13 +50,29 @@ const trackedFiles = ({ host }: TaskContext, tree: string): Effect.Effect<string
     },
   );
 
+/** Fails on an added file, with which a test could pass although the commit itself does not. */
+const insistNothingAdded = ({ host, target }: Surroundings, tree: string): Effect.Effect<void, Failed> => {
+  const list = "git ls-files --others --exclude-standard --directory --no-empty-directory";
+  const listing = host.exec(`${sh`cd ${tree}`} && ${list} && git submodule --quiet foreach --recursive ${list}`);
+  return Effect.flatMap(
+    Effect.mapError(listing, (error) => new Failed({ reason: error.reason })),
+    ({ stdout }) => {
+      const [first] = stdout.split("\n");
+      if (!first) return Effect.void;
+      const reason = `${tree} holds ${first}, which its commit lacks. Use --rerun ${target} for a clean tree, or give it untracked: true`;
+      return new Failed({ reason, needsUser: true });
+    },
+  );
+};
+
 export const gitTree: TaskKind<typeof Args.Type, typeof Tree.Type> = {
   name: "git.tree",
   description: "A checkout of one commit, without its history, in `tree/` below the target's `dir`",
   version: 1,
   args: Args,
   value: Tree,
-  unkeyed: ["from"],
+  unkeyed: ["from", "untracked"],
+  announce: ({ dir }, { untracked }, context) => (untracked ? Effect.void : insistNothingAdded(context, dir)),
   run: ({ from, commit, submodules }, context) =>
     Effect.gen(function* () {
       const { dir, host, target } = context;

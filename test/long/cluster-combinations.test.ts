@@ -1,6 +1,6 @@
 // `send`, `fetch`, `temporary`, `setup`, `resume`, `--detach` and `clean`, where they meet.
 import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync, readdirSync, utimesSync } from "node:fs";
 import { describe, test } from "vitest";
 import { made, scratch, until, writeFiles } from "../support/command.ts";
 import { project } from "../support/project.ts";
@@ -182,6 +182,26 @@ test.concurrent("Ctrl-C fails no job that is still waiting for a place", async (
   expect(Object.values(states).sort()).toEqual(["blocked", "waiting"]);
 });
 
+test.concurrent("commands that submit at the same moment keep within max-jobs", async ({ expect }) => {
+  const p = project(`
+    hosts: { hpc: { root: scratch, max-jobs: 1 } }
+    targets:
+      t: { for: [a, b, c], needs: [ready], on: hpc, job: true, run: "echo in >>$RAN; sleep 1; echo out >>$RAN" }
+      ready: { for: [a, b, c], run: "touch $item; until [[ -e a && -e b && -e c ]]; do sleep 0.01; done" }`);
+  await Promise.all(["t:a", "t:b", "t:c"].map((target) => p.make([target, "--submit"])));
+  expect(p.noted().join(" ")).toBe("in out in out in out");
+});
+
+test.concurrent("a killed command's turn to submit lapses", async ({ expect }) => {
+  const lease = "scratch/.omega-pipeline/submitting/study.lease";
+  const p = project(
+    "name: study\nhosts: { hpc: { root: scratch, max-jobs: 1 } }\ntargets: { t: { on: hpc, job: true, run: date } }",
+    { [lease]: "another\n" },
+  );
+  utimesSync(p.path(lease), 1, 1);
+  expect([(await p.make(submit)).status, p.has(lease)]).toEqual([0, false]);
+});
+
 test.concurrent("clean deletes a batch once no attempt refers to it", async ({ expect }) => {
   const pack = (script: string) =>
     `${hosts}\ntargets: { t: { for: [1, 2], on: hpc, job: { pack: 2 }, run: "${script}" } }`;
@@ -197,8 +217,8 @@ test.concurrent("clean deletes a batch once no attempt refers to it", async ({ e
   expect(await left()).toBe(0);
 });
 
-test.concurrent("an edit in a git.tree is set aside, and is not what gets tested", async ({ expect }) => {
-  const from = scratch({ "a [1].txt": "committed\n" });
+test.concurrent("neither an edit in a git.tree nor an added file is what gets tested", async ({ expect }) => {
+  const from = scratch({ "a [1].txt": "committed\n", ".gitignore": "*.pyc\n" });
   const git = (...args: string[]) =>
     execFileSync("git", ["-C", from, "-c", "user.name=t", "-c", "user.email=t@example.org", ...args], {
       encoding: "utf8",
@@ -217,6 +237,13 @@ test.concurrent("an edit in a git.tree is set aside, and is not what gets tested
   p.write({ "source/tree/a [1].txt": "edited\n" });
   const { text } = await p.make();
   expect([p.ran(), text]).toEqual([["committed"], expect.stringContaining(".set-aside")]);
+  p.write({ "source/tree/ignored.pyc": "" });
+  expect((await p.make()).states).toEqual({ source: "cached", test: "cached" });
+
+  p.write({ "source/tree/forgotten.txt": "added\n" });
+  const { targets } = await p.make(["--rerun", "test"]);
+  expect([p.ran(), targets.source!.reason]).toEqual([[], expect.stringContaining("forgotten.txt")]);
+  p.write({ "pipeline.yaml": p.read("pipeline.yaml").replace("from:", "untracked: true, from:") });
   expect((await p.make()).states).toEqual({ source: "cached", test: "cached" });
 });
 

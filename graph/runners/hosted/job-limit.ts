@@ -1,16 +1,26 @@
 // Keeps a pipeline's jobs in a host's queue within `max-jobs`, whichever command submitted them.
 
+import { randomUUID } from "node:crypto";
 import * as Effect from "effect/Effect";
+import * as Option from "effect/Option";
+import type { Scope } from "effect/Scope";
 import type { HostError, Stop } from "../../model/errors.ts";
 import { memo } from "../../model/memo.ts";
+import { sh } from "../../model/shell.ts";
+import { fileNameFor } from "../../services/fs.ts";
 import { together } from "../../services/host.ts";
 import type { QueuedJob } from "../../services/scheduler.ts";
 import { Slots } from "../../services/slots.ts";
 import type { AttemptStore } from "./attempt-store.ts";
+import { call } from "./runtime.ts";
 import type { Ticker } from "./ticker.ts";
+
+/** Seconds after which a lease that has not been renewed is taken for that of a killed command. */
+const leaseLife = 15;
 
 export class JobLimit {
   readonly #turn = new Slots(1);
+  readonly #token = randomUUID();
   /** Jobs that are not known to have left the queue. A job can outlast its attempt. */
   readonly #queued = new Map<string, QueuedJob>();
   readonly #holds = new Map<string, (() => boolean)[]>();
@@ -56,6 +66,28 @@ export class JobLimit {
     });
   }
 
+  /**
+   * Keeps other commands from counting and submitting until the scope ends. It is a lease and not a lock, since this
+   * command may have no process on the host by which to tell that it lives.
+   */
+  #lease(pause: Effect.Effect<void, Stop>): Effect.Effect<void, Stop, Scope> {
+    const { host, state, names } = this.store;
+    const dir = `${state}/submitting`;
+    const file = `${dir}/${fileNameFor(names[0] ?? "")}.lease`;
+    const isOurs = sh`[ "$(cat ${file} 2>/dev/null)" = ${this.#token} ]`;
+    const take = `${sh`mkdir -p ${dir} || exit
+      [ "$(age_of ${file} || echo 0)" -lt ${String(leaseLife)} ] || rm -f ${file}
+      create_once ${file} ${this.#token}`}; ! ${isOurs} || echo taken`;
+    const ifOurs = (script: string) =>
+      Effect.ignore(Effect.timeout(Effect.interruptible(host.exec(`${isOurs} && ${script}`)), "5 seconds"));
+    return Effect.gen(function* () {
+      yield* Effect.addFinalizer(() => ifOurs(sh`rm -f ${file}`));
+      while (!(yield* call(host, take))) yield* pause;
+      const renew = Effect.delay(ifOurs(sh`touch -c ${file}`), `${leaseLife / 5} seconds`);
+      yield* Effect.forkScoped(Effect.interruptible(Effect.forever(renew)));
+    });
+  }
+
   /** Waits until the queue has room for a job, and keeps all the free places for `submit`. Callers are served in order. */
   withRoom<A>(
     most: number | undefined,
@@ -64,15 +96,21 @@ export class JobLimit {
     submit: (room: number) => Effect.Effect<A, Stop>,
   ): Effect.Effect<A, Stop> {
     if (most === undefined) return submit(wanted);
+    const inLine = "waiting for its turn to be submitted";
     const reason = `waiting for room in the queue, since max-jobs is ${most}`;
     return Effect.acquireUseRelease(
       Effect.sync(() => this.#turn.ask()),
       (ticket) =>
         Effect.gen(this, function* () {
-          if (!ticket.isGranted()) yield* wait("waiting for its turn to be submitted", ticket.granted);
+          if (!ticket.isGranted()) yield* wait(inLine, ticket.granted);
+          const submitIfRoom = this.#lease(Effect.suspend(() => wait(inLine, Effect.sleep(200)))).pipe(
+            Effect.flatMap(() => this.#room(most, wanted)),
+            Effect.flatMap((room) => (room > 0 ? Effect.asSome(submit(room)) : Effect.succeedNone)),
+            Effect.scoped,
+          );
           for (;;) {
-            const room = yield* this.#room(most, wanted);
-            if (room > 0) return yield* submit(room);
+            const submitted = yield* submitIfRoom;
+            if (Option.isSome(submitted)) return submitted.value;
             yield* wait(reason, this.ticks.next);
           }
         }),
