@@ -72,6 +72,22 @@ test("a fault of the machine is no verdict, and a change in a broken merge is pu
   expect(stderr).toContain("| E3SM-Project/Omega#201 or E3SM-Project/Omega#202 | Freshen; Mend |");
 });
 
+test("a merge whose job runs out of time is stepped around, and no other kill is", { timeout }, async () => {
+  const world = await sandbox();
+  const from = world.git("Omega", "rev-parse", "develop");
+  const hanging = world.merge(201, "Hang", { "NEWS.md": "News\n" });
+  world.merge(202, "Freshen", replacing("? 34 :", "? 33 :"));
+  const stopped = (reason: string) => {
+    const stop = `echo ${reason} >~/work/.omega-pipeline/queue/$OMEGA_PIPELINE_JOB_ID/stop; sleep 600`;
+    world.hook(machine, `case "$1 $2" in suite*omega-${hanging.slice(0, 7)}*) ${stop} ;; esac`);
+    return world.make(["history", "--from", from, "--submit"]);
+  };
+  expect((await stopped("its node failed")).stderr).toContain("no evidence");
+  const { stderr } = await stopped("it ran out of its 3600 seconds");
+  expect(stderr).toContain("| E3SM-Project/Omega#201 or E3SM-Project/Omega#202 | Hang; Freshen |");
+  expect(stderr).toContain("#201 ran out of time");
+});
+
 test("wrong calls are refused before anything is built", async () => {
   const world = await sandbox();
   for (const [args, words] of [

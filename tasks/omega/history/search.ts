@@ -18,7 +18,8 @@ import { Commit, short } from "../../git/refs.ts";
 import { compareTasks, type ListedRun } from "../compare/comparison.ts";
 import { Fields, listedRun } from "../compare/fields.ts";
 import { configureFailure } from "../polaris/build.ts";
-import { testFailure } from "../polaris/invoke.ts";
+import { jobUnfinished, testFailure } from "../polaris/invoke.ts";
+import { ranOutOfTime } from "../report/next-steps.ts";
 import { counted } from "../report/objections.ts";
 import { type AreAlike, nextPlaces, type Probe, runsLeft } from "./bisect.ts";
 import { candidatesOf, idOf, Line } from "./merges.ts";
@@ -47,7 +48,7 @@ export const Search = Schema.Struct({
 export type Search = typeof Search.Type;
 
 type Run = ListedRun & { readonly fields: Fields };
-type Tried = Run | "does not build" | "does not start";
+type Tried = Run | "does not build" | "does not start" | "does not finish";
 
 const uncompared = (run: ListedRun, reference: ListedRun): string =>
   compareTasks(run, reference, [])
@@ -62,10 +63,11 @@ const uncompared = (run: ListedRun, reference: ListedRun): string =>
 export const areAlike: AreAlike<ListedRun> = (earlier, later) =>
   [earlier, later].every((run) => uncompared(run, run) === uncompared(later, earlier));
 
-/** Only a failure that lies with the code says something about a commit. Any other ends the search. */
-function failureOf({ cause, code }: Wanted, { build, suite }: Args): Exclude<Tried, Run> | undefined {
+/** Only a failure that may lie with the code says something about a commit. Any other ends the search. */
+function failureOf({ cause, code, reason }: Wanted, { build, suite }: Args): Exclude<Tried, Run> | undefined {
   const [name] = splitSelector(cause ?? "");
   if (name === build && code === testFailure) return "does not build";
+  if (name === suite && code === jobUnfinished && ranOutOfTime(reason ?? "")) return "does not finish";
   return (name === build && code === configureFailure) || (name === suite && code === testFailure)
     ? "does not start"
     : undefined;
@@ -96,10 +98,10 @@ const tryCommits = (commits: readonly string[], tried: Map<string, Tried>, args:
       return failure ? Effect.sync(() => tried.set(commit, failure)) : noEvidence(commit, end);
     };
     yield* Effect.forEach(Arr.zip(commits, ends), enter, together);
-    // With no run at all, the machine is the likelier reason why a commit does not start.
-    const unstarted = Arr.zip(commits, ends).find(([commit]) => tried.get(commit) === "does not start");
-    if (unstarted && [...tried.values()].every((each) => typeof each === "string"))
-      return yield* noEvidence(...unstarted);
+    // With no run at all, the machine or the wall time is the likelier reason why a commit does not start or finish.
+    const doubtful = Arr.zip(commits, ends).find(([commit]) => tried.get(commit) !== "does not build");
+    if (doubtful && [...tried.values()].every((each) => typeof each === "string"))
+      return yield* noEvidence(...doubtful);
   });
 
 function pairsOf({ commits, night }: Line, tried: ReadonlyMap<string, Tried>): Search {

@@ -30,8 +30,11 @@ export type TaskChange = typeof TaskChange.Type;
 
 export const TestedCommit = Schema.Struct({
   ...Merge.fields,
-  /** `does not start`: its configure or the suite's setup failed, which the code or the machine may have caused. */
-  state: Schema.Literal("ran", "not run", "does not build", "does not start"),
+  /**
+   * `does not start`: its configure or the suite's setup failed. `does not finish`: its job met the wall time. The code or
+   * the machine may have caused either.
+   */
+  state: Schema.Literal("ran", "not run", "does not build", "does not start", "does not finish"),
   /** The earlier commit whose run `tasks` are compared with. Any commit after it, up to this one, may be the cause. */
   since: Schema.NullOr(Commit),
   /** Empty unless it ran. */

@@ -13,6 +13,7 @@ export const nameOf = ({ pr, commit }: Merge): string =>
 export const obstacles: Partial<Record<TestedCommit["state"], string>> = {
   "does not build": "does not build",
   "does not start": "could not be configured or set up, through its own fault or the machine's",
+  "does not finish": "ran out of time, through its own fault or the machine's",
 };
 
 /** The merges of a step, any of which may have made its changes. */

@@ -9,7 +9,7 @@ import { counted } from "./objections.ts";
 /** The row that an instance such as `coupled-case:aurora/intel/ERS` belongs to. */
 const rowOf = ({ target }: Outcome): string => (splitSelector(target)[1] ?? "").split("/").slice(0, 2).join("/");
 
-export const ranOutOfTime = (reason: string): boolean => /killed \([^)]*time/i.test(reason);
+export const ranOutOfTime = (reason: string): boolean => /killed \([^)]*(time|ran out of its)/i.test(reason);
 
 /** Twice the longest wall time that the tester has given, and at least two hours, which is above every default. */
 export function longerWalltime({ params }: Pick<SummaryCall, "params">): string {
