@@ -262,6 +262,7 @@ targets:
         baseline: ${{ !no-baseline && commits.baseline || null }}
         dir: ${{ polaris-dir }}
         baseline-script: ${{ baseline-load-script }}
+        suite: ${{ params.suite }}
         deploy: ${{ params.deploy-polaris }}
   baseline-worktree:
     description: The baseline's Omega tree

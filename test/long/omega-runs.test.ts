@@ -125,9 +125,10 @@ describe("--suite and --debug", () => {
     expect(after).toMatchObject({ ready: false, summary: expect.stringContaining("extra testing"), next: null });
   });
 
-  test("a suite that Polaris lacks is not blamed on the pull request", async () => {
-    const made = await world.make(["report", "--suite", "shrot"]);
-    expect([made.status, reportOf(made)]).toEqual([1, null]);
+  test("a suite that Polaris lacks is not blamed on the pull request, and costs no build", async () => {
+    const before = world.activity(row);
+    const made = await world.make(["report", "--pr", "1", "--suite", "shrot", "--debug", ...gates]);
+    expect([made.status, reportOf(made), world.activity(row)]).toEqual([1, null, before]);
     expect(made.stderr).toMatch(/no suite called shrot.*short/);
   });
 

@@ -120,4 +120,19 @@ describe("a row's verdict", () => {
       expect(text).toMatch(/Tested with Polaris \w+, which is not merged.*DIFFUSION_TEST.? is removed/s);
     }
   });
+
+  test("is inconclusive if the setup fails on both sides, even if the pull request's fails first", async () => {
+    open(8, "src/Driver.cpp", (text) => `// Another remark\n${text}`);
+    world.hook(
+      row,
+      `case "$1 $2" in
+        setup*/baselines/*/omega_pr) until [ -e ~/failed ]; do sleep 0.1; done; sleep 2; exit 1 ;;
+        setup*/omega_pr) touch ~/failed; exit 1 ;;
+      esac`,
+    );
+    const { verdict, stderr } = await tested(8, "--rerun", "baseline", "-j", "4");
+    expect(verdict, stderr).toMatchObject({ result: "inconclusive", reason: expect.stringContaining("the baseline") });
+    world.hook(row, null);
+    expect((await tested(8)).verdict.result).toBe("pass");
+  });
 });

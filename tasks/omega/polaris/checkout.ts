@@ -6,6 +6,8 @@ import {
   type Host,
   type Stop,
   type Surroundings,
+  sh,
+  suggest,
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
@@ -13,6 +15,7 @@ import { Settings } from "../../../resources/settings.ts";
 import { Commit } from "../pins/manifest.ts";
 import { short } from "../pins/names.ts";
 import { Text } from "../pins/parameters.ts";
+import { standardSuite } from "../plan/variant.ts";
 import { ownCheckout, type UsableCheckout } from "./deploy.ts";
 import {
   type CheckoutRequirements,
@@ -52,6 +55,8 @@ const Args = Schema.Struct({
   "baseline-script": Text,
   /** Make a checkout of our own where the configured one cannot serve. */
   deploy: Schema.optionalWith(Schema.Boolean, { default: () => false }),
+  /** The suite that both checkouts must have. */
+  suite: Schema.optionalWith(Schema.String, { default: () => standardSuite }),
 });
 type Args = typeof Args.Type;
 
@@ -149,13 +154,27 @@ function baselineSide(
   return orOwn(main, polaris, args, context);
 }
 
+/** Polaris keeps each suite in `suites/`, as NAME.txt. A checkout that cannot be listed is left for Polaris to refuse. */
+const requireSuite = (host: Host, { dir, commit }: Polaris, name: string): Effect.Effect<void, Failed> =>
+  Effect.gen(function* () {
+    const listing = Effect.map(host.exec(sh`find ${dir}/polaris/ -path '*/suites/*.txt'`), ({ stdout }) => stdout);
+    const known = (yield* Effect.orElseSucceed(listing, () => "")).match(/[^/\n]+(?=\.txt$)/gm) ?? [name];
+    if (known.some((each) => each === name)) return;
+    const reason = `Polaris ${short(commit)} has no suite called ${name}. ${suggest(name, known)}`;
+    return yield* new Failed({ reason, needsUser: true });
+  });
+
 export const checkout: TaskKind<Args, typeof Value.Type, Settings> = {
   name: "polaris.checkout",
   description: "Chooses and checks the Polaris checkouts that test a row, and notes the commits they are at.",
   version: 1,
   args: Args,
   value: Value,
-  unkeyed: ["deploy"],
+  unkeyed: ["deploy", "suite"],
+  announce: ({ test, baseline }, { suite }, { host }) =>
+    suite === standardSuite
+      ? Effect.void
+      : Effect.forEach([test, baseline ?? test], (side) => requireSuite(host, side, suite), { discard: true }),
   run: (args, context) =>
     Effect.gen(function* () {
       const wanted = args.baseline;

@@ -8,8 +8,6 @@ import {
   type Result,
   type Stop,
   type Surroundings,
-  sh,
-  suggest,
   type TaskContext,
   type TaskKind,
 } from "../../../graph/index.ts";
@@ -17,7 +15,6 @@ import type { Settings } from "../../../resources/settings.ts";
 import { blamesSite, lastLines, machineFault, showsKill } from "../../builds/logs.ts";
 import { Tree } from "../../git/tree.ts";
 import { short } from "../pins/names.ts";
-import { standardSuite } from "../plan/variant.ts";
 import { Build } from "./build.ts";
 import { Norms, normsOf, Slowdown, slowdownsOf, sortTasks, TaskOutcomes } from "./comparison.ts";
 import { exportedBy } from "./inspect.ts";
@@ -149,18 +146,6 @@ export const collect = (
     };
   });
 
-/** Fails, and blames no code, if `--suite` names one that a checkout lacks. Polaris keeps each in `suites/`, as NAME.txt. */
-const requireSuite = (host: Host, { dir, commit }: Polaris, command: readonly string[]) =>
-  Effect.gen(function* () {
-    const name = suiteNamedIn(command);
-    if (name === null || name === standardSuite) return;
-    const { stdout } = yield* host.exec(sh`find ${dir}/polaris/ -path '*/suites/*.txt'`);
-    const known = stdout.match(/[^/\n]+(?=\.txt$)/gm) ?? [name];
-    if (known.some((each) => each === name)) return;
-    const reason = `Polaris ${short(commit)} has no suite called ${name}. ${suggest(name, known)}`;
-    return yield* new Failed({ reason, needsUser: true });
-  });
-
 const setUp = ({ command, polaris, deploy, tree, build, baseline }: Args, context: TaskContext) =>
   Effect.gen(function* () {
     const { host, dir } = context;
@@ -168,8 +153,9 @@ const setUp = ({ command, polaris, deploy, tree, build, baseline }: Args, contex
       command: [...command, "--branch", tree.dir, "-p", build.dir, "-w", dir, ...(baseline ? ["-b", baseline] : [])],
     }));
     if (end.status !== 0) {
-      yield* requireSuite(host, end.polaris, command);
-      return yield* crashed(context, "set up the suite", end);
+      // A job's check runs once the baseline's job is queued. So if that setup fails too, it is the one that is reported.
+      const check = crashed(context, "set up the suite", end);
+      return yield* Effect.zipRight(context.job({ script: "", check }), check);
     }
     const recorded = yield* provenanceIn(host, dir);
     const { hash, dirty, atSetup } = recorded.omega;
