@@ -125,7 +125,8 @@ export {
   openHost,
   together,
 } from "./services/host.ts";
-export { entryOf, hashFile, hashOnce, tailOf } from "./services/local-files.ts";
+export { entryOf, hashFile, hashOnce } from "./services/local-files.ts";
+export { tailOf } from "./services/log-tail.ts";
 export { inheritedVariables, LocalShell, type ShellCommand } from "./services/local-shell.ts";
 export type { BatchSystems, JobEnding, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";
 export { Slots } from "./services/slots.ts";

@@ -57,6 +57,7 @@ function requestOf(invocation: Invocation, emit: Request["emit"]): Request {
     jobs: Number(options.jobs ?? availableParallelism()),
     dryRun: Boolean(options.dryRun),
     failFast: Boolean(options.failFast),
+    mayPassOver: !(options.json || options.verbose || options.trace || options.dryRun || options.detach),
     deadline: wait === undefined ? undefined : performance.timeOrigin + wait * 1000,
   };
 }
@@ -157,7 +158,9 @@ export async function makeCommand(asked: Invocation): Promise<number> {
   products.write(describeWithheld(outcomes, Boolean(options.verbose)));
   if (writeTrace) process.stderr.write(writeTrace(timeline));
   const paint = painterFor(process.stderr);
-  const ending = describeEnding(outcomes, paint, invocation, [...tolerated, ...(summary?.explained ?? [])]);
+  const passedOver = invocation.lastBuild.passedOver(outcomes);
+  const uncounted = passedOver.map(({ key }) => (key ? "cached" : "skipped"));
+  const ending = describeEnding(outcomes, paint, invocation, uncounted, [...tolerated, ...(summary?.explained ?? [])]);
   const answer = summary
     ? `\n${summary.text}`
     : finished && status !== 2 && !request.dryRun
@@ -168,12 +171,12 @@ export async function makeCommand(asked: Invocation): Promise<number> {
   );
   if (options.json) process.stdout.write(jsonOf(outcomes, next));
   if (status === 0 && !summary && !request.dryRun && !options.trace && request.rerun.length === 0 && gates.size === 0) {
-    invocation.lastBuild.keep(pipeline, request, outcomes, (again) => ({
+    invocation.lastBuild.keep(pipeline, request, outcomes, passedOver, (again) => ({
       stdout: options.json ? jsonOf(again, null) : "",
       stderr:
         describeParams(params) +
         (options.verbose ? again.map((each) => endLine(each, paint)).join("") : "") +
-        describeEnding(again, paint, invocation) +
+        describeEnding(again, paint, invocation, uncounted) +
         describeGoals(again, goals),
     }));
   }

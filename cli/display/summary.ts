@@ -182,6 +182,8 @@ export function describeEnding(
   outcomes: readonly Outcome[],
   paint: Paint,
   invocation: Invocation,
+  /** The states of further targets, which have no outcomes. */
+  others: readonly State[],
   explained: readonly string[] = [],
 ): string {
   const verbose = Boolean(invocation.options.verbose);
@@ -195,8 +197,9 @@ export function describeEnding(
       .filter(({ target }) => verbose || !explained.includes(target)),
   ).map((instances) => describeFailures(instances, paint, verbose));
   const unreachable = new Set(own.filter(({ unreachable }) => unreachable).map(({ reason }) => `${reason}\n`));
+  const states = [...outcomes.map(({ state }) => state), ...others];
   const counts = (Object.keys(colourOf) as State[]).flatMap((state) => {
-    const count = outcomes.filter((outcome) => outcome.state === state).length;
+    const count = states.filter((each) => each === state).length;
     return count > 0 ? paint(colourOf[state], `${count} ${state}`) : [];
   });
   const told = [

@@ -57,6 +57,8 @@ export interface Request extends Caller {
   /** Outcomes to take as they are, by label. */
   readonly known?: Readonly<Record<string, Outcome>> | undefined;
   readonly lastBuild?: LastBuild | undefined;
+  /** The caller needs no events of the targets that `lastBuild.passedOver` can count. */
+  readonly mayPassOver?: boolean | undefined;
   /** What the globs in `for` match. The engine adds those that it lacks. */
   readonly globs: Map<string, readonly string[]>;
   emit(event: Event): void;

@@ -8,7 +8,7 @@ import { located } from "../language/load.ts";
 import { attempting, Mistake, messageOf } from "../model/errors.ts";
 import { memo } from "../model/memo.ts";
 import type { Event, Outcome } from "../model/outcome.ts";
-import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
+import { many, type Pipeline, splitSelector, wholeText } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { expandStatic } from "../plan/expand.ts";
 import { Owners } from "../plan/owners.ts";
@@ -93,7 +93,7 @@ export const makeOn = <Services, RunnerServices>(
     };
     const families = yield* attempting(() => {
       checkSelectors(pipeline, request);
-      return expandStatic(command);
+      return expandStatic(command, request.lastBuild?.isRepeated(wholeText(pipeline)));
     });
     const save = () => {
       command.journal.close();

@@ -13,10 +13,11 @@ import { attempting, type Failed, type Mistake, type Stop, Waiting } from "../mo
 import { memo } from "../model/memo.ts";
 import type { Ending, Outcome } from "../model/outcome.ts";
 import { under } from "../model/patterns.ts";
-import { splitSelector, type TargetDefinition, wholeText } from "../model/pipeline.ts";
+import { isGathering, splitSelector, type TargetDefinition, wholeText } from "../model/pipeline.ts";
 import { expandWith } from "../plan/expand.ts";
 import { type Family, type Instance, isSelected, select } from "../plan/instances.ts";
 import type { Waiter } from "../plan/ownership.ts";
+import { readRecord } from "../services/local-files.ts";
 import type { Runners } from "../services/runner.ts";
 import { Signal } from "../services/signal.ts";
 import { type Command, noteFailure, pause } from "./command.ts";
@@ -41,7 +42,9 @@ export class BuildScheduler implements Build {
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
   #isOver = false;
-  readonly #unchanged: ReadonlyMap<string, Unchanged> | undefined;
+  readonly #unchanged: Unchanged | undefined;
+  /** What only unchanged targets name is not started at all. */
+  readonly #passesOver: boolean;
 
   constructor(
     readonly command: Command,
@@ -63,6 +66,10 @@ export class BuildScheduler implements Build {
       isStatic && !actsOnBuiltTargets
         ? command.lastBuild?.unchanged(wholeText(pipeline), params, graph.targets)
         : undefined;
+    // Task kinds, `temporary` and `fetch` look further back than a target's own needs.
+    const looksBack = this.mayLackFiles || definitions.some(({ uses }) => uses);
+    const isRepeated = command.lastBuild?.isRepeated(wholeText(pipeline));
+    this.#passesOver = Boolean(command.mayPassOver && isRepeated && command.owners.isComplete && !looksBack);
   }
 
   #fork<A, E>(effect: Effect.Effect<A, E>, onExit: (exit: Exit.Exit<A, E>, now: number) => void): void {
@@ -183,13 +190,15 @@ export class BuildScheduler implements Build {
   #endUnchanged(node: Node): boolean {
     const found = this.#unchanged?.get(node.instance.label);
     // If its `outputs` read another target, only evaluating it shows whether they clash with another's.
-    if (!found?.record || !this.command.owners.isSureOf(node.instance)) return false;
-    const { record, links } = found;
-    for (const link of links) {
-      const [name, id] = splitSelector(link);
-      node.links.add(link);
+    if (!found?.key || !this.command.owners.isSureOf(node.instance)) return false;
+    const record = readRecord(this.command.pipeline.state, found.key);
+    if (!record || record.result !== found.result) return false;
+    const { links } = found;
+    // A gathering target stands for the files of those that it names.
+    const startsLinks = !this.#passesOver || isGathering(node.instance.definition);
+    for (const link of links) node.links.add(link);
+    for (const [name, id] of startsLinks ? links.map(splitSelector) : [])
       for (const instance of select(this.families.get(name) as Family, id, undefined)) this.node(instance);
-    }
     node.evaluation = { key: record.key, files: found, used: links };
     const log = record.log && under(this.command.pipeline.state, record.log);
     this.#end(node, { state: "cached", reason: upToDate, record, log }, 0);

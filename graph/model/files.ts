@@ -84,7 +84,7 @@ export const signatureOf = ({ size, inode, modified, changed }: Entry): string =
   `${size}:${inode}:${modified}:${changed}`;
 
 /** Milliseconds until a further write is sure to give a file another change time. Some disks count in 2 seconds. */
-export const unsettledFor = ({ changed }: Entry, now: number): number =>
+export const unsettledFor = ({ changed }: Pick<Entry, "changed">, now: number): number =>
   changed + (changed % 1000 === 0 ? 2012 : 12) - now;
 
 /** The hash of a regular file's contents; undefined for a link or a directory. */

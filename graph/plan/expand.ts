@@ -43,19 +43,19 @@ export const expandWith = (context: PlanContext, name: string, scope: Scope): Ef
 };
 
 /** The instances of every target whose `for` can be evaluated before anything runs. Throws a mistake. */
-export function expandStatic(context: PlanContext): Map<string, Family> {
+export function expandStatic(context: PlanContext, havePassed: boolean = false): Map<string, Family> {
   const families = new Map<string, Family>();
   let count = 0;
   for (const [name, definition] of Object.entries(context.pipeline.targets)) {
     const written = definition.for;
-    const scope = staticScope(context, name);
-    const evaluated = written === undefined ? null : scope.now(written, "for");
-    if (evaluated === undefined) continue;
-    const family = new Family(
-      name,
-      definition,
-      written === undefined ? undefined : itemsOf(context, name, scope, written, evaluated),
-    );
+    let items: Items | undefined;
+    if (written !== undefined) {
+      const scope = staticScope(context, name);
+      const evaluated = scope.now(written, "for");
+      if (evaluated === undefined) continue;
+      items = itemsOf(context, name, scope, written, evaluated);
+    }
+    const family = new Family(name, definition, items);
     families.set(name, family);
     count += family.instances.length;
     if (count > limits.instances) {
@@ -65,7 +65,7 @@ export function expandStatic(context: PlanContext): Map<string, Family> {
       });
     }
   }
-  checkOwnership(context, families);
+  checkOwnership(context, families, havePassed);
   return families;
 }
 

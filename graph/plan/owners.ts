@@ -15,6 +15,8 @@ interface Claim {
 
 /** A path is absolute, or relative to the pipeline, after its host's name and a colon. */
 export class Owners {
+  /** It was known before anything ran what every instance writes. */
+  isComplete = true;
   readonly #byStart = new Map<string, Claim[]>();
   /** The lengths of the globs' starts. */
   readonly #globStarts = new Set<number>();

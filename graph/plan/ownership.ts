@@ -43,6 +43,7 @@ function sketchOf(context: PlanContext, instance: Instance): Sketch | null {
       ? [...pathsOwned(context, name, site, outputs), ...copiesOwned(context, site, outputs, fetch)]
       : undefined;
   if (paths) context.owners.declare(instance, paths, isSure);
+  if (!paths || !isSure) context.owners.isComplete = false;
   return { instance, now, site, paths: (isSure && paths) || [] };
 }
 
@@ -100,15 +101,23 @@ function insistOnNoCycle(
   throw cycleMistake(edges, members);
 }
 
-/** Registers what these instances write, as far as is known yet, and throws a mistake on a clash or a cycle. */
-export function checkOwnership(context: PlanContext, families: ReadonlyMap<string, Family>): void {
+/**
+ * Registers what these instances write, as far as is known yet, and throws a mistake on a clash or a cycle. That search
+ * is left out if the same instances `havePassed` it before.
+ */
+export function checkOwnership(
+  context: PlanContext,
+  families: ReadonlyMap<string, Family>,
+  havePassed: boolean = false,
+): void {
   const sketches: Sketch[] = [];
   for (const { instances } of families.values()) {
     for (const instance of instances) {
       const sketch = sketchOf(context, instance);
-      if (sketch) sketches.push(sketch);
+      if (sketch && !havePassed) sketches.push(sketch);
     }
   }
+  if (havePassed) return;
   const namedBy = new Map<string, ReadonlySet<string>>();
   const unwritten = new Map<Instance, readonly Instance[]>();
   // From the end, so that of two that clash the later is blamed.

@@ -28,7 +28,6 @@ import { sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { bytesOf, nameFrom } from "../model/names.ts";
 import { parseRecord, type ResultRecord } from "../model/record.ts";
-import { logWindow } from "../model/script.ts";
 import { codeOf, ifThere, quietly } from "./fs.ts";
 import type { HashCache } from "./hash-cache.ts";
 import { smallFilesIn } from "./small-files.ts";
@@ -157,17 +156,3 @@ export function lookNow<A>(look: Look<A>, hashes?: HashCache, shared: Map<string
 /** A record on this computer. */
 export const readRecord = (state: string, key: string): ResultRecord | null =>
   parseRecord(smallFilesIn(state).records.read(`${key}.json`));
-
-/** The end of a log on this computer. */
-export const tailOf = (log: string): string =>
-  ifThere(() => {
-    const { size } = statSync(log);
-    if (size === 0) return "";
-    const file = openSync(log, "r");
-    try {
-      const bytes = Buffer.allocUnsafe(Math.min(size, logWindow));
-      return bytes.toString("utf8", 0, readSync(file, bytes, 0, bytes.length, size - bytes.length));
-    } finally {
-      closeSync(file);
-    }
-  }) ?? "";

@@ -5,6 +5,7 @@
 // write such files. A journal that has grown large is written out as files, and begins again.
 
 import { appendFileSync, closeSync, existsSync, openSync, readSync, rmSync, statSync, utimesSync } from "node:fs";
+import { unsettledFor } from "../model/files.ts";
 import { memo } from "../model/memo.ts";
 import { creating, ifThere, readIfThere, writeAtomically } from "./fs.ts";
 
@@ -17,6 +18,9 @@ const format = "1";
 const lineOf = (name: string, text: string): string => `\n${format}\t${name}\t${Date.now()}\t${text}\t`;
 
 const unread = { bytes: 0, head: "", seen: "" };
+
+/** A point in the directory's history: its change time, which every file of its own moves, and the journal's size. */
+export type Moment = readonly [changed: number, bytes: number];
 
 export class SmallFiles {
   readonly #path: string;
@@ -34,21 +38,29 @@ export class SmallFiles {
     this.#path = `${dir}/journal`;
   }
 
+  #reading<A>(use: (readFrom: (position: number, length: number) => Buffer) => A): A {
+    const file = ifThere(() => openSync(this.#path, "r"));
+    try {
+      return use((position, length) => {
+        const buffer = Buffer.allocUnsafe(Math.max(0, length));
+        return buffer.subarray(0, file === null ? 0 : readSync(file, buffer, 0, buffer.length, position));
+      });
+    } finally {
+      if (file !== null) closeSync(file);
+    }
+  }
+
   #catchUp(): void {
     if (this.#isOurs) return;
     const stats = statSync(this.#path, { throwIfNoEntry: false });
     const seen = stats ? `${stats.size} ${stats.mtimeMs}` : "";
     if (seen === this.#read.seen) return;
-    const file = ifThere(() => openSync(this.#path, "r"));
-    const readFrom = (position: number, length: number) => {
-      const buffer = Buffer.allocUnsafe(Math.max(0, length));
-      return buffer.subarray(0, file === null ? 0 : readSync(file, buffer, 0, buffer.length, position));
-    };
-    // Its first line has a name and a time, which tell it from a journal that has been written out since.
-    const head = readFrom(0, 128).toString("latin1");
-    const from = head === this.#read.head ? this.#read.bytes : 0;
-    const bytes = readFrom(from, (stats?.size ?? 0) - from);
-    if (file !== null) closeSync(file);
+    const [head, from, bytes] = this.#reading((readFrom) => {
+      // Its first line has a name and a time, which tell it from a journal that has been written out since.
+      const head = readFrom(0, 128).toString("latin1");
+      const from = head === this.#read.head ? this.#read.bytes : 0;
+      return [head, from, readFrom(from, (stats?.size ?? 0) - from)] as const;
+    });
     if (from === 0) this.#lines.clear();
     const lines = bytes.toString().split("\n");
     const isWhole = (fields: readonly string[]) => fields.length === 5 && fields[0] === format;
@@ -71,6 +83,23 @@ export class SmallFiles {
     const [inJournal, path] = [this.inJournal(name), `${this.dir}/${name}`];
     // Looking first is cheaper than the exception.
     return (existsSync(path) ? readIfThere(path) : null) ?? inJournal ?? null;
+  }
+
+  /** Undefined if the directory is so young that another change could leave its time as it is. */
+  now(): Moment | undefined {
+    const at = Date.now();
+    const [dir, journal] = [this.dir, this.#path].map((path) => statSync(path, { throwIfNoEntry: false }));
+    return dir && unsettledFor({ changed: dir.ctimeMs }, at) <= 0 ? [dir.ctimeMs, journal?.size ?? 0] : undefined;
+  }
+
+  /** Tells which files may have been written or removed since then, without reading those that were there. */
+  changesSince(then: Moment | undefined): (name: string) => boolean {
+    const size = this.now()?.[1];
+    if (!then || size === undefined || size < then[1]) return () => true;
+    const added = this.#reading((readFrom) => readFrom(then[1], size - then[1]).toString());
+    const [unfinished, ...lines] = added.split("\n");
+    const names = new Set(lines.map((line) => line.split("\t")[1]));
+    return unfinished || this.now()?.[0] !== then[0] ? () => true : (name) => names.has(name);
   }
 
   /** Call once this command holds the lock for appending. */
