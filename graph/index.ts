@@ -126,8 +126,8 @@ export {
   together,
 } from "./services/host.ts";
 export { entryOf, hashFile, hashOnce } from "./services/local-files.ts";
-export { tailOf } from "./services/log-tail.ts";
 export { inheritedVariables, LocalShell, type ShellCommand } from "./services/local-shell.ts";
+export { tailOf } from "./services/log-tail.ts";
 export type { BatchSystems, JobEnding, JobState, QueueOptions, Scheduler, Submission } from "./services/scheduler.ts";
 export { Slots } from "./services/slots.ts";
 export { type Progress, type Saving, type Store, Stores, type Version } from "./services/store.ts";

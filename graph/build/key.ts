@@ -199,8 +199,8 @@ const cureFor = ({ build, target }: PlacedTarget, patterns: readonly string[], u
   });
 
 /** It fails if an input or a tool is missing, unless it is to go by whatever is there. */
-export const keyFor = (opened: PlacedTarget, lenient?: "whatever is there"): Effect.Effect<KeyedTarget, Stop> =>
-  Effect.gen(function* () {
+export const keyFor: (opened: PlacedTarget, lenient?: "whatever is there") => Effect.Effect<KeyedTarget, Stop> =
+  Effect.fnUntraced(function* (opened, lenient) {
     const { target, runner } = opened;
     const sent = yield* sentBy(opened);
     const placed = sent ? { ...opened, sent } : opened;

@@ -27,8 +27,8 @@ export const hasActedSince = (keyed: KeyedTarget): Effect.Effect<boolean, Stop> 
   });
 
 /** Notes that an attempt has begun, for the display and for an outward target's next command. Gives the time. */
-export const noteBegun = (keyed: KeyedTarget, reason: string): Effect.Effect<number, Stop> =>
-  Effect.gen(function* () {
+export const noteBegun: (keyed: KeyedTarget, reason: string) => Effect.Effect<number, Stop> = Effect.fnUntraced(
+  function* (keyed, reason) {
     const { build, node, target, runner, key } = keyed;
     const { emit, journal } = build.command;
     if (node.rerun) build.command.states.noteRerun(target.label);
@@ -38,7 +38,8 @@ export const noteBegun = (keyed: KeyedTarget, reason: string): Effect.Effect<num
     node.began ??= began;
     emit({ type: "started", target: target.label, reason, expected: journal.entries.get(target.label)?.seconds });
     return began;
-  });
+  },
+);
 
 /** Adds a target's outputs to those that must go once no instance declares them. */
 export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<JournalEntry>): void {
@@ -56,8 +57,8 @@ export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<Jou
 }
 
 /** Writes down what a target is about to do, in case the command is killed. Gives its entry as it was. */
-export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntry>, Stop, Scope> =>
-  Effect.gen(function* () {
+export const noteStart: (keyed: KeyedTarget) => Effect.Effect<Partial<JournalEntry>, Stop, Scope> = Effect.fnUntraced(
+  function* (keyed) {
     const { build, target, key, absent } = keyed;
     const { journal } = build.command;
     const before = journal.entries.get(target.label);
@@ -75,7 +76,8 @@ export const noteStart = (keyed: KeyedTarget): Effect.Effect<Partial<JournalEntr
     const settle = () => (keyed.runner.whereabouts.detached ? Effect.void : Effect.ignore(noteGenerated(keyed, true)));
     if (generated) yield* Effect.addFinalizer(settle);
     return before ?? {};
-  });
+  },
+);
 
 /** Keeps as `generated` only the programs that the script is known to have made. */
 export function noteGenerated({ build, target, runner }: KeyedTarget, isKnown: boolean): Effect.Effect<void, Stop> {

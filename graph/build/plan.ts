@@ -37,36 +37,35 @@ function demandOn({ build, node, target }: KeyedTarget): string | undefined {
   return target.fetch.length === 0 && isSelected(node.instance, build.command.goals) ? "it is a goal" : undefined;
 }
 
-export const observeAndDecide = (keyed: KeyedTarget): Effect.Effect<Plan, Stop> =>
-  Effect.gen(function* () {
-    const { node, target, runner, key } = keyed;
-    let observed = yield* runner.observe(key);
-    if (observed.marks && !observed.outdated) {
-      const written = yield* writtenSince(keyed, observed.marks);
-      if (written) observed = { ...observed, outdated: `${written} changed after it had started` };
-    }
-    const { record } = observed;
-    const isOutward = target.definition.outward !== undefined;
-    const guessed = isOutward ? [] : Object.keys(record?.tools ?? {});
-    const decision = decide(key, observed, {
-      rerun: node.rerun,
-      always: target.always,
-      isJob: target.job !== undefined,
-      demand: observed.excused && demandOn(keyed),
-      changedTool: guessed.length > 0 ? changedTool(record?.tools ?? {}, yield* toolsNow(keyed, guessed)) : undefined,
-      superseded: isOutward && record !== null && (yield* hasActedSince(keyed)),
-    });
-    const changes = decision.do === "run" && decision.changes ? unfold(keyed, decision.changes) : undefined;
-    const isAttaching = decision.do === "attach";
-    return {
-      observed,
-      decision,
-      changes,
-      reason: changes ? explainChanges(target, changes) : decision.reason,
-      hasBegun: isAttaching && observed.hasBegun === true,
-      isAdopting: isAttaching && observed.underWay === "adopting",
-    };
+export const observeAndDecide: (keyed: KeyedTarget) => Effect.Effect<Plan, Stop> = Effect.fnUntraced(function* (keyed) {
+  const { node, target, runner, key } = keyed;
+  let observed = yield* runner.observe(key);
+  if (observed.marks && !observed.outdated) {
+    const written = yield* writtenSince(keyed, observed.marks);
+    if (written) observed = { ...observed, outdated: `${written} changed after it had started` };
+  }
+  const { record } = observed;
+  const isOutward = target.definition.outward !== undefined;
+  const guessed = isOutward ? [] : Object.keys(record?.tools ?? {});
+  const decision = decide(key, observed, {
+    rerun: node.rerun,
+    always: target.always,
+    isJob: target.job !== undefined,
+    demand: observed.excused && demandOn(keyed),
+    changedTool: guessed.length > 0 ? changedTool(record?.tools ?? {}, yield* toolsNow(keyed, guessed)) : undefined,
+    superseded: isOutward && record !== null && (yield* hasActedSince(keyed)),
   });
+  const changes = decision.do === "run" && decision.changes ? unfold(keyed, decision.changes) : undefined;
+  const isAttaching = decision.do === "attach";
+  return {
+    observed,
+    decision,
+    changes,
+    reason: changes ? explainChanges(target, changes) : decision.reason,
+    hasBegun: isAttaching && observed.hasBegun === true,
+    isAdopting: isAttaching && observed.underWay === "adopting",
+  };
+});
 
 /** The shared stores, if this target's result can stand for another's: a plain script's, with no side effect, and not temporary. */
 export const storesFor = ({ build, target }: KeyedTarget): SharedStores | undefined =>

@@ -80,45 +80,44 @@ export function publishPlace({ node, runner, key }: KeyedTarget, { attempt }: Re
 }
 
 /** Ends a target with a result, new or not: uploads it if asked, lets its task kind print it or remark on it, and fetches it. */
-export const present = (
+export const present: (
   keyed: KeyedTarget,
   state: "built" | "cached" | "restored" | "adopted",
   reason: string,
   found: ResultRecord,
   source?: string,
-  renew: boolean = false,
-): Effect.Effect<Ending, Stop> =>
-  Effect.gen(function* () {
-    const { build, node, target, runner } = keyed;
-    const { command } = build;
-    let record = found;
-    if (!record.tools && !command.dryRun) {
-      // Format 1 recorded no tools, and is taken to have used today's.
-      record = { ...record, tools: target.env ? yield* guessTools(keyed, yield* target.recipe) : {} };
-      yield* runner.save(record);
-    }
-    const { uses } = target.definition;
-    const failure = uses && (yield* command.kind(uses)).failure?.(record.value, target.label);
-    if (failure) {
-      node.evaluation = { ...node.evaluation, verdict: record.value };
-      return yield* failure;
-    }
-    publishPlace(keyed, record);
-    if (!command.dryRun) noteOutputs(keyed);
-    yield* insistOnValueRead(keyed, record);
-    if (record.accepted || target.used.some(({ restsOnAccepted }) => restsOnAccepted)) {
-      node.evaluation = { ...node.evaluation, restsOnAccepted: true };
-    } else if (command.gates.has("upload") && !record.modes && !isEmpty(record)) {
-      yield* storesFor(keyed)?.upload(target, record, renew) ?? Effect.void;
-    }
-    const call = uses && !target.adopt ? (yield* target.recipe).call : undefined;
-    if (call?.kind.announce && !command.dryRun) {
-      node.evaluation = { ...node.evaluation, verdict: record.value };
-      yield* call.kind.announce(record.value, call.args, yield* surroundingsOf(keyed, runner.whereabouts.dir));
-    }
-    yield* insistOnChoices(keyed, record);
-    const paths = chosenAmong(record.outputs, target.temporary);
-    node.temporary = paths.length > 0 ? { runner, paths } : undefined;
-    const ending: Ending = source ? { state: "restored", reason: `from ${source}`, record } : { state, reason, record };
-    return yield* fetchFiles(keyed, ending);
-  });
+  renew?: boolean,
+) => Effect.Effect<Ending, Stop> = Effect.fnUntraced(function* (keyed, state, reason, found, source, renew = false) {
+  const { build, node, target, runner } = keyed;
+  const { command } = build;
+  let record = found;
+  if (!record.tools && !command.dryRun) {
+    // Format 1 recorded no tools, and is taken to have used today's.
+    record = { ...record, tools: target.env ? yield* guessTools(keyed, yield* target.recipe) : {} };
+    yield* runner.save(record);
+  }
+  const { uses } = target.definition;
+  const failure = uses && (yield* command.kind(uses)).failure?.(record.value, target.label);
+  if (failure) {
+    node.evaluation = { ...node.evaluation, verdict: record.value };
+    return yield* failure;
+  }
+  publishPlace(keyed, record);
+  if (!command.dryRun) noteOutputs(keyed);
+  yield* insistOnValueRead(keyed, record);
+  if (record.accepted || target.used.some(({ restsOnAccepted }) => restsOnAccepted)) {
+    node.evaluation = { ...node.evaluation, restsOnAccepted: true };
+  } else if (command.gates.has("upload") && !record.modes && !isEmpty(record)) {
+    yield* storesFor(keyed)?.upload(target, record, renew) ?? Effect.void;
+  }
+  const call = uses && !target.adopt ? (yield* target.recipe).call : undefined;
+  if (call?.kind.announce && !command.dryRun) {
+    node.evaluation = { ...node.evaluation, verdict: record.value };
+    yield* call.kind.announce(record.value, call.args, yield* surroundingsOf(keyed, runner.whereabouts.dir));
+  }
+  yield* insistOnChoices(keyed, record);
+  const paths = chosenAmong(record.outputs, target.temporary);
+  node.temporary = paths.length > 0 ? { runner, paths } : undefined;
+  const ending: Ending = source ? { state: "restored", reason: `from ${source}`, record } : { state, reason, record };
+  return yield* fetchFiles(keyed, ending);
+});

@@ -184,8 +184,8 @@ function claimFiles(command: Command, instance: Instance, values: Values): Insta
 }
 
 /** `if` comes first, before any need or connection. */
-export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget | Skip, Stop> =>
-  Effect.gen(function* () {
+export const resolve: (build: Build, node: Node) => Effect.Effect<ResolvedTarget | Skip, Stop> = Effect.fnUntraced(
+  function* (build, node) {
     const { command } = build;
     const { instance } = node;
     const { name, label, definition } = instance;
@@ -266,4 +266,5 @@ export const resolve = (build: Build, node: Node): Effect.Effect<ResolvedTarget 
       used: links.used,
       waited,
     };
-  });
+  },
+);

@@ -170,8 +170,8 @@ export const marksBeforeRun = (keyed: KeyedTarget, decision: Decision): Effect.E
   );
 
 /** Checks that a result is what its key promises, and gives its files. */
-export const verify = (keyed: KeyedTarget, attempt: Attempt, result: Result<Json>): Effect.Effect<Contents, Stop> =>
-  Effect.gen(function* () {
+export const verify: (keyed: KeyedTarget, attempt: Attempt, result: Result<Json>) => Effect.Effect<Contents, Stop> =
+  Effect.fnUntraced(function* (keyed, attempt, result) {
     const { build, target, runner } = keyed;
     const { files } = runner;
     files.changed();

@@ -191,7 +191,8 @@ export class LastBuild {
       const { inputs = [], outputs = [], read = {}, path } = files ?? {};
       return { target, key: record?.key, result: record?.result, links, inputs, outputs, read, path };
     };
-    const asCached = (each: Outcome) => (each.record ? ({ ...each, state: "cached", reason: upToDate } as Outcome) : each);
+    const asCached = (each: Outcome) =>
+      each.record ? ({ ...each, state: "cached", reason: upToDate } as Outcome) : each;
     this.#write({
       format: 3,
       sources: this.#sourcesOf(wholeText(pipeline), variables),

@@ -114,25 +114,27 @@ export class ContentStore {
 
   /** Stores outputs, less those that hold a secret. Gives the modes of those that must not leave this computer. */
   keep(outputs: Contents, secrets: Secrets): Effect.Effect<ResultRecord["modes"], Failed | Mistake> {
-    return Effect.gen(this, function* () {
-      const finds = Object.keys(secrets).length > 0 ? secretFinder(secrets) : undefined;
-      const modes: Record<string, number> = {};
-      for (const path in outputs) {
-        const hash = hashIn(outputs[path] as string);
-        if (hash === undefined) continue;
-        const file = under(this.pipeline.dir, path);
-        const { mode, size } = statSync(bytesOf(file));
-        const isSecret = finds !== undefined && (yield* holdsSecret(file, finds));
-        if (!isSecret && !this.holds(hash)) {
-          const { store } = smallFilesIn(this.pipeline.state);
-          yield* size <= tinyFile && mode & 0o004 && store.canAppend
-            ? attempting(() => store.write(hash, readFileSync(bytesOf(file)).toString("base64")))
-            : copyAtomically(file, this.pathOf(hash), size, mode & 0o755);
-        }
-        if (isSecret || (mode & 0o004) === 0) modes[path] = mode & 0o777;
+    return Effect.gen(() => this.#keep(outputs, secrets));
+  }
+
+  *#keep(outputs: Contents, secrets: Secrets) {
+    const finds = Object.keys(secrets).length > 0 ? secretFinder(secrets) : undefined;
+    const modes: Record<string, number> = {};
+    for (const path in outputs) {
+      const hash = hashIn(outputs[path] as string);
+      if (hash === undefined) continue;
+      const file = under(this.pipeline.dir, path);
+      const { mode, size } = statSync(bytesOf(file));
+      const isSecret = finds !== undefined && (yield* holdsSecret(file, finds));
+      if (!isSecret && !this.holds(hash)) {
+        const { store } = smallFilesIn(this.pipeline.state);
+        yield* size <= tinyFile && mode & 0o004 && store.canAppend
+          ? attempting(() => store.write(hash, readFileSync(bytesOf(file)).toString("base64")))
+          : copyAtomically(file, this.pathOf(hash), size, mode & 0o755);
       }
-      return Object.keys(modes).length > 0 ? modes : undefined;
-    });
+      if (isSecret || (mode & 0o004) === 0) modes[path] = mode & 0o777;
+    }
+    return Object.keys(modes).length > 0 ? modes : undefined;
   }
 
   /** Puts back one output, which must be absent. False if the stored copy turns out to be damaged. */

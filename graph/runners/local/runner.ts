@@ -173,80 +173,82 @@ export class LocalRunner implements Runner {
   }
 
   begin(order: Order): Effect.Effect<Attempt, Stop, EffectScope> {
-    return Effect.gen(this, function* () {
-      const { workspace, target, cwd } = this;
-      const setAside = yield* this.#clear(yield* this.files.look(filesInPlace(cwd, target.outputs)), order);
-      yield* attempting(() => {
-        for (const parent of parentsOf(cwd, target.outputs)) mkdirSync(bytesOf(parent), { recursive: true });
-        // With `--rerun`, the old record goes first, so that a failed rerun cannot leave the target looking built.
-        if (order.rerun || target.definition.outward) smallFilesIn(this.state).records.remove(`${order.key.hash}.json`);
-      });
-      const directories = target.used.flatMap(
-        ({ record, isLocal }) => (isLocal && record?.ingredients.dir && record.attempt) || [],
-      );
-      if (setAside.length + directories.length > 0) {
-        const began = yield* Clock.currentTimeMillis;
-        yield* Effect.addFinalizer((exit) =>
-          Effect.flatMap(Clock.currentTimeMillis, (ended) =>
-            Effect.ignore(
-              attempting(() => {
-                for (const attempt of directories) noteUse(this.state, attempt, [began, ended]);
-                if (Exit.isFailure(exit)) giveBack(setAside);
-              }),
-            ),
-          ),
-        );
-      }
-      const env = order.recipe?.env;
-      const isTemporary = takesIn(target.temporary);
-      const lasting = (outputs: Contents): Contents =>
-        Object.fromEntries(Object.entries(outputs).filter(([path]) => !isTemporary(path)));
-      const step = (log: string, step: Step) => {
-        this.whereabouts = { isLocal: true, log };
-        return Effect.map(workspace.runStep(target, cwd, { ...step, env: { ...env, ...step.env } }, log), (status) => ({
-          status,
-          log,
-        }));
-      };
-      const attempt: Attempt = {
-        dir: cwd,
-        marks: Effect.succeed(order.marks),
-        tools: yield* order.tools,
-        resumed: false,
-        step: (name, given) => step(this.#log(`.${fileNameFor(name)}`), given),
-        script: (script) => {
-          const [log, valueFile] = [this.#log(), `${workspace.locks.home}/${order.key.hash}.value`];
-          this.whereabouts = { isLocal: true, log };
-          const running = Effect.flatMap(
-            workspace.runQuietly(target, cwd, { script, env: { ...env, VALUE: valueFile } }, log),
-            ({ status, hasLog }) =>
-              attempting(() => {
-                if (!hasLog) this.whereabouts = { isLocal: true };
-                return this.#valueAfter(status, hasLog ? log : undefined, valueFile);
-              }),
-          );
-          return Effect.onError(running, () => Effect.sync(() => quietly(() => rmSync(valueFile, { force: true }))));
-        },
-        patiently: (look) => look,
-        progress: () => {},
-        // The next script starts while this one's outputs are put away, unless a missing one must stop it.
-        supervise: (work) =>
-          workspace.command.failFast
-            ? inTime(target, work)
-            : Effect.tap(inTime(target, work), () =>
-                Effect.zipRight(Effect.sync(this.#giveSlotsBack), Effect.yieldNow()),
-              ),
-        strayInput: () => Effect.succeed(undefined),
-        commit: (made) =>
-          Effect.flatMap(workspace.store.keep(lasting(made.outputs), workspace.secrets), (modes) => {
-            const { log } = this.whereabouts;
-            const record = { ...made, modes, log: log && relativeTo(this.state, log) };
-            return Effect.as(this.save(record), record);
-          }),
-        fail: () => Effect.succeed({ isWitnessed: true }),
-      };
-      return attempt;
+    return Effect.gen(() => this.#begin(order));
+  }
+
+  *#begin(order: Order) {
+    const { workspace, target, cwd } = this;
+    const setAside = yield* this.#clear(yield* this.files.look(filesInPlace(cwd, target.outputs)), order);
+    yield* attempting(() => {
+      for (const parent of parentsOf(cwd, target.outputs)) mkdirSync(bytesOf(parent), { recursive: true });
+      // With `--rerun`, the old record goes first, so that a failed rerun cannot leave the target looking built.
+      if (order.rerun || target.definition.outward) smallFilesIn(this.state).records.remove(`${order.key.hash}.json`);
     });
+    const directories = target.used.flatMap(
+      ({ record, isLocal }) => (isLocal && record?.ingredients.dir && record.attempt) || [],
+    );
+    if (setAside.length + directories.length > 0) {
+      const began = yield* Clock.currentTimeMillis;
+      yield* Effect.addFinalizer((exit) =>
+        Effect.flatMap(Clock.currentTimeMillis, (ended) =>
+          Effect.ignore(
+            attempting(() => {
+              for (const attempt of directories) noteUse(this.state, attempt, [began, ended]);
+              if (Exit.isFailure(exit)) giveBack(setAside);
+            }),
+          ),
+        ),
+      );
+    }
+    const env = order.recipe?.env;
+    const isTemporary = takesIn(target.temporary);
+    const lasting = (outputs: Contents): Contents =>
+      Object.fromEntries(Object.entries(outputs).filter(([path]) => !isTemporary(path)));
+    const step = (log: string, step: Step) => {
+      this.whereabouts = { isLocal: true, log };
+      return Effect.map(workspace.runStep(target, cwd, { ...step, env: { ...env, ...step.env } }, log), (status) => ({
+        status,
+        log,
+      }));
+    };
+    const attempt: Attempt = {
+      dir: cwd,
+      marks: Effect.succeed(order.marks),
+      tools: yield* order.tools,
+      resumed: false,
+      step: (name, given) => step(this.#log(`.${fileNameFor(name)}`), given),
+      script: (script) => {
+        const [log, valueFile] = [this.#log(), `${workspace.locks.home}/${order.key.hash}.value`];
+        this.whereabouts = { isLocal: true, log };
+        const running = Effect.flatMap(
+          workspace.runQuietly(target, cwd, { script, env: { ...env, VALUE: valueFile } }, log),
+          ({ status, hasLog }) =>
+            attempting(() => {
+              if (!hasLog) this.whereabouts = { isLocal: true };
+              return this.#valueAfter(status, hasLog ? log : undefined, valueFile);
+            }),
+        );
+        return Effect.onError(running, () => Effect.sync(() => quietly(() => rmSync(valueFile, { force: true }))));
+      },
+      patiently: (look) => look,
+      progress: () => {},
+      // The next script starts while this one's outputs are put away, unless a missing one must stop it.
+      supervise: (work) =>
+        workspace.command.failFast
+          ? inTime(target, work)
+          : Effect.tap(inTime(target, work), () =>
+              Effect.zipRight(Effect.sync(this.#giveSlotsBack), Effect.yieldNow()),
+            ),
+      strayInput: () => Effect.succeed(undefined),
+      commit: (made) =>
+        Effect.flatMap(workspace.store.keep(lasting(made.outputs), workspace.secrets), (modes) => {
+          const { log } = this.whereabouts;
+          const record = { ...made, modes, log: log && relativeTo(this.state, log) };
+          return Effect.as(this.save(record), record);
+        }),
+      fail: () => Effect.succeed({ isWitnessed: true }),
+    };
+    return attempt;
   }
 
   /** Throws a failure unless the script succeeded and left a good value. */

@@ -64,41 +64,43 @@ export class Workspace {
    * a way to give the slots back early.
    */
   hold(target: ResolvedTarget, locks: readonly string[], cores: number): Effect.Effect<() => void, Stop, EffectScope> {
-    return Effect.gen(this, function* () {
-      const { command } = this;
-      const releases: (() => void)[] = [];
-      yield* addFinalizer(
-        yield* Effect.scope,
-        Effect.sync(() => releases.reverse().forEach((release) => void release())),
-      );
-      const queueFor = (slots: Slots, count?: number) => {
-        const ticket = slots.ask(count);
-        releases.push(ticket.release);
-        return ticket;
-      };
-      for (const lock of locks.filter((name) => name.startsWith("lock-")).sort()) {
-        yield* queueFor(memo(this.#queues, lock, () => new Slots(1))).granted;
+    return Effect.gen(() => this.#hold(target, locks, cores));
+  }
+
+  *#hold(target: ResolvedTarget, locks: readonly string[], cores: number) {
+    const { command } = this;
+    const releases: (() => void)[] = [];
+    yield* addFinalizer(
+      yield* Effect.scope,
+      Effect.sync(() => releases.reverse().forEach((release) => void release())),
+    );
+    const queueFor = (slots: Slots, count?: number) => {
+      const ticket = slots.ask(count);
+      releases.push(ticket.release);
+      return ticket;
+    };
+    for (const lock of locks.filter((name) => name.startsWith("lock-")).sort()) {
+      yield* queueFor(memo(this.#queues, lock, () => new Slots(1))).granted;
+    }
+    for (let told: string | undefined; ; ) {
+      const ticket = cores > 0 ? queueFor(this.#slots, cores) : undefined;
+      if (ticket) yield* ticket.granted;
+      const holder = yield* attempting(() => {
+        const other = this.locks.tryTake(locks);
+        if (other === null) releases.push(() => this.locks.release(locks));
+        this.#isAppending ??= startAppending(this.locks, command.pipeline.state);
+        return other;
+      });
+      if (holder === null && target.definition.run !== undefined && (yield* isOverdue(command))) {
+        return yield* new Waiting({ reason: "the time given by --wait ran out before it could start" });
       }
-      for (let told: string | undefined; ; ) {
-        const ticket = cores > 0 ? queueFor(this.#slots, cores) : undefined;
-        if (ticket) yield* ticket.granted;
-        const holder = yield* attempting(() => {
-          const other = this.locks.tryTake(locks);
-          if (other === null) releases.push(() => this.locks.release(locks));
-          this.#isAppending ??= startAppending(this.locks, command.pipeline.state);
-          return other;
-        });
-        if (holder === null && target.definition.run !== undefined && (yield* isOverdue(command))) {
-          return yield* new Waiting({ reason: "the time given by --wait ran out before it could start" });
-        }
-        if (holder === null) return () => ticket?.release();
-        ticket?.release();
-        const text = `waiting for ${holder}`;
-        if (text !== told) command.emit({ type: "status", target: target.label, text });
-        told = text;
-        yield* pause(command, Effect.sleep(50), text);
-      }
-    });
+      if (holder === null) return () => ticket?.release();
+      ticket?.release();
+      const text = `waiting for ${holder}`;
+      if (text !== told) command.emit({ type: "status", target: target.label, text });
+      told = text;
+      yield* pause(command, Effect.sleep(50), text);
+    }
   }
 
   close(): void {
