@@ -164,9 +164,9 @@ function noteEnds({ pipeline, params, targets }: Invocation, visits: readonly Vi
   // A `cancel` without targets ends everything on the hosts that it reached, so nothing there is still running.
   if (targets.length === 0) {
     const looked = new Set(visits.filter(({ result }) => Either.isRight(result)).map(({ host }) => host));
-    const { entries } = new Journal(pipeline.state);
+    const journal = new Journal(pipeline.state);
     for (const [label, { live }] of Object.entries(lastStates(pipeline.state, name))) {
-      if (live && looked.has(entries.get(label)?.host)) changes.set(label, { live: false });
+      if (live && looked.has(journal.get(label)?.host)) changes.set(label, { live: false });
     }
   }
   for (const { target } of cancellationsIn(visits)) {

@@ -17,7 +17,7 @@ export async function targetsOf({ pipeline, params }: Pick<Invocation, "pipeline
   const families = await familiesOf({ pipeline, params });
   let seen: string[] | undefined;
   const seenOf = (name: string) => {
-    seen ??= [...new Journal(pipeline.state).entries.keys()].sort();
+    seen ??= new Journal(pipeline.state).labels.sort();
     return seen.filter((label) => splitSelector(label)[0] === name);
   };
   return Object.entries(pipeline.targets).map(([name, definition]) => ({

@@ -33,7 +33,7 @@ export async function logCommand(invocation: Invocation): Promise<number> {
   const printAll = (goals: readonly Outcome[]) =>
     Effect.gen(function* () {
       for (const goal of goals) {
-        const { host, log } = goal.log ? goal : (journal.entries.get(goal.target) ?? goal);
+        const { host, log } = goal.log ? goal : (journal.get(goal.target) ?? goal);
         if (log) yield* print(goal.target, host, log);
       }
     });
@@ -48,7 +48,7 @@ export async function logCommand(invocation: Invocation): Promise<number> {
       pause = goals.some(({ job }) => job) ? Math.min(30_000, 1.5 * pause) : tailInterval;
     }
     if (printed.size > 0) return 0;
-    if (goals.length > 0 && goals.every(({ target, record }) => record ?? journal.entries.get(target)?.key)) {
+    if (goals.length > 0 && goals.every(({ target, record }) => record ?? journal.get(target)?.key)) {
       process.stderr.write(`${targets.join(", ")} printed nothing.\n`);
       return 0;
     }

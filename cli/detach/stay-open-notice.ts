@@ -4,7 +4,7 @@ import { type Event, formatDuration, Journal, type Pipeline, splitSelector } fro
 /** Under `--detach`, tells how long this computer is still needed, whenever the number of jobs to submit changes. */
 export function stayOpenNotice(pipeline: Pipeline, tell: (text: string) => void): (event: Event) => void {
   const unfinished = new Set<string>();
-  const { entries } = new Journal(pipeline.state);
+  const journal = new Journal(pipeline.state);
   const definitionOf = (label: string) => pipeline.targets[splitSelector(label)[0]];
   let why: string | undefined;
   let told: number | undefined;
@@ -12,7 +12,7 @@ export function stayOpenNotice(pipeline: Pipeline, tell: (text: string) => void)
   function estimate(): string {
     const scripts = [...unfinished].filter((label) => definitionOf(label)?.on && !definitionOf(label)?.job);
     const byHost = new Map<string | undefined, number>();
-    for (const { host, seconds = 0 } of scripts.flatMap((label) => entries.get(label) ?? [])) {
+    for (const { host, seconds = 0 } of scripts.flatMap((label) => journal.get(label) ?? [])) {
       byHost.set(host, (byHost.get(host) ?? 0) + seconds);
     }
     const longest = Math.max(0, ...byHost.values());

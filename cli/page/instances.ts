@@ -45,7 +45,7 @@ export interface Target {
 
 export function instancesIn(view: StatusView, journal: Journal): Instance[] {
   const lastTry = ({ target, key }: Outcome) => {
-    const entry = journal.entries.get(target);
+    const entry = journal.get(target);
     return key !== undefined && entry?.tried === key ? entry : undefined;
   };
   const failureOf = ({ state, reason, failedBefore }: Outcome) => (state === "failed" ? reason : failedBefore);

@@ -32,6 +32,7 @@ const readByScript = new Map<string, readonly ArrayName[]>();
 export const arraysReadBy = (script: string): readonly ArrayName[] =>
   memo(readByScript, script, () =>
     arrayNames.filter((name) => {
+      if (!script.includes(name)) return false;
       const first = script.search(new RegExp(`(\\$\\{?[#!]?|\\bdeclare -p [\\w ]*)${name}\\b`));
       const before = script.slice(0, first).replace(/[^\n;&]*$/, "");
       return (

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../model/errors.ts";
 import { type Contents, firstDifference, hashIn, recorded, type Snapshot } from "../model/files.ts";
+import { dictionary } from "../model/json.ts";
 import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
 import { quoteName, relativeTo, takesIn, tidy, under } from "../model/patterns.ts";
@@ -121,7 +122,7 @@ function programsOf({
   const { run: named = [], passed = [], called = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
   const run = [...named, ...called.flatMap((variable) => mentionsIn(target.env?.[variable] ?? "").run)];
   if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [] });
-  const generated = build.command.journal.entries.get(target.label)?.generated ?? [];
+  const generated = build.command.journal.get(target.label)?.generated ?? [];
   const isOutput = takesIn(target.outputs);
   const isOwn = (path: string) =>
     (target.dir !== undefined && !path.startsWith("../")) || isOutput(path) || generated.includes(path);
@@ -212,7 +213,7 @@ export const keyFor: (opened: PlacedTarget, lenient?: "whatever is there") => Ef
       const reason = `no file matches the input ${inputs.unmatched.join(", ")}. ${yield* cureFor(placed, patterns, inputs.unmatched)}`;
       return yield* new Failed({ reason });
     }
-    const ingredients = { ...target.ingredients };
+    const ingredients = dictionary(target.ingredients);
     if (!target.adopt) {
       for (const { shipment } of sent?.own ?? [])
         for (const [path, content] of Object.entries(shipment.keyed.contents)) ingredients[`send ${path}`] = content;

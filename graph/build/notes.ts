@@ -22,7 +22,7 @@ export const hasActedSince = (keyed: KeyedTarget): Effect.Effect<boolean, Stop> 
     const { build, target, runner, key } = keyed;
     const last = yield* (yield* runner.host).read(outwardPath(keyed));
     if (last !== null) return last !== key.hash;
-    const tried = build.command.journal.entries.get(target.label)?.tried;
+    const tried = build.command.journal.get(target.label)?.tried;
     return tried !== undefined && tried !== key.hash && tried !== (yield* key.released).hash;
   });
 
@@ -36,7 +36,7 @@ export const noteBegun: (keyed: KeyedTarget, reason: string) => Effect.Effect<nu
     if (target.definition.outward) yield* (yield* runner.host).write(outwardPath(keyed), key.hash);
     const began = yield* Clock.currentTimeMillis;
     node.began ??= began;
-    emit({ type: "started", target: target.label, reason, expected: journal.entries.get(target.label)?.seconds });
+    emit({ type: "started", target: target.label, reason, expected: journal.get(target.label)?.seconds });
     return began;
   },
 );
@@ -45,7 +45,7 @@ export const noteBegun: (keyed: KeyedTarget, reason: string) => Effect.Effect<nu
 export function noteOutputs({ build, target }: KeyedTarget, change?: Partial<JournalEntry>): void {
   const { journal, pipeline } = build.command;
   if (!change && target.transient.length === 0) return;
-  const entry = journal.entries.get(target.label);
+  const entry = journal.get(target.label);
   const file = basename(pipeline.file);
   const isSamePlace =
     entry?.writes?.file === file && entry.writes.isPlain === isPlain(target) && entry.host === target.on;
@@ -61,7 +61,7 @@ export const noteStart: (keyed: KeyedTarget) => Effect.Effect<Partial<JournalEnt
   function* (keyed) {
     const { build, target, key, absent } = keyed;
     const { journal } = build.command;
-    const before = journal.entries.get(target.label);
+    const before = journal.get(target.label);
     keepListings(keyed);
     // A program that is not there yet, and that the script may run, is one that the script makes.
     const generated = absent.length > 0 ? [...(before?.generated ?? []), ...absent] : before?.generated;
@@ -82,7 +82,7 @@ export const noteStart: (keyed: KeyedTarget) => Effect.Effect<Partial<JournalEnt
 /** Keeps as `generated` only the programs that the script is known to have made. */
 export function noteGenerated({ build, target, runner }: KeyedTarget, isKnown: boolean): Effect.Effect<void, Stop> {
   const { journal } = build.command;
-  const paths = journal.entries.get(target.label)?.generated;
+  const paths = journal.get(target.label)?.generated;
   if (!paths) return Effect.void;
   return Effect.map(runner.files.entries(runner.cwd, isKnown ? paths : []), (entries) => {
     const made = paths.filter((_, index) => entries[index]);

@@ -33,7 +33,7 @@ function suspectsOf(build: Build, name: string): Set<string> {
   return memo(byName, name, () => {
     const present = new Set(family?.instances.map(({ label }) => label));
     return new Set(
-      [...journal.instancesOf(name)].filter((label) => !present.has(label) && hasLeftFiles(journal.entries.get(label))),
+      journal.instancesOf(name).filter((label) => !present.has(label) && hasLeftFiles(journal.get(label))),
     );
   });
 }
@@ -45,7 +45,7 @@ const isSource = ({ targets }: Pipeline, path: string): boolean =>
 function orphansOf({ build, target }: KeyedTarget, label: string, declared: readonly string[] = []): Orphans[] {
   const { command } = build;
   const { journal, pipeline, owners } = command;
-  const { writes, host, key, tried } = journal.entries.get(label) ?? {};
+  const { writes, host, key, tried } = journal.get(label) ?? {};
   const patterns = writes?.patterns.filter((pattern) => !declared.includes(pattern) || /^!/.test(pattern)) ?? [];
   const isHostKnown = host === undefined || (pipeline.hosts?.[host] && (!command.deputy || host === target.on));
   if (writes?.file !== basename(pipeline.file) || !isHostKnown || splitPatterns(patterns).adding.length === 0)
@@ -71,7 +71,7 @@ function orphansOf({ build, target }: KeyedTarget, label: string, declared: read
 /** The copies that were fetched for an instance that is gone. */
 function copiesOf({ build, target }: KeyedTarget, label: string): Orphans[] {
   const { journal, pipeline, owners, deputy } = build.command;
-  const { copies } = journal.entries.get(label) ?? {};
+  const { copies } = journal.get(label) ?? {};
   if (deputy || copies?.file !== basename(pipeline.file)) return [];
   const [name] = splitSelector(label);
   const patterns = chosenAmong(copies.contents, copies.transient).map(quoteName);
@@ -133,11 +133,11 @@ function retire({ build }: KeyedTarget, found: () => readonly Orphans[]): Effect
       const { label, patterns } = orphans;
       const moved = yield* build.runners.retire(orphans);
       if (moved === null) return yield* new Restart(`waiting for other work that uses the old outputs of ${label}`);
-      const { writes } = journal.entries.get(label) ?? {};
+      const { writes } = journal.get(label) ?? {};
       const left = writes?.patterns.filter((pattern) => !patterns.includes(pattern)) ?? [];
       if (orphans.copies) journal.update(label, { copies: undefined });
       else journal.update(label, { writes: writes && left.length > 0 ? { ...writes, patterns: left } : undefined });
-      if (!hasLeftFiles(journal.entries.get(label))) suspectsOf(build, splitSelector(label)[0]).delete(label);
+      if (!hasLeftFiles(journal.get(label))) suspectsOf(build, splitSelector(label)[0]).delete(label);
       hasMoved ||= moved > 0;
     }
     if (hasMoved) return yield* new Restart();

@@ -3,7 +3,7 @@
 import * as Effect from "effect/Effect";
 import { asCondition, hasExpression, parseTemplate, referencesIn } from "../language/template.ts";
 import { allOrWorst, attempting, Mistake, type Stop } from "../model/errors.ts";
-import { asText, canonical, type Json, type JsonObject, sha256, textsIn } from "../model/json.ts";
+import { asText, canonical, dictionary, type Json, type JsonObject, sha256, textsIn } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { quoteName, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, type TaskCall } from "../model/pipeline.ts";
@@ -56,7 +56,7 @@ function recipeOf(build: Build, node: Node, links: Dependencies): Effect.Effect<
   const { command } = build;
   const { name, definition } = node.instance;
   const { uses, env: declared, needs, wants, run: script } = definition;
-  const ingredients: Record<string, string> = script === undefined ? {} : { run: script };
+  const ingredients = dictionary(script === undefined ? undefined : { run: script });
   const recipe: { -readonly [Field in keyof Recipe]: Recipe[Field] } = {
     call: undefined,
     env: variablesOf(node),
@@ -240,11 +240,11 @@ export const resolve: (build: Build, node: Node) => Effect.Effect<ResolvedTarget
     const transient = many(definition.outputs).every(isTransient)
       ? outputs
       : textsIn(scope.now(many(definition.outputs).filter(isTransient), "outputs"));
-    const ingredients: Record<string, string> = {
-      target: asText(values["shared-as"]) || label,
-      ...(adopt ?? recipe)?.ingredients,
-      ...image?.ingredients,
-    };
+    const ingredients = dictionary(
+      { target: asText(values["shared-as"]) || label },
+      (adopt ?? recipe)?.ingredients,
+      image?.ingredients,
+    );
     if (on !== undefined || job) ingredients.on = on ?? "";
     if (job) Object.assign(ingredients, jobIngredients(job, command.hosts.batchSystems));
     if (setup) ingredients.setup = setup;

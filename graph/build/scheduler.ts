@@ -337,7 +337,7 @@ function noteOutcome(
   now: number,
 ): void {
   const hasWorked = seconds !== undefined || state === "restored";
-  if (!key || !(hasWorked || (record?.attempt && journal.entries.get(target)?.key !== key))) return;
+  if (!key || !(hasWorked || (record?.attempt && journal.get(target)?.key !== key))) return;
   journal.update(target, {
     ...(record && { key, leftovers: undefined }),
     ...(state === "built" && !attached && { seconds }),

@@ -41,7 +41,7 @@ export class Temporaries {
     if (behind.length === 0) return behind;
     const resultOf = (other: Node) => [other.instance.label, other.offered?.record?.result ?? ""];
     const builtOn = record && Object.fromEntries(behind.map(resultOf));
-    if (canonical(builtOn ?? null) !== canonical(journal.entries.get(target)?.builtOn ?? null))
+    if (canonical(builtOn ?? null) !== canonical(journal.get(target)?.builtOn ?? null))
       journal.update(target, { builtOn });
     return behind;
   }
@@ -51,7 +51,7 @@ export class Temporaries {
     const { build } = this;
     const node = build.knownNode(label);
     if (node) return node.offered !== undefined && isSettled(node.offered);
-    const { builtOn, key, tried } = build.command.journal.entries.get(label) ?? {};
+    const { builtOn, key, tried } = build.command.journal.get(label) ?? {};
     return isAtEnd && builtOn?.[target] === record?.result && tried === key;
   }
 

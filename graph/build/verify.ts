@@ -17,7 +17,7 @@ import {
   stampName,
 } from "../model/files.ts";
 import { assumedMark } from "../model/foreseen-files.ts";
-import { type Json, sha256 } from "../model/json.ts";
+import { dictionary, type Json, sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
@@ -48,8 +48,7 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
   const byReader = filesByResult.get(result) ?? new Map<string, ResultFiles>();
   filesByResult.set(result, byReader);
   return memo(byReader, target.on ?? "", () => {
-    const expected: Record<string, string> = {};
-    const namelessStamps: Record<string, string> = {};
+    const [expected, namelessStamps] = [dictionary(), dictionary()];
     const rewritten = new Set<string>();
     const reached = new Set([result]);
     for (const {
@@ -75,7 +74,7 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
         !(host === target.on || (isLocal && runner.whereabouts.isLocal))
       )
         continue;
-      const files = { ...record.outputs };
+      const files = dictionary(record.outputs);
       if (record.ingredients.dir && record.attempt && !record.origin) {
         const hashOf = (name: string | undefined) =>
           sha256(`${stampText({ attempt: record.attempt as string, pipeline: name }, true)}\n`);
@@ -92,18 +91,13 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
 }
 
 /** Looks at a result's files. `unmatched` has those that are not what its record says, and there is one mark for all. */
-function* lookAtResult(name: string, { expected, namelessStamps, rewritten, count }: ResultFiles): Look<Snapshot> {
+function* lookAtResult({ expected, namelessStamps, rewritten, count }: ResultFiles): Look<Snapshot> {
   const now = yield* recorded("/", expected);
   const isWhole = (path: string) =>
     now.contents[path] === expected[path] || (path in namelessStamps && now.contents[path] === namelessStamps[path]);
   const marks = Object.keys(expected).flatMap((path) => (rewritten.has(path) ? [] : (now.marks[path] ?? "")));
   const unmatched = Object.keys(expected).filter((path) => !isWhole(path));
-  return {
-    contents: {},
-    marks: { [name]: sha256(marks.join()) },
-    unmatched,
-    folded: count > manyFiles ? {} : undefined,
-  };
+  return { contents: {}, marks: { all: sha256(marks.join()) }, unmatched, folded: count > manyFiles ? {} : undefined };
 }
 
 interface Used {
@@ -114,17 +108,17 @@ interface Used {
 
 function* lookAtUsed(keyed: KeyedTarget): Look<Used> {
   const { target, runner, inputs } = keyed;
-  const marks: Record<string, string> = {};
+  const marks = dictionary();
   let damaged: string | undefined;
   // A target that only gathers reads nothing.
   for (const result of (target.definition.run ?? target.definition.uses) ? new Set(target.used) : []) {
     const files = filesOf(keyed, result);
     const isInput = (path: string) => inputs.contents[relativeTo(runner.cwd, path)] === files.expected[path];
     if (files.count <= manyFiles && Object.keys(files.expected).every(isInput)) continue;
-    const look = () => lookAtResult(resultMark(result.target), files);
+    const look = () => lookAtResult(files);
     const seen: Snapshot =
       files.count > manyFiles ? yield { share: `${result.target}\0${target.on}`, look } : yield* look();
-    Object.assign(marks, seen.marks);
+    marks[resultMark(result.target)] = seen.marks.all as string;
     const [path] = seen.unmatched;
     if (path) damaged ??= path.endsWith(stampName) ? posix.dirname(path) : path;
   }
@@ -148,7 +142,7 @@ function steadyMarks(keyed: KeyedTarget): Marks {
 /** An input or a used result that has been written since an open attempt took these marks. */
 export const writtenSince = (keyed: KeyedTarget, marks: Marks): Effect.Effect<string | undefined, Stop> =>
   Effect.map(keyed.runner.files.look(lookAtUsed(keyed), "recent"), (used) =>
-    firstRewritten(marks, { ...keyed.inputs.marks, ...used.marks }),
+    firstRewritten(marks, dictionary(keyed.inputs.marks, used.marks)),
   );
 
 /** An input that is no longer as the key has it, or that has been written since the key was made. */
@@ -166,7 +160,7 @@ export const marksBeforeRun = (keyed: KeyedTarget, decision: Decision): Effect.E
           reason: `${damaged} changed after it was built and before this could start. Run make again`,
           transient: true,
         })
-      : Effect.succeed({ ...steadyMarks(keyed), ...marks }),
+      : Effect.succeed(dictionary(steadyMarks(keyed), marks)),
   );
 
 /** Checks that a result is what its key promises, and gives its files. */
@@ -196,7 +190,7 @@ export const verify: (keyed: KeyedTarget, attempt: Attempt, result: Result<Json>
     const changed =
       (yield* changedInput(keyed, "fresh")) ??
       used?.damaged ??
-      firstRewritten(yield* attempt.marks, { ...keyed.inputs.marks, ...used?.marks }) ??
+      firstRewritten(yield* attempt.marks, dictionary(keyed.inputs.marks, used?.marks)) ??
       (yield* attempt.strayInput());
     if (!changed) return outputs;
     const isGuessed =

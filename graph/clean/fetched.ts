@@ -29,7 +29,7 @@ export const fetchedRecords = (
     const records = texts.flatMap((text) => parseRecord(text) ?? []);
     if (records.length === 0) return { candidates: [], standing: [] };
 
-    const entries = [...new Journal(state).entries.values()];
+    const entries = new Journal(state).entries;
     const keys = new Set([...presentKeys(present), ...entries.flatMap(({ key }) => key ?? [])]);
     const copied = new Set(entries.flatMap(({ copies }) => Object.values(copies?.contents ?? {})));
     const store = new ContentStore(present.pipeline);

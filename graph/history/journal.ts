@@ -39,11 +39,15 @@ export interface JournalEntry {
 
 const lineOf = (entry: JournalEntry): string => `${JSON.stringify(entry)}\n`;
 
+/** Nearly every line begins so, which spares parsing the lines of targets that a command does not touch. */
+const plainLabel = /^\{"format":1,"target":"([^"\\]*)"/;
+
 /** A line is appended per change and the last one counts, so commands that run at once do not lose each other's. */
 export class Journal {
   readonly #path: string;
-  #entries: Map<string, JournalEntry> | undefined;
-  #byName: Map<string, Set<string>> | undefined;
+  /** By label: its lines, oldest first, until its entry is asked for. */
+  #read: Map<string, string[] | JournalEntry> | undefined;
+  #byName: Map<string, string[]> | undefined;
   #lines = 0;
   #unsaved = "";
 
@@ -51,33 +55,54 @@ export class Journal {
     this.#path = `${state}/journal`;
   }
 
-  get entries(): ReadonlyMap<string, JournalEntry> {
-    if (!this.#entries) {
-      const lines = readIfThere(this.#path)?.split("\n") ?? [];
-      const entries = lines.flatMap((line) => (line && parseStored<JournalEntry>(line, 1)) || []);
-      this.#entries = new Map(entries.map((entry) => [entry.target, entry]));
-      this.#lines = lines.length;
+  get #byLabel(): Map<string, string[] | JournalEntry> {
+    if (this.#read) return this.#read;
+    const lines = readIfThere(this.#path)?.split("\n") ?? [];
+    const byLabel = new Map<string, string[]>();
+    for (const line of lines) {
+      const label = plainLabel.exec(line)?.[1] ?? (line && parseStored<JournalEntry>(line, 1)?.target);
+      if (label && !byLabel.get(label)?.push(line)) byLabel.set(label, [line]);
     }
-    return this.#entries;
+    this.#lines = lines.length;
+    this.#read = byLabel;
+    return byLabel;
+  }
+
+  get(label: string): JournalEntry | undefined {
+    const known = this.#byLabel.get(label);
+    if (!Array.isArray(known)) return known;
+    let entry: JournalEntry | null = null;
+    while (!entry && known.length > 0) entry = parseStored<JournalEntry>(known.pop() as string, 1);
+    if (entry) this.#byLabel.set(label, entry);
+    return entry ?? undefined;
+  }
+
+  get labels(): string[] {
+    return [...this.#byLabel.keys()];
+  }
+
+  get entries(): JournalEntry[] {
+    return this.labels.flatMap((label) => this.get(label) ?? []);
   }
 
   /** Whether no earlier command has worked on anything. */
   get wasEmpty(): boolean {
-    return this.entries.size === 0 || this.#lines === 0;
+    return this.#byLabel.size === 0 || this.#lines === 0;
   }
 
   /** The instances of a target that earlier commands worked on. */
-  instancesOf(name: string): ReadonlySet<string> {
+  instancesOf(name: string): readonly string[] {
     if (!this.#byName) {
       this.#byName = new Map();
-      for (const label of this.entries.keys()) memo(this.#byName, splitSelector(label)[0], () => new Set()).add(label);
+      for (const label of this.labels)
+        if (label.includes(":")) memo(this.#byName, splitSelector(label)[0], () => []).push(label);
     }
-    return this.#byName.get(name) ?? new Set();
+    return [...(this.#byLabel.has(name) ? [name] : []), ...(this.#byName.get(name) ?? [])];
   }
 
   update(target: string, change: Partial<JournalEntry>): void {
-    const entry: JournalEntry = { format: 1, target, ...this.entries.get(target), ...change };
-    this.#entries?.set(target, entry);
+    const entry: JournalEntry = { format: 1, target, ...this.get(target), ...change };
+    this.#byLabel.set(target, entry);
     this.#unsaved += lineOf(entry);
   }
 
@@ -89,15 +114,15 @@ export class Journal {
 
   /** The entries as a journal's text. */
   get text(): string {
-    return [...this.entries.values()].map(lineOf).join("");
+    return this.entries.map(lineOf).join("");
   }
 
   close(): void {
     if (this.#unsaved === "") return;
     this.flush();
-    if (this.#lines <= 1000 + 3 * this.entries.size) return;
+    if (this.#lines <= 1000 + 3 * this.#byLabel.size) return;
     // Other commands may have added lines since this one read them.
-    this.#entries = undefined;
+    this.#read = undefined;
     writeAtomically(this.#path, this.text);
   }
 }

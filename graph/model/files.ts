@@ -3,7 +3,7 @@
 // Nothing here touches a disk. Each look is a generator that asks for listings and hashes, so that the same code
 // serves this computer, a host over ssh, and the fast path, which runs without Effect.
 
-import { canonical, sha256 } from "./json.ts";
+import { canonical, dictionary, sha256 } from "./json.ts";
 import { above, type Glob, globOf, isGlob, type Patterns, splitPatterns, tidy, under, unquote } from "./patterns.ts";
 import { stateDirName } from "./pipeline.ts";
 
@@ -194,11 +194,10 @@ export const contentOf = (hash: string, { mode }: Pick<Entry, "mode">): string =
 
 /** What entries hold. A file that has gone since it was listed is left out. */
 export function* contentsOf(cwd: string, entries: Entries): Look<Snapshot> {
-  const files = [...entries].filter(([, { kind }]) => kind === "file");
-  const hashes: (string | null)[] =
-    files.length > 0 ? yield { hash: files.map(([path, entry]) => [under(cwd, path), entry]) } : [];
-  const contents: Record<string, string> = Object.create(null);
-  const marks: Record<string, string> = Object.create(null);
+  const files: [string, Entry][] = [];
+  for (const [path, entry] of entries) if (entry.kind === "file") files.push([under(cwd, path), entry]);
+  const hashes: (string | null)[] = files.length > 0 ? yield { hash: files } : [];
+  const [contents, marks] = [dictionary(), dictionary()];
   let next = 0;
   for (const [path, { kind, mode, modified, text }] of entries) {
     const link = text === undefined ? undefined : `link:${text}`;

@@ -9,6 +9,13 @@ export const isList = (value: unknown): value is readonly Json[] => Array.isArra
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+/**
+ * An object for keys that are data, such as paths. V8 would give an ordinary one a new hidden class for each new key,
+ * which costs more than a look at a file.
+ */
+export const dictionary = <A = string>(...parts: (Readonly<Record<string, A>> | undefined)[]): Record<string, A> =>
+  Object.assign(Object.create(null), ...parts);
+
 /** By UTF-16 code unit, so that no locale has a say. */
 export const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 
@@ -16,11 +23,10 @@ export const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 
 export function canonical(value: unknown): string {
   if (isList(value)) return `[${value.map(canonical).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value) ?? "null";
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  return `{${keys
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`)
-    .join(",")}}`;
+  let text = "";
+  for (const key of Object.keys(value).sort())
+    if (value[key] !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonical(value[key])}`;
+  return `{${text}}`;
 }
 
 export const sha256 = (data: string | Uint8Array): string => hash("sha256", data, "hex");

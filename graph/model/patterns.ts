@@ -7,6 +7,7 @@ import { memo } from "./memo.ts";
 /** What a quoted sign is shifted by. That makes it half of a surrogate pair, which no real name holds. */
 const quoteShift = 0xdc00;
 const quotedSign = /[\udc20-\udc7e]/gu;
+const hasQuotedSign = /[\udc20-\udc7e]/;
 const unquoteSign = (sign: string): string => String.fromCharCode(sign.charCodeAt(0) - quoteShift);
 
 /** The pattern that means exactly this name, whatever signs it holds. It can be joined to other patterns. */
@@ -14,7 +15,8 @@ export const quoteName = (name: string): string =>
   name.replace(/[\\*?[\]{}()!|]/g, (sign) => String.fromCharCode(sign.charCodeAt(0) + quoteShift));
 
 /** A pattern's text with its quoted signs as they were. For one that is no glob, that is its path. */
-export const unquote = (pattern: string): string => pattern.replace(quotedSign, unquoteSign);
+export const unquote = (pattern: string): string =>
+  hasQuotedSign.test(pattern) ? pattern.replace(quotedSign, unquoteSign) : pattern;
 
 /** A glob, as the directory to list and tests for what is found there. The tests take paths relative to `base`. */
 export interface Glob {

@@ -10,49 +10,59 @@ interface Kept {
   readonly files: Record<string, string>;
 }
 
+/** Hashing this many small files is quicker than reading and writing a large cache. */
+const fewFiles = 200;
+
 export class HashCache {
   #kept: Kept["files"] | undefined;
-  readonly #used = new Set<string>();
+  /** What this command has hashed or asked for. */
+  readonly #used = new Map<string, string | undefined>();
   #changed = false;
 
   constructor(private readonly file: string) {}
 
-  get #files(): Kept["files"] {
+  #stored(path: string): string | undefined {
     this.#kept ??= parseStored<Kept>(readIfThere(this.file), 1)?.files ?? {};
-    return this.#kept;
+    return this.#kept[path];
   }
 
-  get(path: string, entry: Entry): string | undefined {
-    this.#used.add(path);
+  /** `isCheap` says that hashing the file again would cost next to nothing. A few such files leave the cache unread. */
+  get(path: string, entry: Entry, isCheap: boolean = false): string | undefined {
+    let known = this.#used.get(path);
+    if (known === undefined) {
+      if (!isCheap || this.#kept || this.#used.size >= fewFiles) known = this.#stored(path);
+      this.#used.set(path, known);
+    }
+    if (known === undefined) return undefined;
     const signature = `${signatureOf(entry)} `;
-    const known = this.#files[path];
-    return known?.startsWith(signature) ? known.slice(signature.length) : undefined;
+    return known.startsWith(signature) ? known.slice(signature.length) : undefined;
   }
 
   /** Keeps a hash, unless the file was so young when it was read that another write could leave its times as they are. */
   set(path: string, entry: Entry, { hash, at }: Hashed): void {
     if (unsettledFor(entry, at) > 0) return;
-    this.#files[path] = `${signatureOf(entry)} ${hash}`;
+    if (!this.#used.has(path)) this.#stored(path);
+    this.#used.set(path, `${signatureOf(entry)} ${hash}`);
     this.#changed = true;
   }
 
   /** The signature under which a file is known to have this hash. */
   signatureFor(path: string, hash: string): string | undefined {
-    const [signature, known] = this.#files[path]?.split(" ") ?? [];
+    const [signature, known] = (this.#used.get(path) ?? this.#stored(path))?.split(" ") ?? [];
     return known === hash ? signature : undefined;
   }
 
   /** Takes in what another computer found, unless this one has a hash for the file. */
   learn(path: string, signature: string, hash: string): void {
-    this.#files[path] ??= `${signature} ${hash}`;
+    this.#used.set(path, this.#used.get(path) ?? this.#stored(path) ?? `${signature} ${hash}`);
   }
 
   /** Entries that this command did not use are dropped only once they far outnumber those it did. */
   save(): void {
     if (!this.#kept || !this.#changed) return;
-    const all = Object.entries(this.#kept);
-    const overgrown = all.length > 200_000 + 2 * this.#used.size;
-    const files = overgrown ? Object.fromEntries(all.filter(([path]) => this.#used.has(path))) : this.#kept;
+    const isOvergrown = Object.keys(this.#kept).length > 200_000 + 2 * this.#used.size;
+    const files = isOvergrown ? {} : this.#kept;
+    for (const [path, known] of this.#used) if (known) files[path] = known;
     this.#changed = false;
     writeAtomically(this.file, JSON.stringify({ format: 1, files } satisfies Kept));
   }

@@ -119,9 +119,12 @@ export function hashFile(path: string): string {
 
 export const hashNow = (path: string): Hashed | null => ifThere(() => ({ at: Date.now(), hash: hashFile(path) }));
 
+/** Below this many bytes, opening a file is most of the cost of hashing it. */
+const smallFile = 1 << 16;
+
 /** A file's hash, from the cache if that has it. Null if the file has gone. */
 export function hashOnce(path: string, entry: Entry, hashes: HashCache | undefined): string | null {
-  const known = hashes?.get(path, entry);
+  const known = hashes?.get(path, entry, entry.size < smallFile);
   const hashed = known ? null : hashNow(path);
   if (hashed) hashes?.set(path, entry, hashed);
   return known ?? hashed?.hash ?? null;
@@ -131,7 +134,7 @@ export function hashOnce(path: string, entry: Entry, hashes: HashCache | undefin
 export function answerQuickly(question: Question, hashes: HashCache): readonly unknown[] | undefined {
   if ("list" in question) return question.list.map(listNow);
   const isQuick =
-    "hash" in question && question.hash.length < 16 && question.hash.every(([, { size }]) => size < 1 << 16);
+    "hash" in question && question.hash.length < 16 && question.hash.every(([, { size }]) => size < smallFile);
   return isQuick ? question.hash.map(([path, entry]) => hashOnce(path, entry, hashes)) : undefined;
 }
 

@@ -29,6 +29,7 @@ export class SmallFiles {
   #read = unread;
   /** This command holds the lock for appending, so that there is nothing new to read. */
   #isOurs = false;
+  #appending: number | undefined;
 
   /** `encoding` turns a line's text into the file's bytes. The text has no tab or newline. */
   constructor(
@@ -123,7 +124,8 @@ export class SmallFiles {
       return;
     }
     const line = lineOf(name, text);
-    creating(this.#path, () => appendFileSync(this.#path, line));
+    this.#appending ??= creating(this.#path, () => openSync(this.#path, "a"));
+    appendFileSync(this.#appending, line);
     this.#read = { ...unread, bytes: this.#read.bytes + line.length };
     this.#lines.set(name, { time: String(Date.now()), text });
   }
@@ -147,6 +149,8 @@ export class SmallFiles {
 
   /** Call before giving up the lock. */
   handBack(writeOut: boolean): void {
+    if (this.#appending !== undefined) closeSync(this.#appending);
+    this.#appending = undefined;
     if (writeOut || !this.canAppend) this.#writeOut();
     this.#isOurs = false;
     this.#read = unread;

@@ -78,7 +78,7 @@ export const fetchCopies = (hosted: HostedTarget, record: ResultRecord): Effect.
     const { command, workspace, target } = hosted;
     const { journal, pipeline } = command;
     const sources = sourcesOf(hosted, record);
-    const before = journal.entries.get(target.label)?.copies;
+    const before = journal.get(target.label)?.copies;
     if (sources.size === 0 && !before) return undefined;
     const wanted: Contents = Object.fromEntries(
       [...sources].map(([copy, output]) => [copy, record.outputs[output] as string]),

@@ -99,7 +99,7 @@ function excusedIn(
 const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<HostedObservation, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, root, cwd } = hosted;
-    const last = command.journal.entries.get(target.label)?.key;
+    const last = command.journal.get(target.label)?.key;
     const earlier = last === key.hash ? undefined : last;
     let [record, latest, earlierRecord] = yield* Effect.all(
       [store.record(key.hash), store.latest(key.hash), earlier ? store.record(earlier) : Effect.void],

@@ -209,7 +209,7 @@ class HostedRunner implements Runner {
 
   keptHere(): ResultRecord | null {
     const { command, target } = this.hosted;
-    return keptHere(this.hosted, command.journal.entries.get(target.label)?.key);
+    return keptHere(this.hosted, command.journal.get(target.label)?.key);
   }
 }
 
@@ -264,7 +264,7 @@ export class HostedRunners {
     const connecting = Effect.gen(function* () {
       if (entry.root) return entry.root;
       const host = yield* openHost(command.hosts, command.pipeline, name);
-      const keys = [...command.journal.entries.values()].flatMap(
+      const keys = command.journal.entries.flatMap(
         (each) => (name !== undefined && each.host === name && each.key) || [],
       );
       const read = (key: string) =>

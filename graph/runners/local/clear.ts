@@ -88,9 +88,8 @@ export const retireLocal = (workspace: Workspace, orphans: Orphans): Effect.Effe
     const records = orphans.copies ? [{ outputs: orphans.copies }] : orphans.keys.map((key) => readRecord(state, key));
     const present = orphansAmong(contents, orphans, records);
     if (Object.keys(present).length === 0) return 0;
-    const isAtWork = (label: string) => locks.isHeldByAnother(`target-${label}`);
-    const others = locks.hasCompany() ? [...new Journal(state).entries.keys()] : [];
-    if (others.some((label) => isAtWork(label) && orphans.isUsedBy(label))) return null;
+    const others = locks.hasCompany() ? new Journal(state).labels : [];
+    if (others.some((label) => locks.isAtWork(label) && orphans.isUsedBy(label))) return null;
     const copies = Object.entries(present).filter(([path, content]) => orphans.copies?.[path] === content);
     if (!orphans.isForGood) yield* store.keep(Object.fromEntries(copies), workspace.secrets);
     const isOurs = (path: string, content: string) =>

@@ -20,6 +20,9 @@ const silenceLimit = 120;
 
 export const lockPath = (state: string, name: string): string => `${state}/locks/${fileNameFor(name)}`;
 
+/** The lock that is held while a plain target is made. */
+export const claimOn = (label: string): string => `target-${label}`;
+
 /** When a process started, which tells it from a later one with its id. Empty where the system does not say. */
 function birthOf(pid: number): string {
   try {
@@ -90,9 +93,9 @@ export class Locks {
     return this.#take(path);
   }
 
-  /** Whether another process on this computer holds a lock. It changes nothing. */
-  isHeldByAnother(name: string): boolean {
-    return this.#isAnother(ifThere(() => readlinkSync(lockPath(this.state, name))));
+  /** Whether another process on this computer is making a target. It changes nothing. */
+  isAtWork(label: string): boolean {
+    return this.#isAnother(ifThere(() => readlinkSync(lockPath(this.state, claimOn(label)))));
   }
 
   #isAnother(holder: string | null): boolean {

@@ -38,6 +38,7 @@ import { smallFilesIn } from "../../services/small-files.ts";
 import { namesOf, type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
 import type { Step } from "../../services/task.ts";
 import { clearAway, giveBack, removeEmptied, type SetAside } from "./clear.ts";
+import { claimOn } from "./locks.ts";
 import { upgradePlain } from "./upgrade.ts";
 import { inTime, type Workspace } from "./workspace.ts";
 
@@ -45,7 +46,7 @@ export class LocalRunner implements Runner {
   readonly state: string;
   readonly cwd: string;
   readonly files: Files;
-  readonly path: string = process.env.PATH ?? "";
+  readonly path: string;
   whereabouts: Whereabouts = { isLocal: true };
   /** Of the last observation. */
   #key: Key | undefined;
@@ -59,6 +60,7 @@ export class LocalRunner implements Runner {
     this.state = workspace.command.pipeline.state;
     this.cwd = workspace.command.pipeline.dir;
     this.files = workspace.filesOn();
+    this.path = workspace.path;
   }
 
   get host(): Effect.Effect<Host> {
@@ -76,7 +78,7 @@ export class LocalRunner implements Runner {
   observe(key: TargetKey): Effect.Effect<Observation, Stop> {
     const { command, store } = this.workspace;
     const observing = (record: ResultRecord | null): Effect.Effect<Observation, Stop> => {
-      const last = command.journal.entries.get(this.target.label);
+      const last = command.journal.get(this.target.label);
       const previous = (last?.key !== key.hash && this.#record(last?.key)) || undefined;
       [this.#key, this.#records] = [key, [record, previous]];
       if (!record)
@@ -104,7 +106,7 @@ export class LocalRunner implements Runner {
 
   foresee(): Effect.Effect<object> {
     return Effect.sync(() => {
-      const isRunning = this.workspace.locks.isHeldByAnother(`target-${this.target.label}`);
+      const isRunning = this.workspace.locks.isAtWork(this.target.label);
       if (isRunning) this.whereabouts = { isLocal: true, detached: true, log: this.#log() };
       const last = this.workspace.command.journal.entries.get(this.target.label);
       return { failedBefore: !isRunning && last?.tried === this.#key?.hash ? last?.failure : undefined };
@@ -114,7 +116,7 @@ export class LocalRunner implements Runner {
   claim(): Effect.Effect<void, Stop, EffectScope> {
     const { label, limits } = this.target;
     return Effect.map(
-      this.workspace.hold(this.target, [`target-${label}`, ...namesOf(limits.locks)], limits.cores),
+      this.workspace.hold(this.target, [claimOn(label), ...namesOf(limits.locks)], limits.cores),
       (giveBack) => {
         this.#giveSlotsBack = giveBack;
       },
@@ -203,7 +205,9 @@ export class LocalRunner implements Runner {
     const env = order.recipe?.env;
     const isTemporary = takesIn(target.temporary);
     const lasting = (outputs: Contents): Contents =>
-      Object.fromEntries(Object.entries(outputs).filter(([path]) => !isTemporary(path)));
+      target.temporary.length === 0
+        ? outputs
+        : Object.fromEntries(Object.entries(outputs).filter(([path]) => !isTemporary(path)));
     const step = (log: string, step: Step) => {
       this.whereabouts = { isLocal: true, log };
       return Effect.map(workspace.runStep(target, cwd, { ...step, env: { ...env, ...step.env } }, log), (status) => ({
@@ -266,10 +270,9 @@ export class LocalRunner implements Runner {
 
   discard(record: ResultRecord, paths: readonly string[], readers: Readers): Effect.Effect<void, HostError | Mistake> {
     const { workspace, target, cwd, files } = this;
-    const isAtWork = (label: string) => workspace.locks.isHeldByAnother(`target-${label}`);
     return Effect.flatMap(files.look(filesInPlace(cwd, target.outputs, record)), (present) =>
       attempting(() => {
-        if ([target.label, ...readers.keys()].some(isAtWork)) return;
+        if ([target.label, ...readers.keys()].some((label) => workspace.locks.isAtWork(label))) return;
         const ours = paths.filter((path) => present[path] === record.outputs[path]);
         clearAway(workspace, target.label, present, { ours, foreign: [] });
         for (const dir of emptiedBy(ours, takesIn(target.outputs))) quietly(() => rmdirSync(bytesOf(under(cwd, dir))));

@@ -25,7 +25,7 @@ export const upgraded = ({ pipeline }: Command, { hash, ingredients }: Key, old:
 });
 
 export function followKey({ journal }: Command, label: string, old: string, now: string): void {
-  const { key, tried } = journal.entries.get(label) ?? {};
+  const { key, tried } = journal.get(label) ?? {};
   if (old !== now && (key === old || tried === old))
     journal.update(label, { key: key === old ? now : key, tried: tried === old ? now : tried });
 }

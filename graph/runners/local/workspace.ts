@@ -23,6 +23,7 @@ import { Locks } from "./locks.ts";
 export class Workspace {
   readonly store: ContentStore;
   readonly locks: Locks;
+  readonly path: string = process.env.PATH ?? "";
   /** Every pool of `-j` slots: this computer's, and each host's. */
   readonly pools: Slots[];
   /** Those of every target, since one may copy what another wrote. */
