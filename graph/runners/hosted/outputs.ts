@@ -279,7 +279,7 @@ export const discardOutputs = (
     const isUsing = (other: StoredAttempt) =>
       (store.isOurs(other) && (other.target === target.label || readers.has(other.target))) ||
       other.reads.some((path) => files.has(store.resolve(path)));
-    const isAtWork = (label: string) => workspace.locks.isHeldByAnother(`target-${label}`);
+    const isAtWork = (label: string) => workspace.locks.isAtWork(label);
     if (lost || [...readers.keys()].some(isAtWork)) return;
     if (yield* Effect.exists(open.filter(isUsing), (other) => store.isLive(other))) return;
     const isOwn = (each: string) =>

@@ -17,6 +17,7 @@ import { describeJob } from "../../services/scheduler.ts";
 import type { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
 import { namesOf, type ResolvedTarget, runsDetached, type Standing, type TargetKey } from "../../services/target.ts";
+import { claimOn } from "../local/locks.ts";
 import type { Workspace } from "../local/workspace.ts";
 import { sweepBatches } from "./batch.ts";
 import { batcherOn } from "./batcher.ts";
@@ -112,7 +113,7 @@ class HostedRunner implements Runner {
         hosted.at({ attached: underWay !== "held", detached, job: job?.id, log });
         return job && state ? { reason: describeJob(job.id, state) } : {};
       }
-      if (latest.is === "open" && workspace.locks.isHeldByAnother(`target-${target.label}`)) {
+      if (latest.is === "open" && workspace.locks.isAtWork(target.label)) {
         hosted.at({ detached: true, log: yield* store.logOf(latest.attempt, undefined) });
         return { reason: "another command is running it" };
       }
@@ -126,7 +127,7 @@ class HostedRunner implements Runner {
       const { hosted } = this;
       const { workspace, target, root } = hosted;
       const [locks, cores] = [namesOf(target.limits.locks), target.limits.cores];
-      if (!runsDetached(target)) yield* workspace.hold(target, [`target-${target.label}`, ...locks], cores);
+      if (!runsDetached(target)) yield* workspace.hold(target, [claimOn(target.label), ...locks], cores);
       else if (decision.do === "run" && !isAdopting) {
         // An attempt is opened only once it can go on, so that a thousand targets do not all compete for the host.
         yield* Effect.addFinalizer(() => Effect.sync(() => hosted.endTurn()));

@@ -108,7 +108,7 @@ export class LocalRunner implements Runner {
     return Effect.sync(() => {
       const isRunning = this.workspace.locks.isAtWork(this.target.label);
       if (isRunning) this.whereabouts = { isLocal: true, detached: true, log: this.#log() };
-      const last = this.workspace.command.journal.entries.get(this.target.label);
+      const last = this.workspace.command.journal.get(this.target.label);
       return { failedBefore: !isRunning && last?.tried === this.#key?.hash ? last?.failure : undefined };
     });
   }
