@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { made, run } from "../support/command.ts";
 import { pipelineText, project } from "../support/project.ts";
@@ -140,5 +140,68 @@ describe.concurrent("starting from an earlier command", () => {
       const edit = { [random.pick([...Object.keys(sources), "out/x.o", "unrelated"])]: `${random.below(2)}` };
       for (const each of [quick, full]) each.write(edit);
     }
+  });
+});
+
+describe.concurrent("a repeated make that only counts what is up to date", () => {
+  const pipeline = `
+    targets:
+      top: { needs: [some, far], outputs: [top], run: echo top >>$RAN; cat mid far >top }
+      some: { needs: [mid] }
+      mid: { needs: [leaf], waits-for: [never], inputs: [src/mid], outputs: [mid], run: echo mid >>$RAN; cat src/mid out/* >mid }
+      leaf: { for: [x, y], inputs: ["src/\${{ item }}", "?extra"], outputs: ["out/\${{ item }}"], run: echo $item >>$RAN; cp src/$item out/$item }
+      far: { needs: [near], outputs: [far], run: echo far >>$RAN; cp near far }
+      near: { needs: [value], waits-for: [never], outputs: [near], run: echo near >>$RAN; bash src/near >near }
+      value: { run: echo value >>$RAN; cat undeclared >$VALUE }
+      never: { if: false, run: "false" }`;
+  const sources = { "src/x": "0", "src/y": "0", "src/mid": "0", "src/near": "echo 0", undeclared: "0" };
+
+  test.for([1, 2, 3])("says and does what a full one would (seed %i)", async (seed, { expect }) => {
+    const both = [project(pipeline, sources), project(pipeline, sources)];
+    const { pick, below } = seeded(seed);
+    for (let round = 0; round < 9; round++) {
+      // After the second command, the next goes by signatures.
+      for (let again = below(2); again >= 0; again--) {
+        rmSync(both[1]!.path(".omega-pipeline/repeated"), { recursive: true, force: true });
+        const [quick, full] = await Promise.all(
+          both.map(async (each) => ({ ...(await each.run(["make"])), ran: each.ran(), top: each.read("top") })),
+        );
+        expect(quick, `round ${round}`).toEqual(full);
+      }
+      const [act, digit] = [below(6), `${below(3)}`];
+      const file = pick(["src/x", "src/y", "src/mid", "out/x", "near", "extra"]);
+      for (const each of both) {
+        if (act === 0) each.write({ "src/near": `echo ${digit}` });
+        else if (act === 1) rmSync(each.path(file.startsWith("src") ? "extra" : file), { force: true });
+        else if (act === 2) chmodSync(each.path("src/y"), digit === "0" ? 0o644 : 0o755);
+        else if (act === 3) {
+          each.write({ undeclared: digit });
+          await each.run(["make", "value", "--rerun", "value"]);
+        } else {
+          each.write({ [file]: digit });
+          utimesSync(each.path(file), 5, 5);
+        }
+      }
+    }
+  });
+
+  test("notices a record that a failed rerun took away", async ({ expect }) => {
+    const here = project(pipeline, sources);
+    for (let times = 0; times < 3; times++) await here.run(["make"]);
+    here.remove("undeclared");
+    expect((await here.run(["make", "value", "--rerun", "value"])).status).toBe(1);
+    expect((await here.run(["make"])).status).toBe(1);
+  });
+
+  test("does not load Effect when there is nothing to do", async ({ expect }) => {
+    const spy = `const fs = require("fs"), read = fs.readFileSync;
+      fs.readFileSync = (...args) => {
+        const text = read(...args);
+        if (typeof text === "string" && text.includes("effect/Fiber")) console.log("loaded Effect");
+        return text;
+      };`;
+    const here = project(pipeline, { ...sources, "spy.cjs": spy });
+    const make = async () => (await here.run(["make"], { NODE_OPTIONS: `--require ${here.path("spy.cjs")}` })).stdout;
+    expect([await make(), await make()]).toEqual([expect.stringContaining("loaded Effect"), ""]);
   });
 });

@@ -30,6 +30,21 @@ test.for([1, 2, 3, 4, 5])("commands that take turns to append all see the latest
   }
 });
 
+test("tells what may have changed since a moment", async () => {
+  const dir = scratch();
+  const [files, other] = [new SmallFiles(dir, "utf8"), new SmallFiles(dir, "utf8")];
+  files.takeOver();
+  for (const name of ["a", "b"]) files.write(name, "1");
+  await until(() => other.now());
+  const then = other.now();
+  const changed = () => ["a", "b"].filter(other.changesSince(then));
+  expect(changed()).toEqual([]);
+  files.write("b", "2");
+  expect(changed()).toEqual(["b"]);
+  files.remove("b");
+  expect(changed()).toEqual(["a", "b"]);
+});
+
 const three = `
   targets:
     t: { for: [a, b, c], inputs: [in], outputs: ["out/\${{ item }}"], run: "echo $item >>$RAN; cat in >out/$item" }`;
