@@ -1,7 +1,8 @@
 // A computer on which targets run.
 
 import * as Context from "effect/Context";
-import type * as Effect from "effect/Effect";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
 import type * as Stream from "effect/Stream";
 import type { HostError, Mistake } from "../model/errors.ts";
 import type { HostSpec, Pipeline } from "../model/pipeline.ts";
@@ -73,6 +74,28 @@ export class Hosts extends Context.Tag("Hosts")<
 
 /** Effect's option for calls that are to share a round trip. */
 export const together = { concurrency: "unbounded" } as const;
+
+/**
+ * Asks a few questions in one round trip, in order. It costs a fraction of `Effect.all` with `together`, but a failure
+ * does not interrupt the others, so it is only for questions that are short and change nothing.
+ */
+export function askTogether<const Questions extends readonly Effect.Effect<unknown, unknown>[]>(
+  questions: Questions,
+): Effect.Effect<
+  { -readonly [Index in keyof Questions]: Effect.Effect.Success<Questions[Index]> },
+  Effect.Effect.Error<Questions[number]>
+> {
+  return Effect.gen(function* () {
+    const [pending, answers]: [Effect.Effect<unknown, unknown>[], unknown[]] = [[], []];
+    for (const question of questions) {
+      // The first needs no fiber of its own, and nor does one that has its answer already.
+      const isForked = pending.length > 0 && !Exit.isExit(question);
+      pending.push(isForked ? Effect.flatten((yield* Effect.fork(question)).await) : question);
+    }
+    for (const answer of pending) answers.push(yield* answer);
+    return answers;
+  }) as never;
+}
 
 /** Whether a host is this computer, with this user's variables. */
 export const isHere = (host: Host): boolean => host.env === process.env;

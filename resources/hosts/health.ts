@@ -11,7 +11,7 @@ export interface Finding {
 }
 
 /** What the scripts that we run on a host call. */
-const programs = "git cat date df du env find ln mkdir mv nohup readlink rm sleep tail".split(" ");
+const programs = "git cat date df du env find ln mkdir mv readlink rm sleep tail".split(" ");
 
 /** Bytes of free space below which work fails, and below which it soon may. */
 const [noRoom, littleRoom] = [100 * 2 ** 20, 10 * 2 ** 30];

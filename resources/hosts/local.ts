@@ -29,6 +29,9 @@ const onDisk = <A>(act: () => A): Effect.Effect<A, Failed> => Effect.try({ try: 
 const seconds = (nanoseconds: bigint): string =>
   `${nanoseconds / 1_000_000_000n}.${String(nanoseconds % 1_000_000_000n).padStart(9, "0")}`;
 
+/** Most files that are asked for are missing, and an exception costs far more than this look. */
+const isThere = (path: string): boolean => Boolean(ifThere(() => statSync(bytesOf(path), { throwIfNoEntry: false })));
+
 function stat(path: string): FileStat | null {
   const stats = ifThere(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
   if (!stats) return null;
@@ -96,7 +99,7 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
       }),
     pipe: (script, input, functions = "") => pipeThrough(`${functions}\n${script}`, input, env),
     stat: (path) => onDisk(() => stat(path)),
-    read: (path) => onDisk(() => readIfThere(path)),
+    read: (path) => onDisk(() => (isThere(path) ? readIfThere(path) : null)),
     stream: (path, start = 0) =>
       Stream.suspend(() =>
         Stream.fromAsyncIterable(createReadStream(bytesOf(path), { start, highWaterMark: 1 << 20 }), failure),
@@ -109,7 +112,7 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
           ? Effect.map(localDisk.hash([[path, entry]]), ([hashed]) => hashed?.hash ?? null)
           : Effect.succeed(null);
       }),
-    list: (dir, depth = Number.POSITIVE_INFINITY) => onDisk(() => list(dir, depth).sort()),
+    list: (dir, depth = Number.POSITIVE_INFINITY) => onDisk(() => (isThere(dir) ? list(dir, depth).sort() : [])),
     close: () => session?.close(),
   };
 }

@@ -85,7 +85,9 @@ export class Session {
       }
     };
     channel.output.on("data", feed(output));
-    channel.errors.on("data", (chunk: Buffer) => feed(errors)(Buffer.from(chunk.filter((byte) => byte !== 0))));
+    channel.errors.on("data", (chunk: Buffer) =>
+      feed(errors)(chunk.includes(0) ? Buffer.from(chunk.filter(Boolean)) : chunk),
+    );
     channel.input.on("error", () => {});
     void channel.closed.then((why) => this.#lose(`${errors.unfinished.trim()}\n${why}`.trim()));
     const [start, end] = [marker.slice(0, 8), marker.slice(8)];

@@ -16,7 +16,7 @@ import { memo } from "../../model/memo.ts";
 import { parseRecord, type ResultRecord, recordPath } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
 import { processTag } from "../../services/fs.ts";
-import { type Host, together } from "../../services/host.ts";
+import { askTogether, type Host, together } from "../../services/host.ts";
 import type { BatchSystems, QueuedJob } from "../../services/scheduler.ts";
 import {
   type AttemptState,
@@ -144,21 +144,25 @@ export class AttemptStore {
       const number = Math.max(0, ...files.map((file) => Number(/^(\d+)\.(json|end)$/.exec(file)?.[1] ?? 0)));
       if (number === 0) return { is: "none" };
       // In this order, since the verdict is written before the other file goes.
-      const [open, ended] = yield* Effect.forEach(
-        ["json", "end"],
-        (end) => this.host.read(`${this.stemOf({ key, number })}.${end}`),
-        together,
-      );
+      const stem = this.stemOf({ key, number });
+      const [open, ended] = yield* askTogether([this.host.read(`${stem}.json`), this.host.read(`${stem}.end`)]);
       return parseAttempt(ended ?? open ?? null);
     });
   }
 
-  /** Opens an attempt, and with that gives up the key's record. If another command was first, the attempt is theirs. */
-  open(proposed: StoredAttempt, subject: string): Effect.Effect<AttemptState, HostError> {
-    const places = [this.stemOf(proposed), recordPath(this.state, proposed.key), this.openPath(proposed)];
+  /**
+   * Opens an attempt, and with that gives up the key's record. If another command was first, the attempt is theirs.
+   * `isAlone` says that its target then had no other open attempt.
+   */
+  open(proposed: StoredAttempt, subject: string): Effect.Effect<AttemptState & { isAlone?: boolean }, HostError> {
+    const entry = this.openPath(proposed);
+    const places = [this.stemOf(proposed), recordPath(this.state, proposed.key), entry];
     const script = sh`open_attempt ${places} ${this.subscriberPath(proposed, subject)} ${JSON.stringify(proposed)}`;
-    return Effect.tap(Effect.map(call(this.host, script), parseAttempt), (state) => {
-      if (state.is === "open") this.#open.set(this.openPath(proposed), state.attempt);
+    return Effect.map(call(this.host, script), (said) => {
+      const [text = "", company] = said.split("\n");
+      const state = parseAttempt(text);
+      if (state.is === "open") this.#open.set(entry, state.attempt);
+      return { ...state, isAlone: company === "alone" && !this.hasReleased };
     });
   }
 
@@ -195,11 +199,8 @@ export class AttemptStore {
     return Effect.gen(this, function* () {
       const home = this.homeOf(attempt);
       const signs = (yield* this.steps(attempt)).flatMap((step) => [`${home}/${step}/exit`, `${home}/${step}/beat`]);
-      const stats = yield* Effect.forEach(
-        [...signs, `${home}/prepared`, this.stepLog(attempt, "run")],
-        (path) => this.host.stat(path),
-        together,
-      );
+      const paths = [...signs, `${home}/prepared`, this.stepLog(attempt, "run")];
+      const stats = yield* askTogether(paths.map((path) => this.host.stat(path)));
       return 1000 * Math.max(0, ...stats.map((stat) => stat?.modified ?? 0));
     });
   }
@@ -238,7 +239,10 @@ export class AttemptStore {
       ${sh`close_attempt ${stem} ${this.openPath(attempt)} ${stem}`}
       ${after}`;
     const drafting = isLong ? this.host.write(draft, text) : Effect.void;
-    return Effect.map(Effect.zipRight(drafting, call(this.host, script)), (said) => said !== "closed");
+    return Effect.map(Effect.zipRight(drafting, call(this.host, script)), (said) => {
+      this.#open.delete(this.openPath(attempt));
+      return said !== "closed";
+    });
   }
 
   /** The attempts that may be at work: all, or those of one target. Any pipeline's count, and so do nameless ones. */
@@ -251,11 +255,7 @@ export class AttemptStore {
           const { attempt } = parseAttempt(text);
           if (attempt) this.#open.set(path, attempt);
         });
-      yield* Effect.forEach(
-        paths.filter((path) => !this.#open.has(path)),
-        read,
-        together,
-      );
+      yield* askTogether(paths.filter((path) => !this.#open.has(path)).map(read));
       const nameless = this.hasReleased ? yield* namelessOpenAttempts(this.host, this.state) : [];
       return [
         ...paths.flatMap((path) => this.#open.get(path) ?? []),

@@ -13,8 +13,9 @@ import { namesIn } from "../../model/shipment.ts";
 import { parseStamp, stampIsBuilt } from "../../model/stamp.ts";
 import type { Tools } from "../../model/tools.ts";
 import { requestFor } from "../../model/usage.ts";
-import { together } from "../../services/host.ts";
+import { askTogether } from "../../services/host.ts";
 import type { Order } from "../../services/runner.ts";
+import { runsDetached } from "../../services/target.ts";
 import { type AttemptState, redone, type StoredAttempt } from "./attempt.ts";
 import { changedSince, deliverAll } from "./deliver.ts";
 import { awaitQuiet, belongsTo, claimDir, insistOnDir, resumeIn } from "./directory.ts";
@@ -72,7 +73,7 @@ const insistOnPlace = (
     const { command, target, store, root, dir, cwd } = hosted;
     const nest = dir ? [...above(dir).filter((outer) => isWithin(posix.dirname(outer), store.host.root)), dir] : [];
     const insistOn = (each: string) => Effect.flatMap(root.stampIn(each), (stamp) => insistOnDir(hosted, each, stamp));
-    yield* Effect.forEach(nest, insistOn, together);
+    yield* askTogether(nest.map(insistOn));
     const [output] = Object.keys(record?.outputs ?? {});
     if (record && !dir && output && !damage && !store.isOurs(record))
       return yield* belongsTo(under(cwd, output), record.pipeline);
@@ -116,7 +117,7 @@ const openAttempt = (
   observed: HostedObservation,
   order: Order,
   id: string,
-): Effect.Effect<AttemptState, Stop> =>
+): Effect.Effect<AttemptState & { isAlone?: boolean }, Stop> =>
   Effect.gen(function* () {
     const { command, target, store, host, dir } = hosted;
     const { match, recipe, rerun } = order;
@@ -156,7 +157,12 @@ interface Prepared {
 }
 
 /** Makes the place ready for an attempt's first script, once. */
-const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): Effect.Effect<Prepared, Stop> =>
+const prepare = (
+  open: OpenAttempt,
+  observed: HostedObservation,
+  order: Order,
+  wasAlone: boolean,
+): Effect.Effect<Prepared & Pick<OpenAttempt, "preparation">, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { target, store, root, host, dir, cwd } = hosted;
@@ -177,13 +183,17 @@ const prepare = (open: OpenAttempt, observed: HostedObservation, order: Order): 
     const outside = target.outputs.filter(isOutside);
     const isKept = outside.length > 0 && (yield* keepsOutputs(open));
     if (isKept && !dir) hosted.note("resuming from the files that its last try left");
-    if (outside.length > 0 && !isKept) yield* clearOutputs(open, outside, order, [observed.record, observed.previous]);
-    yield* shell(
-      host,
+    // Claiming a directory and sending files may have taken hours, in which another attempt may have been opened.
+    const isAlone = wasAlone && !dir && !order.sent;
+    if (outside.length > 0 && !isKept)
+      yield* clearOutputs(open, outside, order, [observed.record, observed.previous], isAlone);
+    const preparation =
       `${claimingOutputs(hosted, attempt.key)} || exit\n` +
-        sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
-        printf %s ${JSON.stringify({ format: 2, tools, sent })} >${prepared}`,
-    );
+      sh`for dir in ${[cwd, ...parentsOf(cwd, target.outputs)]}; do [ -d "$dir" ] || mkdir -p "$dir" || exit; done
+        printf %s ${JSON.stringify({ format: 2, tools, sent })} >${prepared} || exit\n`;
+    const startsAtOnce = target.definition.run !== undefined && runsDetached(target) && !target.job;
+    if (startsAtOnce && target.limits.locks.length === 0) return { tools, sent, preparation };
+    yield* shell(host, preparation);
     return { tools, sent };
   });
 
@@ -218,13 +228,17 @@ export const beginHosted = (
     const isNew = attempt.id === id;
     const open = { hosted, attempt, isNew, env: recipe?.env ?? {}, job: yield* target.jobAt(retried + 1) };
     if (attempt.adopted) return { ...open, tools: yield* order.tools, changedSent: Effect.succeed(undefined) };
-    const { tools, sent = {} } = yield* Effect.catchTag(prepare(open, observed, order), "Failed", (failure) =>
-      Effect.zipRight(failHosted(open, failure), failure),
-    );
+    const preparing = prepare(open, observed, order, "isAlone" in opened && opened.isAlone === true);
+    const {
+      tools,
+      sent = {},
+      preparation,
+    } = yield* Effect.catchTag(preparing, "Failed", (failure) => Effect.zipRight(failHosted(open, failure), failure));
     hosted.hasToSend = false;
     return {
       ...open,
       tools,
+      preparation,
       changedSent: order.sent ? changedSince(hosted, order.sent, sent) : Effect.succeed(undefined),
     };
   });

@@ -8,7 +8,7 @@ import type { Json } from "../../model/json.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { sh } from "../../model/shell.ts";
 import { stampText } from "../../model/stamp.ts";
-import { together } from "../../services/host.ts";
+import { askTogether } from "../../services/host.ts";
 import { runsDetached } from "../../services/target.ts";
 import type { Result } from "../../services/task.ts";
 import { claimingOutputs, isStillUnfinished } from "./resume.ts";
@@ -54,7 +54,8 @@ export const commitHosted = (
     const { job } = hosted.whereabouts;
     const log =
       target.job && target.definition.run === undefined ? yield* store.logOf(attempt, job) : hosted.whereabouts.log;
-    const [, timed] = yield* Effect.all([stillOurs(open), spansOf(hosted, attempt)], together);
+    // Without a directory, only a verdict can stand in the way, and committing finds that by itself.
+    const [timed] = yield* askTogether([spansOf(hosted, attempt), attempt.dir ? stillOurs(open) : Effect.void]);
     const dir = store.dirOf(attempt) ?? cwd;
     // Work that left no times on the host is dated by this command's clock.
     const isTimed = timed.length > (attempt.earlier?.length ?? 0);
@@ -79,7 +80,8 @@ export const commitHosted = (
     const forgetting = (isOwnJob && host.scheduler.forget?.(job)) || "";
     const tidying = target.job?.resume ? `${claimingOutputs(hosted, undefined)}\n${forgetting}` : forgetting;
     // A command that slept through the end of the attempt has judged files that may be a later one's.
-    if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, tidying))) return yield* new Restart();
+    if (!(yield* store.commit(attempt, record, yield* endOfWork(open), stamping, tidying)))
+      return yield* Effect.zipRight(stillOurs(open), new Restart());
     hosted.at({ log, spans });
     return record;
   });

@@ -7,7 +7,7 @@ import { type Key, keyOf } from "../../model/key.ts";
 import { takesIn, under } from "../../model/patterns.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { setAsideAt } from "../../model/stamp.ts";
-import { together } from "../../services/host.ts";
+import { askTogether, together } from "../../services/host.ts";
 import type { Observation } from "../../services/runner.ts";
 import { runsDetached, type TargetKey } from "../../services/target.ts";
 import { type AttemptState, clearingStep, isSubmission, redone, type StoredAttempt } from "./attempt.ts";
@@ -101,10 +101,11 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     const { command, target, store, root, cwd } = hosted;
     const last = command.journal.get(target.label)?.key;
     const earlier = last === key.hash ? undefined : last;
-    let [record, latest, earlierRecord] = yield* Effect.all(
-      [store.record(key.hash), store.latest(key.hash), earlier ? store.record(earlier) : Effect.void],
-      together,
-    );
+    let [record, latest, earlierRecord] = yield* askTogether([
+      store.record(key.hash),
+      store.latest(key.hash),
+      earlier ? store.record(earlier) : Effect.void,
+    ]);
     if (record?.format !== 2 && latest.is === "none") {
       ({ record, latest } = store.hasReleased ? yield* upgradeHosted(hosted, key) : { record: null, latest });
     }
@@ -148,10 +149,7 @@ export const observeHosted = (
         : root.looking.with(observeFully(hosted, key));
     const isShared = target.adopt && key.ingredients.subject === undefined;
     const own = (of: Key) => keyOf({ ...of.ingredients, subject: command.subject }).hash;
-    const [observed, ownRecord] = yield* Effect.all(
-      [observing, isShared ? store.record(own(key)) : Effect.void],
-      together,
-    );
+    const [observed, ownRecord] = yield* askTogether([observing, isShared ? store.record(own(key)) : Effect.void]);
     const { record, latest } = observed;
     const log = record ? record.log : latest.verdict?.log;
     hosted.at({ dir: record?.origin ?? hosted.cwd, log: log && under(store.state, log) });

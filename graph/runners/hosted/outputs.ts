@@ -124,10 +124,11 @@ const displaceOthers = (
   hosted: HostedTarget,
   own: string | undefined,
   present: () => Effect.Effect<Contents, Stop>,
+  isAlone = false,
 ): Effect.Effect<Contents, Stop> =>
   Effect.gen(function* () {
     const { store, target, host } = hosted;
-    const others = (yield* store.openAttempts(target.label)).filter(({ id, dir }) => id !== own && !dir);
+    const others = isAlone ? [] : (yield* store.openAttempts(target.label)).filter(({ id, dir }) => id !== own && !dir);
     const rival = others.find(
       (other) =>
         other.pipeline && !store.isOurs(other) && other.outputs.some((output) => target.outputs.includes(output)),
@@ -181,17 +182,26 @@ const clearing = (
     return script;
   });
 
-/** Clearing is a step, so it is done once and to its end, whatever becomes of the commands that wait for it. */
+/**
+ * Clearing is a step, so it is done once and to its end, whatever becomes of the commands that wait for it.
+ * `isAlone` says that the target has just been seen to have no other open attempt.
+ */
 export const clearOutputs = (
   open: OpenAttempt,
   outputs: readonly string[],
   order: Order,
   records: Removal["records"],
+  isAlone: boolean,
 ): Effect.Effect<void, Stop> =>
   Effect.gen(function* () {
     const { hosted, attempt } = open;
     const { store, root, cwd } = hosted;
-    const present = yield* displaceOthers(hosted, attempt.id, () => root.files.look(filesInPlace(cwd, outputs)));
+    const present = yield* displaceOthers(
+      hosted,
+      attempt.id,
+      () => root.files.look(filesInPlace(cwd, outputs)),
+      isAlone,
+    );
     if (Object.keys(present).length === 0) return;
     // Of two commands attached to one attempt, the slower must not move what the script has begun to write.
     const script = `${sh`[ ! -e ${store.homeOf(attempt)}/prepared ] || exit 0`}\n${yield* clearing(hosted, present, order, records)}`;

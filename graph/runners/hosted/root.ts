@@ -9,7 +9,7 @@ import { under } from "../../model/patterns.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { parseStamp, type Stamp } from "../../model/stamp.ts";
 import type { Files } from "../../services/files.ts";
-import { together } from "../../services/host.ts";
+import { askTogether, together } from "../../services/host.ts";
 import { PathTurns } from "../../services/path-turns.ts";
 import { Signal } from "../../services/signal.ts";
 import { Slots } from "../../services/slots.ts";
@@ -151,9 +151,10 @@ export class HostedRoot {
       ingredients.dir
         ? Effect.map(files.look(recorded(dir, record.outputs)), ({ contents }) => contents)
         : files.look(filesInPlace(dir, outputs ?? ingredients.outputs?.split("\n") ?? [], record)),
-      Effect.filter(witnesses, (path) => Effect.map(store.host.stat(under(dir, path)), (stat) => !stat), together),
+      askTogether(witnesses.map((path) => store.host.stat(under(dir, path)))),
     ] as const;
-    return Effect.map(Effect.all(looks, together), ([lost, present, [gone]]) => {
+    return Effect.map(askTogether(looks), ([lost, present, stats]) => {
+      const gone = witnesses.find((_, index) => !stats[index]);
       const damage = lost ?? damageBetween(record.outputs, present) ?? (gone && `${gone} is missing`);
       const isTaken = lost !== undefined && lost !== goneText(dir);
       const missing = damage && !isTaken ? onlyMissing(record.outputs, present) : undefined;

@@ -130,11 +130,14 @@ launch() {
   shift 2
   set -m
   {
-    for name; do
+    for name in PATH "$@"; do
       [ -z "${!name+set}" ] || printf 'export %s=%q\n' "$name" "${!name}"
     done
     echo has_variables=yes
-  } | env -i PATH="$PATH" nohup "$BASH" --norc "$program" 2>&1 &
+  } | {
+    trap '' HUP
+    exec -c "$BASH" --norc "$program" 2>&1
+  } &
   set +m
 }
 
@@ -204,10 +207,10 @@ pass_on() {
 
 # The heartbeat. It also ends the step when asked, when its time is up, or when its supervisor is gone.
 keep_watch() {
-  local started='' birth
+  local started='' has_slept='' birth
   trap '' TERM USR1 USR2 XCPU
   while birth_of $$ && [ "$birth" = "$born" ] && kill -0 $$ && kill -0 "${job_process:-$$}"; do
-    echo >"$step/beat"
+    [ -z "$has_slept" ] || echo >"$step/beat"
     [ -n "$started" ] || [ ! -e "$step/script" ] || started=$SECONDS
     [ -z "$started" ] || unlock_early
     if [ -n "$started" ] && [ "$limit" -gt 0 ] && [ $((SECONDS - started)) -ge "$limit" ]; then
@@ -220,6 +223,7 @@ keep_watch() {
       break
     fi
     sleep 1
+    has_slept=yes
   done
   kill -KILL 0
 }
@@ -296,8 +300,9 @@ supervise() {
   finish $status
 }
 
-# Opens an attempt unless another command has, and prints it. Its arguments are what the names of the attempt's files
-# begin with, the record to give up, the entry under `open`, the subscriber's file, and the attempt itself.
+# Opens an attempt unless another command has, and prints it, followed by `alone` if its target has no other. The arguments
+# are what the names of the attempt's files begin with, the record to give up, the entry under `open`, the subscriber's
+# file, and the attempt itself.
 open_attempt() {
   if [ ! -e "$1.json" ] && [ ! -e "$1.end" ]; then
     mkdir -p "$1" "${3%/*}" || return
@@ -306,7 +311,9 @@ open_attempt() {
   fi
   join_attempt "$1" "$3" "$4" || return
   { IFS= read -r line <"$1.end" || IFS= read -r line <"$1.json" || IFS= read -r line <"$1.end"; } 2>/dev/null &&
-    printf '%s\n' "$line"
+    set -- "$3" "${3%/*}"/* || return
+  [ "$*" != "$1 $1" ] || line+=$'\nalone'
+  printf '%s\n' "$line"
 }
 
 join_attempt() {

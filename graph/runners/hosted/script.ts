@@ -10,11 +10,13 @@ import { isGlob, parentsOf, quoteName, splitPatterns, unquote } from "../../mode
 import { firstError, scriptFailure } from "../../model/script.ts";
 import { quote, sh } from "../../model/shell.ts";
 import { checkValueSize, parseValue } from "../../model/value.ts";
+import { askTogether } from "../../services/host.ts";
 import { namesOf, secretsOf } from "../../services/target.ts";
 import type { Step, StepEnd } from "../../services/task.ts";
 import { runJob } from "./jobs.ts";
 import { selfWarning } from "./resume.ts";
 import { probe, runtime, type StepSettings, tailOn } from "./runtime.ts";
+import { runsOf } from "./spans.ts";
 import { endOf, programFor, runStep, settingsOf, variablesFor } from "./steps.ts";
 import { type HostedTarget, type OpenAttempt, stillOurs } from "./target.ts";
 
@@ -114,11 +116,13 @@ export const valueFileOf = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "a
 /** Runs a target's `run`, and gives its value. */
 export const runScript = (open: OpenAttempt, script: string): Effect.Effect<Json, Stop> =>
   Effect.gen(function* () {
-    const { target, host } = open.hosted;
+    const { hosted, attempt } = open;
+    const { target, host } = hosted;
     const step = { script, env: { VALUE: valueFileOf(open) } };
     const { status, log } = yield* target.job ? runAsJob(open, step) : runStep(open, "run", step);
     if (status !== 0) return yield* scriptFailure(status, log, yield* tailOn(host, log));
-    const stat = yield* host.stat(step.env.VALUE);
+    const [runs, stat] = yield* askTogether([runsOf(hosted, attempt), host.stat(step.env.VALUE)]);
+    hosted.endedScript = { attempt: attempt.id, runs };
     if (!stat) return null;
     yield* attempting(() => checkValueSize(stat.size, log));
     const written = yield* host.read(step.env.VALUE);

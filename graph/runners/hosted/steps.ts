@@ -80,7 +80,7 @@ export const startStep = (
     hosted.at({ detached: true });
     yield* call(
       hosted.host,
-      `${exportsOf(passedOf(hosted.target))}${sh`start ${stepDir(open, name)} ${programFor(open, name, settings)}`} ${variables}`,
+      `${open.preparation ?? ""}${exportsOf(passedOf(hosted.target))}${sh`start ${stepDir(open, name)} ${programFor(open, name, settings)}`} ${variables}`,
     );
     hosted.root.stepTicks.hurry();
   });

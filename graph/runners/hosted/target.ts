@@ -6,8 +6,9 @@ import type { Scope as EffectScope } from "effect/Scope";
 import { awaitTurn, type Command, pause, type Request } from "../../build/command.ts";
 import { Failed, type Stop, Waiting } from "../../model/errors.ts";
 import type { Whereabouts } from "../../model/outcome.ts";
+import type { Span } from "../../model/usage.ts";
 import { localDisk } from "../../services/disk.ts";
-import { type Host, together } from "../../services/host.ts";
+import { askTogether, type Host } from "../../services/host.ts";
 import type { JobEnding } from "../../services/scheduler.ts";
 import type { Signal } from "../../services/signal.ts";
 import type { Slots, Ticket } from "../../services/slots.ts";
@@ -29,6 +30,8 @@ export interface OpenAttempt {
   readonly env: Recipe["env"];
   /** The target's job, as this try asks for it. */
   readonly job: JobOptions | undefined;
+  /** Bash that finishes making its place ready, if that is left to travel with the start of its script. */
+  readonly preparation?: string | undefined;
 }
 
 /** An attempt's job that has ended, with the scheduler's account of it. */
@@ -45,6 +48,8 @@ export class HostedTarget {
   readonly dir: string | null;
   readonly cwd: string;
   endedJob: EndedJob | undefined;
+  /** When an attempt's script ran, once that has ended. */
+  endedScript: { readonly attempt: string; readonly runs: readonly Span[] } | undefined;
   /** Should its job run out of time, someone has to be there to submit it again. */
   willResume: boolean = false;
   /** The job that it follows, until the attempt has been judged. */
@@ -215,10 +220,10 @@ export const stillOurs = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "att
   Effect.gen(function* () {
     const { store, root } = hosted;
     const owned = attempt.adopted ? null : hosted.dir;
-    const [verdict, lost] = yield* Effect.all(
-      [store.verdict(attempt), owned ? root.lostDir(owned, attempt.id) : Effect.void],
-      together,
-    );
+    const [verdict, lost] = yield* askTogether([
+      store.verdict(attempt),
+      owned ? root.lostDir(owned, attempt.id) : Effect.void,
+    ]);
     if (verdict) return yield* new Failed({ reason: verdict.failure ?? "another command has finished it" });
     if (lost)
       return yield* new Failed({

@@ -15,29 +15,20 @@ import {
   sh,
 } from "../../../graph/index.ts";
 import { lastLine } from "./config.ts";
+import looks from "./looks.sh";
 import { batched, type Run } from "./session-calls.ts";
 
 const pathsPerCall = 200;
 
-/** Bash that prints four fields for each file: the path asked about, the path below it, its attributes, and a link's text. */
-function listing(paths: readonly string[], { depth, follow, skip = [], glob }: Query): string {
-  const flag = follow ? "-H" : "-P";
+/** The bytes from which a file counts as large, for the choice of a program that hashes it. */
+const large = 1 << 16;
+
+/** The tests with which `find` chooses among the files below a query's path. */
+function testsBelow({ depth, skip = [], glob }: Query): string[] {
   const skipped =
     skip.length > 0 ? ["(", ...skip.flatMap((name) => ["-o", "-name", name]).slice(1), ")", "-prune", "-o"] : [];
   const named = glob?.depth === 1 && glob.prefix ? ["-name", `${glob.prefix.replace(/[\\*?[]/g, "\\$&")}*`] : [];
-  const below = ["-mindepth", "1", "-maxdepth", String(Math.min(depth, 4096)), ...skipped, ...named];
-  return sh`export LC_ALL=C; set -- ${paths}
-walk() {
-  case $OSTYPE in
-  darwin* | *bsd*) for top; do find ${flag} "$top" "\${tests[@]}" -print0 | while IFS= read -r -d '' path; do
-    through=; [ "$path" != "$top" ] || [ ${flag} = -P ] || through=-L
-    printf '%s\\0' "$top" "\${path#"$top"}" "$(stat $through -f '%Sp %Lp %z %i %.9Fm %.9Fc' "$path")" "$(readlink "$path")"
-  done; done ;;
-  *) find ${flag} "$@" "\${tests[@]}" -printf '%H\\0%P\\0%y %m %s %i %T@ %C@\\0%l\\0' ;;
-  esac
-}
-tests=(-maxdepth 0); walk "$@"
-[ ${String(depth > 0)} = false ] || { tests=(${below}); walk "$@" 2> >(grep -v 'Permission denied$' >&2); }`;
+  return depth > 0 ? ["-mindepth", "1", "-maxdepth", String(Math.min(depth, 4096)), ...skipped, ...named] : [];
 }
 
 const kinds: Readonly<Record<string, Entry["kind"]>> = { f: "file", "-": "file", d: "dir", l: "link" };
@@ -63,27 +54,17 @@ function parseListing(output: Buffer, follow: boolean): Map<string, Map<string, 
 
 const absence = /: (No such file or directory|Not a directory|Too many levels of symbolic links|File name too long)$/;
 
-/**
- * Bash that prints the time, and then a line for each file: its hash, or a dash if it has gone. OpenSSL is often several
- * times as fast as `sha256sum`, but may print a name's newline as it is.
- */
-const hashing = (paths: readonly string[]): string => sh`export LC_ALL=C; set -- ${paths}
-date +%s.%N
-if [[ $* != *$'\\n'* ]] && all=$(openssl dgst -sha256 -r "$@" 2>/dev/null); then printf '%s\\n' "$all"; exit; fi
-if hash sha256sum 2>/dev/null; then sum=(sha256sum); else sum=(shasum -a 256); fi
-if all=$("\${sum[@]}" -- "$@" 2>/dev/null); then printf '%s\\n' "$all"; exit; fi
-for path; do if [ -e "$path" ]; then "\${sum[@]}" <"$path" || exit; else echo -; fi; done`;
-
 export function diskOver(name: string, run: Run): Disk {
   const failure = (said: string) =>
-    new Failed({ reason: `on ${name}: ${lastLine(said).replace(/^\w+: (line \d+: )?/, "")}` });
+    new Failed({ reason: `on ${name}: ${lastLine(said).replace(/^[\w/]+: (line \d+: )?/, "")}` });
   const reach = <A>(call: () => Promise<A>) => Effect.tryPromise({ try: call, catch: (error) => error as HostError });
   const listers = new Map<string, (path: string) => Promise<Listing | undefined>>();
   const listerFor = (query: Query) => {
     const { depth, follow, skip, glob, quiet } = query;
     return memo(listers, JSON.stringify([depth, follow, skip, glob?.depth === 1 && glob.prefix, quiet]), () =>
       batched(pathsPerCall, async (paths) => {
-        const { stdout, stderr } = await run(listing([...new Set(paths)], query));
+        const script = sh`below=(${testsBelow(query)}); describe_files ${follow ? "-H" : "-P"} ${[...new Set(paths)]}`;
+        const { stdout, stderr } = await run(script, undefined, looks);
         const trouble = stderr.split("\n").find((line) => line !== "" && !absence.test(line));
         if (trouble && !quiet) throw failure(trouble);
         const listings = parseListing(stdout, follow);
@@ -91,18 +72,25 @@ export function diskOver(name: string, run: Run): Disk {
       }),
     );
   };
-  const hashOne = batched(pathsPerCall, async (paths): Promise<(Hashed | null)[]> => {
-    const { status, stdout, stderr } = await run(hashing(paths));
-    const [now = "", ...lines] = stdout.toString().trimEnd().split("\n");
-    if (status !== 0 || lines.length !== paths.length) throw failure(stderr || "its files could not be hashed");
-    // BSD's date knows no fractions of a second.
-    const at = millisecondsIn(now.replace(/N$/, ""));
-    return lines.map((line) => (line === "-" ? null : { hash: line.replace(/^\\/, "").slice(0, 64), at }));
-  });
+  const hasherFor = (size: "small" | "large") =>
+    batched(pathsPerCall, async (paths): Promise<(Hashed | null)[]> => {
+      const { status, stdout, stderr } = await run(sh`hash_files ${size} ${paths}`, undefined, looks);
+      const [now = "", ...lines] = stdout.toString().trimEnd().split("\n");
+      if (status !== 0 || lines.length !== paths.length) throw failure(stderr || "its files could not be hashed");
+      // BSD's date knows no fractions of a second.
+      const at = millisecondsIn(now.replace(/N$/, ""));
+      return lines.map((line) => (line === "-" ? null : { hash: line.replace(/^\\/, "").slice(0, 64), at }));
+    });
+  const [hashSmall, hashLarge] = [hasherFor("small"), hasherFor("large")];
   return {
     name: `${name}:`,
     list: (queries) =>
       reach(() => Promise.all(queries.map(async (query) => (await listerFor(query)(query.path)) ?? new Map()))),
-    hash: (files) => reach(() => Promise.all(files.map(async ([path]) => (await hashOne(path)) ?? null))),
+    hash: (files) =>
+      reach(() =>
+        Promise.all(
+          files.map(async ([path, { size }]) => (await (size < large ? hashSmall : hashLarge)(path)) ?? null),
+        ),
+      ),
   };
 }

@@ -1,5 +1,6 @@
 // A host's operations, made of bash and coreutils.
 
+import { randomBytes } from "node:crypto";
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Stream from "effect/Stream";
@@ -7,22 +8,16 @@ import { bytesOf, Failed, type FileStat, type HostError, processTag, sh, type Wa
 import type { Transport } from "../transport.ts";
 import { lastLine } from "./config.ts";
 import { diskOver } from "./disk.ts";
+import looks from "./looks.sh";
 import { batched, type Run } from "./session-calls.ts";
 
 const piece = 2 << 20;
 const piecesInFlight = 4;
-const pathsPerStat = 200;
+const pathsPerCall = 200;
 /** A longer text is quicker to send as input, at the price of a few processes. */
 const longestInline = 16_384;
 
 const absence = /: (No such file or directory|Not a directory)$/;
-
-/** Prints a line for each path: its mode in hex, size, inode and two times, or else an error. GNU's way, or BSD's. */
-const statAll = (paths: readonly string[]): string => sh`set -- ${paths}
-case $OSTYPE in
-darwin* | *bsd*) for path; do stat -L -f '%Xp %z %i %.9Fm %.9Fc' -- "$path" 2>&1 | tail -n 1; done ;;
-*) stat -L -c '%f %s %i %.9Y %.9Z' -- "$@" 2>&1 ;;
-esac; true`;
 
 /** Undefined for an error other than absence. */
 function parseStat(line: string): FileStat | null | undefined {
@@ -33,29 +28,6 @@ function parseStat(line: string): FileStat | null | undefined {
   if (kind === 0o12) return null;
   return { type: kind === 0o4 ? "directory" : "file", size: Number(size), modified: Number(modified), signature };
 }
-
-/** Bash reads a small file itself. One that is long, holds a NUL or gives an error is left to `cat`. */
-const readOne = (path: string): string => sh`unset text; exec <${path} || exit
-if IFS= read -r -d '' -n 16384 text || [ -z "\${text+set}" ]; then exec cat ${path}; fi
-printf %s "$text"`;
-
-/** `find` is no part of coreutils. The arguments after the prefix and the depth are the directories above. */
-const listAll = (dir: string, depth: number): string => sh`shopt -s nullglob dotglob
-walk() {
-  local prefix=$1 depth=$2 entry above
-  shift 2
-  : <"$1/." || exit
-  for entry in "$1"/*; do
-    if [ -d "$entry" ]; then
-      [ "$depth" -gt 1 ] || continue
-      for above; do [ ! "$entry" -ef "$above" ] || continue 2; done
-      [ ! -d "$entry" ] || walk "$prefix\${entry##*/}/" $((depth - 1)) "$entry" "$@"
-    elif [ -e "$entry" ]; then
-      printf '%s\\0' "$prefix\${entry##*/}"
-    fi
-  done
-}
-walk '' ${String(Math.min(depth, 4096))} ${dir}`;
 
 /** `fill` prints the contents. The name of the temporary file differs between a lost try and its repetition. */
 const replaceFile = (path: string, fill: string, check = "true"): string =>
@@ -73,18 +45,29 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
   const failure = (verb: string, path: string, said: string) =>
     new Failed({ reason: `cannot ${verb} ${path} on ${name}: ${lastLine(said).split(": ").at(-1) || "it failed"}` });
 
-  /** A script's output, or null if it failed for want of the file. */
-  const look = (verb: string, path: string, script: string): Effect.Effect<string | null, HostError> =>
+  const marker = randomBytes(8).toString("hex");
+  /** Calls a function of `looks.sh`. Those that are called together share one process, and run in order. */
+  const answerTo = batched(pathsPerCall, async (calls) => {
+    const { stdout } = await run(
+      calls.map((call) => `${call} 2>&1; printf %s $(($? > 0))${marker}`).join("\n"),
+      undefined,
+      looks,
+    );
+    return stdout.toString().split(marker).slice(0, -1);
+  });
+  /** A call's output, or null if it failed for want of the file. Its status, 0 or 1, is the answer's last character. */
+  const look = (verb: string, path: string, call: string): Effect.Effect<string | null, HostError> =>
     Effect.flatMap(
-      reach(() => runPlainly(script)),
-      ({ status, stdout, stderr }) => {
-        if (status === 0) return Effect.succeed(stdout.toString());
-        return absence.test(lastLine(stderr)) ? Effect.succeed(null) : Effect.fail(failure(verb, path, stderr));
+      reach(() => answerTo(call)),
+      (answer = "") => {
+        const said = answer.slice(0, -1);
+        if (answer.endsWith("0")) return Effect.succeed(said);
+        return absence.test(lastLine(said)) ? Effect.succeed(null) : Effect.fail(failure(verb, path, said));
       },
     );
 
-  const statLine = batched(pathsPerStat, async (paths) => {
-    const lines = (await runPlainly(statAll(paths))).stdout.toString().trimEnd().split("\n");
+  const statLine = batched(pathsPerCall, async (paths) => {
+    const lines = (await run(sh`stat_files ${paths}`, undefined, looks)).stdout.toString().trimEnd().split("\n");
     return lines.length === paths.length ? lines : [];
   });
   const stat: Transport["stat"] = (path) =>
@@ -121,7 +104,7 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
       ),
     pipe: (script, input, functions) => reach(() => run(script, input, functions)),
     stat,
-    read: (path) => look("read", path, readOne(path)),
+    read: (path) => look("read", path, sh`read_file ${path}`),
     stream: (path, from = 0) =>
       Stream.flatMap(pieceAt(path, from), (first) =>
         Stream.concat(Stream.make(first), first.length < piece ? Stream.empty : piecesFrom(path, from + piece)),
@@ -137,12 +120,10 @@ export function operationsOver(name: string, run: Run): Omit<Transport, "name" |
         }),
         ({ status, stderr }) => (status === 0 ? Effect.void : Effect.fail(failure("write", path, stderr))),
       ),
-    hash: (path) =>
-      Effect.map(
-        look("read", path, sh`exec <${path} || exit; hash sha256sum 2>/dev/null && exec sha256sum; shasum -a 256`),
-        (line) => line?.slice(0, 64) ?? null,
-      ),
+    hash: (path) => Effect.map(look("read", path, sh`hash_file ${path}`), (line) => line?.slice(0, 64) ?? null),
     list: (dir, depth = Number.POSITIVE_INFINITY) =>
-      Effect.map(look("list", dir, listAll(dir, depth)), (names) => (names ?? "").split("\0").slice(0, -1).sort()),
+      Effect.map(look("list", dir, sh`list_files "" ${String(Math.min(depth, 4096))} ${dir}`), (names) =>
+        (names ?? "").split("\0").slice(0, -1).sort(),
+      ),
   };
 }

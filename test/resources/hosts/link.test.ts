@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import * as Effect from "effect/Effect";
 import { afterEach, expect, test, vi } from "vitest";
 import { type Host, transfer } from "../../../graph/index.ts";
 import { sha256 } from "../../../graph/model/json.ts";
@@ -91,6 +92,26 @@ test("many files are examined by few scripts", async () => {
   expect(run.mock.calls.length).toBeLessThan(10);
 });
 
+test("reads and listings that are made together share a script, and each keeps its own answer", async () => {
+  const dir = scratch({ zero: "0", nul: "a\0b", empty: "", "sub/file": "1" });
+  const { link } = linkWith("");
+  const run = vi.fn(link.run.bind(link));
+  const { read, list } = operationsOver("hpc", run);
+  const reads = ["zero", "none", "sub", "nul", "empty"].map((name) => read(`${dir}/${name}`));
+  const calls = [...reads, list(`${dir}/none`), list(`${dir}/sub`)];
+  const answers = await go(together(calls.map((call) => Effect.merge<unknown, unknown, never>(call))));
+  expect(answers).toMatchObject([
+    "0",
+    null,
+    { reason: expect.stringContaining("Is a directory") },
+    "a\0b",
+    "",
+    [],
+    ["file"],
+  ]);
+  expect(run).toHaveBeenCalledTimes(1);
+});
+
 test.each([
   ["ssh: Could not resolve hostname hpc: Name or service not known", "later"],
   ["ssh: connect to host hpc port 22: Connection refused", "later"],
@@ -112,6 +133,8 @@ test("files are checked and hashed on a host whose openssl fails and whose dd is
   expect(await failure(copy(sha256("2")))).toMatchObject({ reason: expect.stringContaining("changed before") });
   expect(readdirSync(to)).toEqual([]);
   await go(copy(sha256("1")));
-  const hashed = await go(host.disk.hash([[`${to}/a`, entryAt(`${to}/a`, true)!]]));
-  expect(hashed).toMatchObject([{ hash: sha256("1") }]);
+  const large = "x".repeat(1 << 20);
+  writeFileSync(`${to}/b`, large);
+  const hashed = await go(host.disk.hash([`${to}/a`, `${to}/b`].map((path) => [path, entryAt(path, true)!])));
+  expect(hashed).toMatchObject([{ hash: sha256("1") }, { hash: sha256(large) }]);
 });
