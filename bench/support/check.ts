@@ -10,7 +10,7 @@ export function succeeded(made: Made): Made {
 /** Nothing ran but the targets named, which always do. */
 export function didNothing(made: Made, always: readonly string[] = []): Made {
   const ran = Object.entries(succeeded(made).states).filter(
-    ([target, state]) => state !== "cached" && !always.includes(target),
+    ([target, state]) => state !== "cached" && state !== "skipped" && !always.includes(target),
   );
   assert.deepEqual(ran, []);
   return made;
