@@ -20,9 +20,14 @@ function load(name: string): unknown {
   return module.exports;
 }
 
-// V8 lets its heap grow to four times what is in use, which is too much for a shared login node. The flag is set late,
-// since bytecode that was made under other flags no longer loads.
-setTimeout(() => require("node:v8").setFlagsFromString("--heap-growing-percent=150"), 400).unref();
+const flags = [
+  // V8 lets its heap grow to four times what is in use, which is too much for a shared login node.
+  "--heap-growing-percent=150",
+  // Node 20 has only a slow optimizer, which would take more from the scripts' cores than it gives back.
+  ...(process.versions.node.startsWith("20.") ? ["--interrupt-budget=1500000"] : []),
+];
+// The flags are set late, since bytecode that was made under other flags no longer loads.
+setTimeout(() => require("node:v8").setFlagsFromString(flags.join(" ")), 400).unref();
 
 // A reader that has seen enough, such as head, must not end the work.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
 import { Failed, type Stop } from "../model/errors.ts";
-import { type Contents, firstDifference, hashIn, recorded, type Snapshot } from "../model/files.ts";
+import { type Contents, digestOf, firstDifference, hashIn, recorded, type Snapshot } from "../model/files.ts";
 import { dictionary } from "../model/json.ts";
 import { keyOf } from "../model/key.ts";
 import type { Evaluation } from "../model/outcome.ts";
@@ -249,7 +249,7 @@ export function evaluationOf({ build, target, runner, key, patterns, inputs, abs
   return {
     key: key.hash,
     always: target.always || undefined,
-    files: isAllInFiles ? { inputs: watched, outputs, read: inputs.contents, path: env?.PATH } : undefined,
+    files: isAllInFiles ? { inputs: watched, outputs, read: digestOf(inputs.contents), path: env?.PATH } : undefined,
     reads: build.command.dryRun ? Object.keys(inputs.contents).map((path) => under(runner.cwd, path)) : undefined,
     used: used.map(({ target }) => target),
   };

@@ -1,6 +1,8 @@
 // Sets up one command, builds its goals, and saves what it has learned.
 
 import * as Effect from "effect/Effect";
+import * as Runtime from "effect/Runtime";
+import { RuntimeMetrics } from "effect/RuntimeFlags";
 import type { Scope as EffectScope } from "effect/Scope";
 import { Journal } from "../history/journal.ts";
 import { StateRecorder, statesName } from "../history/last-states.ts";
@@ -101,7 +103,7 @@ export const makeOn = <Services, RunnerServices>(
       if (!request.dryRun) command.hashes.save();
     };
     // Fibers forked from this runtime carry every service, which is what lets kinds be stored without their needs.
-    const runtime = yield* Effect.runtime<Services>();
+    const runtime = Runtime.disableRuntimeFlag(yield* Effect.runtime<Services>(), RuntimeMetrics);
     const services = yield* Effect.context<Services | Exclude<RunnerServices, EffectScope> | Hosts | Containers>();
     const foresee = (labels: readonly string[], known: Request["known"]) =>
       Effect.suspend(() => {

@@ -3,6 +3,7 @@
 import {
   type Contents,
   contentOf,
+  digestOf,
   type Entry,
   firstDifference,
   inputsOf,
@@ -12,9 +13,11 @@ import {
   snapshot,
   unsettledFor,
 } from "../model/files.ts";
+import { dictionary } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { FilesUsed } from "../model/outcome.ts";
 import { isGlob, under, unquote } from "../model/patterns.ts";
+import type { ResultRecord } from "../model/record.ts";
 import { type Tools, toolsOn } from "../model/tools.ts";
 import type { HashCache } from "../services/hash-cache.ts";
 import { entryAt, hashOnce, lookNow, readRecord } from "../services/local-files.ts";
@@ -34,10 +37,15 @@ export interface Grounds extends FilesUsed {
   tools?: Tools | undefined;
 }
 
-/** The file that a pattern names. Only a pattern that begins with `?` may have no entry. */
-interface Named {
-  readonly name: string;
-  readonly entry: Entry | undefined;
+/** The name in a pattern that is no glob. */
+const nameIn = (pattern: string): string => unquote(pattern[0] === "?" ? pattern.slice(1) : pattern);
+
+const isName = (pattern: string): boolean => pattern[0] !== "!" && !isGlob(nameIn(pattern));
+
+function signaturesOf(entries: readonly (Entry | undefined)[]): string {
+  let all = "";
+  for (const entry of entries) all += `${entry ? signatureOf(entry) : ""},`;
+  return all;
 }
 
 export class GroundsChecker {
@@ -58,37 +66,36 @@ export class GroundsChecker {
     return lookNow(look(this.dir), this.hashes, this.#shared);
   }
 
-  /** In the usual case, each pattern names one file. Otherwise this gives nothing. */
-  #named(patterns: readonly string[], follow: boolean): Named[] | undefined {
-    const files: Named[] = [];
-    for (const pattern of patterns) {
-      const isOptional = pattern[0] === "?";
-      const written = isOptional ? pattern.slice(1) : pattern;
-      if (pattern[0] === "!" || isGlob(written)) return undefined;
-      const name = unquote(written);
-      const entry = entryAt(under(this.dir, name), follow);
-      if (entry ? entry.kind !== "file" : !isOptional) return undefined;
-      files.push({ name, entry });
+  /** What lies at each of a target's inputs and outputs, if those are names. */
+  #entries({ inputs, outputs }: Grounds): (Entry | undefined)[] {
+    const entries: (Entry | undefined)[] = [];
+    for (const input of inputs) entries.push(entryAt(under(this.dir, nameIn(input)), true));
+    for (const output of outputs) entries.push(entryAt(under(this.dir, nameIn(output)), false));
+    return entries;
+  }
+
+  /** A short cut for `inputsOf` and `snapshot`, which have the last word if this gives other contents than expected. */
+  #contents(patterns: readonly string[], entries: readonly (Entry | undefined)[]): Contents {
+    const contents = dictionary();
+    for (const [index, name] of patterns.map(nameIn).entries()) {
+      const [entry, path] = [entries[index], under(this.dir, name)];
+      const hash = entry && (entry.size < 1 << 20 ? hashOnce(path, entry, this.hashes) : this.hashes.get(path, entry));
+      if (entry) contents[name] = contentOf(hash ?? "", entry);
     }
-    return files;
+    return contents;
   }
 
-  /** A short cut for `inputsOf` and `snapshot`, which have the last word if this says no. */
-  #areAsExpected(files: readonly Named[], expected: Contents): boolean {
-    const contentAt = (path: string, entry: Entry) => {
-      const hash = entry.size < 1 << 20 ? hashOnce(path, entry, this.hashes) : this.hashes.get(path, entry);
-      return hash ? contentOf(hash, entry) : null;
-    };
-    const isAsExpected = ({ name, entry }: Named) =>
-      expected[name] === (entry && contentAt(under(this.dir, name), entry));
-    return files.every(isAsExpected) && Object.keys(expected).length === files.filter(({ entry }) => entry).length;
-  }
-
-  #haveSameContents({ inputs, read, outputs }: Grounds, written: Contents): boolean {
+  #haveSameContents({ inputs, read, outputs }: Grounds, written: Contents, files?: (Entry | undefined)[]): boolean {
+    if (
+      files &&
+      digestOf(this.#contents(inputs, files)) === read &&
+      firstDifference(this.#contents(outputs, files.slice(inputs.length)), written) === undefined
+    )
+      return true;
     const now = this.look((cwd) => inputsOf(cwd, inputs));
     return (
       now.unmatched.length === 0 &&
-      firstDifference(now.contents, read) === undefined &&
+      digestOf(now.contents) === read &&
       firstDifference(this.look((cwd) => snapshot(cwd, outputs, "outputs")).contents, written) === undefined
     );
   }
@@ -102,22 +109,22 @@ export class GroundsChecker {
 
   /** Whether evaluating the target again would find the same record, with its files in place. */
   holds(grounds: Grounds, mayHaveNewRecord: (key: string) => boolean): boolean {
-    const { key, tools } = grounds;
+    const { key, signatures, tools } = grounds;
     if (key === undefined) return true;
-    const inputs = this.#named(grounds.inputs, true);
-    const outputs = inputs && this.#named(grounds.outputs, false);
-    const files = outputs && inputs.concat(outputs);
-    const signatures = files?.map(({ entry }) => entry && signatureOf(entry)).join();
-    if (files && signatures === grounds.signatures && !mayHaveNewRecord(key))
+    if (signatures !== undefined && signatures === signaturesOf(this.#entries(grounds)) && !mayHaveNewRecord(key))
       return !tools || this.#hasSameTools(grounds, tools);
-
     grounds.signatures = undefined;
-    const record = readRecord(this.state, key);
-    if (!record || record.result !== grounds.result || !this.#hasSameTools(grounds, record.tools ?? {})) return false;
-    const agree = outputs && this.#areAsExpected(inputs, grounds.read) && this.#areAsExpected(outputs, record.outputs);
-    if (!agree && !this.#haveSameContents(grounds, record.outputs)) return false;
-    if (files?.every(({ entry }) => !entry || unsettledFor(entry, this.#began) <= 0)) {
-      grounds.signatures = signatures;
+    return this.#agreesWith(grounds, readRecord(this.state, key));
+  }
+
+  #agreesWith(grounds: Grounds, record: ResultRecord | null): boolean {
+    const { result, inputs, outputs } = grounds;
+    if (!record || record.result !== result || !this.#hasSameTools(grounds, record.tools ?? {})) return false;
+    const entries = inputs.every(isName) && outputs.every(isName) ? this.#entries(grounds) : undefined;
+    const files = entries?.every((entry) => !entry || entry.kind === "file") ? entries : undefined;
+    if (!this.#haveSameContents(grounds, record.outputs, files)) return false;
+    if (files?.every((entry) => !entry || unsettledFor(entry, this.#began) <= 0)) {
+      grounds.signatures = signaturesOf(files);
       grounds.tools = Object.keys(record.tools ?? {}).length > 0 ? record.tools : undefined;
       this.hasSigned = true;
     }

@@ -188,7 +188,7 @@ export class LastBuild {
     const groundsOf = ({ target, record, links = [], files }: Outcome): Grounds => {
       const earlier = this.#replayed?.found.get(target);
       if (earlier && earlier === files) return earlier;
-      const { inputs = [], outputs = [], read = {}, path } = files ?? {};
+      const { inputs = [], outputs = [], read = "", path } = files ?? {};
       return { target, key: record?.key, result: record?.result, links, inputs, outputs, read, path };
     };
     const asCached = (each: Outcome) =>

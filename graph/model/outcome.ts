@@ -30,7 +30,8 @@ export interface Whereabouts {
 export interface FilesUsed {
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
-  readonly read: Contents;
+  /** The digest of what the inputs held. */
+  readonly read: string;
   /** The `PATH` of its `env`, if it sets one. */
   readonly path?: string | undefined;
 }

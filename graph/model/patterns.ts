@@ -70,7 +70,8 @@ const untidy = /(?:^|\/)\.{0,2}(?:\/|$)/;
 export const tidy = (path: string): string =>
   untidy.test(path) ? posix.normalize(path).replace(/(.)\/$/, "$1") : path;
 
-export const isWithin = (path: string, dir: string): boolean => path === dir || path.startsWith(`${dir}/`);
+export const isWithin = (path: string, dir: string): boolean =>
+  path.startsWith(dir) && (path.length === dir.length || path[dir.length] === "/");
 
 /** Where a path leads from a directory. One that begins with `..` leads there even if the directory is yet to be made. */
 export const under = (dir: string, path: string): string =>
@@ -107,10 +108,11 @@ export interface Patterns {
 }
 
 const isMarked = (pattern: string): boolean => pattern[0] === "!" || pattern[0] === "?";
+const none: readonly string[] = [];
 const keepsAll = (): boolean => true;
 
 export function splitPatterns(patterns: readonly string[], spell: (path: string) => string = tidy): Patterns {
-  if (!patterns.some(isMarked)) return { adding: patterns.map(spell), optional: [], removing: [], keeps: keepsAll };
+  if (!patterns.some(isMarked)) return { adding: patterns.map(spell), optional: none, removing: none, keeps: keepsAll };
   const marked = (mark: string) =>
     patterns.filter((pattern) => pattern[0] === mark).map((pattern) => spell(pattern.slice(1)));
   const [removing, optional] = [marked("!"), marked("?")];

@@ -97,6 +97,7 @@ export class Family {
    * Records of different kinds have different ids, so `id` decides only where it matches or nothing else is shared.
    */
   meantBy(other: Instance): readonly Instance[] {
+    if (this.definition.for === undefined) return this.instances;
     const shared = [...this.fieldNames].filter(
       (field) => !unshared.includes(field) && other.family.fieldNames.has(field),
     );

@@ -53,7 +53,7 @@ export function ownedAt({ pipeline }: PlanContext, { host, dir }: Site, path: st
 export function pathsOwned(context: PlanContext, name: string, site: Site, outputs: readonly string[]): string[] {
   if (site.dir !== undefined) return [ownedAt(context, site, ".")];
   const { adding, keeps } = splitPatterns(outputs);
-  const file = posix.basename(context.pipeline.file);
+  const file = context.pipeline.file.slice(context.pipeline.file.lastIndexOf("/") + 1);
   const greedy = adding.find(
     (path) => /^(\.\.?|\/|[./]*\.git)$|^(\.\.\/)+\.\.$/.test(path) || (covers(path, file) && keeps(file)),
   );

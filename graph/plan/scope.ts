@@ -1,7 +1,7 @@
 // The names that an instance's expressions can read.
 
 import * as Effect from "effect/Effect";
-import { fill } from "../language/template.ts";
+import { fill, hasExpression } from "../language/template.ts";
 import { allOrWorst, attempting, Mistake, messageOf, type Place, type Stop } from "../model/errors.ts";
 import { asText, isList, isObject, type Json, type JsonObject } from "../model/json.ts";
 import { quoteName } from "../model/patterns.ts";
@@ -34,6 +34,10 @@ const isWritten = (source: Json | undefined): boolean =>
   isObject(source)
     ? Object.values(source).every(isWritten)
     : isList(source) || /^\$\{\{\s*(params|vars)\./.test(asText(source));
+
+/** Most keys hold a text or a list of texts that needs no evaluating. */
+const isLiteral = (value: Json): boolean =>
+  typeof value === "string" ? !hasExpression(value) : isList(value) && value.every(isLiteral);
 
 /** The values that a command brings to expressions. */
 export interface Caller {
@@ -100,6 +104,7 @@ export class Scope {
 
   /** The value under a key of the target, or undefined if it takes another target to tell. Throws a mistake. */
   now(value: Json, key: string): Json | undefined {
+    if (isLiteral(value)) return value;
     const missing = new Set<string>();
     const filled = this.#fill(value, key, missing);
     return missing.size === 0 ? filled : undefined;
@@ -111,6 +116,7 @@ export class Scope {
   }
 
   evaluate(value: Json, key: string): Effect.Effect<Json, Stop> {
+    if (isLiteral(value)) return Effect.succeed(value);
     const missing = new Set<string>();
     return Effect.flatMap(
       attempting(() => this.#fill(value, key, missing)),

@@ -44,8 +44,10 @@ export function entryAt(path: string, follow: boolean): Entry | undefined {
     throw error;
   }
   if (!stats) return undefined;
-  const text = stats.isSymbolicLink() ? ifThere(() => nameFrom(readlinkSync(name, "buffer"))) : undefined;
-  return text === null ? undefined : entryOf(stats, text);
+  const entry = entryOf(stats);
+  return entry.kind === "link"
+    ? (ifThere(() => entryOf(stats, nameFrom(readlinkSync(name, "buffer")))) ?? undefined)
+    : entry;
 }
 
 export function entryOf(stats: Stats, text?: string): Entry {
