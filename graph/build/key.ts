@@ -43,6 +43,8 @@ export interface KeyedTarget extends PlacedTarget {
   readonly inputs: Snapshot;
   /** The files that its script may run by path and that are not there. */
   readonly absent: readonly string[];
+  /** Those that are there, but are no programs. */
+  readonly data: readonly string[];
 }
 
 /** The tools that these names stand for on the `PATH` that the target's script gets. */
@@ -110,18 +112,18 @@ export const toolsToRecord = (placed: PlacedTarget, recipe: Recipe | undefined):
     ? Effect.succeed(Effect.suspend(() => guessTools(placed, recipe)))
     : Effect.map(guessTools(placed, recipe), Effect.succeed);
 
-/** The project's files that a script runs by path, and those that it would run if they were there. */
+/** The project's files that a script runs by path, and those that it would run if they were there or executable. */
 function programsOf({
   build,
   target,
   runner,
   sent,
-}: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[] }, Stop> {
+}: PlacedTarget): Effect.Effect<{ present: string[]; absent: string[]; data: string[] }, Stop> {
   const { run: own } = target.definition;
   const script = own !== undefined && target.setup ? `${target.setup}\n${own}` : own;
   const { run: named = [], passed = [], called = [] } = script === undefined || target.adopt ? {} : mentionsIn(script);
   const run = [...named, ...called.flatMap((variable) => mentionsIn(target.env?.[variable] ?? "").run)];
-  if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [] });
+  if (run.length + passed.length === 0) return Effect.succeed({ present: [], absent: [], data: [] });
   const generated = build.command.journal.get(target.label)?.generated ?? [];
   const isOutput = takesIn(target.outputs);
   const isOwn = (path: string) =>
@@ -137,6 +139,7 @@ function programsOf({
     return {
       present: paths.filter(isProgram),
       absent: paths.filter((path, index) => !entries[index] && !sent?.contentAt(path)),
+      data: paths.filter((path, index) => entries[index] && !isProgram(path, index)),
     };
   });
 }
@@ -205,7 +208,7 @@ export const keyFor: (opened: PlacedTarget, lenient?: "whatever is there") => Ef
     const { target, runner } = opened;
     const sent = yield* sentBy(opened);
     const placed = sent ? { ...opened, sent } : opened;
-    const { present, absent } = yield* programsOf(placed);
+    const { present, absent, data } = yield* programsOf(placed);
     const sentTools = (target.tools ?? []).filter((name) => isSentTool(placed, name));
     const patterns = [...target.inputs, ...[...present, ...sentTools].map((path) => `?${quoteName(path)}`)];
     const inputs = yield* inputsNow(placed, patterns, "current");
@@ -231,6 +234,7 @@ export const keyFor: (opened: PlacedTarget, lenient?: "whatever is there") => Ef
       patterns,
       inputs,
       absent,
+      data,
       key: { ...key, released: releasedKeyOf(target, runner, key, inputs, present) },
     };
   });
@@ -242,14 +246,22 @@ export const forSubject = (target: ResolvedTarget, subject: string): ResolvedTar
   ingredients: { ...target.ingredients, subject },
 });
 
-export function evaluationOf({ build, target, runner, key, patterns, inputs, absent }: KeyedTarget): Evaluation {
+export function evaluationOf({ build, target, runner, key, patterns, inputs, absent, data }: KeyedTarget): Evaluation {
   const { definition, container, tools, outputs, used, env } = target;
   const isAllInFiles = isPlain(target) && !definition.uses && !target.setup && !container && !tools?.length;
   const watched = [...patterns, ...absent.map((path) => `?${quoteName(path)}`)];
   return {
     key: key.hash,
     always: target.always || undefined,
-    files: isAllInFiles ? { inputs: watched, outputs, read: digestOf(inputs.contents), path: env?.PATH } : undefined,
+    files: isAllInFiles
+      ? {
+          inputs: watched,
+          outputs,
+          read: digestOf(inputs.contents),
+          path: env?.PATH,
+          data: data.length > 0 ? data : undefined,
+        }
+      : undefined,
     reads: build.command.dryRun ? Object.keys(inputs.contents).map((path) => under(runner.cwd, path)) : undefined,
     used: used.map(({ target }) => target),
   };

@@ -42,7 +42,8 @@ export class BuildScheduler implements Build {
   readonly #unfinished = new Signal(0);
   readonly #unstarted: Node[] = [];
   #isOver = false;
-  readonly #unchanged: Unchanged | undefined;
+  #hasWorked = false;
+  #unchanged: Unchanged | undefined;
   /** What only unchanged targets name is not started at all. */
   readonly #passesOver: boolean;
 
@@ -189,20 +190,31 @@ export class BuildScheduler implements Build {
   /** Ends a target that the fast path found unchanged, without evaluating it. */
   #endUnchanged(node: Node): boolean {
     const found = this.#unchanged?.get(node.instance.label);
+    // A gathering target stands for the files of those that it names, so it must not end before they have.
+    if (!found?.key || isGathering(node.instance.definition)) return false;
     // If its `outputs` read another target, only evaluating it shows whether they clash with another's.
-    if (!found?.key || !this.command.owners.isSureOf(node.instance)) return false;
+    if (!this.command.owners.isSureOf(node.instance)) return false;
     const record = readRecord(this.command.pipeline.state, found.key);
     if (!record || record.result !== found.result) return false;
     const { links } = found;
-    // A gathering target stands for the files of those that it names.
-    const startsLinks = !this.#passesOver || isGathering(node.instance.definition);
     for (const link of links) node.links.add(link);
-    for (const [name, id] of startsLinks ? links.map(splitSelector) : [])
+    for (const [name, id] of this.#passesOver ? [] : links.map(splitSelector))
       for (const instance of select(this.families.get(name) as Family, id, undefined)) this.node(instance);
     node.evaluation = { key: record.key, files: found, used: links };
     const log = record.log && under(this.command.pipeline.state, record.log);
     this.#end(node, { state: "cached", reason: upToDate, record, log }, 0);
     return true;
+  }
+
+  /**
+   * Work may change any file, so a target that is first reached afterwards is evaluated. One that was passed over has
+   * been gone by already, and stays as it was found.
+   */
+  #noteWork(): void {
+    if (this.#hasWorked || !this.#unchanged) return;
+    this.#hasWorked = true;
+    const passed = this.command.lastBuild?.passedOver([...this.#nodes.values()].flatMap(({ ended }) => ended ?? []));
+    this.#unchanged = new Map(passed?.map((grounds) => [grounds.target, grounds]));
   }
 
   /** Runs the lifecycle to an ending. This is the one place where a target starts over. */
@@ -270,6 +282,7 @@ export class BuildScheduler implements Build {
     if (outcome.state === "failed") noteFailure(this.command, outcome.target, outcome.reason);
     node.runner = undefined;
     node.ended = outcome;
+    if (hasWorked(outcome)) this.#noteWork();
     if (!this.command.dryRun) noteOutcome(this.command.journal, outcome, now);
     this.command.emit({ type: "ended", outcome });
     const recorded = (absent ?? before)?.record;
@@ -330,14 +343,12 @@ export class BuildScheduler implements Build {
   );
 }
 
+const hasWorked = ({ seconds, state }: Outcome): boolean => seconds !== undefined || state === "restored";
+
 /** Enters how a target ended, if this command worked on it or found a result that is new to this computer. */
-function noteOutcome(
-  journal: Journal,
-  { target, state, key, host, log, seconds, record, attached, reason, spans }: Outcome,
-  now: number,
-): void {
-  const hasWorked = seconds !== undefined || state === "restored";
-  if (!key || !(hasWorked || (record?.attempt && journal.get(target)?.key !== key))) return;
+function noteOutcome(journal: Journal, outcome: Outcome, now: number): void {
+  const { target, state, key, host, log, seconds, record, attached, reason, spans } = outcome;
+  if (!key || !(hasWorked(outcome) || (record?.attempt && journal.get(target)?.key !== key))) return;
   journal.update(target, {
     ...(record && { key, leftovers: undefined }),
     ...(state === "built" && !attached && { seconds }),

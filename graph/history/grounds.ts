@@ -16,7 +16,7 @@ import {
 import { dictionary } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { FilesUsed } from "../model/outcome.ts";
-import { isGlob, under, unquote } from "../model/patterns.ts";
+import { isGlob, tidy, under, unquote } from "../model/patterns.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { type Tools, toolsOn } from "../model/tools.ts";
 import type { HashCache } from "../services/hash-cache.ts";
@@ -38,7 +38,7 @@ export interface Grounds extends FilesUsed {
 }
 
 /** The name in a pattern that is no glob. */
-const nameIn = (pattern: string): string => unquote(pattern[0] === "?" ? pattern.slice(1) : pattern);
+const nameIn = (pattern: string): string => unquote(tidy(pattern[0] === "?" ? pattern.slice(1) : pattern));
 
 const isName = (pattern: string): boolean => pattern[0] !== "!" && !isGlob(nameIn(pattern));
 
@@ -107,10 +107,16 @@ export class GroundsChecker {
     );
   }
 
+  #isProgram(path: string): boolean {
+    const entry = entryAt(under(this.dir, path), true);
+    return entry?.kind === "file" && (entry.mode & 0o100) !== 0;
+  }
+
   /** Whether evaluating the target again would find the same record, with its files in place. */
   holds(grounds: Grounds, mayHaveNewRecord: (key: string) => boolean): boolean {
     const { key, signatures, tools } = grounds;
     if (key === undefined) return true;
+    if (grounds.data?.some((path) => this.#isProgram(path))) return false;
     if (signatures !== undefined && signatures === signaturesOf(this.#entries(grounds)) && !mayHaveNewRecord(key))
       return !tools || this.#hasSameTools(grounds, tools);
     grounds.signatures = undefined;

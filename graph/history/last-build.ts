@@ -75,6 +75,8 @@ export class LastBuild {
   #records: Moment | undefined;
   /** What `replay` found, and for which pipeline. */
   #replayed: { readonly text: string; readonly found: Unchanged } | undefined;
+  /** What the engine was told is unchanged. */
+  #told: Unchanged | undefined;
 
   /** `program` differs between builds of this program. `call` is the command line, with all else that shapes its output. */
   constructor(
@@ -148,7 +150,11 @@ export class LastBuild {
 
   /** By label, the instances of these targets that are as an earlier `make` with these parameters left them. */
   unchanged(text: string, params: JsonObject, names: ReadonlySet<string>): Unchanged | undefined {
-    if (this.#replayed?.text === text) return this.#replayed.found;
+    this.#told = this.#replayed?.text === text ? this.#replayed.found : this.#sinceNewest(text, params, names);
+    return this.#told;
+  }
+
+  #sinceNewest(text: string, params: JsonObject, names: ReadonlySet<string>): Unchanged | undefined {
     return quietly(() => {
       const paths = readdirSync(dirname(this.#path)).map((name) => `${dirname(this.#path)}/${name}`);
       const newest = paths.reduce((a, b) => (statSync(a).mtimeMs > statSync(b).mtimeMs ? a : b));
@@ -174,6 +180,12 @@ export class LastBuild {
     return passed;
   }
 
+  /** Whether a target that was found unchanged ended otherwise. Those that name it may then rest on its old result. */
+  #isOvertaken({ target, record }: Outcome): boolean {
+    const found = this.#told?.get(target);
+    return found !== undefined && found.result !== record?.result;
+  }
+
   /** After a success, keeps what the command looked at, if it is one that can be repeated. */
   keep(
     pipeline: Pipeline,
@@ -182,14 +194,14 @@ export class LastBuild {
     passedOver: readonly Grounds[],
     print: (outcomes: readonly Outcome[]) => Printed,
   ): void {
-    if (!isRepeatable(pipeline, outcomes)) return;
+    if (!isRepeatable(pipeline, outcomes) || outcomes.some((each) => this.#isOvertaken(each))) return;
     const ofParams = Object.values(pipeline.params ?? {}).flatMap(({ env }) => env?.toLowerCase() ?? []);
     const variables = [...pipeline.variables, ...ofParams];
     const groundsOf = ({ target, record, links = [], files }: Outcome): Grounds => {
       const earlier = this.#replayed?.found.get(target);
       if (earlier && earlier === files) return earlier;
-      const { inputs = [], outputs = [], read = "", path } = files ?? {};
-      return { target, key: record?.key, result: record?.result, links, inputs, outputs, read, path };
+      const { inputs = [], outputs = [], read = "", path, data } = files ?? {};
+      return { target, key: record?.key, result: record?.result, links, inputs, outputs, read, path, data };
     };
     const asCached = (each: Outcome) =>
       each.record ? ({ ...each, state: "cached", reason: upToDate } as Outcome) : each;

@@ -34,6 +34,8 @@ export interface FilesUsed {
   readonly read: string;
   /** The `PATH` of its `env`, if it sets one. */
   readonly path?: string | undefined;
+  /** Paths in its script that would be inputs if they were executable files. */
+  readonly data?: readonly string[] | undefined;
 }
 
 /** What the lifecycle had worked out about a target by the time that it ended. */

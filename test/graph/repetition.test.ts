@@ -1,6 +1,6 @@
 import { chmodSync, cpSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { made, run } from "../support/command.ts";
+import { made, run, until } from "../support/command.ts";
 import { pipelineText, project } from "../support/project.ts";
 import { seeded } from "../support/random.ts";
 
@@ -191,6 +191,89 @@ describe.concurrent("a repeated make that only counts what is up to date", () =>
     here.remove("undeclared");
     expect((await here.run(["make", "value", "--rerun", "value"])).status).toBe(1);
     expect((await here.run(["make"])).status).toBe(1);
+  });
+
+  /** A project that has been made so often that the next command goes by signatures. */
+  async function settled(text: string, files: Record<string, string>) {
+    const here = project(text, files);
+    for (let times = 0; times < 3; times++) expect((await here.run(["make"])).status).toBe(0);
+    here.ran();
+    return here;
+  }
+
+  test.for(["a.o", `\${{ name }}.o`])("sees %s behind a gathering target", async (output, { expect }) => {
+    const here = await settled(
+      `targets:
+  all: { needs: [objects, link] }
+  objects: { needs: [object] }
+  object: { outputs: ["${output}"], run: echo a >a.o }
+  name: { run: echo '"a"' >$VALUE }
+  link: { needs: [objects], inputs: [main], outputs: [app], run: 'echo link >>$RAN; cat main "\${NEEDED[@]}" >app' }`,
+      { main: "1\n" },
+    );
+    here.write({ main: "2\n" });
+    await here.run(["make"]);
+    expect(here.read("app")).toBe("2\na\n");
+    here.remove(".omega-pipeline/repeated");
+    await here.run(["make"]);
+    expect(here.ran()).toEqual(["link"]);
+  });
+
+  test("watches the file that an untidy path names", async ({ expect }) => {
+    const here = await settled("targets: { t: { inputs: [build/../src], run: cat src >>$RAN } }", { src: "1" });
+    here.write({ src: "2" });
+    await here.run(["make"]);
+    expect(here.ran()).toEqual(["2"]);
+  });
+
+  test("notices that a file which a script hands on has become a program", async ({ expect }) => {
+    const here = await settled("targets: { t: { run: timeout 60 ./prog >>$RAN || true } }", { prog: "echo prog" });
+    chmodSync(here.path("prog"), 0o755);
+    await here.run(["make"]);
+    expect(here.ran()).toEqual(["prog"]);
+  });
+
+  test("looks again at a target that is reached only after a script has run", async ({ expect }) => {
+    const here = await settled(
+      `targets:
+  top: { needs: [configure], inputs: [app], run: cat app >>$RAN }
+  configure: { inputs: [choice], run: cp choice config }
+  build: { inputs: [config], outputs: [app], run: cp config app }`,
+      { choice: "1" },
+    );
+    here.write({ choice: "2" });
+    await here.run(["make"]);
+    expect(here.ran()).toEqual(["2"]);
+  });
+
+  /** `early` is up to date from the start, while `late` asks for `base` only once `slow` has run. */
+  const twoReaders = `
+    targets:
+      all: { needs: [early, late] }
+      early: { needs: [base], outputs: [early], run: cp base early }
+      late: { needs: [slow], inputs: [base], outputs: [late], run: cp base late }
+      slow: { inputs: [meanwhile], run: bash meanwhile }
+      base: { inputs: [src], outputs: [base], run: cat src undeclared >base }`;
+
+  test("goes by one result of a target throughout a command", async ({ expect }) => {
+    const here = await settled(twoReaders, { src: "1", undeclared: "a", meanwhile: "" });
+    here.write({ meanwhile: "printf 2 >src" });
+    await here.run(["make"]);
+    expect([here.read("early"), here.read("late")]).toEqual(["1a", "1a"]);
+    await here.run(["make"]);
+    expect([here.read("early"), here.read("late")]).toEqual(["2a", "2a"]);
+  });
+
+  test("catches up with a rerun that another command made meanwhile", async ({ expect }) => {
+    const here = await settled(twoReaders, { src: "1", undeclared: "a", meanwhile: "" });
+    here.write({ undeclared: "b", meanwhile: "touch began; until [ -e go ]; do sleep 0.05; done" });
+    const first = here.run(["make"]);
+    await until(() => here.has("began"));
+    await here.run(["make", "base", "--rerun", "base"]);
+    here.write({ go: "" });
+    await first;
+    await here.run(["make"]);
+    expect([here.read("early"), here.read("late")]).toEqual(["1b", "1b"]);
   });
 
   test("does not load Effect when there is nothing to do", async ({ expect }) => {
