@@ -13,9 +13,12 @@ import { ownedPath } from "./owners.ts";
 import type { PlanContext } from "./producers.ts";
 import { staticScope } from "./scope.ts";
 
+const isOutside = (path: string): boolean => path.startsWith("../");
+
 /**
  * The targets whose outputs could be this path once other targets' values are known. With `out/${{ id }}.csv`, the path
- * also tells the instance.
+ * also tells the instance. A wrong guess would start work for a mistyped word, so an output must have some text of its
+ * own beside slashes, and a path outside the pipeline's directory fits only an output that is written as leading there.
  */
 function likelyWriters(context: PlanContext, families: ReadonlyMap<string, Family>, path: string): string[] {
   return Object.entries(context.pipeline.targets).flatMap(([name, { outputs, dir, for: items }]) => {
@@ -26,7 +29,8 @@ function likelyWriters(context: PlanContext, families: ReadonlyMap<string, Famil
       const parts = tidy(pattern).split(/\$\{\{\s*(.*?)\s*\}\}/s);
       const literals = parts.filter((_, index) => index % 2 === 0);
       const source = literals.map((text) => text.replace(/[^\w/]/g, "\\$&")).join("(.+)");
-      const match = literals.join("") === "" ? null : new RegExp(`^${source}(?:/.*)?$`, "s").exec(path);
+      const isTelling = /[^/]/.test(literals.join("")) && isOutside(path) === isOutside(parts[0] ?? "");
+      const match = isTelling ? new RegExp(`^${source}(?:/.*)?$`, "s").exec(path) : null;
       const idAt = parts.findIndex((part, index) => index % 2 === 1 && (part === "id" || part === "item"));
       const isCertain = items !== undefined && idAt > 0 && parts.length === 3;
       return !match ? [] : isCertain ? `${name}:${match[1]}` : name;

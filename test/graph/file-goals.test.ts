@@ -34,3 +34,15 @@ test.concurrent("a table is an input, and only its changed rows run again", asyn
   await here.make(["plot"]);
   expect(here.ran()).toEqual(["z 3"]);
 });
+
+test.concurrent.for([
+  { word: "src/typo", pattern: "${{ where }}/${{ where }}" },
+  { word: "../elsewhere/build", pattern: "${{ where }}/build" },
+])("$word is not taken for the output $pattern", async ({ word, pattern }) => {
+  const here = project(`
+    targets:
+      where: { run: echo where >>$RAN; echo '"a"' >$VALUE }
+      model: { outputs: ["${pattern}"], run: touch $OUTPUTS }`);
+  expect(await here.run(["make", word])).toMatchObject({ status: 2, stderr: expect.stringContaining("not a target") });
+  expect(here.ran()).toEqual([]);
+});
