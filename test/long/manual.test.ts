@@ -133,6 +133,12 @@ describe("in the sandbox's shell", { timeout }, () => {
     expect(text).not.toMatch(/^built +\S+:aurora\//m);
   });
 
+  test("a control on one row gives the cause for that row alone", async () => {
+    const { text } = await typed("omega-pipeline make control:aurora/intel report:aurora --pr 2 --submit");
+    expect(text).toMatch(/^Differs on both rows: /m);
+    expect(text).toMatch(/^aurora\/intel: The cause: .*\naurora\/intelgpu: The cause is not known/m);
+  });
+
   test("the queue options of docs/omega/machines.md are remembered, and repeat no job", async () => {
     const { status, text } = await typed(verbosely(lineOf("docs/omega/machines.md", "--walltime")));
     expect(status, text).toBe(0);

@@ -77,8 +77,9 @@ function differenceLines(verdicts: readonly RowVerdict[], isExpected: boolean): 
   const cells = Object.values(Arr.groupBy(all, ({ task }) => task)).map((those) => {
     const largest = largestOf(those) ?? those[0];
     const { task, variable, linf, change, expected } = largest;
+    const everyRow = those.length === 2 ? "both rows" : `all ${those.length} rows`;
     const rows =
-      those.length === 1 ? those[0].row : `${those.length === compared.length ? "all " : ""}${those.length} rows`;
+      those.length === 1 ? those[0].row : those.length === compared.length ? everyRow : `${those.length} rows`;
     const size = change ?? (linf === null ? "no norms" : `linf ${measureText(largest)}`);
     const label = `${isExpected ? "Expected" : "Differs"} on ${rows}:`;
     return [label, posix.basename(task), variable ?? "", size, ...Arr.fromNullable(expected)].map(oneLine);
@@ -93,7 +94,7 @@ function findings(reports: readonly Report[], verdicts: readonly RowVerdict[]): 
   return [
     ...differenceLines(verdicts, false),
     ...differenceLines(verdicts, true),
-    ...few(Arr.dedupe(verdicts.flatMap(({ cause }) => cause?.text ?? []))),
+    ...few(byRows(verdicts.flatMap(({ row, cause }) => (cause ? { id: row, sentences: [cause.text] } : [])))),
     ...Arr.dedupe(reports.flatMap(({ cautions }) => cautions)),
     ...shared(({ cautions }) => cautions),
     ...shared(({ warnings }) => warnings.map((warning) => `New warning: ${warning}`)),
