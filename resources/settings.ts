@@ -35,7 +35,7 @@ const parsing = <A>(parse: () => A): Effect.Effect<A, Mistake> =>
 
 const missing = (file: string): Mistake =>
   new Mistake({
-    message: `There is no settings file at ${file}. Create it with a [polaris_pr_test] section that sets work_base and omega_repo; \`omega-pipeline doctor\` offers one.`,
+    message: `There is no settings file at ${file}. Create it with a [polaris_pr_test] section that sets work_base and omega_repo; \`omega-pipeline doctor --write-settings\` writes one to fill in.`,
   });
 
 function serviceOf(path: string, { optional, hosts }: Pick<Settings["Type"], "optional" | "hosts">): Settings["Type"] {

@@ -1,5 +1,7 @@
 // Parses a command line together with the flags that its pipeline declares.
-import { availableParallelism } from "node:os";
+import { existsSync } from "node:fs";
+import { availableParallelism, homedir } from "node:os";
+import { join } from "node:path";
 import { Command, Option } from "commander";
 import {
   asText,
@@ -18,8 +20,9 @@ import {
 } from "../../graph/index.ts";
 import { withoutCredentials } from "../../resources/credentials.ts";
 import { hostChoices } from "../../resources/hosts/choices.ts";
+import { settingsInHome } from "../../resources/settings-path.ts";
 import { taskKinds } from "../../tasks/kinds.ts";
-import { packaged, programStamp } from "./package.ts";
+import { packaged, packagedPipeline, programStamp } from "./package.ts";
 import { type Place, placeOf } from "./place.ts";
 
 /** The long flags of `make`, which no parameter may be named after. Other commands drop a parameter that clashes. */
@@ -169,6 +172,11 @@ export async function invoke(
   const options = command.opts();
   if (options.pipeline !== named || options.directory !== directory) {
     throw new Mistake({ message: "It is not clear what -f or -C names. Give each as two words, as in -f FILE." });
+  }
+  // Somebody without the default pipeline's settings has more likely come to the wrong directory.
+  const isDefault = named === undefined && start.place.file === packagedPipeline;
+  if (isDefault && !options.config && !existsSync(join(homedir(), settingsInHome))) {
+    process.stderr.write(`There is no pipeline.yaml in ${process.cwd()}, so this is the packaged Omega pipeline.\n`);
   }
   const place = Object.entries({ "-C": directory, "-f": named, "--config": options.config }).flatMap((flag) =>
     flag[1] ? flag : [],

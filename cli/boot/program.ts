@@ -51,5 +51,9 @@ export async function runProgram(
   program
     .command("deputy <brief> [gates...]", { hidden: true })
     .action(async (brief, gates) => (await import("../detach/deputy.ts")).deputy(brief, gates));
+  // Set last, since the commands above would inherit it.
+  program.showHelpAfterError(
+    "`omega-pipeline make TARGET` builds a target, and `omega-pipeline --help` lists the commands.",
+  );
   await program.parseAsync(args, { from: "user" });
 }

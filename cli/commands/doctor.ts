@@ -155,7 +155,7 @@ export async function doctorCommand(invocation: Invocation): Promise<number> {
     return `${host ?? "this computer"}\n${indented(lines, "  ")}\n\n`;
   });
   const closing =
-    problems === 0 ? "Nothing stands in the way." : `${problems} problem${problems === 1 ? "" : "s"} to mend.`;
+    problems === 0 ? "No problems were found." : `${problems} problem${problems === 1 ? "" : "s"} to fix.`;
   const { json } = invocation.options;
   (json ? process.stderr : process.stdout).write(`${texts.join("")}${closing}\n`);
   if (json) process.stdout.write(`${JSON.stringify({ checks, problems })}\n`);

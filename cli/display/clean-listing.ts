@@ -45,7 +45,7 @@ function linesOf({ root, directories, files }: CleanedHost): string {
 
 function closingOf(cleaned: Cleaned, acted: boolean): string {
   const isAny = cleaned.visits.some(({ result }) => itemsOf(result).some(({ keep }) => !keep));
-  if (!isAny) return "Nothing can go.";
+  if (!isAny) return "There is nothing to delete.";
   const size = sizeText(freedBy(cleaned));
   return acted ? `Freed ${size}.` : `Nothing was deleted. Add --delete to free ${size}.`;
 }

@@ -215,7 +215,7 @@ export function describeEnding(
 /** The flags that would give a parameter this value. */
 function flagsFor(name: string, value: Json): string[] {
   const flag = `--${name}`;
-  if (value === true) return [flag];
+  if (typeof value === "boolean") return [value ? flag : `--no-${name}`];
   if (isObject(value)) return Object.entries(value).flatMap(([where, each]) => [flag, `${where}=${asText(each)}`]);
   return [flag, isList(value) ? value.join(",") : asText(value)];
 }

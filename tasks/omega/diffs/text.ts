@@ -103,7 +103,7 @@ function describeRow(row: Row, branch: string): string {
     compare && `This is only what Polaris found, which overlooks NaN. To compare in full: ${compare}`,
     uncompared.length > 0 && `Not compared: ${uncompared.join(", ")}`,
     tasks.length > 0 && unknownRows.length > 0 && `No comparison to show for ${unknownRows.join(", ")}`,
-    next && `To tell the pull request's doing from ${branch}'s: ${next}`,
+    next && `To see whether the pull request or ${branch} is the cause: ${next}`,
   );
   return `${row.row}\n${indented(body, "  ")}`;
 }

@@ -143,7 +143,7 @@ export const pin: TaskKind<Args, Pin, Git | GitHub | Settings> = {
     Effect.gen(function* () {
       const { pr, polaris } = args;
       if ("polaris-pr" in polaris) return { value: yield* ofPolaris({ ...args, ...polaris }) };
-      if (!pr) return yield* refuse("A pin is of a pull request. Name it with --pr or --polaris-pr.");
+      if (!pr) return yield* refuse("There is no pull request to pin. Name it with --pr or --polaris-pr.");
       const where = yield* handedOff(args, choices);
       const settings = yield* settingsHere;
       return {

@@ -54,7 +54,9 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
   run: ({ rows, manifest, notes, agent, ...args }, { host, wants, recalled, lastSeen }) =>
     Effect.gen(function* () {
       if (manifest === null)
-        return yield* new Mistake({ message: "A report is of a pull request. Name it with --pr or --polaris-pr." });
+        return yield* new Mistake({
+          message: "There is no pull request to report on. Name it with --pr or --polaris-pr.",
+        });
       const seen = lastSeen();
       const tested = testedFor(manifest, wants.find(({ name }) => name === "tested")?.value);
       const judge = (row: ManifestRow, found: Evidence) => {

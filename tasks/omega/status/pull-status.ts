@@ -188,7 +188,7 @@ const pullStatus = (call: StatusCall): Effect.Effect<Status, Mistake, CommandSer
 export const statusPart = ({ targets }: Pipeline): StatusPart | undefined =>
   targets.post?.uses === "omega.post"
     ? {
-        withoutSubject: "status is of a pull request. Name it with --pr or --polaris-pr, or add --all.",
+        withoutSubject: "status needs a pull request. Name it with --pr or --polaris-pr, or add --all.",
         subjects: Effect.map(openPulls, (numbers) => numbers.map(String)),
         statusOf: pullStatus,
       }
