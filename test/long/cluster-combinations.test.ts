@@ -193,10 +193,10 @@ test.concurrent("commands that submit at the same moment keep within max-jobs", 
 });
 
 test.concurrent("a killed command's turn to submit lapses", async ({ expect }) => {
-  const lease = "scratch/.omega-pipeline/submitting/study.lease";
+  const lease = "scratch/.omega-pipeline/submitting/study/another.lease";
   const p = project(
     "name: study\nhosts: { hpc: { root: scratch, max-jobs: 1 } }\ntargets: { t: { on: hpc, job: true, run: date } }",
-    { [lease]: "another\n" },
+    { [lease]: "" },
   );
   utimesSync(p.path(lease), 1, 1);
   expect([(await p.make(submit)).status, p.has(lease)]).toEqual([0, false]);

@@ -72,18 +72,13 @@ export class JobLimit {
    */
   #lease(pause: Effect.Effect<void, Stop>): Effect.Effect<void, Stop, Scope> {
     const { host, state, names } = this.store;
-    const dir = `${state}/submitting`;
-    const file = `${dir}/${fileNameFor(names[0] ?? "")}.lease`;
-    const isOurs = sh`[ "$(cat ${file} 2>/dev/null)" = ${this.#token} ]`;
-    const take = `${sh`mkdir -p ${dir} || exit
-      [ "$(age_of ${file} || echo 0)" -lt ${String(leaseLife)} ] || rm -f ${file}
-      create_once ${file} ${this.#token}`}; ! ${isOurs} || echo taken`;
-    const ifOurs = (script: string) =>
-      Effect.ignore(Effect.timeout(Effect.interruptible(host.exec(`${isOurs} && ${script}`)), "5 seconds"));
+    const file = `${state}/submitting/${fileNameFor(names[0] ?? "")}/${this.#token}.lease`;
+    const tryTo = (script: string) =>
+      Effect.ignore(Effect.timeout(Effect.interruptible(host.exec(script)), "5 seconds"));
     return Effect.gen(function* () {
-      yield* Effect.addFinalizer(() => ifOurs(sh`rm -f ${file}`));
-      while (!(yield* call(host, take))) yield* pause;
-      const renew = Effect.delay(ifOurs(sh`touch -c ${file}`), `${leaseLife / 5} seconds`);
+      yield* Effect.addFinalizer(() => tryTo(sh`rm -f ${file}`));
+      while (!(yield* call(host, sh`take_lease ${file} ${String(leaseLife)}`))) yield* pause;
+      const renew = Effect.delay(tryTo(sh`touch -c ${file}`), `${leaseLife / 5} seconds`);
       yield* Effect.forkScoped(Effect.interruptible(Effect.forever(renew)));
     });
   }

@@ -117,6 +117,21 @@ unlock_early() {
   done
 }
 
+# Prints `taken` if this file has become the only lease in its directory. A lease lapses so many seconds after it was
+# last touched. Each holder's has a name of its own, so that removing a lapsed one cannot hit its successor.
+take_lease() {
+  local lease
+  mkdir -p "${1%/*}" || return
+  for lease in "${1%/*}"/*.lease; do
+    if [ "$lease" = "$1" ] || [ ! -e "$lease" ]; then continue; fi
+    { [ "$(age_of "$lease")" -ge "$2" ]; } 2>/dev/null || return 0
+    rm -f "$lease"
+  done
+  echo >"$1" || return
+  set -- "$1" "${1%/*}"/*.lease
+  if [ $# = 2 ]; then echo taken; else rm -f "$1"; fi
+}
+
 # Starts a step in a process group of its own, with the named variables and no others. They travel through a pipe, so
 # that no secret is written down or shown among a process's arguments. A dropped connection can cut them short, so a
 # last line says that they are all there. The step holds our output open until it has an owner.
