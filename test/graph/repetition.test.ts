@@ -164,7 +164,11 @@ describe.concurrent("a repeated make that only counts what is up to date", () =>
       for (let again = below(2); again >= 0; again--) {
         rmSync(both[1]!.path(".omega-pipeline/repeated"), { recursive: true, force: true });
         const [quick, full] = await Promise.all(
-          both.map(async (each) => ({ ...(await each.run(["make"])), ran: each.ran(), top: each.read("top") })),
+          both.map(async (each) => {
+            const { status, stdout, stderr } = await each.run(["make"]);
+            // A command that takes long says what it is working on.
+            return [status, stdout, stderr.replace(/^working .*\n/gm, ""), each.ran(), each.read("top")];
+          }),
         );
         expect(quick, `round ${round}`).toEqual(full);
       }

@@ -15,4 +15,4 @@ test("a pipeline that includes omega adds a machine, which is then checked, test
 
   expect((await world.make(["post:dane", "--pr", "1", "--post", ...team])).states["post:dane"]).toBe("built");
   expect((await world.run(["status", ...team])).stdout).toMatch(/dane\/intel +pass/i);
-}, 240_000);
+});

@@ -48,7 +48,7 @@ test("the example tests each head on two hosts, and says so once", async () => {
   expect(comments(7)[1]).toContain(`FAIL, 1 of 2 passed\n\nCommit ${bad}`);
   expect(comments(7)[1]).toContain("| test:first | passed |\n| test:second | **failed** |");
   expect(posts()).toBe(2);
-}, 300_000);
+});
 
 const commenting = (pr: number, ref: string) => `version: 1
 targets:

@@ -576,7 +576,7 @@ describe.concurrent("an Omega run", () => {
   /** All that Polaris and CIME have begun. */
   const begun = (world: Sandbox) => readFileSync(world.on("chrysalis", "activity.log"), "utf8").match(/.+/g)!;
 
-  test("that was finished gives the same report, with no flag and no work", { timeout: 300_000 }, async () => {
+  test("that was finished gives the same report, with no flag and no work", async () => {
     const world = await sandbox();
     const before = await releasedMakeIn(world, [goal, "--pr", "2", "--push", "--submit"]);
     expect(before.status, before.stderr).toBe(0);
@@ -599,7 +599,7 @@ describe.concurrent("an Omega run", () => {
     expect([other.states["baseline:chrysalis/intel"], begun(world)]).toEqual(["cached", work]);
   });
 
-  test("keeps its control, which becomes a shared run", { timeout: 300_000 }, async () => {
+  test("keeps its control, which becomes a shared run", async () => {
     const world = await sandbox();
     const control = "control:chrysalis/intel";
     const before = await releasedMakeIn(world, [control, "--pr", "2", "--push", "--submit"]);
@@ -611,7 +611,7 @@ describe.concurrent("an Omega run", () => {
     expect(targets[control]!.value).toMatchObject({ dir, tasks });
   });
 
-  test("that was left with jobs in the queue is finished by those very jobs", { timeout: 300_000 }, async () => {
+  test("that was left with jobs in the queue is finished by those very jobs", async () => {
     const world = await sandbox();
     const hold = world.on("chrysalis", "hold");
     writeFiles(world.on("chrysalis"), { hold: "" });

@@ -23,7 +23,7 @@ test("the example workflow and the action that it calls pass actionlint", () => 
 });
 
 // This reaches the npm registry, and takes the project as it is committed.
-test("the action builds itself in a bare copy, once", { timeout: 300_000 }, () => {
+test("the action builds itself in a bare copy, once", () => {
   const copy = scratch();
   execFileSync("git", ["clone", "--quiet", root, copy]);
   const step = (args: string) =>

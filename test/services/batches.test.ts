@@ -1,13 +1,15 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, test, vi } from "vitest";
-import { made, until } from "../support/command.ts";
+import { exportsOf } from "../../graph/index.ts";
+import { made, scratch, until } from "../support/command.ts";
 import { project } from "../support/project.ts";
 import { seeded } from "../support/random.ts";
 import type { Clients } from "./support/clients.ts";
 import { startPbs } from "./support/pbs.ts";
 import { serverKeeper } from "./support/servers.ts";
 import { type Slurm, startSlurm } from "./support/slurm.ts";
+import { startSshd } from "./support/sshd.ts";
 
 vi.setConfig({ maxConcurrency: 6 });
 
@@ -119,11 +121,36 @@ test.concurrent("an array larger than the user's limit on queued jobs goes in by
   expect(p.once()).toEqual(numbers(7));
 });
 
+test.concurrent("over ssh, max-jobs holds after a command was killed in its turn to submit", async ({ expect }) => {
+  const clients = slurm.clients();
+  const home = scratch({ hold: "", ".bash_profile": `${exportsOf(clients.env)}PATH=$HOME:$PATH\n` });
+  const slowly = `touch ~/asked; while [ -e ~/hold ]; do sleep 0.1; done; exec ${clients.bin}/sbatch "$@"`;
+  writeFileSync(`${home}/sbatch`, `#!/bin/bash\n${slowly}\n`, { mode: 0o755 });
+  const sshd = kept(await startSshd({ home }));
+  const p = project(`
+    hosts: { hpc: { ssh: hpc, scheduler: slurm, root: ~/study, max-jobs: 1 } }
+    targets:
+      t: { for: [a, b, c], on: hpc, job: true, run: "echo in >>$RAN; sleep 1; echo out >>$RAN" }`);
+  const env = { ...clients.env, ...sshd.env };
+  const leases = () => readdirSync(`${home}/study`, { recursive: true }).filter((path) => /\.lease$/.test(`${path}`));
+  const killed = p.start(["make", "t:a", "--submit"], env);
+  await until(() => existsSync(`${home}/asked`));
+  killed.child.kill("SIGKILL");
+  await killed.ended;
+  expect(leases()).toHaveLength(1);
+  rmSync(`${home}/hold`);
+  const others = await Promise.all(["t:b", "t:c"].map((target) => p.make([target, "--submit"], env)));
+  expect([others.map(({ status }) => status), (await p.make([], env)).status]).toEqual([[0, 0], 0]);
+  expect([p.noted().join(" "), clients.submissions().length, leases()]).toEqual(["in out in out in out", 3, []]);
+});
+
 test.concurrent("a job's end is noticed without waiting for the next poll", async ({ expect }) => {
   const slow = project("hosts: { hpc: { scheduler: slurm } }\ntargets: { a: { on: hpc, job: true, run: 'true' } }");
   const clients = slurm.clients();
+  const began = Date.now();
   expect((await slow.make(["--submit"], { ...clients.env, OMEGA_PIPELINE_POLL: "30" })).status).toBe(0);
-  expect(clients.calls("query").length).toBeLessThanOrEqual(5);
+  // Three early polls may follow the script's end. The others are at least 10 seconds apart.
+  expect(clients.calls("query").length).toBeLessThanOrEqual(5 + (Date.now() - began) / 10000);
 });
 
 describe.concurrent.for(["slurm", "pbs", "local"] as const)("on %s", (name) => {
@@ -176,10 +203,12 @@ describe.concurrent.for(["slurm", "pbs", "local"] as const)("on %s", (name) => {
 test.concurrent.for(["pbs", "local"] as const)(
   "on %s, what a pack's wall time cut off or never reached goes in again, though a script exits 0 when told to end",
   async (name, { expect }) => {
-    const work = "trap 'echo part >out/$n; exit 0' TERM; sleep 3 & wait";
-    const p = study(name, 3, { work, keys: "job: { pack: 3, walltime: 5s }" });
+    // Only the first instance of each job ends by itself.
+    const isFirst = "mkdir job.${PBS_JOBID-}${OMEGA_PIPELINE_JOB_ID-}";
+    const work = `trap 'echo part >out/$n; exit 0' TERM; ${isFirst} || { sleep 600 & wait; }`;
+    const p = study(name, 3, { work, keys: "job: { pack: 3, walltime: 10s }" });
     expect((await p.make()).status).toBe(0);
     for (const n of numbers(3)) expect(p.read(`out/${n}`)).not.toContain("part");
-    expect(new Set(p.jobs()).size).toBeGreaterThan(1);
+    expect(new Set(p.jobs()).size).toBe(3);
   },
 );

@@ -71,7 +71,7 @@ describe.concurrent.for(["slurm", "pbs", "local"] as const)("on %s", (name) => {
   test("a deputy resumes a job, and the next make knows that no retry is left", async ({ expect }) => {
     const p = onQueue(name, resuming(name, 1), counting(name));
     await p.make("--detach");
-    await until(() => p.noted().length === 2, 60);
+    await until(() => p.noted().length === 2);
     expect((await p.make()).states).toEqual({ t: "failed" });
     expect(p.noted()).toEqual(["1", "2"]);
     expect((await p.make()).states).toEqual({ t: "built" });
@@ -95,7 +95,7 @@ describe.concurrent.for(["slurm", "pbs", "local"] as const)("on %s", (name) => {
   });
 });
 
-test.concurrent("Slurm itself warns a job before its wall time", { timeout: 240_000 }, async ({ expect }) => {
+test.concurrent("Slurm itself warns a job before its wall time", async ({ expect }) => {
   const script = "[ ! -s count ] || exit 0; trap 'echo warned >count; exit 0' USR1; sleep 300 & wait";
   const p = onQueue("slurm", "job: { resume: true, walltime: 1m }\nretries: 1\noutputs: [count]", script);
   expect((await p.make()).status).toBe(0);
@@ -104,11 +104,13 @@ test.concurrent("Slurm itself warns a job before its wall time", { timeout: 240_
 
 test.concurrent("attempt counts on after the command was killed", async ({ expect }) => {
   const keys = `job: { memory: "\${{ attempt }}00M" }\nretries: 2`;
-  const p = onQueue("slurm", keys, "echo $SLURM_MEM_PER_NODE >>$RAN; sleep 2; false");
+  const held = "[ $SLURM_MEM_PER_NODE != 200 ] || until [ -e go ]; do sleep 0.2; done";
+  const p = onQueue("slurm", keys, `echo $SLURM_MEM_PER_NODE >>$RAN; ${held}; false`);
   const { child, ended } = p.start();
-  await until(() => p.noted().length === 2, 60);
+  await until(() => p.noted().length === 2);
   child.kill("SIGKILL");
   await ended;
+  p.write({ go: "" });
   expect((await p.make()).states).toEqual({ t: "failed" });
   expect(p.noted()).toEqual(["100", "200", "300"]);
 });
@@ -116,10 +118,10 @@ test.concurrent("attempt counts on after the command was killed", async ({ expec
 test.concurrent.for([true, false])(
   "with resume: %s, a requeued job that exits with 0 runs again",
   async (resume, { expect }) => {
-    const script = `trap 'exit 0' TERM; echo x >>count; [ ! -e again ] || exit 0; touch again; echo $PBS_JOBID >>$RAN; sleep 60 & wait`;
+    const script = `trap 'exit 0' TERM; echo x >>count; [ ! -e again ] || exit 0; touch again; echo $PBS_JOBID >>$RAN; sleep 600 & wait`;
     const p = onQueue("pbs", `job: { resume: ${resume} }\noutputs: [count]`, script);
     const making = p.make();
-    await until(() => p.noted().length > 0, 60);
+    await until(() => p.noted().length > 0);
     (p.clients as ReturnType<typeof startPbs>).order(p.noted()[0] as string, "requeue");
     expect((await making).status).toBe(0);
     expect(p.read("count")).toBe(resume ? "x\nx\n" : "x\n");

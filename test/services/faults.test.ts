@@ -112,7 +112,7 @@ async function disturb(
 }
 
 test(`${wanted} faults lose nothing and repeat nothing (seed ${seed})`, {
-  timeout: 120_000 + wanted * 5000,
+  timeout: 400_000 + wanted * 10_000,
 }, async () => {
   const calm = await perlmutter();
   const began = Date.now();

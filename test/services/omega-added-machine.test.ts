@@ -17,4 +17,4 @@ test("a machine that a team adds is tested over sshd and Slurm", async () => {
   expect(status, stderr).toBe(0);
   expect(targets["report:dane"]!.value.marker.rows).toMatchObject([{ row: "dane/intel", result: "pass" }]);
   expect(clients.submissions()).toHaveLength(3);
-}, 300_000);
+});

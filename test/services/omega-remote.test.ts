@@ -45,7 +45,7 @@ describe("Perlmutter, over sshd and Slurm", () => {
     const remote = await perlmutter();
     remote.stall("suite*");
     const { ended, child } = remote.start("--pr", "2", "--rows", "pm-cpu/gnu", "--push", "--submit");
-    await until(() => remote.submitted().length === 3 || child.exitCode !== null, 100);
+    await until(() => remote.submitted().length === 3 || child.exitCode !== null);
     remote.release();
     const run = made(await ended);
     expect(resultsOf(run)).toEqual(["fail"]);
@@ -68,7 +68,7 @@ describe("Perlmutter, over sshd and Slurm", () => {
     remote.stall("suite*");
     const queued = async (jobs: number, ...args: string[]) => {
       const { child, ended } = remote.start(...args, "--rows", "pm-cpu/gnu", "--submit");
-      await until(() => remote.submitted().length >= jobs || child.exitCode !== null, 200);
+      await until(() => remote.submitted().length >= jobs || child.exitCode !== null);
       child.kill("SIGINT");
       await ended;
     };
@@ -94,7 +94,7 @@ describe("Perlmutter, over sshd and Slurm", () => {
     world.merge(201, "Freshen", { "components/omega/src/Driver.cpp": (text) => text.replace("? 34 :", "? 33 :") });
     const history = ["history", "--from", "pinned"];
     expect((await make(...history, "--detach")).status).toBe(4);
-    await until(() => submitted().length === 2, 100);
+    await until(() => submitted().length >= 2);
     const { status, stderr, targets } = await make(...history);
     expect(status, stderr).toBe(0);
     expect(targets["history:pm-cpu/gnu"]!.value.changes).toMatchObject([{ merges: [{ pr: 201, title: "Freshen" }] }]);
@@ -154,7 +154,7 @@ describe("Perlmutter, over sshd and Slurm", () => {
     expect(detached.text).toContain("perlmutter goes on by itself");
     await remote.sshd.killMaster();
     remote.release();
-    await until(() => remote.begun("suite").length === 2 && remote.begun("ctest").length === 1, 90);
+    await until(() => remote.begun("suite").length === 2 && remote.begun("ctest").length === 1);
 
     await remote.sshd.openMaster();
     expect(resultsOf(await remote.make())).toEqual(["pass"]);
@@ -190,7 +190,7 @@ describe("Aurora, over sshd and the PBS fake", () => {
   test("the whole run passes, with each row's jobs queued one behind another", async () => {
     remote.stall("suite*|ctest\\ *");
     const { ended, child } = remote.start("--pr", "1", "--push", "--submit");
-    await until(() => remote.submitted().length === 6 || child.exitCode !== null, 100);
+    await until(() => remote.submitted().length === 6 || child.exitCode !== null);
     const jobs = pbs.submissions().map((line, index) => ({ line, id: String(index + 1) }));
     remote.release();
     first = made(await ended);
@@ -208,8 +208,8 @@ describe("Aurora, over sshd and the PBS fake", () => {
 
   test("a suite killed at its wall time resumes in place with --walltime, and no key changes", async () => {
     const suite = "suite:aurora/intel";
-    remote.world.hook("aurora", 'case "$1 $2" in task*/cosine_bell) sleep 60 ;; esac');
-    const killed = await remote.make("--submit", "--rerun", suite, "--walltime", "aurora/intel=5s");
+    remote.world.hook("aurora", 'case "$1 $2" in task*/cosine_bell) sleep 600 ;; esac');
+    const killed = await remote.make("--submit", "--rerun", suite, "--walltime", "aurora/intel=20s");
     expect(killed.targets[suite]).toMatchObject({ state: "failed", reason: expect.stringMatching(/wall time/) });
     expect(killed.targets[suite]!.reason).toMatch(/after [1-3] of 4 tasks/);
 

@@ -162,7 +162,7 @@ test("Omega's page has the verdict of make, and a task's cell opens its differen
   const later = await pageNow();
   expect(await later.locator("h1").innerText()).toContain("no verdict yet");
   expect(await section(later, "Tasks").count()).toBe(0);
-}, 400_000);
+});
 
 test("a night and a history get charts over their commits, whichever pull request was last worked on", async () => {
   const world = await sandbox();
@@ -186,4 +186,4 @@ test("a night and a history get charts over their commits, whichever pull reques
     expect(await section(page, title!).locator(".chart").count()).toBe(8);
     expect([await section(page, "Verdict").count(), await scrollsSideways(page)]).toEqual([0, false]);
   }
-}, 400_000);
+});

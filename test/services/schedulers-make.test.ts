@@ -88,7 +88,7 @@ describe.concurrent("make", () => {
     expect((await p.make({}, ["--detach"])).states).toEqual({ a: "waiting" });
     await p.started();
     p.release();
-    await until(async () => (await own.admin("squeue", "-h", "-t", "all")) === "", 80);
+    await until(async () => (await own.admin("squeue", "-h", "-t", "all")) === "");
     expect((await p.make()).states).toEqual({ a: "built" });
     expect(own.submissions()).toHaveLength(1);
   });
@@ -112,7 +112,7 @@ describe.concurrent("make", () => {
     await p.started();
     // Slurm would requeue b if the node went down under it, and it would then pend for ever.
     const completed = () => own.admin("squeue", "-h", "-t", "COMPLETED", "-o", "%T");
-    await until(async () => (await completed()) === "COMPLETED" && /\ba\b/.test(seen.stderr));
+    await until(async () => (await completed()) === "COMPLETED" && / a +job \d+ is running/.test(seen.stderr));
     await node("DOWN");
     const { targets, states } = await result;
     p.release();

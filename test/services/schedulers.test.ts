@@ -284,11 +284,12 @@ describe.concurrent("PBS", () => {
   }) => {
     const slow = startPbs();
     onTestFinished(slow.stop);
-    const queue = queueOn("pbs", slow, { OMEGA_PIPELINE_QUERY_TIMEOUT: "5" });
+    const queue = queueOn("pbs", slow, { OMEGA_PIPELINE_QUERY_TIMEOUT: "11" });
     const ids: string[] = [];
     for (let count = 1; count <= 6; count++) ids.push(await queue.submit("true", { token: `t-${count}` }));
     await until(() => slow.unfinished().length === 0);
-    slow.set("connect-time", "1");
+    // A connection for each job would take twelve seconds.
+    slow.set("connect-time", "2");
     expect([await queue.find("t-6"), await queue.find("t-7")]).toEqual([ids[5], null]);
     const states = await Promise.all([...ids, "99"].map(queue.state));
     expect(states.map(({ phase }) => phase)).toEqual(Array(7).fill("ended"));

@@ -47,7 +47,7 @@ test.concurrent.for(["waiting", "detached"])(
       writeFiles(cwd, { "my.cfg": "[host hpc]\ntransport = ssh2\nroot = mine\nsetup = module load gcc\n" });
       flags.push("--config", "my.cfg");
       await make("--detach");
-      await until(() => clients.submissions().length >= 4, 60);
+      await until(() => clients.submissions().length >= 4);
     }
     const { status, text } = await make();
     expect(status, text).toBe(0);

@@ -56,15 +56,15 @@ const pipeline = ({ transport = "openssh", ssh = "hpc", count = 1, hold = false 
         on: hpc
         run: echo $n >> $RAN; ${hold ? "until [ -e ~/go ]; do sleep 0.05; done" : "true"}`);
 
-const impatient = { OMEGA_PIPELINE_SSH_TIMEOUT: "0.6" };
-
 describe.each(["openssh", "ssh2"] as const)("%s", (transport) => {
   const master = transport === "openssh";
   afterEach(() => void vi.unstubAllEnvs());
 
   test("calls made together share a round trip, and closing leaves no process on the host", async () => {
-    const rig = await server({ master, latency: 100 });
+    const rig = await server({ master, latency: 400 });
     vi.stubEnv("PATH", rig.env.PATH);
+    // No sign of life comes in between, and a process that sleeps until the next would outlast the test.
+    vi.stubEnv("OMEGA_PIPELINE_SSH_TIMEOUT", "3600");
     const host = await open({ by: transport, destination: "hpc" });
     expect(host.env.HOME).toBe(rig.home);
     const [before, file] = [rig.proxy!.roundTrips, `${rig.dir}/id.pub`];
@@ -73,18 +73,19 @@ describe.each(["openssh", "ssh2"] as const)("%s", (transport) => {
     const processes = rig.processes();
     expect(processes).not.toEqual([]);
     host.close();
-    await until(() => !processes.some(({ pid }) => isRunning(pid)), 3);
+    await until(() => !processes.some(({ pid }) => isRunning(pid)));
   });
 
   test("a slow login and a slow command are not a frozen connection, but silence is", async () => {
     const rig = await server({ master, latency: 0 });
-    writeFiles(rig.home, { ".bash_profile": "sleep 1.5" });
-    for (const [name, value] of Object.entries({ ...rig.env, ...impatient })) vi.stubEnv(name, value);
+    writeFiles(rig.home, { ".bash_profile": "sleep 4.5" });
+    vi.stubEnv("PATH", rig.env.PATH);
+    vi.stubEnv("OMEGA_PIPELINE_SSH_TIMEOUT", "2");
     const host = await open({ by: transport, destination: "hpc" });
-    expect((await go(host.exec("sleep 1; echo done"))).stdout).toBe("done\n");
+    expect((await go(host.exec("sleep 2.5; echo done"))).stdout).toBe("done\n");
     rig.proxy!.frozen = true;
     for (const call of [host.exec("true"), host.exec("true")]) {
-      expect(await failure(call)).toMatchObject({ unreachable: true, reason: expect.stringContaining("for 0.6 s") });
+      expect(await failure(call)).toMatchObject({ unreachable: true, reason: expect.stringContaining("for 2 s") });
     }
     expect(rig.proxy!.connections).toBe(1);
   });
@@ -186,10 +187,10 @@ describe("through a master", () => {
   test("a frozen master makes the host wait, and the command ends", async () => {
     const rig = await server();
     rig.freezeMaster();
-    const result = await pipeline({ count: 5 }).make([], { ...rig.env, ...impatient });
+    const result = await pipeline({ count: 5 }).make([], { ...rig.env, OMEGA_PIPELINE_SSH_TIMEOUT: "0.6" });
     expect([result.status, rig.connections()]).toEqual([4, 1]);
     expect(result.stderr).toContain("it has not answered for 1.2 s. End the connection with `ssh -O exit hpc`");
-    expect(execFileSync("ps", ["-eo", "args"], { encoding: "utf8" })).not.toContain(`-S ${rig.dir}/cm`);
+    await until(() => !execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }).includes(`-S ${rig.dir}/cm`));
   });
 
   test("with every session in use, it says so and makes no login", async () => {

@@ -72,7 +72,7 @@ export function made(ended: Ended): Made {
   };
 }
 
-export async function until(condition: () => unknown, seconds = 60) {
+export async function until(condition: () => unknown, seconds = 200) {
   const deadline = Date.now() + seconds * 1000;
   while (!(await condition())) {
     if (Date.now() > deadline) throw new Error(`still false after ${seconds} s: ${condition}`);

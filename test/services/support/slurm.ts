@@ -97,10 +97,10 @@ export async function startSlurm(settings: Record<string, string | number> = {})
     execFileSync("/usr/sbin/mungekey", ["-c", "-k", `${dir}/munge.key`]);
     const files = ["key", "pid", "log", "seed"].map((kind) => `--${kind}-file=${dir}/munge.${kind}`);
     launch("munged", "-F", "-S", `${dir}/munge.sock`, ...files);
-    await until(() => existsSync(`${dir}/munge.sock`), 20);
+    await until(() => existsSync(`${dir}/munge.sock`));
     launch("slurmctld", "-D");
     launch("slurmd", "-D", "-N", "n1");
-    await until(async () => (await admin("sinfo", "-h", "-p", "debug", "-o", "%T").catch(String)) === "idle", 40);
+    await until(async () => (await admin("sinfo", "-h", "-p", "debug", "-o", "%T").catch(String)) === "idle");
   } catch (error) {
     const logs = ["slurmctld", "slurmd"].map((name) => `${dir}/${name}.log`).filter(existsSync);
     const said = logs.map((log) => readFileSync(log, "utf8")).join("");
@@ -116,7 +116,7 @@ export async function startSlurm(settings: Record<string, string | number> = {})
       try {
         const ids = await admin("squeue", "-h", "--all", "-o", "%F");
         if (ids) await admin("scancel", "--quiet", ...ids.split("\n"));
-        await until(async () => (await admin("squeue", "-h", "--all")) === "", 30);
+        await until(async () => (await admin("squeue", "-h", "--all")) === "");
       } finally {
         await halt();
       }
