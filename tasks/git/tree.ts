@@ -51,15 +51,27 @@ const trackedFiles = ({ host }: TaskContext, tree: string): Effect.Effect<string
   );
 
 /** Fails on an added file, with which a test could pass although the commit itself does not. */
-const insistNothingAdded = ({ host, target }: Surroundings, tree: string): Effect.Effect<void, Failed> => {
+const insistNothingAdded = (
+  { host, target }: Surroundings,
+  tree: string,
+  submodules = false,
+): Effect.Effect<void, Failed> => {
   const list = "git ls-files --others --exclude-standard --directory --no-empty-directory";
-  const listing = host.exec(`${sh`cd ${tree}`} && ${list} && git submodule --quiet foreach --recursive ${list}`);
+  const below = submodules ? `git submodule --quiet foreach --recursive ${list}` : "true";
+  const listing = host.exec(`${sh`cd ${tree}`} && ${list} && ${below}`);
   return Effect.flatMap(
     Effect.mapError(listing, (error) => new Failed({ reason: error.reason })),
-    ({ stdout }) => {
+    ({ status, stdout, stderr }) => {
+      const cure = `Use --rerun ${target} for a clean tree`;
+      if (status !== 0)
+        return new Failed({
+          reason: `Git could not list the files of ${tree}. ${cure}`,
+          detail: stderr,
+          needsUser: true,
+        });
       const [first] = stdout.split("\n");
       if (!first) return Effect.void;
-      const reason = `${tree} holds ${first}, which its commit lacks. Use --rerun ${target} for a clean tree, or give it untracked: true`;
+      const reason = `${tree} holds ${first}, which its commit lacks. ${cure}, or give it untracked: true`;
       return new Failed({ reason, needsUser: true });
     },
   );
@@ -72,7 +84,8 @@ export const gitTree: TaskKind<typeof Args.Type, typeof Tree.Type> = {
   args: Args,
   value: Tree,
   unkeyed: ["from", "untracked"],
-  announce: ({ dir }, { untracked }, context) => (untracked ? Effect.void : insistNothingAdded(context, dir)),
+  announce: ({ dir }, { untracked, submodules }, context) =>
+    untracked ? Effect.void : insistNothingAdded(context, dir, submodules),
   run: ({ from, commit, submodules }, context) =>
     Effect.gen(function* () {
       const { dir, host, target } = context;

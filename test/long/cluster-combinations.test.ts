@@ -243,6 +243,9 @@ test.concurrent("neither an edit in a git.tree nor an added file is what gets te
   p.write({ "source/tree/forgotten.txt": "added\n" });
   const { targets } = await p.make(["--rerun", "test"]);
   expect([p.ran(), targets.source!.reason]).toEqual([[], expect.stringContaining("forgotten.txt")]);
+  p.write({ "source/tree/.git/index": "torn" });
+  const unlisted = await p.make(["--rerun", "test"]);
+  expect([p.ran(), unlisted.targets.source!.reason]).toEqual([[], expect.stringContaining("could not list")]);
   p.write({ "pipeline.yaml": p.read("pipeline.yaml").replace("from:", "untracked: true, from:") });
   expect((await p.make()).states).toEqual({ source: "cached", test: "cached" });
 });
