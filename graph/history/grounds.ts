@@ -74,7 +74,7 @@ export class GroundsChecker {
     return entries;
   }
 
-  /** A short cut for `inputsOf` and `snapshot`, which have the last word if this gives other contents than expected. */
+  /** What named files hold. A large one whose hash is not known gets a content that agrees with nothing. */
   #contents(patterns: readonly string[], entries: readonly (Entry | undefined)[]): Contents {
     const contents = dictionary();
     for (const [index, name] of patterns.map(nameIn).entries()) {
@@ -85,13 +85,7 @@ export class GroundsChecker {
     return contents;
   }
 
-  #haveSameContents({ inputs, read, outputs }: Grounds, written: Contents, files?: (Entry | undefined)[]): boolean {
-    if (
-      files &&
-      digestOf(this.#contents(inputs, files)) === read &&
-      firstDifference(this.#contents(outputs, files.slice(inputs.length)), written) === undefined
-    )
-      return true;
+  #haveSameContents({ inputs, read, outputs }: Grounds, written: Contents): boolean {
     const now = this.look((cwd) => inputsOf(cwd, inputs));
     return (
       now.unmatched.length === 0 &&
@@ -119,19 +113,34 @@ export class GroundsChecker {
     if (grounds.data?.some((path) => this.#isProgram(path))) return false;
     if (signatures !== undefined && signatures === signaturesOf(this.#entries(grounds)) && !mayHaveNewRecord(key))
       return !tools || this.#hasSameTools(grounds, tools);
-    grounds.signatures = undefined;
-    return this.#agreesWith(grounds, readRecord(this.state, key));
+    const record = this.#recordFor(grounds);
+    if (!record || !this.#hasSameTools(grounds, record.tools ?? {})) return false;
+    return this.#signIfAgreed(grounds, record) || this.#haveSameContents(grounds, record.outputs);
   }
 
-  #agreesWith(grounds: Grounds, record: ResultRecord | null): boolean {
-    const { result, inputs, outputs } = grounds;
-    if (!record || record.result !== result || !this.#hasSameTools(grounds, record.tools ?? {})) return false;
-    const entries = inputs.every(isName) && outputs.every(isName) ? this.#entries(grounds) : undefined;
-    const files = entries?.every((entry) => !entry || entry.kind === "file") ? entries : undefined;
-    if (!this.#haveSameContents(grounds, record.outputs, files)) return false;
-    if (files?.every((entry) => !entry || unsettledFor(entry, this.#began) <= 0)) {
+  /** Gives the grounds new signatures, or none. It never looks through a directory or hashes a large file. */
+  sign(grounds: Grounds): void {
+    const record = this.#recordFor(grounds);
+    if (record) this.#signIfAgreed(grounds, record);
+  }
+
+  /** Its record, if that still has the same result. Any signatures were for the record as it was, so they go. */
+  #recordFor(grounds: Grounds): ResultRecord | undefined {
+    grounds.signatures = undefined;
+    const record = grounds.key === undefined ? null : readRecord(this.state, grounds.key);
+    return record && record.result === grounds.result ? record : undefined;
+  }
+
+  /** In the usual case, each pattern names one file. False if they do not, or if a file may differ from the record. */
+  #signIfAgreed(grounds: Grounds, { outputs: written, tools = {} }: ResultRecord): boolean {
+    const { inputs, read, outputs } = grounds;
+    const files = inputs.every(isName) && outputs.every(isName) ? this.#entries(grounds) : undefined;
+    if (!files?.every((entry) => !entry || entry.kind === "file")) return false;
+    if (digestOf(this.#contents(inputs, files)) !== read) return false;
+    if (firstDifference(this.#contents(outputs, files.slice(inputs.length)), written) !== undefined) return false;
+    if (files.every((entry) => !entry || unsettledFor(entry, this.#began) <= 0)) {
       grounds.signatures = signaturesOf(files);
-      grounds.tools = Object.keys(record.tools ?? {}).length > 0 ? record.tools : undefined;
+      grounds.tools = Object.keys(tools).length > 0 ? tools : undefined;
       this.hasSigned = true;
     }
     return true;

@@ -186,6 +186,15 @@ export class LastBuild {
     return found !== undefined && found.result !== record?.result;
   }
 
+  /** Signs what has just been built, so that the next command need not read it. Gives the moment to keep with that. */
+  #sign(targets: readonly Grounds[]): Moment | undefined {
+    const { records } = smallFilesIn(this.state);
+    const [now, hasChanged] = [records.now(), records.changesSince(this.#records)];
+    const checker = new GroundsChecker(dirname(this.file), this.state, this.hashes);
+    for (const each of targets) if (!each.signatures || hasChanged(`${each.key}.json`)) checker.sign(each);
+    return now;
+  }
+
   /** After a success, keeps what the command looked at, if it is one that can be repeated. */
   keep(
     pipeline: Pipeline,
@@ -205,6 +214,7 @@ export class LastBuild {
     };
     const asCached = (each: Outcome) =>
       each.record ? ({ ...each, state: "cached", reason: upToDate } as Outcome) : each;
+    const targets = [...outcomes.map(groundsOf), ...passedOver];
     this.#write({
       format: 3,
       sources: this.#sourcesOf(wholeText(pipeline), variables),
@@ -213,8 +223,8 @@ export class LastBuild {
       call: this.#call,
       variables,
       globs: [...globs],
-      targets: [...outcomes.map(groundsOf), ...passedOver],
-      records: this.#records,
+      targets,
+      records: quietly(() => this.#sign(targets)),
       ...print(outcomes.map(asCached)),
     });
   }

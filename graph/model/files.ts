@@ -243,7 +243,7 @@ export function fold(name: string, whole: Snapshot): Snapshot {
   if (Object.keys(whole.contents).length <= manyFiles) return whole;
   return {
     contents: { [name]: `files:${digestOf(whole.contents)}` },
-    marks: { [name]: digestOf(whole.marks) },
+    marks: { [name]: sha256(Object.values(whole.marks).sort().join()) },
     unmatched: whole.unmatched,
     folded: { [name]: whole.contents },
   };

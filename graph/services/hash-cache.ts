@@ -17,7 +17,8 @@ export class HashCache {
   #kept: Kept["files"] | undefined;
   /** What this command has hashed or asked for. */
   readonly #used = new Map<string, string | undefined>();
-  #changed = false;
+  /** The paths that it has hashed. */
+  readonly #hashed = new Set<string>();
 
   constructor(private readonly file: string) {}
 
@@ -43,7 +44,7 @@ export class HashCache {
     if (unsettledFor(entry, at) > 0) return;
     if (!this.#used.has(path)) this.#stored(path);
     this.#used.set(path, `${signatureOf(entry)} ${hash}`);
-    this.#changed = true;
+    this.#hashed.add(path);
   }
 
   /** The signature under which a file is known to have this hash. */
@@ -59,11 +60,11 @@ export class HashCache {
 
   /** Entries that this command did not use are dropped only once they far outnumber those it did. */
   save(): void {
-    if (!this.#kept || !this.#changed) return;
+    if (!this.#kept || [...this.#hashed].every((path) => this.#stored(path) === this.#used.get(path))) return;
     const isOvergrown = Object.keys(this.#kept).length > 200_000 + 2 * this.#used.size;
     const files = isOvergrown ? {} : this.#kept;
     for (const [path, known] of this.#used) if (known) files[path] = known;
-    this.#changed = false;
+    this.#hashed.clear();
     writeAtomically(this.file, JSON.stringify({ format: 1, files } satisfies Kept));
   }
 }
