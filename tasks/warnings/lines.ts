@@ -4,6 +4,9 @@ import { visible } from "./visible.ts";
 /** A longer line is cut to this many bytes. */
 export const LONGEST_LINE = 1 << 20;
 
+/** Bytes scanned at a time. V8 would take fresh pages from the system for each longer string. */
+const PIECE = 1 << 16;
+
 const NEWLINE = 10;
 const RETURN = 13;
 
@@ -24,8 +27,8 @@ export class LineScanner {
   constructor(private readonly reader: LineReader) {}
 
   push(chunk: Uint8Array): void {
-    for (let at = 0; at < chunk.length; at += LONGEST_LINE) {
-      const piece = Buffer.from(chunk.buffer, chunk.byteOffset + at, Math.min(LONGEST_LINE, chunk.length - at));
+    for (let at = 0; at < chunk.length; at += PIECE) {
+      const piece = Buffer.from(chunk.buffer, chunk.byteOffset + at, Math.min(PIECE, chunk.length - at));
       const bytes = this.returns || piece.includes(RETURN) ? this.withNewlines(piece) : piece;
       const first = bytes.indexOf(NEWLINE);
       const rest = bytes.lastIndexOf(NEWLINE) + 1;
