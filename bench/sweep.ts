@@ -20,7 +20,7 @@ p.calls();
 
 const unchanged = await medianOf(9, () => p.make());
 // The lint takes the last JUnit file away, so the sweep is restored.
-didNothing(unchanged.result, ["lint", "compiler", "sweep"]);
+didNothing(unchanged.result, ["lint", "compiler", "variables", "sweep"]);
 figure(`an unchanged sweep of ${cases} cases`, unchanged.seconds, { unit: "s", atMost: 0.5 });
 
 let round = 0;
