@@ -71,8 +71,11 @@ test("a case without a golden is no pass until it is blessed", async () => {
   expect(goldenless).toMatchObject({ status: 1, stderr: expect.stringContaining("nothing was compared") });
   expect(started(p)).toEqual(["fobis", "lacks-golden"]);
 
-  const shown = await p.run(["make", "golden:lacks-golden"]);
-  expect(shown).toMatchObject({ status: 3, text: expect.stringContaining("add digest.txt") });
+  const shown = await p.run(["make", "golden:lacks-golden"], { CI: "true" });
+  expect(shown).toMatchObject({ status: 3, text: expect.stringMatching(/add digest.txt.*Next: .* --bless\n/s) });
+  const futile = await p.run(["make", "golden:lacks-golden"], { CI: "" });
+  expect(futile).toMatchObject({ status: 1, text: expect.stringMatching(/add digest.txt.*its cpu goldens in CI/s) });
+  expect(futile.text).not.toContain("Next:");
   expect(existsSync(p.path("lacks-golden/golden"))).toBe(false);
 
   p.write({ "lacks-golden/golden/cpu/old-residuals.dat": "", "lacks-golden/golden/cpu/README": "kept" });

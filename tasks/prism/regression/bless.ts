@@ -15,7 +15,7 @@ const Args = Schema.Struct({
   tables: Tables,
   "allow-non-finite": Schema.optional(Schema.Boolean),
   objection: Schema.optional(Schema.NullOr(Schema.String)).annotations({
-    description: "Why goldens must not be made here. The changes are still shown, but blessing fails",
+    description: "Why goldens must not be made here. The changes are still shown, and then it fails",
   }),
   provenance: Schema.Record({ key: Schema.String, value: Schema.Union(Schema.String, Schema.Boolean) }).annotations({
     description: "What `provenance.json` says, besides the ranks and the time of the run",
@@ -93,8 +93,12 @@ export const bless: TaskKind<typeof Args.Type, typeof Blessed.Type> = {
       }
       const record = { format: 1, ...provenance, ranks: run.ranks, ranAt: run.at };
       const action = [`In ${goldenDir}:`, ...changes, `write provenance.json: ${JSON.stringify(record)}`].join("\n");
-      yield* permit(args.objection ? `${action}\nHere it would be refused: ${args.objection}` : action);
-      if (args.objection) return yield* new Failed({ reason: args.objection, needsUser: true });
+      // Before the gate, or the user would be told to give a flag that cannot help.
+      if (args.objection) {
+        note([`${goldenDir} stays as it is. A bless would:`, ...changes].join("\n"));
+        return yield* new Failed({ reason: args.objection, needsUser: true });
+      }
+      yield* permit(action);
       yield* replaceGoldens(golden, (draft) => {
         for (const name of tablesIn(draft, tables)) rmSync(join(draft, name));
         for (const name of value.files) copyFileSync(join(run.dir, name), join(draft, name));
