@@ -84,3 +84,8 @@ test("git.tree without a dir leaves the pipeline's folder alone", async () => {
   expect((await computer("bare", pipeline)()).text).toContain("Give a a dir");
   expect(readdirSync(world.path("bare"))).not.toContain("tree");
 });
+
+test("the example names the flag that was left out", async () => {
+  const ended = await computer("forgetful", example)("--pr", "7");
+  expect(ended).toMatchObject({ status: 2, text: expect.stringMatching(/repo has no value.* --repo VALUE/) });
+});
