@@ -31,7 +31,7 @@ export function checkpointsIn(dir: string, basenames?: readonly string[]): Check
 export function ghostWidth(inis: readonly Source[]): number {
   for (const ini of inis) {
     for (const line of linesOf(ini)) {
-      const width = /^\s*ngc\s*=\s*(\d+)/.exec(line)?.[1];
+      const width = /^\s*ngc\s*=\s*(\d+)/i.exec(line)?.[1];
       if (width) return Number(width);
     }
   }

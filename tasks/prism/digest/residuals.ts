@@ -12,15 +12,17 @@ import {
 import { parseReal } from "./numbers.ts";
 import { BadFile, linesOf, nameOf, type Source } from "./source.ts";
 
-/** The first line, and then the rows. */
+/** The header, and then the rows. Blank lines and trailing space do not count. */
 function* tableIn(source: Source): Generator<string, void> {
-  let count = 0;
+  let [hasHeader, hasRow] = [false, false];
   for (const line of linesOf(source)) {
-    if (count > 0 && line.trim() === "") continue;
-    count++;
-    yield line;
+    if (line.trim() === "") continue;
+    // A second heading, such as Tecplot's ZONE, is no row.
+    hasRow ||= hasHeader && /^\s*[-+.*\d]/.test(line);
+    hasHeader = true;
+    yield line.trimEnd();
   }
-  if (count < 2) throw new BadFile(nameOf(source), "the residuals have no rows, so there is nothing to compare");
+  if (!hasRow) throw new BadFile(nameOf(source), "the residuals have no rows, so there is nothing to compare");
 }
 
 const tokensOf = (row = ""): string[] => row.trim().split(/\s+/);
@@ -28,7 +30,7 @@ const tokensOf = (row = ""): string[] => row.trim().split(/\s+/);
 const integer = /^[+-]?\d+$/;
 
 /** What programs print for a number that does not fit or is none, such as `****`, `NaN(0x1)` and `-1.#IND`. */
-const lostNumber = /[*?]|##|\.#|(?<![a-z])nan[qs]?(?![a-z])/i;
+const lostNumber = /[*?]|##|\.#|(?<![a-z])(nan[qs]?|inf|infinity)(?![a-z])/i;
 
 function tokenDifference(produced: string, golden: string, scale: () => number, rules: Tolerances) {
   if (integer.test(produced) && integer.test(golden)) {

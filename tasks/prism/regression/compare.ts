@@ -74,7 +74,7 @@ function checksOf(args: typeof Args.Type, { dir, wants }: TaskContext): Check[] 
 export const compare: TaskKind<typeof Args.Type, Checks> = {
   name: "regression.compare",
   description: "Checks how a run ended, and compares its digest and residuals with the goldens under `inputs`.",
-  version: 2,
+  version: 3,
   args: Args,
   value: Checks,
   run: (args, context) =>

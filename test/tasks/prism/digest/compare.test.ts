@@ -106,7 +106,7 @@ test("a given rtol lowers the floor with it", () => {
   expect(compareResiduals(residuals("1 0 1.00005"), residuals("1 0 1.0"), { rtol: 1e-12 }).passed).toBe(false);
 });
 
-test.each(["****", "1.0E-03*****", "+NaN(0x1)", "-nan(ind)", "-1.#IND", "NaNQ", "#####"])(
+test.each(["****", "1.0E-03*****", "+NaN(0x1)", "-nan(ind)", "-1.#IND", "NaNQ", "Infinity,", "#####"])(
   "%s matches nothing",
   (lost) => {
     expect(compareResiduals(residuals(`1 ${lost}`), residuals(`1 ${lost}`)).passed).toBe(false);
@@ -132,4 +132,14 @@ test("CRLF and a byte-order mark read as clean", () => {
   expect(compareDigests(digest("a 1 0 0 0 0"), saved(digest("a 1 0 0 0 0"))).passed).toBe(true);
   expect(compareResiduals(residuals("1 2"), saved(residuals("1 2"))).passed).toBe(true);
   expect(ghostWidth([text("; ngc = 1\n"), saved(text(" ngc=3 ; cells\nngc = 6\n"))])).toBe(3);
+});
+
+test("blank lines, trailing space and a key's letter case change nothing, and headings are no rows", () => {
+  const padded = (clean: { text: string }) => text(`\n${clean.text.replaceAll("\n", " \n\n")}`);
+  const golden = residuals("1 1.0E-3 1.0 1.0");
+  expect(compareResiduals(golden, padded(golden))).toMatchObject({ passed: true, compared: 1 });
+  expect(compareResiduals(padded(residuals("1 1.0009E-3 1.0 1.0")), padded(golden)).passed).toBe(false);
+  for (const empty of [padded(residuals()), residuals('ZONE T="1"')])
+    expect(() => compareResiduals(empty, empty)).toThrow("no rows");
+  expect(ghostWidth([text("NGC = 3")])).toBe(3);
 });
