@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, copyFileSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, copyFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { writeFiles } from "../support/command.ts";
 import { prism } from "../support/prism.ts";
@@ -53,4 +53,15 @@ test("checks get their backend and a Python, new flags compile everything, and e
   p.write({ "../../lint/check-new.sh": "echo a new lint objects; exit 1\n" });
   expect(await p.run(["make"])).toMatchObject({ status: 1, text: expect.stringContaining("a new lint objects") });
   expect(p.calls()).toEqual([]);
+});
+
+test("a ghost width that leaves only metadata gives no digest", async () => {
+  const p = prism({ cases: ["passes"] });
+  await p.run(["make"]);
+  const work = "passes/work-pipeline/cpu";
+  const files = readdirSync(p.path(work)).flatMap((name) => (name.endsWith(".h5") ? `${work}/${name}` : []));
+  expect(await p.run(["digest", "write", "out.txt", ...files, "--ngc", "9"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("nothing to digest"),
+  });
 });

@@ -16,7 +16,7 @@ export interface DigestRules extends Tolerances {
   readonly strictMetadata?: boolean | undefined;
 }
 
-const isMetadata = ({ variable }: Key): boolean => ["dxdydz", "origin", "time_iteration"].includes(variable);
+export const isMetadata = ({ variable }: Key): boolean => ["dxdydz", "origin", "time_iteration"].includes(variable);
 
 /**
  * The group whose scale a row uses. A vector's components share one, since one of them may hold only rounding noise.

@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { checkpointsIn, ghostWidthIn, stepOf } from "./checkpoints.ts";
+import { isMetadata } from "./compare.ts";
 import { formatDigest } from "./format.ts";
 import { formatPositions } from "./positions.ts";
 import { addPlaced, type Placed } from "./projection.ts";
@@ -39,7 +40,7 @@ function sizeOfCheckpoint(path: string): number {
   return stats.size;
 }
 
-/** The digest of these checkpoints, in whatever order and however often they are given. One without rows is refused. */
+/** The digest of these checkpoints, in whatever order and however often they are given. One without fields is refused. */
 export async function digestFiles(files: readonly string[], options: DigestOptions = {}): Promise<Digest> {
   const { ngc = 0, scan = false, positions = true, threads = availableParallelism() } = options;
   const paths = [...new Set(files)].sort(byCodePoint);
@@ -61,8 +62,8 @@ export async function digestFiles(files: readonly string[], options: DigestOptio
   const rows = [...steps].flatMap(([step, { totals }]) =>
     [...totals].map(([variable, each]) => ({ ...each, step, variable, count: `${each.count}` })),
   );
-  if (rows.length === 0) {
-    const problem = `nothing to digest: no dataset named BLOCK-RANK-VARIABLE has cells at a ghost width of ${ngc}`;
+  if (rows.every(isMetadata)) {
+    const problem = `nothing to digest: no field named BLOCK-RANK-VARIABLE has cells at a ghost width of ${ngc}`;
     throw new BadFile(paths.join(", "), problem);
   }
   const fields = [...steps].flatMap(([step, { placed }]) =>
