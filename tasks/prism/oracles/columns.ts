@@ -46,6 +46,7 @@ function readColumn(path: string, text: string | null, column: string): Cell[] {
     cells.push({ value, step, path, line: number + 1 });
   }
   if (cells.length === 0) throw new Unmeasurable(`${path} has no rows`);
+  if (!text.endsWith("\n")) throw new Unmeasurable(`${path}:${lines.length} is cut short`);
   return cells;
 }
 

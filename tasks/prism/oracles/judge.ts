@@ -42,7 +42,7 @@ async function problemsOf({ declared, first, second }: PlannedLeg, wants: readon
 export const judge: TaskKind<typeof Args.Type, Checks> = {
   name: "oracles.judge",
   description: "Judges a leg that an oracles.yaml declares, by the runs that it `wants`",
-  version: 1,
+  version: 2,
   args: Args,
   value: Checks,
   run: ({ leg }, { wants }) =>

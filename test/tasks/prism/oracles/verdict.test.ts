@@ -118,3 +118,9 @@ test("equivalence pairs cells by centre", async () => {
   expect(await against(fields(saved(1, 0, [1, 2, 4])))).toContain("ends at step 1");
   expect(await against(ran([[0], [3]], { checkpoints: [saved(2, 0, [1, 2, 4])] }))).toContain("3 against 0");
 });
+
+test("a history that breaks off in its last column does not pass", async () => {
+  const read = (path: string) =>
+    path === "log" ? "progress: 100%" : history([0, 0, 456]).replace(/\.0\r\n\+3.*/s, "");
+  expect(await problems({ bound }, ran([[0]], { read }))).toContain(":3 is cut short");
+});
