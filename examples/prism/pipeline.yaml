@@ -106,7 +106,10 @@ targets:
       for lint in ../../lint/*.sh ../../lint/check-*.py; do
         [ -e "$lint" ] || continue
         found=yes
-        if grep -q $'\r$' "$lint"; then echo "error: $lint has Windows line endings. Save it with LF" >&2; exit 1; fi
+        if [ ! -s "$lint" ] || LC_ALL=C grep -qE $'\r|^\xef\xbb\xbf' "$lint"; then
+          echo "error: $lint is empty, or has Windows line endings or a byte-order mark. Save it as plain text with LF" >&2
+          exit 1
+        fi
         case $lint in *.sh) bash "$lint" ;; *) python3 "$lint" ;; esac
       done
       [ -n "$found" ] || echo "warning: src/tests/lint has no scripts, so no lint ran" >&2
@@ -264,7 +267,12 @@ targets:
     extends: mpi
     always: true
     env: { PRISM_EXE: "${{ exe.path }}" }
-    run: bash refusals.sh
+    run: |
+      if [ ! -s refusals.sh ] || LC_ALL=C grep -qE $'\r|^\xef\xbb\xbf' refusals.sh; then
+        echo "error: refusals.sh is missing or empty, or has Windows line endings or a byte-order mark. Save it as plain text with LF" >&2
+        exit 1
+      fi
+      bash refusals.sh
 
   oracle-run:
     description: Run a case as a declared leg wants it

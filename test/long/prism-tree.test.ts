@@ -65,3 +65,21 @@ test("a ghost width that leaves only metadata gives no digest", async () => {
     stderr: expect.stringContaining("nothing to digest"),
   });
 });
+
+test("a script that bash would misread, or an empty one, does not pass", async () => {
+  const p = prism({ cases: ["passes"] });
+  const [crlf, marked] = ["set -e\r\nfalse\r\necho PASS\r\n", "\uFEFFset -e\nfalse\necho PASS\n"];
+  p.write({ "helper.sh": crlf, "refusals.sh": crlf });
+  for (const [text, said] of [
+    ["#!/bin/bash\rexit 1\r", "check.sh has Mac or Windows line endings"],
+    [marked, "check.sh has a byte-order mark"],
+    ["", "check.sh is empty"],
+    ["bash ../helper.sh\n", "helper.sh has Mac or Windows line endings"],
+  ] as const) {
+    p.write({ "passes/check.sh": text });
+    expect(await p.run(["make"])).toMatchObject({ status: 1, stdout: expect.stringContaining(said) });
+  }
+  expect((await p.run(["make", "refusals"])).text).toContain("error: refusals.sh is");
+  p.write({ "../../lint/marked.sh": marked });
+  expect((await p.run(["make", "lint"])).text).toContain("error: ../../lint/marked.sh is");
+});

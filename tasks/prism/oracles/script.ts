@@ -35,20 +35,27 @@ function complaintsIn(output: string): string[] {
   return (failures.length > 0 ? failures : lines).slice(-linesShown).map((line) => line.slice(0, 300));
 }
 
+/** Why bash would pass over a script's `set -e` or `exit 1`, and end with status 0. */
+function flawIn(text: string): string | undefined {
+  if (text.startsWith("\uFEFF")) return "has a byte-order mark, which bash misreads. Save it without";
+  if (!/\r\n|^[^\n]*\r/.test(text)) return undefined;
+  return "has Mac or Windows line endings, which bash misreads. Save it with LF";
+}
+
 export const script: TaskKind<typeof Args.Type, Checks> = {
   name: "oracles.script",
   description: "Runs a case's oracle script in its directory. Status 0 passes, 1 fails, and any other is no verdict",
-  version: 1,
+  version: 2,
   args: Args,
   value: Checks,
   unkeyed: ["executable"],
   run: ({ script: { id, file, reads }, argument, variable, executable, sha256 }, { dir, host, step }) =>
     Effect.gen(function* () {
-      // Bash would refuse `set -e` and `exit 1` there, and go on to the end.
-      const text = yield* attempting(() => readFileSync(join(dir, id, file), "utf8"));
-      if (text.includes("\r\n")) {
-        const reason = `${id}/${file} has Windows line endings, which bash misreads. Save it with LF`;
-        return yield* new Failed({ reason, needsUser: true });
+      const own = join(id, file);
+      for (const path of [own, ...Object.keys(reads).filter((each) => /\.(ba)?sh$/.test(each))]) {
+        const text = yield* attempting(() => readFileSync(join(dir, path), "utf8"));
+        const flaw = path === own && text.trim() === "" ? "is empty. Restore or delete it" : flawIn(text);
+        if (flaw) return yield* new Failed({ reason: `${path} ${flaw}`, needsUser: true });
       }
       const words = [`./${file}`, ...(argument ? [argument] : [])];
       const { status, log } = yield* Effect.ensuring(
