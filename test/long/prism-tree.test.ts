@@ -83,3 +83,12 @@ test("a script that bash would misread, or an empty one, does not pass", async (
   p.write({ "../../lint/marked.sh": marked });
   expect((await p.run(["make", "lint"])).text).toContain("error: ../../lint/marked.sh is");
 });
+
+test("a check is not left out because of a slip in its file's name", async () => {
+  const p = prism({ cases: ["passes"] });
+  for (const file of ["passes/Check.sh", "passes/Oracles.YML", "passes/equivalent-to.txt", "new/input.ini.txt"]) {
+    p.write({ [file]: "exit 1\n" });
+    expect(await p.run(["make"])).toMatchObject({ status: 2, text: expect.stringContaining(`${file} would not be`) });
+    rmSync(p.path(file));
+  }
+});

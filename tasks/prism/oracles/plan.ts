@@ -3,6 +3,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake, type Source, type TaskKind } from "../../../graph/index.ts";
+import { insistSpelt } from "../regression/spelling.ts";
 import { readLegs } from "./declarations.ts";
 import { PlannedLeg, Ranks } from "./leg.ts";
 import { PlannedRun, runsOf } from "./runs.ts";
@@ -29,8 +30,7 @@ const largestFile = 2 ** 20;
 
 function declarationsOf(root: string, name: string): Source | null {
   const file = join(name, declarationsName);
-  const misnamed = ["oracles.yml", "oracle.yaml", "oracle.yml"].find((other) => existsSync(join(root, name, other)));
-  if (misnamed) throw new Mistake({ message: `${join(name, misnamed)} would not be read. Rename it to ${file}.` });
+  insistSpelt(root, name, declarationsName);
   const stats = statSync(join(root, file), { throwIfNoEntry: false });
   if (!stats) return null;
   if (stats.size > largestFile) throw new Mistake({ message: `${file} is larger than 1 MiB. Declare fewer legs.` });
@@ -59,7 +59,9 @@ function planIn(root: string, args: typeof Args.Type): typeof Plan.Type {
       return { id: `${own}/${name}`, case: own, name, declared, first: first.id, second: second.id };
     });
   });
-  const scripts = cases.filter((id) => existsSync(join(root, id, script))).map((id) => scriptOf(root, id, args));
+  const scripted = cases.filter((id) => existsSync(join(root, id, script)));
+  for (const id of cases) if (!scripted.includes(id)) insistSpelt(root, id, script);
+  const scripts = scripted.map((id) => scriptOf(root, id, args));
   return { scripts, runs: [...runs.values()], legs };
 }
 

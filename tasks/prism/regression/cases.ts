@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Mistake, readIfThere, suggest, type TaskKind } from "../../../graph/index.ts";
 import { Case } from "./schema.ts";
+import { insistSpelt } from "./spelling.ts";
 
 const Args = Schema.Struct({
   holding: Schema.NonEmptyString.annotations({ description: "The file that makes a subdirectory a case" }),
@@ -26,6 +27,7 @@ const Found = Schema.Struct({
 });
 
 function equivalentOf(root: string, id: string, cases: readonly string[]): string | undefined {
+  insistSpelt(root, id, "equivalent_to");
   const named = readIfThere(join(root, id, "equivalent_to"))?.trim();
   if (named === undefined || cases.includes(named)) return named;
   throw new Mistake({ message: `${id}/equivalent_to must hold the name of a case. ${suggest(named, cases)}` });
@@ -44,6 +46,7 @@ function discover(
     throw new Mistake({ message: `No directory in ${root} holds ${holding}. Put the pipeline beside the cases.` });
   }
   const others = dirs.filter((name) => !names.includes(name));
+  for (const name of others) insistSpelt(root, name, holding);
   const scripted = others.filter((name) => script && only.includes(name) && existsSync(join(root, name, script)));
   const unknown = only.find((name) => !names.includes(name) && !scripted.includes(name));
   if (unknown) throw new Mistake({ message: `${unknown} is not a case. ${suggest(unknown, names)}` });

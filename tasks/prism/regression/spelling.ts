@@ -1,0 +1,16 @@
+// Finds a case's files that would be passed over because of a slip in their names.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { Mistake } from "../../../graph/index.ts";
+
+const essenceOf = (name: string): string =>
+  name
+    .toLowerCase()
+    .replace(/\.txt$|[-_ ]|s(?=\.)/g, "")
+    .replace(/\.yml$/, ".yaml");
+
+/** Throws a mistake if the case has a file whose name is nearly `file`, since its check would silently be left out. */
+export function insistSpelt(root: string, id: string, file: string): void {
+  const near = readdirSync(join(root, id)).find((name) => name !== file && essenceOf(name) === essenceOf(file));
+  if (near) throw new Mistake({ message: `${join(id, near)} would not be read. Rename it to ${join(id, file)}.` });
+}
