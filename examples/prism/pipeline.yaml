@@ -145,7 +145,7 @@ targets:
     inputs:
       - "?../../../../fobos"
       - "?../../../../fobos.d"
-      - "?../../../**/*.{F90,f90,F,f,inc,INC,H,h,c,cu}"
+      - "?../../../**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}"
       - "!../../../tests"
     outputs: ["${{ backend.exe }}"]
     lock: build
@@ -175,8 +175,8 @@ targets:
       programs: [mpirun]
       check-age: ${{ !params.exe && !build }}
       sources:
-        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{F90,f90,inc,INC,H}
-        - ../../../third_party/**/*.{F90,f90,inc,INC,H}
+        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}
+        - ../../../third_party/**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}
 
   run:
     description: Run a case on two ranks, and digest its checkpoints

@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, copyFileSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, copyFileSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { expect, test } from "vitest";
 import { writeFiles } from "../support/command.ts";
 import { prism } from "../support/prism.ts";
@@ -90,5 +90,17 @@ test("a check is not left out because of a slip in its file's name", async () =>
     p.write({ [file]: "exit 1\n" });
     expect(await p.run(["make"])).toMatchObject({ status: 2, text: expect.stringContaining(`${file} would not be`) });
     rmSync(p.path(file));
+  }
+});
+
+test("a source of any language that fobis compiles makes the executable stale", async () => {
+  const p = prism({ cases: ["passes"] });
+  await p.make(["build"]);
+  for (const ending of ["F03", "cpp"]) {
+    const file = `../../../lib/common/new.${ending}`;
+    p.write({ [file]: "" });
+    utimesSync(p.path("../../../../exe/adam_prism_cpu"), 1, 1);
+    expect((await p.run(["make", "exe", "--no-build"])).text).toContain("is older than its source");
+    expect((await p.make(["build"])).states.build).toBe("built");
   }
 });
