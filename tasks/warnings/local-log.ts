@@ -11,6 +11,10 @@ import { type Directories, Roots } from "./roots.ts";
 /** The request cannot be met; the message gives the cause and the cure. */
 export class BadRequest extends Error {}
 
+/** A NUL, or the start of gzip, compress, bzip2, zstd or lz4, whose first bytes need not have one. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: magic numbers
+const notText = /\0|^(?:\x1f[\x8b\x9d]|BZh\d1AY|\(\xb5\/\xfd|\x04"M\x18)/;
+
 /** A log on this computer, with what the build files beside it say. */
 export class LocalLog {
   readonly directories: Directories;
@@ -41,7 +45,7 @@ export class LocalLog {
     try {
       for await (const chunk of createReadStream(this.path, { highWaterMark: 1 << 18 }) as AsyncIterable<Buffer>) {
         // An archive has no warnings to be found, which must not pass for a clean build.
-        if (first && chunk.subarray(0, 16).includes(0)) {
+        if (first && notText.test(chunk.toString("latin1", 0, 16))) {
           throw new BadRequest(`${this.path} is not UTF-8 text. Decompress or convert it first.`);
         }
         first = false;

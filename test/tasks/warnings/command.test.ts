@@ -65,8 +65,11 @@ test.concurrent.for([
   ["--json --tree /t log --against .", "Cannot read .: illegal operation on a directory"],
   ["--tree /t log --against-tree /u", "needs --against"],
   ["--tree /t log.gz", "Decompress"],
+  ["--tree /t named.gz", "Decompress"],
 ] as const)("refuses %s", async ([args, message]) => {
   const cwd = scratch({ log: "" });
+  // As `gzip -9` begins a file, with its time and name.
+  writeFileSync(join(cwd, "named.gz"), "\x1f\x8b\x08\x08time\x02\x03build_omega.log\0", "latin1");
   writeFileSync(join(cwd, "log.gz"), gzipSync(unused("a.h")));
   expect(await warnings(cwd, ...args.split(" "))).toMatchObject({
     status: 2,
