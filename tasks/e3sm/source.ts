@@ -26,6 +26,12 @@ const sourceNames = [
   "*shell_commands",
 ];
 
+/** Lists the edited files that git was told to overlook, by `assume-unchanged` or `skip-worktree`. */
+const hiddenEdits = `git -c core.quotePath=false ls-files -v --stage | sed -n 's/^[hsS] 100... //p' |
+  while read -r was _ file; do
+    [ ! -f "$file" ] || { now=$(git hash-object -- "$file"); [ "$now" = "$was" ] || echo "$now $file"; }
+  done`;
+
 export const sourceIn = (host: Host, dir: string, except: readonly string[]): Effect.Effect<Source, Stop> =>
   Effect.gen(function* () {
     const ask = (script: string) =>
@@ -49,7 +55,7 @@ export const sourceIn = (host: Host, dir: string, except: readonly string[]): Ef
       dir,
       commit: yield* ask("git rev-parse HEAD"),
       submodules: sha256(yield* ask("git submodule --quiet foreach --recursive 'echo $displaypath $sha1'")),
-      edits: yield* everywhere("git diff-index --patch --binary --ignore-submodules=dirty HEAD"),
+      edits: yield* everywhere(`git diff-index --patch --binary --ignore-submodules=dirty HEAD && ${hiddenEdits}`),
       untracked: yield* everywhere(
         `{ ${others} && ${ignored}; } | while IFS= read -r file; do printf '%s\\n' "$file"; [ ! -f "$file" ] || git hash-object -- "$file"; done`,
       ),

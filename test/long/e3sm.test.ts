@@ -68,3 +68,12 @@ test("a kept pass does not outlast an edit of an ignored source file, or of the 
   });
   expect(await after({}, "--rerun", `run:${ROW}`)).toMatchObject({ state: "built" });
 });
+
+test.for(["--assume-unchanged", "--skip-worktree"])("an edit counts although git was told %s", async (flag) => {
+  const here = workspace();
+  const edits = async () => (await here.make(["source"])).targets.source!.value.edits;
+  here.git("update-index", flag, "answer");
+  expect(await edits()).toBeNull();
+  here.write({ answer: "43\n" });
+  expect(await edits()).not.toBeNull();
+});
