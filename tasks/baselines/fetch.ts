@@ -2,6 +2,7 @@
 import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { attempting, Failed, isSameImage, Mistake, type Stores } from "../../graph/index.ts";
@@ -55,7 +56,7 @@ export const Fetched: Schema.Schema<Fetched> = Schema.Struct({
 });
 
 function insistReplaceable({ path }: Tree, caller: Caller, stores: readonly string[]): void {
-  const local = stores.filter((url) => url.startsWith("file://")).map((url) => decodeURI(url.slice("file://".length)));
+  const local = stores.filter((url) => url.startsWith("file://")).map((url) => fileURLToPath(url));
   const precious = [caller.dir, process.cwd(), homedir(), ...local].find((each) => contains(path, each));
   if (!precious) return;
   throw new Mistake({

@@ -228,3 +228,10 @@ test("a rollback passes over a version that was itself rolled back", async () =>
   await baseline("fetch t base");
   expect(read("base/x")).toBe("good");
 });
+
+test("a fetch does not replace its own store, however the address is written", async () => {
+  const { cwd, baseline, aside } = world({ "out/x": "one" });
+  await baseline("bless t out --bless");
+  const ended = await baseline(`fetch t a --store file://localhost${cwd}/a`, {}, []);
+  expect([ended.status, aside()]).toEqual([2, []]);
+});
