@@ -96,6 +96,9 @@ describe("post", () => {
   test.each([
     ["has no omega-pr-test marker", () => "## Testing\n"],
     ["on pull request 2, not 4", () => theirs(rows("frontier/craygnu"), "", 2)],
+    ["holds several reports", () => theirs(rows("frontier/craygnu")) + theirs(rows("aurora/intel", "fail"))],
+    ["is cut short", () => theirs(rows("frontier/craygnu"), "**✅ Pass: bit for bit in 4 of 4 tasks.**\n\nTested the")],
+    ["is cut short", () => theirs(rows("frontier/craygnu"), "<details>\n<summary>").replaceAll("\n", "\r")],
     ["longer than GitHub's 65536", () => theirs(rows("frontier/craygnu"), "x".repeat(65_536))],
   ])("refuses a file: %s", async (message, text) => {
     expect(await postFile(text())).toMatchObject({ status: 2, text: expect.stringContaining(message) });

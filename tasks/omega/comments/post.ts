@@ -31,6 +31,14 @@ const reportsIn = ({ recalled }: TaskContext) => recalled.filter(({ name }) => n
 
 const refuse = (reason: string): Failed => new Failed({ reason, needsUser: true });
 
+/** `status` reads only a comment's first marker, and takes the base branch and Polaris of a pass from its text. */
+function damageTo(text: string, pull: Pull): string | undefined {
+  const count = (pattern: string) => text.match(new RegExp(pattern, "gm"))?.length ?? 0;
+  if (count(`^<!-- ${markerName(pull)} `) > 1) return "holds several reports";
+  const lacksCommits = count("^\\*\\*✅ Pass: bit for bit") > count("^Tested the merge of .*\\.\\s*\\n");
+  return lacksCommits || count("^<details>$") > count("</details>") ? "is cut short" : undefined;
+}
+
 const fromFile = (
   path: string,
   pull: Pull,
@@ -42,7 +50,7 @@ const fromFile = (
     const stat = yield* host.stat(path);
     if (stat?.type !== "file") return yield* wrong("is not a file. Name a report that was copied to this computer.");
     const read = stat.size > 4 * commentLimit ? null : yield* host.read(path);
-    const text = read?.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+    const text = read?.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
     if (text === undefined || [...text].length > commentLimit) {
       return yield* wrong(
         `is longer than GitHub's ${commentLimit} characters. Shorten its lists, and keep its marker.`,
@@ -56,6 +64,8 @@ const fromFile = (
       return yield* wrong(`is a report on a pull request of ${name}. Name that with ${flag}.`);
     }
     if (!first) return yield* wrong(`has no ${markerName(pull)} marker. Copy the report unchanged, as UTF-8.`);
+    const damage = damageTo(text, pull);
+    if (damage) return yield* wrong(`${damage}. Copy each report whole, to a file of its own.`);
     const other = claims.find((claim) => claim.pr !== pr);
     if (other)
       return yield* wrong(
