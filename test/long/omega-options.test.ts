@@ -35,6 +35,8 @@ describe("a row's options", () => {
     expect(signed.comment).toContain(
       "### Notes\n\nA *known* failure.\n&lt;!-- omega-pr-test {} -->\n\n---\n\n*Posted by Some Agent on @requester's behalf. The testing, analysis and wording above are AI-authored; please check them accordingly.*\n",
     );
+    writeFileSync(notes, "Corrected.", "utf16le");
+    expect((await world.run(["make", "report:aurora", "--pr", "1"])).text).toContain("Save the notes as UTF-8");
     writeFileSync(notes, "Corrected.");
     expect((await reportOf("aurora")).comment).toMatch(/### Notes\n\nCorrected.\n$/);
   });

@@ -19,7 +19,7 @@ import { omegaClone, settingsHere } from "../pins/clones.ts";
 import { Manifest } from "../pins/manifest.ts";
 import { omegaProject, short } from "../pins/names.ts";
 import { runHome } from "../plan/commits.ts";
-import { closing, firstThatFits } from "../report/closing.ts";
+import { closing, firstThatFits, readNotes } from "../report/closing.ts";
 import { printComment, Written } from "../report/comment-file.ts";
 import { markerLine, markerOf } from "../report/marker.ts";
 import { passedInCi } from "./pull.ts";
@@ -139,7 +139,7 @@ export const lint: TaskKind<Args, typeof Lint.Type, Git | GitHub | Settings> = {
         : yield* checkHere(args, `${home}/lint`, context);
       const result = findings.every(({ evidence }) => evidence === null) ? "pass" : "fail";
       const marker = markerOf(manifest, [{ row: "lint", status: "complete", result }]);
-      const reportNotes = notes && (yield* context.host.read(notes));
+      const reportNotes = notes && (yield* readNotes(context.host, notes));
       const whole = blocks(
         `## Testing: lint and docs\n${markerLine(marker)}`,
         describe(manifest, findings, ci),

@@ -1,6 +1,7 @@
 // The end of a comment (notes and signature), and fitting a comment into GitHub's limit.
 
-import { Failed } from "../../../graph/index.ts";
+import * as Effect from "effect/Effect";
+import { Failed, type Host, type Stop } from "../../../graph/index.ts";
 import { commentLimit } from "../../github/comments.ts";
 import { blocks, paragraphs, plain } from "../../text/markdown.ts";
 
@@ -12,6 +13,14 @@ export interface Closing {
   readonly reportNotes: string | null;
   readonly agent: string | null;
 }
+
+/** The text of a file of notes. Fails for one that would fill the comment with NULs. */
+export const readNotes = (host: Host, file: string): Effect.Effect<string | null, Stop> =>
+  Effect.filterOrFail(
+    host.read(file),
+    (text) => !text?.includes("\0"),
+    () => new Failed({ reason: `${file} is binary or UTF-16. Save the notes as UTF-8`, needsUser: true }),
+  );
 
 /** The tester's Markdown keeps its form, but cannot hide what follows it or pose as a marker. */
 const contained = (markdown: string): string => {

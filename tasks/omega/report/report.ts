@@ -13,7 +13,7 @@ import { LeftBehind, ReportRow, rowId } from "../plan/plan.ts";
 import { testedFor } from "../plan/tested.ts";
 import { isStandard, Variant } from "../plan/variant.ts";
 import { backgroundOf } from "./background.ts";
-import { firstThatFits } from "./closing.ts";
+import { firstThatFits, readNotes } from "./closing.ts";
 import { commentForms, machinesOf } from "./comment.ts";
 import { Report } from "./comment-file.ts";
 import type { Evidence } from "./evidence.ts";
@@ -80,7 +80,7 @@ export const report: TaskKind<typeof Args.Type, Report, Settings | Git> = {
         .filter((id) => !dropped.some(({ row }) => rowId(row) === id))
         .map((row) => `This comment leaves out the row ${row}.`);
       const cautions = [...background.cautions, ...leftOut];
-      const reportNotes = (yield* Effect.forEach(notes, (file) => host.read(file)))
+      const reportNotes = (yield* Effect.forEach(notes, (file) => readNotes(host, file)))
         .map((text) => text?.trim())
         .join("\n\n");
       const { workBase } = yield* (yield* Settings).here;
