@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, copyFileSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { appendFileSync, chmodSync, copyFileSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { expect, test } from "vitest";
 import { writeFiles } from "../support/command.ts";
 import { prism } from "../support/prism.ts";
@@ -84,13 +84,15 @@ test("a script that bash would misread, or an empty one, does not pass", async (
   expect((await p.run(["make", "lint"])).text).toContain("error: ../../lint/marked.sh is");
 });
 
-test("a check is not left out because of a slip in its file's name", async () => {
+test("a check is not left out because of a slip in its file's name, or a broken link", async () => {
   const p = prism({ cases: ["passes"] });
   for (const file of ["passes/Check.sh", "passes/Oracles.YML", "passes/equivalent-to.txt", "new/input.ini.txt"]) {
     p.write({ [file]: "exit 1\n" });
     expect(await p.run(["make"])).toMatchObject({ status: 2, text: expect.stringContaining(`${file} would not be`) });
     rmSync(p.path(file));
   }
+  symlinkSync("gone.sh", p.path("passes/check.sh"));
+  expect(await p.run(["make"])).toMatchObject({ status: 2, text: expect.stringContaining("is a broken link") });
 });
 
 test("a source of any language that fobis compiles makes the executable stale", async () => {
