@@ -205,7 +205,7 @@ describe("status", () => {
     });
     await run(["make"], { cwd });
     expect((await run(["status"], { cwd })).stdout).toMatch(
-      /^a +cached\nb +pending: it failed last time.*\nNext: omega-pipeline make b\n$/,
+      /^a +cached\nb +failed: its script exited.*\nNext: omega-pipeline make b\n$/,
     );
   });
 });
