@@ -6,12 +6,13 @@ import * as Effect from "effect/Effect";
 import type { JournalEntry } from "../history/journal.ts";
 import { chosenAmong } from "../model/copies.ts";
 import { Restart, type Stop } from "../model/errors.ts";
+import type { Contents } from "../model/files.ts";
 import { memo } from "../model/memo.ts";
-import { quoteName, splitPatterns, takesIn, tidy, unquote } from "../model/patterns.ts";
+import { covers, quoteName, splitPatterns, tidy, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { ownedPath } from "../plan/owners.ts";
-import { ownedAt } from "../plan/producers.ts";
+import { here, ownedAt, type Site } from "../plan/producers.ts";
 import { TargetGraph } from "../plan/target-graph.ts";
 import type { Orphans } from "../services/runner.ts";
 import { Slots } from "../services/slots.ts";
@@ -140,7 +141,9 @@ function retire({ build }: KeyedTarget, found: () => readonly Orphans[]): Effect
       if (!hasLeftFiles(journal.get(label))) suspectsOf(build, splitSelector(label)[0]).delete(label);
       hasMoved ||= moved > 0;
     }
-    if (hasMoved) return yield* new Restart();
+    if (!hasMoved) return;
+    build.runners.filesHere.changed();
+    return yield* new Restart();
   });
   return turn.with(retiring);
 }
@@ -156,14 +159,21 @@ export function retireOrphans(
   return retire(keyed, () => [...orphansOf(keyed, target.label, target.outputs), ...orphansBehind(keyed, previous)]);
 }
 
-/** Orphans among a target's inputs would keep its key from changing, so those go even if it looks up to date. */
+/** Orphans among the files that a target reads or sends would keep its key from changing, so those go even if it looks up to date. */
 export function retireOrphanedInputs(keyed: KeyedTarget): Effect.Effect<void, Stop | Restart> {
-  const { build, target, inputs } = keyed;
-  if (build.command.dryRun || build.command.journal.wasEmpty || target.inputs.length === 0) return Effect.void;
-  const isRead = ({ patterns, host }: Orphans) =>
-    host === target.on &&
-    [inputs.contents, ...Object.values(inputs.folded ?? {})].some((files) =>
-      Object.keys(files).some(takesIn(patterns)),
+  const { build, target, inputs, sent } = keyed;
+  const { command } = build;
+  if (command.dryRun || command.journal.wasEmpty || (target.inputs.length === 0 && !target.send)) return Effect.void;
+  const among = (site: Site, files: Contents, isOrphan: (path: string) => boolean) =>
+    Object.keys(files).some((path) => isOrphan(unquote(ownedAt(command, site, quoteName(path)))));
+  const isRead = ({ patterns, host }: Orphans) => {
+    const { adding, keeps } = splitPatterns(patterns, (path) => ownedAt(command, { host, dir: undefined }, path));
+    const isOrphan = (path: string) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
+    return (
+      [inputs.contents, ...Object.values(inputs.folded ?? {})].some((files) =>
+        among({ host: target.on, dir: target.dir }, files, isOrphan),
+      ) || !!sent?.own.some(({ shipment }) => among(here, shipment.sources[0]?.files ?? {}, isOrphan))
     );
+  };
   return retire(keyed, () => orphansBehind(keyed, undefined).filter(isRead));
 }

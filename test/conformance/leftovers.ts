@@ -100,6 +100,21 @@ export const leftovers: Scenario[] = [
       expect(p.read("total")).toBe("a b c");
     },
   },
+  ...Object.entries<Targets[string]>({
+    "sends it": { dir: "sum", send: ["parts"] },
+    "reads it from a dir": { dir: "sum", inputs: ["../parts"], run: "echo $(cat ../parts/*) >total" },
+  }).map<Scenario>(([reads, total]) => ({
+    title: `the output of a removed instance goes if a target that looks up to date ${reads}`,
+    modes: total.send ? withoutDir : ["plain", "on"],
+    async play(p) {
+      for (const members of [["a", "b"], ["a"]]) {
+        const here = { part: { for: members, ...part, on: undefined, job: undefined } };
+        p.define(summed(members, here, { ...total, needs: undefined }));
+        await p.make();
+        expect(p.read("sum/total")).toBe(members.join(" "));
+      }
+    },
+  })),
   {
     title: "the output of an instance that a value no longer lists goes too, even behind a gatherer",
     modes: withoutDir,
