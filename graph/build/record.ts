@@ -7,8 +7,8 @@ import { Failed, type Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
 import { canonical, type Json } from "../model/json.ts";
 import type { Ending } from "../model/outcome.ts";
-import { isWithin, relativeTo, splitPatterns, unquote } from "../model/patterns.ts";
-import { isEmpty, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
+import { overlapping, splitPatterns, under, unquote } from "../model/patterns.ts";
+import { isEmpty, linkEnds, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
 import { changedTool } from "../model/tools.ts";
 import type { Attempt } from "../services/runner.ts";
 import { fetchFiles } from "./fetch.ts";
@@ -16,19 +16,24 @@ import { guessTools, type KeyedTarget } from "./key.ts";
 import { noteOutputs } from "./notes.ts";
 import { storesFor } from "./plan.ts";
 import { surroundingsOf } from "./run.ts";
+import { pathsUsed } from "./verify.ts";
 
 /** Whether dependents can read more of a result than its outputs: the rest of its `dir`, or what a link leads to. */
-function showsMore({ target, runner, inputs }: KeyedTarget, outputs: Contents): boolean {
+function showsMore(keyed: KeyedTarget, outputs: Contents): boolean {
+  const { target, runner, inputs, sent } = keyed;
   if (target.definition.run === undefined || target.always) return false;
   if (target.dir !== undefined && target.outputs.length === 0) return true;
-  const at = (path: string) => posix.resolve(runner.cwd, path);
-  const links = Object.entries(outputs).filter(([, content]) => content.startsWith("link:"));
-  return links.some(([path, content]) => {
-    const end = posix.resolve(at(path), "..", content.slice("link:".length));
-    const overlaps = (other: string) => isWithin(at(other), end) || isWithin(end, at(other));
-    if (outputs[relativeTo(runner.cwd, end)]) return false;
-    return (target.dir !== undefined && isWithin(end, runner.cwd)) || Object.keys(inputs.contents).some(overlaps);
-  });
+  const ends = linkEnds(runner.cwd, outputs);
+  if (ends.length === 0) return false;
+  const read = [
+    ...(target.dir === undefined ? [] : ["."]),
+    ...[inputs.contents, ...Object.values(inputs.folded ?? {})].flatMap(Object.keys),
+    ...(sent?.deliveries ?? []).flatMap(({ dir, shipment }) =>
+      Object.keys(shipment.files).map((path) => under(dir, path)),
+    ),
+    ...pathsUsed(keyed),
+  ];
+  return read.map((path) => posix.resolve(runner.cwd, path)).some(overlapping(ends));
 }
 
 /** `before` is the record that the same key had, if the target has run again. */
@@ -45,7 +50,7 @@ export function recordFor(
     const hidden = target.dir !== undefined && repeat ? [key.hash, repeat] : key.hash;
     return isEmpty(record) && !repeat ? record : { ...record, result: resultWith(record.result, hidden) };
   }
-  if (!before || !isEmpty(record) || !isEmpty(before)) return record;
+  if (!before || before.accepted || !isEmpty(record) || !isEmpty(before)) return record;
   // With no outputs and no value to show that other tools made it, dependents must still learn of that.
   return { ...record, result: changedTool(before.tools ?? {}, tools) ? resultWith(key.hash, tools) : before.result };
 }

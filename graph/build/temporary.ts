@@ -4,7 +4,9 @@ import * as Effect from "effect/Effect";
 import { attempting, reasonOf } from "../model/errors.ts";
 import { canonical } from "../model/json.ts";
 import { isSettled, type Outcome } from "../model/outcome.ts";
+import { overlapping, under } from "../model/patterns.ts";
 import { isGathering } from "../model/pipeline.ts";
+import { linkEnds } from "../model/record.ts";
 import { Dependents } from "../plan/dependents.ts";
 import { type Family, type Instance, isSelected } from "../plan/instances.ts";
 import { assumeFiles } from "./demand.ts";
@@ -34,30 +36,40 @@ export class Temporaries {
     return found;
   }
 
+  /** Whether a dependent's output is a link that deleting a node's temporary files would break. */
+  #linksTo({ temporary }: Node, { dir = this.build.command.pipeline.dir, record }: Outcome): boolean {
+    const ends = linkEnds(dir, record?.outputs ?? {});
+    return (
+      ends.length > 0 && !!temporary?.paths.map((path) => under(temporary.runner.cwd, path)).some(overlapping(ends))
+    );
+  }
+
   /** Notes which temporary results a target was built on, for commands that do not reach it. Gives their targets. */
-  noteUse(node: Node, { target, record }: Outcome): Node[] {
+  noteUse(node: Node, outcome: Outcome): Node[] {
+    const { target, record } = outcome;
     const { journal } = this.build.command;
     const behind = isGathering(node.instance.definition) ? [] : this.#behind(node);
     if (behind.length === 0) return behind;
     const resultOf = (other: Node) => [other.instance.label, other.offered?.record?.result ?? ""];
-    const builtOn = record && Object.fromEntries(behind.map(resultOf));
+    const builtOn =
+      record && Object.fromEntries(behind.filter((other) => !this.#linksTo(other, outcome)).map(resultOf));
     if (canonical(builtOn ?? null) !== canonical(journal.get(target)?.builtOn ?? null))
       journal.update(target, { builtOn });
     return behind;
   }
 
   /** A dependent that this command has not reached may yet be, so the journal answers for it only at the end. */
-  #isBuilt({ label }: Instance, { target, record }: Outcome, isAtEnd: boolean): boolean {
+  #isBuilt({ label }: Instance, maker: Node, { target, record }: Outcome, isAtEnd: boolean): boolean {
     const { build } = this;
     const node = build.knownNode(label);
-    if (node) return node.offered !== undefined && isSettled(node.offered);
+    if (node) return node.offered !== undefined && isSettled(node.offered) && !this.#linksTo(maker, node.offered);
     const { builtOn, key, tried } = build.command.journal.get(label) ?? {};
     return isAtEnd && builtOn?.[target] === record?.result && tried === key;
   }
 
   /** The dependents of a result, if it has any and all are built. Throws a mistake. */
   #builtDependents(node: Node, outcome: Outcome, isAtEnd: boolean): Instance[] | undefined {
-    const isUnbuilt = (other: Instance) => !this.#isBuilt(other, outcome, isAtEnd);
+    const isUnbuilt = (other: Instance) => !this.#isBuilt(other, node, outcome, isAtEnd);
     const awaited = this.#awaited.get(node);
     if (awaited && isUnbuilt(awaited)) return undefined;
     const written = this.#dependents.of(node.instance);

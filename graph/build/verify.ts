@@ -28,7 +28,7 @@ import type { Freshness } from "../services/files.ts";
 import type { Attempt } from "../services/runner.ts";
 import { secretsOf } from "../services/target.ts";
 import type { Result } from "../services/task.ts";
-import { inputsNow, type KeyedTarget, type PlacedTarget } from "./key.ts";
+import { inputsNow, type KeyedTarget, type PlacedTarget, toolsNow } from "./key.ts";
 
 /** The files of a result, by absolute path. A gathering target stands for all that it gathers. */
 interface ResultFiles {
@@ -89,6 +89,12 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
     return { expected, namelessStamps, rewritten, count: Object.keys(expected).length };
   });
 }
+
+/** The files and the `dir`s of the results that a target uses, by absolute path. */
+export const pathsUsed = (placed: PlacedTarget): string[] =>
+  placed.target.used
+    .flatMap((result) => Object.keys(filesOf(placed, result).expected))
+    .map((path) => (path.endsWith(stampName) ? posix.dirname(path) : path));
 
 /** Looks at a result's files. `unmatched` has those that are not what its record says, and there is one mark for all. */
 function* lookAtResult({ expected, namelessStamps, rewritten, count }: ResultFiles): Look<Snapshot> {
@@ -152,6 +158,16 @@ export const changedInput = (keyed: KeyedTarget, freshness: Freshness): Effect.E
     (now) => firstDifference(keyed.inputs.contents, now.contents) ?? firstRewritten(steadyMarks(keyed), now.marks),
   );
 
+/** One of `tools` that is no longer as the key has it. A job costs too much to give up for that. */
+function replacedTool(keyed: KeyedTarget): Effect.Effect<string | undefined, Stop> {
+  const { target, key } = keyed;
+  const names = target.job ? [] : (target.tools ?? []).filter((name) => key.ingredients[`tool ${name}`]);
+  if (names.length === 0) return Effect.succeed(undefined);
+  return Effect.map(toolsNow(keyed, names), (now) =>
+    names.find((name) => now[name] !== undefined && now[name] !== key.ingredients[`tool ${name}`]),
+  );
+}
+
 /** The marks that an attempt starts from. It fails if a used result has been replaced since it was made. */
 export const marksBeforeRun = (keyed: KeyedTarget, decision: Decision): Effect.Effect<Marks, Stop> =>
   Effect.flatMap(keyed.runner.files.look(lookAtUsed(keyed), "recent"), ({ marks, damaged }) =>
@@ -189,6 +205,7 @@ export const verify: (keyed: KeyedTarget, attempt: Attempt, result: Result<Json>
     const used = attempt.adopted ? undefined : yield* files.look(lookAtUsed(keyed));
     const changed =
       (yield* changedInput(keyed, "fresh")) ??
+      (yield* replacedTool(keyed)) ??
       used?.damaged ??
       firstRewritten(yield* attempt.marks, dictionary(keyed.inputs.marks, used?.marks)) ??
       (yield* attempt.strayInput());

@@ -1,8 +1,10 @@
 // The record of a result: the proof that a key was built.
 
+import { posix } from "node:path";
 import type { Contents } from "./files.ts";
 import { canonical, type Json, parseStored, sha256 } from "./json.ts";
 import type { Ingredients, Key } from "./key.ts";
+import { relativeTo } from "./patterns.ts";
 import type { Tools } from "./tools.ts";
 import type { Span } from "./usage.ts";
 
@@ -47,6 +49,14 @@ export interface ResultRecord {
 /** Whether a result has neither a value nor outputs, so that only its key can stand for it. */
 export const isEmpty = ({ value, outputs }: Pick<ResultRecord, "value" | "outputs">): boolean =>
   value === null && Object.keys(outputs).length === 0;
+
+/** Where the links among a result's outputs lead, if not to another of them. `dir` is where the result lies. */
+export const linkEnds = (dir: string, outputs: Contents): string[] =>
+  Object.entries(outputs)
+    .flatMap(([path, content]) =>
+      content.startsWith("link:") ? posix.resolve(dir, path, "..", content.slice("link:".length)) : [],
+    )
+    .filter((end) => !outputs[relativeTo(dir, end)]);
 
 export function recordOf(pipeline: string, key: Key, value: Json, outputs: Contents): ResultRecord {
   const { hash, ingredients } = key;

@@ -78,6 +78,24 @@ export const absent: Scenario[] = [
     },
   },
   {
+    title: "a temporary output stays while a dependent's output is a link to it",
+    async play(p) {
+      p.define(
+        {
+          reader: { needs: ["link"], env: V, outputs: ["out"], run: "cat @link/link >out" },
+          link: { needs: ["raw"], outputs: ["link"], run: "ln -s @raw/raw/1 link" },
+          other: { needs: ["raw"], run: "true" },
+          raw: bulky().raw!,
+        },
+        withV,
+      );
+      await p.make("link");
+      await p.make("other");
+      await p.expectRuns(["reader"]);
+      await p.expectRuns(["reader"], "--v", "b");
+    },
+  },
+  {
     title: "a job that would make a temporary output again needs --submit",
     modes: ["job"],
     async play(p) {
@@ -126,6 +144,20 @@ export const absent: Scenario[] = [
       expect(p.read(here(p, "out/2.csv"))).toBe("model 2 a");
       await p.clean();
       for (const text of ["the user's table", "the user's edit"]) p.expectKept(text);
+    },
+  },
+  {
+    title: "fetching takes nothing from behind a link that stands among the copies",
+    modes: apart,
+    async play(p) {
+      const archive = p.outside("archive", { table: "the user's table" });
+      const run = `mkdir out; if [ $V = a ]; then ln -s ${archive} out/day; else mkdir out/day; echo $V >out/day/table; fi`;
+      p.define({ model: { env: V, outputs: ["out"], fetch: true, run } }, withV);
+      for (const v of "abab") {
+        await p.make("--v", v);
+        expect(p.read(here(p, "out/day/table"))).toBe(v === "a" ? "the user's table" : v);
+        expect(p.read(`${archive}/table`)).toBe("the user's table");
+      }
     },
   },
   {

@@ -46,6 +46,20 @@ export const keys: Scenario[] = [
     },
   },
   {
+    title: "a result is not kept if one of its `tools` was replaced while it ran",
+    modes: ["plain", "dir", "on", "ssh"],
+    async play(p) {
+      const tool = p.install("fortran", "1");
+      p.define({ model: { tools: [tool], outputs: ["out"], run: `${p.hold}; ${tool} >out` } });
+      const { ended } = await p.startUntil("model");
+      p.install("fortran", "2");
+      p.release();
+      expect((await ended).stderr).toContain(`${tool} changed while it ran`);
+      p.install("fortran", "1");
+      await p.expectRuns(["model"]);
+    },
+  },
+  {
     title: "with `tools`, nothing is guessed",
     async play(p) {
       await upgradeAfterBuild(p, { tools: [p.install("linker", "1")] });
@@ -225,6 +239,33 @@ export const keys: Scenario[] = [
       await p.expectRuns(["reader", "run"], "--v", "b", "--rerun", "run");
     },
   },
+  ...Object.entries<Record<string, unknown>>({
+    "a need's output": { needs: ["all"], run: "ln -s @made/mesh link" },
+    "a file in a need's dir": { needs: ["run"], run: "ln -s @/run/mesh link" },
+    "one of many inputs": { inputs: ["@/data/*"], run: "ln -s @/data/0 link" },
+    "a sent file": { send: ["data"], run: "ln -s data/0 link" },
+  }).map<Scenario>(([what, link]) => ({
+    title: `a reader follows a link to ${what}`,
+    modes: link.send ? ["on", "job", "ssh"] : undefined,
+    async play(p) {
+      p.define(
+        {
+          reader: { needs: ["link"], outputs: ["out"], run: "cat @link/link >out" },
+          link: { outputs: ["link"], ...link },
+          all: { needs: ["made"] },
+          made: { env: V, outputs: ["mesh"], run: "echo $V >mesh" },
+          run: { dir: "run", env: V, run: "echo $V >mesh" },
+        },
+        withV,
+      );
+      const data = link.send ? join(p.folder, "data") : "data";
+      for (const v of "ab") {
+        p.write(Object.fromEntries(Array.from({ length: 101 }, (_, n) => [`${data}/${n}`, v])));
+        await p.make("--v", v);
+        expect(p.read("@reader/out")).toBe(v);
+      }
+    },
+  })),
   {
     title: "a program that the script builds and then runs is no input",
     async play(p) {

@@ -2,18 +2,18 @@
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
-import { filesInPlace } from "../../model/clearing.ts";
+import { emptiedBy, filesInPlace, linksInTheWay } from "../../model/clearing.ts";
 import { chosenAmong, copyOf, copyPatterns, routeOf } from "../../model/copies.ts";
 import { attempting, type Stop } from "../../model/errors.ts";
 import { type Contents, hashIn } from "../../model/files.ts";
 import { canonical } from "../../model/json.ts";
 import { memo } from "../../model/memo.ts";
-import { quoteName, takesIn, under } from "../../model/patterns.ts";
+import { above, quoteName, takesIn, under } from "../../model/patterns.ts";
 import type { ResultRecord } from "../../model/record.ts";
 import { ownedPath } from "../../plan/owners.ts";
 import type { Fetched } from "../../services/runner.ts";
 import { transfer } from "../../services/transfer.ts";
-import { putCopiesAway } from "../local/clear.ts";
+import { putCopiesAway, removeIfEmpty } from "../local/clear.ts";
 import type { HostedTarget } from "./target.ts";
 
 /** By the path of each copy from the pipeline's directory, the output that it is made from. */
@@ -27,9 +27,18 @@ function sourcesOf({ command, target, whereabouts, cwd }: HostedTarget, record: 
   return new Map(pairs.filter(isElsewhere));
 }
 
-/** What lies at these paths on this computer, and in any that is a directory. */
-const lookHere = ({ workspace, command }: HostedTarget, paths: Iterable<string>): Effect.Effect<Contents, Stop> =>
-  workspace.filesOn().look(filesInPlace(command.pipeline.dir, [...paths].map(quoteName)));
+/** What lies at these paths on this computer, and in any that is a directory. A link on the way hides what is behind it. */
+const lookHere = (
+  { workspace, command, target }: HostedTarget,
+  paths: readonly string[],
+): Effect.Effect<Contents, Stop> =>
+  Effect.gen(function* () {
+    const [files, { dir }] = [workspace.filesOn(), command.pipeline];
+    const outputs = copyPatterns(target.on ?? "", target.dir, target.outputs, target.outputs);
+    const links = yield* files.look(linksInTheWay(dir, outputs, paths));
+    const reachable = paths.filter((path) => !above(path).some((each) => Object.hasOwn(links, each)));
+    return { ...(yield* files.look(filesInPlace(dir, reachable.map(quoteName)))), ...links };
+  });
 
 /** Whether this computer has, in place or in its store, all of these outputs that are to be fetched. */
 export function areFetched(
@@ -45,7 +54,7 @@ export function areFetched(
     return Effect.succeed(false);
   const isAtHand = (present: Contents, [copy, output]: readonly [string, string]) =>
     present[copy] === record.outputs[output] || hosted.workspace.store.holds(record.outputs[output] as string);
-  return Effect.map(lookHere(hosted, new Map(sources).keys()), (present) =>
+  return Effect.map(lookHere(hosted, [...new Map(sources).keys()]), (present) =>
     sources.every((source) => isAtHand(present, source)),
   );
 }
@@ -104,6 +113,7 @@ export const fetchCopies = (hosted: HostedTarget, record: ResultRecord): Effect.
     const claimed = lacking.map((path) => ownedPath(undefined, quoteName(path)));
     yield* attempting(() => command.owners.insistAlone(target, claimed));
     yield* putCopiesAway(workspace, target.label, wrong, before?.contents ?? {});
+    removeIfEmpty(pipeline.dir, emptiedBy(Object.keys(wrong), takesIn(patternsFor(target.outputs))));
     const contents = { ...Object.fromEntries(earlier.filter(([path]) => !isReplaced(path))), ...wanted };
     const copies = { file: posix.basename(pipeline.file), contents, transient: patternsFor(target.transient) };
     if (canonical(copies) !== canonical(before ?? null)) {

@@ -17,7 +17,7 @@ import { attempting, type Stop } from "../../model/errors.ts";
 import { type Contents, hashIn, snapshot } from "../../model/files.ts";
 import { bytesOf } from "../../model/names.ts";
 import { above, splitPatterns, under, unquote } from "../../model/patterns.ts";
-import { codeOf, creating, ifThere, removeEmptyDirectories } from "../../services/fs.ts";
+import { codeOf, creating, ifThere, quietly, removeEmptyDirectories } from "../../services/fs.ts";
 import { readRecord } from "../../services/local-files.ts";
 import type { Orphans } from "../../services/runner.ts";
 import type { Workspace } from "./workspace.ts";
@@ -60,6 +60,10 @@ export function removeEmptied(dir: string, outputs: readonly string[], cleared: 
   const emptied = new Set(Object.keys(cleared).flatMap(above));
   for (const output of splitPatterns(outputs).adding.map(unquote))
     if (emptied.has(output)) removeEmptyDirectories(under(dir, output));
+}
+
+export function removeIfEmpty(dir: string, paths: readonly string[]): void {
+  for (const path of paths) quietly(() => rmdirSync(bytesOf(under(dir, path))));
 }
 
 /** Takes files away from where copies go. Earlier copies are stored first, since their host may have lost them. */

@@ -1,7 +1,7 @@
 // Runs a plain target: one with no `on`, `dir` or `job`. It runs beside the pipeline file and ends with the command,
 // and its outputs are kept by content.
 
-import { mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, rmSync, statSync } from "node:fs";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -37,7 +37,7 @@ import type { Attempt, Observation, Order, Readers, Runner } from "../../service
 import { smallFilesIn } from "../../services/small-files.ts";
 import { namesOf, type ResolvedTarget, secretsOf, type TargetKey } from "../../services/target.ts";
 import type { Step } from "../../services/task.ts";
-import { clearAway, giveBack, removeEmptied, type SetAside } from "./clear.ts";
+import { clearAway, giveBack, removeEmptied, removeIfEmpty, type SetAside } from "./clear.ts";
 import { claimOn } from "./locks.ts";
 import { upgradePlain } from "./upgrade.ts";
 import { inTime, type Workspace } from "./workspace.ts";
@@ -275,7 +275,7 @@ export class LocalRunner implements Runner {
         if ([target.label, ...readers.keys()].some((label) => workspace.locks.isAtWork(label))) return;
         const ours = paths.filter((path) => present[path] === record.outputs[path]);
         clearAway(workspace, target.label, present, { ours, foreign: [] });
-        for (const dir of emptiedBy(ours, takesIn(target.outputs))) quietly(() => rmdirSync(bytesOf(under(cwd, dir))));
+        removeIfEmpty(cwd, emptiedBy(ours, takesIn(target.outputs)));
         files.changed();
         // The store has them only if they were made before they were temporary, or if another output is the same.
         const stored = ours
