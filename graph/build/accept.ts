@@ -4,13 +4,14 @@ import * as Effect from "effect/Effect";
 import { keepRecord } from "../history/fetched.ts";
 import { attempting, Mistake, type Stop } from "../model/errors.ts";
 import { find } from "../model/files.ts";
-import { changesBetween } from "../model/key.ts";
+import { changesBetween, type Ingredients } from "../model/key.ts";
 import type { Ending } from "../model/outcome.ts";
 import { takesIn } from "../model/patterns.ts";
 import type { ResultRecord } from "../model/record.ts";
 import type { ResolvedTarget } from "../services/target.ts";
 import { explainChanges, keepListings, unfold } from "./explain.ts";
 import { guessTools, type KeyedTarget } from "./key.ts";
+import { asLatest, paramsDigest } from "./notes.ts";
 import { observeAndDecide } from "./plan.ts";
 import { present, publishPlace } from "./record.ts";
 
@@ -43,18 +44,18 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
     if (observed.underWay === "started")
       return yield* refuse(target, "it is being built. Let make finish it, or cancel it first");
 
-    const latest = observed.previous ?? observed.record;
+    const observe = (hash: string, ingredients: Ingredients) =>
+      runner.observe({ hash, ingredients, released: Effect.succeed({ hash, isEquivalent: true, blindSince: 0 }) });
+    const ownKey = journal.get(target.label)?.keys?.[paramsDigest(build.command)];
+    const own = ownKey === undefined ? null : (yield* observe(ownKey, key.ingredients)).record;
+    const last = observed.previous ?? observed.record;
+    // The last result is for other parameters if it differs where the one for these does not.
+    const isForOthers = changesBetween(last?.ingredients ?? {}, key.ingredients).some(
+      ({ name, after }) => own && own.ingredients[name] === after,
+    );
+    const latest = isForOthers ? own : last;
     if (!latest) return yield* refuse(target, "this computer knows no earlier result of it. Use make");
-    const released = Effect.succeed({ hash: latest.key, isEquivalent: true, blindSince: 0 });
-    const {
-      record: before,
-      damage,
-      excused,
-    } = yield* runner.observe({
-      hash: latest.key,
-      ingredients: latest.ingredients,
-      released,
-    });
+    const { record: before, damage, excused } = yield* observe(latest.key, latest.ingredients);
     if (!before || (damage && !excused)) return yield* refuse(target, `${damage ?? "its record is gone"}. Use make`);
     const isDeclared = takesIn(target.outputs);
     const { unmatched } = yield* runner.files.look(find(runner.cwd, target.outputs, "outputs"));
@@ -91,7 +92,11 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
     if (runner.keptHere?.())
       yield* Effect.flatMap(runner.host, ({ root }) => attempting(() => keepRecord(pipeline, root, record)));
     keepListings(keyed);
-    journal.update(target.label, { key: key.hash, tried: key.hash, failure: undefined });
+    journal.update(target.label, {
+      ...asLatest(build.command, target.label, key.hash),
+      tried: key.hash,
+      failure: undefined,
+    });
     publishPlace(keyed, record);
     node.evaluation = { ...node.evaluation, changes, absent: excused, restsOnAccepted: true };
     return { state: "cached", reason: `accepted, although ${accepted}`, record };

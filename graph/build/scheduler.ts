@@ -5,7 +5,6 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as Runtime from "effect/Runtime";
-import type { Journal } from "../history/journal.ts";
 import type { Unchanged } from "../history/last-build.ts";
 import { located } from "../language/load.ts";
 import { upToDate } from "../model/decide.ts";
@@ -26,6 +25,7 @@ import { Dependencies } from "./dependencies.ts";
 import { abnormalEnding, endingOf } from "./ending.ts";
 import { lifecycle } from "./lifecycle.ts";
 import { type Build, Node } from "./node.ts";
+import { asLatest } from "./notes.ts";
 import { Temporaries } from "./temporary.ts";
 import { Waits } from "./waits.ts";
 
@@ -202,7 +202,7 @@ export class BuildScheduler implements Build {
       for (const instance of select(this.families.get(name) as Family, id, undefined)) this.node(instance);
     node.evaluation = { key: record.key, files: found, used: links };
     const log = record.log && under(this.command.pipeline.state, record.log);
-    this.#end(node, { state: "cached", reason: upToDate, record, log }, 0);
+    this.#end(node, { state: "cached", reason: upToDate, record, log }, 0, true);
     return true;
   }
 
@@ -264,7 +264,7 @@ export class BuildScheduler implements Build {
     return Effect.forEach(sources, (name) => Effect.ignore(Effect.map(this.family(name), start)), { discard: true });
   }
 
-  #end(node: Node, ending: Ending, now: number): void {
+  #end(node: Node, ending: Ending, now: number, isRecalled = false): void {
     const outcome: Outcome = {
       target: node.instance.label,
       ...node.runner?.whereabouts,
@@ -283,7 +283,7 @@ export class BuildScheduler implements Build {
     node.runner = undefined;
     node.ended = outcome;
     if (hasWorked(outcome)) this.#noteWork();
-    if (!this.command.dryRun) noteOutcome(this.command.journal, outcome, now);
+    if (!this.command.dryRun && !isRecalled) noteOutcome(this.command, outcome, now);
     this.command.emit({ type: "ended", outcome });
     const recorded = (absent ?? before)?.record;
     if (recorded && outcome.record && outcome.record.result !== recorded.result) this.#reopenReaders(node);
@@ -345,12 +345,13 @@ export class BuildScheduler implements Build {
 
 const hasWorked = ({ seconds, state }: Outcome): boolean => seconds !== undefined || state === "restored";
 
-/** Enters how a target ended, if this command worked on it or found a result that is new to this computer. */
-function noteOutcome(journal: Journal, outcome: Outcome, now: number): void {
+/** Enters how a target ended, if this command worked on it or found another result than its latest. */
+function noteOutcome(command: Command, outcome: Outcome, now: number): void {
+  const { journal } = command;
   const { target, state, key, host, log, seconds, record, attached, reason, spans } = outcome;
-  if (!key || !(hasWorked(outcome) || (record?.attempt && journal.get(target)?.key !== key))) return;
+  if (!key || !(hasWorked(outcome) || (record && journal.get(target)?.key !== key))) return;
   journal.update(target, {
-    ...(record && { key, leftovers: undefined }),
+    ...(record && { ...asLatest(command, target, key), leftovers: undefined }),
     ...(state === "built" && !attached && { seconds }),
     tried: key,
     failure: state === "failed" ? reason : undefined,

@@ -13,6 +13,8 @@ export interface JournalEntry {
   readonly target: string;
   /** The key of its latest result. */
   readonly key?: string | undefined;
+  /** The same for each of the last sets of parameters, by their digest. */
+  readonly keys?: Readonly<Record<string, string>> | undefined;
   readonly seconds?: number | undefined;
   /** The key of its latest attempt, whatever came of it. */
   readonly tried?: string | undefined;

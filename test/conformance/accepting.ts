@@ -1,7 +1,7 @@
 // `accept`, which keeps a target's present result under its new key.
 import { expect } from "vitest";
 import type { Project } from "./project.ts";
-import type { Scenario } from "./scenario.ts";
+import { type Scenario, V, withV } from "./scenario.ts";
 
 /** Defines `model`, whose key holds the remark and whose result does not, and `plot`, which needs it. */
 const remarked = (p: Project, remark: string, model = {}, plot = {}) =>
@@ -37,6 +37,53 @@ export const accepting: Scenario[] = [
       expect((await p.run("why", "model")).text).toMatch(/accepted/);
       remarked(p, "third");
       await p.expectRuns(["model"]);
+    },
+  },
+  ...Object.entries<object>({
+    "a value": {},
+    "an output named after it": { outputs: ["out-${{ params.v }}"] },
+  }).map<Scenario>(([what, model]) => ({
+    title: `accept keeps each parameter's own result, if that is ${what}`,
+    async play(p) {
+      const define = (remark: string) => {
+        const run = `echo $V >out-$V; echo '"'$V'"' >"$VALUE" # ${remark}`;
+        p.define(
+          { model: { env: V, run, ...(p.mode.name === "dir" && { dir: "d-${{ params.v }}" }), ...model } },
+          withV,
+        );
+      };
+      define("first");
+      for (const v of "aba") await p.make("--v", v);
+      define("second");
+      for (const v of "ab") {
+        await accept(p, "model", "--v", v);
+        expect((await p.expectRuns([], "--v", v)).targets.model!.value).toBe(v);
+      }
+    },
+  })),
+  {
+    title: "accept keeps the result that an undone edit has brought back",
+    modes: ["plain", "on"],
+    async play(p) {
+      p.define({ model: { inputs: ["steps"], run: 'head -1 steps >"$VALUE"' } });
+      for (const steps of "121") {
+        p.write({ steps });
+        await p.make();
+      }
+      p.write({ steps: "1\n# a comment" });
+      await accept(p, "model");
+      expect((await p.expectRuns([])).targets.model!.value).toBe(1);
+    },
+  },
+  {
+    title: "dependents follow when an accepted result with no outputs is really made",
+    async play(p) {
+      const model = { outputs: undefined, run: "echo $REMARK >out" };
+      remarked(p, "first", model);
+      await p.make();
+      remarked(p, "second", model);
+      await accept(p, "model");
+      await p.expectRuns(["model", "plot"], "--rerun", "model");
     },
   },
   {
