@@ -7,7 +7,7 @@ import { Failed, type Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
 import { canonical, type Json } from "../model/json.ts";
 import type { Ending } from "../model/outcome.ts";
-import { overlapping, splitPatterns, under, unquote } from "../model/patterns.ts";
+import { relativeTo, splitPatterns, takesIn, unquote } from "../model/patterns.ts";
 import { isEmpty, linkEnds, type ResultRecord, recordOf, resultWith } from "../model/record.ts";
 import { changedTool } from "../model/tools.ts";
 import type { Attempt } from "../services/runner.ts";
@@ -16,24 +16,24 @@ import { guessTools, type KeyedTarget } from "./key.ts";
 import { noteOutputs } from "./notes.ts";
 import { storesFor } from "./plan.ts";
 import { surroundingsOf } from "./run.ts";
-import { pathsUsed } from "./verify.ts";
 
-/** Whether dependents can read more of a result than its outputs: the rest of its `dir`, or what a link leads to. */
-function showsMore(keyed: KeyedTarget, outputs: Contents): boolean {
-  const { target, runner, inputs, sent } = keyed;
-  if (target.definition.run === undefined || target.always) return false;
-  if (target.dir !== undefined && target.outputs.length === 0) return true;
-  const ends = linkEnds(runner.cwd, outputs);
-  if (ends.length === 0) return false;
-  const read = [
-    ...(target.dir === undefined ? [] : ["."]),
-    ...[inputs.contents, ...Object.values(inputs.folded ?? {})].flatMap(Object.keys),
-    ...(sent?.deliveries ?? []).flatMap(({ dir, shipment }) =>
-      Object.keys(shipment.files).map((path) => under(dir, path)),
-    ),
-    ...pathsUsed(keyed),
-  ];
-  return read.map((path) => posix.resolve(runner.cwd, path)).some(overlapping(ends));
+/** What stands for the part of a result that its outputs do not show: the rest of its `dir`, or what a link leads to. */
+function hiddenPart(
+  { target, runner, key }: KeyedTarget,
+  outputs: Contents,
+  repeat: Attempt["repeat"],
+): Json | undefined {
+  if (target.definition.run === undefined || target.always) return undefined;
+  const isOutput = takesIn(target.outputs);
+  const ends = linkEnds(runner.cwd, outputs).filter((end) => !isOutput(relativeTo(runner.cwd, end)));
+  // Links give a place many paths, so a `dir` is known by its last name, and any file that was read may be meant.
+  const leadsInside = (end: string) => end.split("/").includes(posix.basename(runner.cwd));
+  if (target.dir !== undefined && (target.outputs.length === 0 || ends.some(leadsInside)))
+    return repeat ? [key.hash, repeat] : key.hash;
+  if (ends.length === 0) return undefined;
+  return Object.fromEntries(
+    Object.entries(key.ingredients).filter(([name]) => /^(input|send|need|want|after|tool) /.test(name)),
+  );
 }
 
 /** `before` is the record that the same key had, if the target has run again. */
@@ -44,12 +44,10 @@ export function recordFor(
   outputs: Contents,
   before: ResultRecord | null,
 ): ResultRecord {
-  const { build, target, key } = keyed;
+  const { build, key } = keyed;
   const record = { ...recordOf(build.command.pipeline.identity.name, key, value, outputs), tools };
-  if (showsMore(keyed, outputs)) {
-    const hidden = target.dir !== undefined && repeat ? [key.hash, repeat] : key.hash;
-    return isEmpty(record) && !repeat ? record : { ...record, result: resultWith(record.result, hidden) };
-  }
+  const hidden = hiddenPart(keyed, outputs, repeat);
+  if (hidden) return isEmpty(record) && !repeat ? record : { ...record, result: resultWith(record.result, hidden) };
   if (!before || before.accepted || !isEmpty(record) || !isEmpty(before)) return record;
   // With no outputs and no value to show that other tools made it, dependents must still learn of that.
   return { ...record, result: changedTool(before.tools ?? {}, tools) ? resultWith(key.hash, tools) : before.result };

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect";
 import { attempting, reasonOf } from "../model/errors.ts";
 import { canonical } from "../model/json.ts";
 import { isSettled, type Outcome } from "../model/outcome.ts";
-import { overlapping, under } from "../model/patterns.ts";
+import { above, under } from "../model/patterns.ts";
 import { isGathering } from "../model/pipeline.ts";
 import { linkEnds } from "../model/record.ts";
 import { Dependents } from "../plan/dependents.ts";
@@ -38,10 +38,10 @@ export class Temporaries {
 
   /** Whether a dependent's output is a link that deleting a node's temporary files would break. */
   #linksTo({ temporary }: Node, { dir = this.build.command.pipeline.dir, record }: Outcome): boolean {
-    const ends = linkEnds(dir, record?.outputs ?? {});
-    return (
-      ends.length > 0 && !!temporary?.paths.map((path) => under(temporary.runner.cwd, path)).some(overlapping(ends))
-    );
+    const ends = new Set(linkEnds(dir, record?.outputs ?? {}));
+    if (!temporary || ends.size === 0) return false;
+    const files = temporary.paths.map((path) => under(temporary.runner.cwd, path));
+    return files.some((file) => [file, ...above(file)].some((path) => ends.has(path)));
   }
 
   /** Notes which temporary results a target was built on, for commands that do not reach it. Gives their targets. */

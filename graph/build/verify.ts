@@ -90,12 +90,6 @@ function filesOf({ build, target, runner }: PlacedTarget, result: Outcome): Resu
   });
 }
 
-/** The files and the `dir`s of the results that a target uses, by absolute path. */
-export const pathsUsed = (placed: PlacedTarget): string[] =>
-  placed.target.used
-    .flatMap((result) => Object.keys(filesOf(placed, result).expected))
-    .map((path) => (path.endsWith(stampName) ? posix.dirname(path) : path));
-
 /** Looks at a result's files. `unmatched` has those that are not what its record says, and there is one mark for all. */
 function* lookAtResult({ expected, namelessStamps, rewritten, count }: ResultFiles): Look<Snapshot> {
   const now = yield* recorded("/", expected);

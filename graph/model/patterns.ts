@@ -88,12 +88,6 @@ export function above(path: string): string[] {
   return dirs;
 }
 
-/** Tells whether a path is one of these, lies within one, or holds one. */
-export function overlapping(paths: readonly string[]): (path: string) => boolean {
-  const [own, around] = [new Set(paths), new Set(paths.flatMap(above))];
-  return (path) => own.has(path) || around.has(path) || above(path).some((dir) => own.has(dir));
-}
-
 /** Whether a pattern names a path, or a directory above it. */
 export function covers(pattern: string, path: string): boolean {
   if (isWithin(path, unquote(pattern))) return true;

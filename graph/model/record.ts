@@ -4,7 +4,6 @@ import { posix } from "node:path";
 import type { Contents } from "./files.ts";
 import { canonical, type Json, parseStored, sha256 } from "./json.ts";
 import type { Ingredients, Key } from "./key.ts";
-import { relativeTo } from "./patterns.ts";
 import type { Tools } from "./tools.ts";
 import type { Span } from "./usage.ts";
 
@@ -50,13 +49,11 @@ export interface ResultRecord {
 export const isEmpty = ({ value, outputs }: Pick<ResultRecord, "value" | "outputs">): boolean =>
   value === null && Object.keys(outputs).length === 0;
 
-/** Where the links among a result's outputs lead, if not to another of them. `dir` is where the result lies. */
+/** Where the links among a result's outputs lead. `dir` is where the result lies. */
 export const linkEnds = (dir: string, outputs: Contents): string[] =>
-  Object.entries(outputs)
-    .flatMap(([path, content]) =>
-      content.startsWith("link:") ? posix.resolve(dir, path, "..", content.slice("link:".length)) : [],
-    )
-    .filter((end) => !outputs[relativeTo(dir, end)]);
+  Object.entries(outputs).flatMap(([path, content]) =>
+    content.startsWith("link:") ? posix.resolve(dir, path, "..", content.slice("link:".length)) : [],
+  );
 
 export function recordOf(pipeline: string, key: Key, value: Json, outputs: Contents): ResultRecord {
   const { hash, ingredients } = key;

@@ -242,6 +242,7 @@ export const keys: Scenario[] = [
   ...Object.entries<Record<string, unknown>>({
     "a need's output": { needs: ["all"], run: "ln -s @made/mesh link" },
     "a file in a need's dir": { needs: ["run"], run: "ln -s @/run/mesh link" },
+    "an input, by way of another link": { inputs: ["@/data"], run: "ln -sfn @/data alias; ln -s alias/0 link" },
     "one of many inputs": { inputs: ["@/data/*"], run: "ln -s @/data/0 link" },
     "a sent file": { send: ["data"], run: "ln -s data/0 link" },
   }).map<Scenario>(([what, link]) => ({
@@ -266,6 +267,19 @@ export const keys: Scenario[] = [
       }
     },
   })),
+  {
+    title: "a link to an input reruns no reader when only the script has changed",
+    async play(p) {
+      p.write({ data: "1" });
+      for (const remark of ["first", "second"]) {
+        p.define({
+          reader: { needs: ["link"], run: "cat @link/link" },
+          link: { inputs: ["@/data"], outputs: ["link"], run: `ln -s @/data link # ${remark}` },
+        });
+        await p.expectRuns(remark === "first" ? ["link", "reader"] : ["link"]);
+      }
+    },
+  },
   {
     title: "a program that the script builds and then runs is no input",
     async play(p) {
