@@ -2,9 +2,10 @@
 
 import { posix } from "node:path";
 import * as Effect from "effect/Effect";
+import { copyPatterns } from "../model/copies.ts";
 import { Failed, type Stop, Waiting } from "../model/errors.ts";
 import { type Contents, digestOf, fold, type Omission, type Snapshot } from "../model/files.ts";
-import { canonical } from "../model/json.ts";
+import { canonical, dictionary } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import { above, covers, isGlob, isWithin, quoteName, splitPatterns, under, unquote } from "../model/patterns.ts";
 import {
@@ -76,6 +77,9 @@ function outputsElsewhere({ build, target }: Sender, pattern: string, keeps: (pa
 
 const leadsOut = (path: string): boolean => /^\/|^\.\.(\/|$)/.test(path);
 
+const copiesOf = ({ on, dir, outputs, fetch }: ResolvedTarget): string[] =>
+  on === undefined || fetch.length === 0 ? [] : copyPatterns(on, dir, outputs, fetch);
+
 const shipmentFor = (placed: Sender, known: Known, written: string, removing: readonly string[]) =>
   Effect.gen(function* () {
     const { build, target } = placed;
@@ -87,7 +91,15 @@ const shipmentFor = (placed: Sender, known: Known, written: string, removing: re
     const here = leadsOut(pattern) ? snapshotOf({}) : yield* localFiles(placed, [`?${pattern}`, ...removing]);
     const id = canonical([target.name, pattern, removing, here.contents, made.map(({ dir, files }) => [dir, files])]);
     const shipment = memo(known.shipments, id, (): Shipment => {
-      const local = withLinksSettled(unfolded(here));
+      // Deleting a copy may leave its directory empty.
+      const parents = new Set(
+        copiesOf(target)
+          .filter((copy) => removing.includes(`!${copy}`))
+          .map(unquote)
+          .flatMap(above),
+      );
+      const kept = Object.entries(unfolded(here)).filter(([path, content]) => content !== "dir" || !parents.has(path));
+      const local = withLinksSettled(dictionary(Object.fromEntries(kept)));
       // A local output that is there has been read like any file. Another host's wins over a copy that is out of date.
       const others = made.map(({ host, dir, files }) => {
         const isWanted = ([path, content]: [string, string]) =>
@@ -118,6 +130,10 @@ const ownDeliveries = (placed: Sender, known: Known): Effect.Effect<Delivery[], 
     const inside = posix.relative(project, runner.cwd);
     if (patterns.some((pattern) => mayReach(pattern, inside))) removing.push(`!${quoteName(inside)}`);
   }
+  // Nor do a target's fetched outputs go back to it.
+  const isSent = (copy: string) =>
+    splitPatterns(patterns).adding.some((pattern) => pattern === "." || covers(pattern, unquote(copy)));
+  for (const copy of copiesOf(target).filter(isSent)) removing.push(`!${copy}`);
   return Effect.forEach(new Set(patterns), (pattern) =>
     Effect.map(shipmentFor(placed, known, pattern, removing), (shipment) =>
       memo(

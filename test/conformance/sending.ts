@@ -129,6 +129,21 @@ export const sending: Scenario[] = [
     },
   },
   {
+    title: "a target that sends the whole folder does not send its own fetched outputs back",
+    modes: apart,
+    async play(p) {
+      p.define({ build: { send: [".", "!scratch"], outputs: ["out/a"], fetch: true, run: "cat in >out/a" } });
+      for (const text of "12") {
+        writeHere(p, { in: text });
+        await p.expectRuns(["build"]);
+        await p.expectRuns([]);
+        p.remove(local(p, "out/a"));
+        await p.expectRuns([]);
+        expect(p.read(local(p, "out/a"))).toBe(text);
+      }
+    },
+  },
+  {
     title: "another host's outputs are sent from there",
     modes: apart,
     async play(p) {
