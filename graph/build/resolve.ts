@@ -21,6 +21,14 @@ export interface Skip {
   readonly skip: string;
 }
 
+/** Adds the cure to a mistake about an argument that reads a parameter which was not given. */
+function withMissingFlag({ params }: Command, written: TaskCall, { message, at }: Mistake): Mistake {
+  const text = asText(written.with?.[String(at?.at(-1))] ?? "");
+  const references = hasExpression(text) ? referencesIn(parseTemplate(text)) : [];
+  const [, name] = references.find(([first, name = ""]) => first === "params" && params[name] === null) ?? [];
+  return new Mistake({ message: name ? `${message} Give --${name} VALUE.` : message, at });
+}
+
 const callOf = (
   command: Command,
   links: Dependencies,
@@ -33,7 +41,10 @@ const callOf = (
     const kind = yield* command.kind(written.uses);
     const { decodeAt } = yield* Effect.promise(() => import("../language/decode.ts"));
     const at = ["targets", name, ...new Set([key, "with"])];
-    const args = yield* attempting(() => decodeAt(kind.args, given, at));
+    const args = yield* Effect.mapError(
+      attempting(() => decodeAt(kind.args, given, at)),
+      (stop) => (stop._tag === "Mistake" ? withMissingFlag(command, written, stop) : stop),
+    );
     const keyed = Object.entries(given).filter(([argument]) => !kind.unkeyed?.includes(argument));
     const ingredients = Object.fromEntries(keyed.map(([argument, value]) => [`${key} ${argument}`, canonical(value)]));
     for (const [path, hash] of Object.entries(kind.sources ?? {})) ingredients[`code ${path}`] = hash;

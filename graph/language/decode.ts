@@ -43,7 +43,7 @@ const otherWords = new Map([
   ["setup", ["modules"]],
 ]);
 
-function explain(schema: AST.AST, issue: ParseResult.ArrayFormatterIssue, isArgument: boolean): string {
+function explain(schema: AST.AST, issue: ParseResult.ArrayFormatterIssue): string {
   const path = issue.path as Place;
   const key = String(path.at(-1) ?? "this");
   const shapesAt = (steps: Place) => steps.reduce(stepInto, [schema]);
@@ -55,8 +55,6 @@ function explain(schema: AST.AST, issue: ParseResult.ArrayFormatterIssue, isArgu
   }
   const actual = /, actual (.*)$/s.exec(issue.message)?.[1];
   if (actual === undefined) return `${key} is not valid. ${issue.message}`;
-  if (actual === "null" && isArgument)
-    return `${key} has no value. If it reads a parameter, give that flag, as in --${key} VALUE for params.${key}.`;
   const shapes = shapesAt(path).flatMap(alternatives);
   const choices = shapes.filter(AST.isLiteral).map(({ literal }) => String(literal));
   if (choices.length > 0) return `${key} cannot be ${actual}. ${suggest(actual.replaceAll('"', ""), choices)}`;
@@ -82,8 +80,7 @@ export function decodeAt<A, I>(
   // A misspelt key explains a missing one, and of a union's complaints the deepest is about the member meant.
   const issue = issues.find(({ _tag }) => _tag === "Unexpected") ?? issues[0];
   if (!issue) return written as A;
-  const isArgument = at.at(-1) === "with" && issue.path.length === 1;
-  throw new Mistake({ message: explain(schema.ast, issue, isArgument), at: [...at, ...(issue.path as Place)] });
+  throw new Mistake({ message: explain(schema.ast, issue), at: [...at, ...(issue.path as Place)] });
 }
 
 /** Throws a defect unless a task kind's value is what its Schema promises to the targets that read it. */

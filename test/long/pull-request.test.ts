@@ -85,7 +85,10 @@ test("git.tree without a dir leaves the pipeline's folder alone", async () => {
   expect(readdirSync(world.path("bare"))).not.toContain("tree");
 });
 
-test("the example names the flag that was left out", async () => {
-  const ended = await computer("forgetful", example)("--pr", "7");
-  expect(ended).toMatchObject({ status: 2, text: expect.stringMatching(/repo has no value.* --repo VALUE/) });
+test.each([
+  ["repo", ["--pr", "7"]],
+  ["pr", ["--repo", "a/b"]],
+])("the example names --%s when it is left out", async (flag, given) => {
+  const ended = await computer(`without-${flag}`, example)(...given);
+  expect(ended).toMatchObject({ status: 2, text: expect.stringContaining(`it is empty. Give --${flag} VALUE.`) });
 });
