@@ -22,7 +22,7 @@ function load(name: string): unknown {
 
 const flags = [
   // V8 lets its heap grow to four times what is in use, which is too much for a shared login node.
-  "--heap-growing-percent=150",
+  "--heap-growing-percent=30",
   // Node 20 has only a slow optimizer, which would take more from the scripts' cores than it gives back.
   ...(process.versions.node.startsWith("20.") ? ["--interrupt-budget=1500000"] : []),
 ];

@@ -229,7 +229,10 @@ export const keyFor: (opened: PlacedTarget, lenient?: "whatever is there") => Ef
     }
     const key = keyOf(ingredients);
     return {
-      ...placed,
+      build: opened.build,
+      node: opened.node,
+      target,
+      runner,
       sent: sent && watching(sent, runner.cwd, patterns),
       patterns,
       inputs,

@@ -33,6 +33,14 @@ export const witnessesKnown = (
   ...(record?.witnesses && { [store.resolve(record.dir ?? ".")]: record.witnesses }),
 });
 
+/** The directories of earlier results that have lost files. They may still look whole to a search. */
+function spoiledDirs({ store, host }: HostedTarget, observed: HostedObservation): Effect.Effect<string[], Stop> {
+  const isSpoiled = ([dir, witnesses]: [string, readonly string[]]) =>
+    Effect.exists(witnesses, (path) => Effect.map(host.stat(under(dir, path)), (stat) => !stat), together);
+  const spoiled = Effect.filter(Object.entries(witnessesKnown(store, observed)), isSpoiled, together);
+  return Effect.map(spoiled, (found) => found.map(([dir]) => dir));
+}
+
 /** Why an open attempt no longer counts, if it does not. */
 const outdated = (
   { target, root, store, host, dir }: HostedTarget,
@@ -121,7 +129,10 @@ const observeFully = (hosted: HostedTarget, key: TargetKey): Effect.Effect<Hoste
     const damage = found?.damage;
     const previous = !record || damage ? (earlierRecord ?? keptHere(hosted, earlier)) : null;
     return {
-      ...{ record, latest, damage, previous: previous ?? undefined },
+      record,
+      latest,
+      damage,
+      previous: previous ?? undefined,
       excused: found ? yield* excusedIn(hosted, found) : undefined,
       restorable: record && damage ? yield* isRestorable(hosted, record) : false,
       outdated: record ? redone(target, record.after) : undefined,
@@ -136,7 +147,7 @@ export const observeHosted = (
   isClaimed: boolean,
 ): Effect.Effect<HostedObservation, Stop> =>
   Effect.gen(function* () {
-    const { command, target, store, root, host } = hosted;
+    const { command, target, store, root } = hosted;
     const surveyed = yield* root.surveyed(key.hash);
     const { record: seen = null, damage } = surveyed ?? {};
     const excused = surveyed && (yield* excusedIn(hosted, surveyed));
@@ -153,15 +164,10 @@ export const observeHosted = (
     const { record, latest } = observed;
     const log = record ? record.log : latest.verdict?.log;
     hosted.at({ dir: record?.origin ?? hosted.cwd, log: log && under(store.state, log) });
-    // A directory that has lost files may still look whole to a search.
-    const isSpoiled = ([dir, witnesses]: [string, readonly string[]]) =>
-      Effect.exists(witnesses, (path) => Effect.map(host.stat(under(dir, path)), (stat) => !stat), together);
-    const spoiled = Effect.suspend(() =>
-      Effect.filter(Object.entries(witnessesKnown(store, observed)), isSpoiled, together),
-    );
+    if (!target.adopt) return observed;
     return {
       ...observed,
       isForOthers: Boolean(isShared && (ownRecord || (record?.only && !record.only.includes(command.subject)))),
-      spoiled: Effect.map(spoiled, (found) => found.map(([dir]) => dir)),
+      spoiled: Effect.suspend(() => spoiledDirs(hosted, observed)),
     };
   });

@@ -46,7 +46,6 @@ class HostedRunner implements Runner {
   readonly state: string;
   readonly cwd: string;
   readonly files: Files;
-  readonly path: string;
   #last: { key: TargetKey; observed: HostedObservation } | undefined;
   #isClaimed = false;
 
@@ -55,8 +54,11 @@ class HostedRunner implements Runner {
     this.state = hosted.store.state;
     this.cwd = hosted.cwd;
     this.files = hosted.root.files;
-    this.path = hosted.host.env.PATH ?? "";
     batcherOn(hosted.root).expect(hosted);
+  }
+
+  get path(): string {
+    return this.hosted.host.env.PATH ?? "";
   }
 
   get whereabouts(): Whereabouts {

@@ -55,8 +55,8 @@ fi`;
 }
 
 /** Runs a step inside a batch job, where it takes its locks and keeps its time as it would on the login node. */
-export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, Stop> =>
-  Effect.gen(function* () {
+export const runAsJob: (open: OpenAttempt, step: Step) => Effect.Effect<StepEnd, Stop> = Effect.fnUntraced(
+  function* (open, step) {
     const { hosted, attempt } = open;
     const { command, target, store, host } = hosted;
     const { jobPrelude, jobVariables, isArray } = command.hosts.batchSystems;
@@ -108,14 +108,15 @@ export const runAsJob = (open: OpenAttempt, step: Step): Effect.Effect<StepEnd, 
     if (target.job?.resume && !state.stopped && (yield* host.stat(`${home}/run/signalled`)))
       return yield* endedEarly("it was warned that its time was nearly up", true, false);
     return yield* endOf(open, "run", state);
-  });
+  },
+);
 
 export const valueFileOf = ({ hosted, attempt }: Pick<OpenAttempt, "hosted" | "attempt">): string =>
   `${hosted.store.homeOf(attempt)}/value`;
 
 /** Runs a target's `run`, and gives its value. */
-export const runScript = (open: OpenAttempt, script: string): Effect.Effect<Json, Stop> =>
-  Effect.gen(function* () {
+export const runScript: (open: OpenAttempt, script: string) => Effect.Effect<Json, Stop> = Effect.fnUntraced(
+  function* (open, script) {
     const { hosted, attempt } = open;
     const { target, host } = hosted;
     const step = { script, env: { VALUE: valueFileOf(open) } };
@@ -127,4 +128,5 @@ export const runScript = (open: OpenAttempt, script: string): Effect.Effect<Json
     yield* attempting(() => checkValueSize(stat.size, log));
     const written = yield* host.read(step.env.VALUE);
     return yield* attempting(() => parseValue(written, secretsOf(target), log));
-  });
+  },
+);

@@ -150,7 +150,7 @@ export class HostedTarget {
     until?: Effect.Effect<unknown>,
     limit: Pick<Request, "deadline"> = this.command,
   ): Effect.Effect<void, Stop> {
-    return Effect.gen(this, function* () {
+    const announcing = Effect.gen(this, function* () {
       const { command, root, target } = this;
       if (reason !== this.#status) command.emit({ type: "status", target: target.label, text: reason });
       this.#status = reason;
@@ -164,8 +164,10 @@ export class HostedTarget {
       }
       const ticks = awaited === "step" ? root.stepTicks : root.jobTicks;
       const waiting = pause(limit, until ?? ticks.next, progress?.text ? `${reason}, ${progress.text}` : reason);
-      yield* awaited === "turn" ? awaitTurn(command, waiting) : waiting;
+      return awaited === "turn" ? awaitTurn(command, waiting) : waiting;
     });
+    // The generator ends before the wait begins, since thousands of targets may wait at once.
+    return Effect.flatten(announcing);
   }
 
   /** Waits for some of these slots, unless it holds some already. Work that `isRunning` takes them at once. */
