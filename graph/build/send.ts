@@ -110,7 +110,7 @@ const shipmentFor = (placed: Sender, known: Known, written: string, removing: re
       const own = others.length > 0 ? Object.entries(local).filter(([path, content]) => files[path] === content) : null;
       const sources = [{ host: undefined, dir: project, files: own ? Object.fromEntries(own) : local }, ...others];
       const name = pattern[0] === "/" ? posix.basename(unquote(pattern)) : unquote(pattern);
-      return { target: target.name, pattern, removing, files, sources, keyed: fold(name, snapshotOf(files)) };
+      return { target: target.name, pattern, removing, files, sources, keyed: fold(name, files) };
     });
     if (isOptional || Object.keys(shipment.keyed.contents).length > 0) return shipment;
     const cure = leadsOut(pattern)
@@ -217,10 +217,7 @@ function namedIn(delivery: Delivery, cwd: string, pattern: string, removing: rea
     const paths = unquote(there) in shipment.files ? [unquote(there)] : Object.keys(shipment.files);
     const named = paths.filter((path) => (there === "." || covers(there, path)) && isKept(path));
     const contents = named.map((path) => [pathIn(cwd, dir, path), shipment.files[path]]);
-    return fold(
-      `${unquote(pattern)} as sent in ${unquote(shipment.pattern)}`,
-      snapshotOf(Object.fromEntries(contents)),
-    );
+    return fold(`${unquote(pattern)} as sent in ${unquote(shipment.pattern)}`, Object.fromEntries(contents));
   });
 }
 

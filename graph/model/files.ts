@@ -148,8 +148,9 @@ const ownFilesAndGit = [...ownFiles, ".git"];
 function* matching(cwd: string, pattern: string, role: Role): Look<Entries> {
   const glob = globOf(pattern);
   const found = yield* walk(under(cwd, glob.base), role, ownFilesAndGit, glob);
-  const matches = [...found].filter(([below]) => below && glob.matches(below));
-  return new Map(matches.map(([below, entry]) => [beneath(glob.base, below), entry]));
+  const matches: Entries = new Map();
+  for (const [below, entry] of found) if (below && glob.matches(below)) matches.set(beneath(glob.base, below), entry);
+  return matches;
 }
 
 /** The files, links and empty directories in a directory, by path from `cwd`. */
@@ -171,12 +172,13 @@ function* expand(
   keeps: Patterns["keeps"],
   skip = role === "inputs" ? ownFilesAndGit : ownFiles,
 ): Look<Entries | undefined> {
-  const found = own
-    ? [...(yield* within(cwd, unquote(pattern), role, skip))]
-    : [...(yield* matching(cwd, pattern, role))].filter(([, { kind }]) => kind === "file" || kind === "link");
+  const found = yield* own ? within(cwd, unquote(pattern), role, skip) : matching(cwd, pattern, role);
+  if (!own) for (const [path, { kind }] of found) if (kind !== "file" && kind !== "link") found.delete(path);
+  if (found.size === 0) return undefined;
   // A directory whose contents would all be left out is left out too, whether or not it has any yet.
-  const isKept = ([path, { kind }]: [string, Entry]) => keeps(path) && (kind !== "dir" || keeps(`${path}/any`));
-  return found.length === 0 ? undefined : new Map(found.filter(isKept));
+  for (const [path, { kind }] of found)
+    if (!keeps(path) || (kind === "dir" && !keeps(`${path}/any`))) found.delete(path);
+  return found;
 }
 
 function* ownEntries(cwd: string, paths: readonly string[], follow: boolean): Look<(Entry | undefined)[]> {
@@ -193,20 +195,39 @@ function* ownEntries(cwd: string, paths: readonly string[], follow: boolean): Lo
 export const contentOf = (hash: string, { mode }: Pick<Entry, "mode">): string => (mode & 0o100 ? `${hash}+x` : hash);
 
 /** What entries hold. A file that has gone since it was listed is left out. */
-export function* contentsOf(cwd: string, entries: Entries): Look<Snapshot> {
+function* read(cwd: string, entries: Entries): Look<Contents> {
   const files: [string, Entry][] = [];
   for (const [path, entry] of entries) if (entry.kind === "file") files.push([under(cwd, path), entry]);
   const hashes: (string | null)[] = files.length > 0 ? yield { hash: files } : [];
-  const [contents, marks] = [dictionary(), dictionary()];
+  const contents = dictionary();
   let next = 0;
-  for (const [path, { kind, mode, modified, text }] of entries) {
+  for (const [path, { kind, mode, text }] of entries) {
     const link = text === undefined ? undefined : `link:${text}`;
     const hash = kind === "file" ? hashes[next++] : undefined;
     if (hash === null) continue;
     contents[path] = hash ? `${contentOf(hash, { mode })}${link ? ` ${link}` : ""}` : (link ?? "dir");
-    if (kind !== "dir") marks[path] = String(modified);
   }
-  return { contents, marks, unmatched: [] };
+  return contents;
+}
+
+function marksOf(entries: Entries, contents: Contents): Marks {
+  const marks = dictionary();
+  for (const [path, { kind, modified }] of entries)
+    if (kind !== "dir" && path in contents) marks[path] = String(modified);
+  return marks;
+}
+
+/** One mark for many files, whatever order they were listed in. */
+function jointMark(entries: Entries): string {
+  const times: number[] = [];
+  for (const { kind, modified } of entries.values()) if (kind !== "dir") times.push(modified);
+  return sha256(new Uint8Array(new Float64Array(times).sort().buffer));
+}
+
+/** What entries hold, and their marks. */
+export function* contentsOf(cwd: string, entries: Entries): Look<Snapshot> {
+  const contents = yield* read(cwd, entries);
+  return { contents, marks: marksOf(entries, contents), unmatched: [] };
 }
 
 /** Lists what patterns name, without reading any file. `skip` overrides the names that directories leave out. */
@@ -238,14 +259,14 @@ export function* snapshot(cwd: string, patterns: readonly string[], role: Role, 
   return { ...(yield* contentsOf(cwd, entries)), unmatched };
 }
 
-/** A snapshot under one name, if it has many files. */
-export function fold(name: string, whole: Snapshot): Snapshot {
-  if (Object.keys(whole.contents).length <= manyFiles) return whole;
+/** Contents as a snapshot, under one name if they are many. `entries` give the marks. */
+export function fold(name: string, contents: Contents, entries: Entries = new Map()): Snapshot {
+  if (Object.keys(contents).length <= manyFiles) return { contents, marks: marksOf(entries, contents), unmatched: [] };
   return {
-    contents: { [name]: `files:${digestOf(whole.contents)}` },
-    marks: { [name]: sha256(Object.values(whole.marks).sort().join()) },
-    unmatched: whole.unmatched,
-    folded: { [name]: whole.contents },
+    contents: { [name]: `files:${digestOf(contents)}` },
+    marks: { [name]: jointMark(entries) },
+    unmatched: [],
+    folded: { [name]: contents },
   };
 }
 
@@ -271,7 +292,7 @@ export function* inputsOf(cwd: string, patterns: readonly string[], omission?: O
         share: [cwd, pattern, ...removing, ...(omission ? [omission.name] : [])].join("\0"),
         *look() {
           const found = yield* expand(cwd, pattern, own, "inputs", keeps);
-          return found ? fold(path, yield* contentsOf(cwd, found)) : { contents: {}, marks: {}, unmatched: [path] };
+          return found ? fold(path, yield* read(cwd, found), found) : { contents: {}, marks: {}, unmatched: [path] };
         },
       };
       parts.push(part as Snapshot);

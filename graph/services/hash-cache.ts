@@ -17,8 +17,8 @@ export class HashCache {
   #kept: Kept["files"] | undefined;
   /** What this command has hashed or asked for. */
   readonly #used = new Map<string, string | undefined>();
-  /** The paths that it has hashed. */
-  readonly #hashed = new Set<string>();
+  /** The paths that it has hashed, and whether each was cheap. */
+  readonly #hashed = new Map<string, boolean>();
 
   constructor(private readonly file: string) {}
 
@@ -40,11 +40,11 @@ export class HashCache {
   }
 
   /** Keeps a hash, unless the file was so young when it was read that another write could leave its times as they are. */
-  set(path: string, entry: Entry, { hash, at }: Hashed): void {
+  set(path: string, entry: Entry, { hash, at }: Hashed, isCheap: boolean = false): void {
     if (unsettledFor(entry, at) > 0) return;
     if (!this.#used.has(path)) this.#stored(path);
     this.#used.set(path, `${signatureOf(entry)} ${hash}`);
-    this.#hashed.add(path);
+    this.#hashed.set(path, isCheap);
   }
 
   /** The signature under which a file is known to have this hash. */
@@ -58,9 +58,14 @@ export class HashCache {
     this.#used.set(path, this.#used.get(path) ?? this.#stored(path) ?? `${signature} ${hash}`);
   }
 
-  /** Entries that this command did not use are dropped only once they far outnumber those it did. */
+  /**
+   * Writes the cache, unless it lacks only a few cheap files. Entries that this command did not use are dropped only
+   * once they far outnumber those it did.
+   */
   save(): void {
-    if (!this.#kept || [...this.#hashed].every((path) => this.#stored(path) === this.#used.get(path))) return;
+    if (!this.#kept) return;
+    const lacking = [...this.#hashed].filter(([path]) => this.#stored(path) !== this.#used.get(path));
+    if (lacking.length < fewFiles && lacking.every(([, isCheap]) => isCheap)) return;
     const isOvergrown = Object.keys(this.#kept).length > 200_000 + 2 * this.#used.size;
     const files = isOvergrown ? {} : this.#kept;
     for (const [path, known] of this.#used) if (known) files[path] = known;

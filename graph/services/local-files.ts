@@ -126,9 +126,10 @@ const smallFile = 1 << 16;
 
 /** A file's hash, from the cache if that has it. Null if the file has gone. */
 export function hashOnce(path: string, entry: Entry, hashes: HashCache | undefined): string | null {
-  const known = hashes?.get(path, entry, entry.size < smallFile);
+  const isCheap = entry.size < smallFile;
+  const known = hashes?.get(path, entry, isCheap);
   const hashed = known ? null : hashNow(path);
-  if (hashed) hashes?.set(path, entry, hashed);
+  if (hashed) hashes?.set(path, entry, hashed, isCheap);
   return known ?? hashed?.hash ?? null;
 }
 

@@ -329,3 +329,21 @@ test("[!x] in a glob leaves out x, as a shell does", async () => {
   here.write({ "a.c": "new", "_b.c": "new" });
   expect((await here.make()).targets.t!.reason).toBe("input a.c changed");
 });
+
+test("among many inputs, a few small edits are seen without rewriting the hashes, and many are kept", async () => {
+  const files = (count: number, text: string) =>
+    Object.fromEntries(Array.from({ length: count }, (_, at) => [`src/${at}`, text]));
+  const here = project(`targets: { t: { inputs: [src], run: echo t >>$RAN } }`, files(400, "a"));
+  const makeAfter = async (edits: Record<string, string>) => {
+    here.write(edits);
+    // The hash of a file that has only just been written is never kept.
+    await new Promise((resolve) => setTimeout(resolve, 50));
+    await here.make();
+    return { ran: here.ran(), hashes: here.read(".omega-pipeline/hashes.json") };
+  };
+  const { hashes } = await makeAfter({});
+  expect(await makeAfter(files(3, "a"))).toEqual({ ran: [], hashes });
+  expect((await makeAfter(files(3, "b"))).ran).toEqual(["t"]);
+  const afterMany = await makeAfter(files(400, "c"));
+  expect([afterMany.ran, afterMany.hashes === hashes]).toEqual([["t"], false]);
+});
