@@ -25,6 +25,7 @@ vars:
   identical: { rmf-2realm-stagesync: rmf } # Cases whose results must equal another's
   # A check.sh takes the backend if its usage says so, and needs Python if it or a helper names the venv.
   phrases: { backend: check.sh <cpu|fnl>, python: .regression-venv }
+  compiled: "**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}" # What fobis compiles or includes
   objections: # PRISM makes its cpu goldens in CI, and its fnl goldens with nvfortran.
     cpu: PRISM makes its cpu goldens in CI, with that compiler. Bless there, or give --bless-anywhere
     amd: amd only borrows the cpu goldens. Bless with --backend cpu in CI, or give --bless-anywhere
@@ -145,7 +146,7 @@ targets:
     inputs:
       - "?../../../../fobos"
       - "?../../../../fobos.d"
-      - "?../../../**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}"
+      - "?../../../${{ vars.compiled }}"
       - "!../../../tests"
     outputs: ["${{ backend.exe }}"]
     lock: build
@@ -175,8 +176,8 @@ targets:
       programs: [mpirun]
       check-age: ${{ !params.exe && !build }}
       sources:
-        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}
-        - ../../../third_party/**/*.{[Ff],[Ff][0-9][0-9],[Ff][Pp][Pp],for,FOR,inc,INC,[CcHh],cc,[ch]pp,cxx,cu,cuf,CUF,hip}
+        - ../../../{lib,app/prism}/{common,${{ backend.code }}}/${{ vars.compiled }}
+        - ../../../third_party/${{ vars.compiled }}
 
   run:
     description: Run a case on two ranks, and digest its checkpoints

@@ -11,7 +11,7 @@ import type { ResultRecord } from "../model/record.ts";
 import type { ResolvedTarget } from "../services/target.ts";
 import { explainChanges, keepListings, unfold } from "./explain.ts";
 import { guessTools, type KeyedTarget } from "./key.ts";
-import { asLatest, paramsDigest } from "./notes.ts";
+import { asLatest } from "./notes.ts";
 import { observeAndDecide } from "./plan.ts";
 import { present, publishPlace } from "./record.ts";
 
@@ -46,7 +46,7 @@ export const accept = (keyed: KeyedTarget): Effect.Effect<Ending, Stop> =>
 
     const observe = (hash: string, ingredients: Ingredients) =>
       runner.observe({ hash, ingredients, released: Effect.succeed({ hash, isEquivalent: true, blindSince: 0 }) });
-    const ownKey = journal.get(target.label)?.keys?.[paramsDigest(build.command)];
+    const ownKey = journal.get(target.label)?.keys?.[build.command.paramsDigest];
     const own = ownKey === undefined ? null : (yield* observe(ownKey, key.ingredients)).record;
     const last = observed.previous ?? observed.record;
     // The last result is for other parameters if it differs where the one for these does not.

@@ -67,6 +67,8 @@ export interface Request extends Caller {
 export interface Command extends Request, PlanContext {
   readonly graph: TargetGraph;
   readonly journal: Journal;
+  /** A digest of the parameters, and of the variables that the pipeline reads. */
+  readonly paramsDigest: string;
   /** Under `--fail-fast`, the first target that failed. */
   readonly firstFailure: Signal<Outcome | undefined>;
   readonly states: StateRecorder;

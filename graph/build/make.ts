@@ -8,9 +8,10 @@ import { Journal } from "../history/journal.ts";
 import { StateRecorder, statesName } from "../history/last-states.ts";
 import { located } from "../language/load.ts";
 import { attempting, Mistake, messageOf } from "../model/errors.ts";
+import { canonical, sha256 } from "../model/json.ts";
 import { memo } from "../model/memo.ts";
 import type { Event, Outcome } from "../model/outcome.ts";
-import { many, type Pipeline, splitSelector, wholeText } from "../model/pipeline.ts";
+import { many, type Pipeline, splitSelector, variablesRead, wholeText } from "../model/pipeline.ts";
 import { suggest } from "../model/suggest.ts";
 import { expandStatic } from "../plan/expand.ts";
 import { Owners } from "../plan/owners.ts";
@@ -80,6 +81,7 @@ export const makeOn = <Services, RunnerServices>(
       listings: new Map(),
       hashes: request.lastBuild?.hashes ?? hashCacheIn(pipeline.state),
       journal: new Journal(pipeline.state),
+      paramsDigest: sha256(canonical([request.params, variablesRead(pipeline.variables)])).slice(0, 12),
       hosts: yield* Hosts,
       containers: yield* Containers,
       kind: (name) => {

@@ -7,9 +7,7 @@ import type { Scope } from "effect/Scope";
 import type { JournalEntry } from "../history/journal.ts";
 import { attempting, type Stop } from "../model/errors.ts";
 import { find, signatureOf } from "../model/files.ts";
-import { canonical, sha256 } from "../model/json.ts";
 import { splitPatterns, unquote } from "../model/patterns.ts";
-import { variablesRead } from "../model/pipeline.ts";
 import { fileNameFor } from "../services/fs.ts";
 import { isPlain } from "../services/target.ts";
 import type { Command } from "./command.ts";
@@ -44,14 +42,10 @@ export const noteBegun: (keyed: KeyedTarget, reason: string) => Effect.Effect<nu
   },
 );
 
-/** A digest of the parameters, and of the variables that the pipeline reads. */
-export const paramsDigest = ({ params, pipeline }: Command): string =>
-  sha256(canonical([params, variablesRead(pipeline.variables)])).slice(0, 12);
-
 /** The change to a target's journal entry that makes this key its latest. */
 export function asLatest(command: Command, label: string, key: string): Partial<JournalEntry> {
   if (!command.pipeline.params && command.pipeline.variables.length === 0) return { key };
-  const digest = paramsDigest(command);
+  const digest = command.paramsDigest;
   const others = Object.entries(command.journal.get(label)?.keys ?? {}).filter(([each]) => each !== digest);
   return { key, keys: Object.fromEntries([...others.slice(-31), [digest, key]]) };
 }

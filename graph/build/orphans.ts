@@ -8,7 +8,7 @@ import { chosenAmong } from "../model/copies.ts";
 import { Restart, type Stop } from "../model/errors.ts";
 import type { Contents } from "../model/files.ts";
 import { memo } from "../model/memo.ts";
-import { covers, quoteName, splitPatterns, tidy, unquote } from "../model/patterns.ts";
+import { quoteName, splitPatterns, takesIn, tidy, unquote } from "../model/patterns.ts";
 import { many, type Pipeline, splitSelector } from "../model/pipeline.ts";
 import type { ResultRecord } from "../model/record.ts";
 import { ownedPath } from "../plan/owners.ts";
@@ -167,8 +167,7 @@ export function retireOrphanedInputs(keyed: KeyedTarget): Effect.Effect<void, St
   const among = (site: Site, files: Contents, isOrphan: (path: string) => boolean) =>
     Object.keys(files).some((path) => isOrphan(unquote(ownedAt(command, site, quoteName(path)))));
   const isRead = ({ patterns, host }: Orphans) => {
-    const { adding, keeps } = splitPatterns(patterns, (path) => ownedAt(command, { host, dir: undefined }, path));
-    const isOrphan = (path: string) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
+    const isOrphan = takesIn(patterns, (path) => ownedAt(command, { host, dir: undefined }, path));
     return (
       [inputs.contents, ...Object.values(inputs.folded ?? {})].some((files) =>
         among({ host: target.on, dir: target.dir }, files, isOrphan),

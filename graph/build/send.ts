@@ -80,6 +80,13 @@ const leadsOut = (path: string): boolean => /^\/|^\.\.(\/|$)/.test(path);
 const copiesOf = ({ on, dir, outputs, fetch }: ResolvedTarget): string[] =>
   on === undefined || fetch.length === 0 ? [] : copyPatterns(on, dir, outputs, fetch);
 
+/** Deleting one of these copies may leave its directory empty, which is then not sent either. */
+function withoutEmptied(files: Contents, copies: readonly string[]): Contents {
+  const kept = dictionary(files);
+  for (const dir of copies.map(unquote).flatMap(above)) if (kept[dir] === "dir") delete kept[dir];
+  return kept;
+}
+
 const shipmentFor = (placed: Sender, known: Known, written: string, removing: readonly string[]) =>
   Effect.gen(function* () {
     const { build, target } = placed;
@@ -91,15 +98,8 @@ const shipmentFor = (placed: Sender, known: Known, written: string, removing: re
     const here = leadsOut(pattern) ? snapshotOf({}) : yield* localFiles(placed, [`?${pattern}`, ...removing]);
     const id = canonical([target.name, pattern, removing, here.contents, made.map(({ dir, files }) => [dir, files])]);
     const shipment = memo(known.shipments, id, (): Shipment => {
-      // Deleting a copy may leave its directory empty.
-      const parents = new Set(
-        copiesOf(target)
-          .filter((copy) => removing.includes(`!${copy}`))
-          .map(unquote)
-          .flatMap(above),
-      );
-      const kept = Object.entries(unfolded(here)).filter(([path, content]) => content !== "dir" || !parents.has(path));
-      const local = withLinksSettled(dictionary(Object.fromEntries(kept)));
+      const leftOut = copiesOf(target).filter((copy) => removing.includes(`!${copy}`));
+      const local = withLinksSettled(withoutEmptied(unfolded(here), leftOut));
       // A local output that is there has been read like any file. Another host's wins over a copy that is out of date.
       const others = made.map(({ host, dir, files }) => {
         const isWanted = ([path, content]: [string, string]) =>

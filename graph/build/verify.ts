@@ -24,6 +24,7 @@ import { quoteName, relativeTo, takesIn, under } from "../model/patterns.ts";
 import { splitSelector } from "../model/pipeline.ts";
 import { secretFinder } from "../model/secrets.ts";
 import { stampText } from "../model/stamp.ts";
+import { changedTool } from "../model/tools.ts";
 import type { Freshness } from "../services/files.ts";
 import type { Attempt } from "../services/runner.ts";
 import { secretsOf } from "../services/target.ts";
@@ -157,9 +158,8 @@ function replacedTool(keyed: KeyedTarget): Effect.Effect<string | undefined, Sto
   const { target, key } = keyed;
   const names = target.job ? [] : (target.tools ?? []).filter((name) => key.ingredients[`tool ${name}`]);
   if (names.length === 0) return Effect.succeed(undefined);
-  return Effect.map(toolsNow(keyed, names), (now) =>
-    names.find((name) => now[name] !== undefined && now[name] !== key.ingredients[`tool ${name}`]),
-  );
+  const inKey = Object.fromEntries(names.map((name) => [name, key.ingredients[`tool ${name}`] as string]));
+  return Effect.map(toolsNow(keyed, names), (now) => changedTool(inKey, now));
 }
 
 /** The marks that an attempt starts from. It fails if a used result has been replaced since it was made. */

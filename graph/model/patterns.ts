@@ -125,8 +125,8 @@ export function splitPatterns(patterns: readonly string[], spell: (path: string)
 }
 
 /** Whether a list of patterns takes in a path. */
-export function takesIn(patterns: readonly string[]): (path: string) => boolean {
-  const { adding, keeps } = splitPatterns(patterns);
+export function takesIn(patterns: readonly string[], spell?: (path: string) => string): (path: string) => boolean {
+  const { adding, keeps } = splitPatterns(patterns, spell);
   return (path) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
 }
 

@@ -54,9 +54,8 @@ export function areFetched(
     return Effect.succeed(false);
   const isAtHand = (present: Contents, [copy, output]: readonly [string, string]) =>
     present[copy] === record.outputs[output] || hosted.workspace.store.holds(record.outputs[output] as string);
-  return Effect.map(lookHere(hosted, [...new Map(sources).keys()]), (present) =>
-    sources.every((source) => isAtHand(present, source)),
-  );
+  const copies = sources.map(([copy]) => copy);
+  return Effect.map(lookHere(hosted, copies), (present) => sources.every((source) => isAtHand(present, source)));
 }
 
 /** Copies outputs from the host. Those of many instances travel together. */

@@ -7,7 +7,7 @@ import type { Stop } from "../../model/errors.ts";
 import { hashIn, isResultMark, type Marks, type Snapshot, stampName } from "../../model/files.ts";
 import { memo } from "../../model/memo.ts";
 import { hasStrayBytes } from "../../model/names.ts";
-import { covers, globOf, isGlob, quoteName, relativeTo, splitPatterns, under, unquote } from "../../model/patterns.ts";
+import { globOf, isGlob, quoteName, relativeTo, splitPatterns, takesIn, under, unquote } from "../../model/patterns.ts";
 import type { StoredAttempt } from "./attempt.ts";
 import { writtenSinceRelease } from "./released.ts";
 import type { HostedTarget, OpenAttempt } from "./target.ts";
@@ -48,8 +48,7 @@ export const strayInput = (
     const { target, host, store, cwd } = hosted;
     const text = target.inputs.length > 0 ? yield* host.read(`${store.homeOf(attempt)}/listed`) : null;
     if (!text) return yield* writtenSinceRelease(host, attempt);
-    const { adding, keeps } = splitPatterns(target.inputs, (pattern) => posix.resolve(quoteName(cwd), pattern));
-    const isInput = (path: string) => adding.some((pattern) => covers(pattern, path)) && keeps(path);
+    const isInput = takesIn(target.inputs, (pattern) => posix.resolve(quoteName(cwd), pattern));
     const known = new Set<string>();
     const expected = new Map<string, Set<string>>();
     for (const [name, content] of [contents, ...Object.values(folded)].flatMap(Object.entries)) {
