@@ -83,6 +83,7 @@ const pipeThrough = (script: string, input: Input | undefined, env: NodeJS.Proce
 /** This computer. Files are reached directly, and a shell is started only for the first script. */
 export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport {
   let session: Session | undefined;
+  let isClosed = false;
   return {
     name,
     env,
@@ -90,6 +91,7 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
     exec: (script, functions) =>
       Effect.tryPromise({
         try: async () => {
+          if (isClosed) throw new Error("closed");
           if (!session || session.isLost)
             session = new Session(processChannel("bash", ["--norc", "--noprofile", "-s"], env));
           const reply = await session.run(script, undefined, functions);
@@ -113,6 +115,9 @@ export function localTransport(name: string, env: NodeJS.ProcessEnv): Transport 
           : Effect.succeed(null);
       }),
     list: (dir, depth = Number.POSITIVE_INFINITY) => onDisk(() => (isThere(dir) ? list(dir, depth).sort() : [])),
-    close: () => session?.close(),
+    close() {
+      isClosed = true;
+      session?.close();
+    },
   };
 }

@@ -72,8 +72,12 @@ describe.each(["openssh", "ssh2"] as const)("%s", (transport) => {
     expect(rig.proxy!.roundTrips - before).toBe(1);
     const processes = rig.processes();
     expect(processes).not.toEqual([]);
+    // As after Ctrl-C, this call still waits for others to join it.
+    const gathering = failure(host.stat(file));
     host.close();
+    expect(await gathering).toMatchObject({ reason: expect.stringContaining("the connection was closed") });
     await until(() => !processes.some(({ pid }) => isRunning(pid)));
+    expect(rig.sessions()).toBe(1);
   });
 
   test("a slow login and a slow command are not a frozen connection, but silence is", async () => {

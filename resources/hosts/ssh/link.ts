@@ -86,12 +86,14 @@ export class Link {
     }
   }
 
-  close(): void {
+  /** Ends the session, and gives the error that its calls get. A later call opens another. */
+  close(): Waiting {
+    const error = this.#unreachable("the connection was closed");
     const session = this.#connection?.session;
-    if (!session) return;
-    this.#ended.set(session, this.#unreachable("the connection was closed"));
-    session.close();
+    if (session) this.#ended.set(session, error);
+    session?.close();
     this.#connection = undefined;
+    return error;
   }
 
   #unreachable(reason: string): Waiting {

@@ -7,6 +7,7 @@ import { readConfig } from "./config.ts";
 import { operationsOver } from "./files.ts";
 import { Link, patience } from "./link.ts";
 import { opensshDialer } from "./openssh.ts";
+import type { Run } from "./session-calls.ts";
 
 type Client = "openssh" | "ssh2";
 
@@ -36,7 +37,11 @@ export const sshTransport = (
 ): Effect.Effect<Transport, Waiting | Mistake> =>
   Effect.gen(function* () {
     const link = yield* orStop(() => memo(links, `${name} ${client} ${address}`, () => linkTo(name, client, address)));
-    const close = () => link.close();
+    let closed: Waiting | undefined;
+    const close = () => {
+      closed ??= link.close();
+    };
+    const run: Run = (...call) => (closed ? Promise.reject(closed) : link.run(...call));
     const env = yield* orStop(() => link.env()).pipe(Effect.onInterrupt(() => Effect.sync(close)));
-    return { name, env, close, ...operationsOver(name, (...call) => link.run(...call)) };
+    return { name, env, close, ...operationsOver(name, run) };
   });

@@ -58,6 +58,14 @@ export function contract(connect: () => Promise<Transport>, logMegabytes: number
     expect(replies[3]!.stderr).toContain("syntax error");
   });
 
+  test("a call that comes after closing fails, and opens no session that would keep the command alive", async () => {
+    const [closed, dir] = [await connect(), scratch()];
+    closed.close();
+    await failure(closed.exec(`touch ${dir}/late`));
+    // The next command of the same process gets its own.
+    expect((await go(host.exec(`ls ${dir}`))).stdout).toBe("");
+  });
+
   test("any name can be written, read, hashed, examined and listed", async () => {
     const dir = `${scratch()}/new 'dir'\n`;
     const paths = names.map((name) => `${dir}/${name}`);
