@@ -78,6 +78,7 @@ function inspect(host: Host, build: typeof BuildDirectory.Type, whose: string): 
     if (stat?.type !== "file") return { log: null, flaw: `${whose} has no log` };
     if (source === null) return { log, flaw: `${whose} has no record of its source` };
     if (!cleanBuild) return { log, flaw: `${whose} did not start in an empty directory, so its log may lack warnings` };
+    if (stat.size === 0) return { log, flaw: `${whose} has an empty log` };
 
     const read = Effect.gen(function* () {
       const [parser, tally] = [new WarningParser(), new Tally()];

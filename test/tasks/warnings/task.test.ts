@@ -1,4 +1,4 @@
-import { createReadStream, existsSync, readFileSync } from "node:fs";
+import { createReadStream, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
@@ -11,7 +11,7 @@ import { scratch, writeFiles } from "../../support/command.ts";
 import { logOf } from "./samples.ts";
 
 const host = {
-  stat: (path: string) => Effect.succeed(existsSync(path) ? { type: "file" } : null),
+  stat: (path: string) => Effect.succeed(existsSync(path) ? { type: "file", size: statSync(path).size } : null),
   read: (path: string) => Effect.succeed(existsSync(path) ? readFileSync(path, "utf8") : null),
   stream: (path: string) => Stream.fromAsyncIterable(createReadStream(path), String),
 };
@@ -28,7 +28,8 @@ const record = (tree: string, clean = true) =>
 /** A build of `tree` whose log has these lines, with TREE and BUILD standing for its directories. */
 function built(tree: string, ...lines: string[]) {
   const dir = scratch({ "omega_source.txt": record(tree) });
-  writeFiles(dir, { "build_omega.log": lines.join("\n").replaceAll("TREE", tree).replaceAll("BUILD", dir) });
+  const log = ["-- Configuring done", ...lines].join("\n");
+  writeFiles(dir, { "build_omega.log": log.replaceAll("TREE", tree).replaceAll("BUILD", dir) });
   return dir;
 }
 
@@ -100,11 +101,20 @@ test.for([
   [{ "omega_source.txt": record("/t") }, "the baseline's build has no log"],
   [{ "build_omega.log": "" }, "the baseline's build has no record of its source"],
   [{ "build_omega.log": "", "omega_source.txt": record("/t", false) }, "did not start in an empty directory"],
+  [{ "build_omega.log": "", "omega_source.txt": record("/t") }, "the baseline's build has an empty log"],
 ] as const)("says why it does not compare with %j", async ([files, reason]) => {
   const value = await compare(files && scratch(files), built("/t", unused("a.h")));
   expect(value).toMatchObject({ new: null, counts: null, warnings: [] });
   expect(value.files!.map(existsSync)).not.toContain(false);
   expect(warningsSection(value)).toContain(reason);
+});
+
+test("a pull request's empty log does not pass for one without warnings", async () => {
+  const emptied = scratch({ "build_omega.log": "", "omega_source.txt": record("/t") });
+  expect(await compare(built("/t"), emptied)).toMatchObject({
+    new: null,
+    reason: "the pull request's build has an empty log",
+  });
 });
 
 test("a pull request's build that was not clean is not compared", async () => {
