@@ -10,6 +10,8 @@ export const Source = Schema.Struct({
   submodules: Schema.String,
   edits: Schema.NullOr(Schema.String),
   untracked: Schema.NullOr(Schema.String),
+  /** The first file that a build could compile although git neither tracks nor ignores it. */
+  added: Schema.optional(Schema.String),
 });
 export type Source = typeof Source.Type;
 
@@ -17,8 +19,10 @@ const Args = Schema.Struct({
   except: Schema.Array(Schema.String).annotations({ description: "Untracked directories that are not source" }),
 });
 
+/** CIME compiles whole directories, so a file with one of these endings can change answers without any edit. */
+const compiledEndings = "f f90 c cc cpp cxx cu h hh hpp inc".split(" ");
 /** An ignored file counts if it ends in one of these. Others may be what a test leaves, such as Python's caches. */
-const sourceEndings = "f f90 c cc cpp cxx cu h hh hpp inc in py pl pm sh cmake xml yaml yml nml".split(" ");
+const sourceEndings = [...compiledEndings, ..."in py pl pm sh cmake xml yaml yml nml".split(" ")];
 const sourceNames = [
   ...sourceEndings.map((ending) => `*.${ending}`),
   "*CMakeLists.txt",
@@ -43,15 +47,20 @@ export const sourceIn = (host: Host, dir: string, except: readonly string[]): Ef
               detail: stderr.trim(),
             }),
       );
-    const everywhere = (script: string) =>
-      Effect.map(ask(`{ ${script}; } && ${sh`git submodule --quiet foreach --recursive ${script}`}`), (text) =>
-        text ? sha256(text) : null,
-      );
+    const askEverywhere = (script: string) =>
+      ask(`{ ${script}; } && ${sh`git submodule --quiet foreach --recursive ${script}`}`);
+    const everywhere = (script: string) => Effect.map(askEverywhere(script), (text) => (text ? sha256(text) : null));
     const others = sh`git -c core.quotePath=false ls-files --others --exclude-standard ${[stateDirName, ...except].map((each) => `--exclude=/${each}`)}`;
     const notSource = [`*${stateDirName}/*`, "*node_modules/*", ...except].filter((path) => !/^(\/|\.\.)/.test(path));
     const wanted = [...sourceNames.map((name) => `:(icase)${name}`), ...notSource.map((path) => `:(exclude)${path}`)];
     const ignored = sh`git -c core.quotePath=false ls-files --others --ignored --exclude-standard -- ${wanted}`;
+    const compiled = sh`-- ${compiledEndings.map((ending) => `:(icase)*.${ending}`)}`;
+    // `displaypath` is the submodule's, and is unset at the top.
+    const [added] = (yield* askEverywhere(
+      `${others} ${compiled} | while IFS= read -r file; do printf '%s\\n' "\${displaypath:+$displaypath/}$file"; done`,
+    )).split("\n");
     return {
+      ...(added && { added }),
       dir,
       commit: yield* ask("git rev-parse HEAD"),
       submodules: sha256(yield* ask("git submodule --quiet foreach --recursive 'echo $displaypath $sha1'")),

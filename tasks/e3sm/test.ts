@@ -98,8 +98,10 @@ export const test: TaskKind<Args, Tested> = {
         const reason = `${test} is not a test for ${machine}_${compiler}. Run it only with the compiler that it names`;
         return yield* new Failed({ reason, needsUser: true });
       }
-      if (args.action === "generate" && source.edits) {
-        const reason = `the checkout has edits, so its answers are not those of ${source.commit}. Commit or undo them`;
+      if (args.action === "generate" && (source.edits || source.added)) {
+        const reason = source.edits
+          ? `the checkout has edits, so its answers are not those of ${source.commit}. Commit or undo them`
+          : `the checkout holds ${source.added}, which git does not track, so its answers may not be those of ${source.commit}. Commit the file, or move it away`;
         return yield* new Failed({ reason, needsUser: true });
       }
       const { flags, mark, phase, said } = planOf(args);
@@ -139,7 +141,7 @@ export const test: TaskKind<Args, Tested> = {
         parsed.test === name
           ? judge(parsed, phase, status)
           : { status: "FAIL" as const, problem: `create_test wrote no ${TEST_STATUS} for it` };
-      const commit = `${source.commit}${source.edits ? " with edits" : ""}`;
+      const commit = `${source.commit}${source.edits || source.added ? " with edits" : ""}`;
       const facts = { commit, image: context.image ?? null, ...runner, baseline: said };
       const judged = { test: name, ...verdict, phases: parsed.phases, ...facts, dir };
       const value = { ...judged, status: verdictOf(judged) };

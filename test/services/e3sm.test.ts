@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { actionsCache } from "../support/actions.ts";
@@ -56,6 +56,21 @@ describe.concurrent("E3SM's pipeline", () => {
     expect([differs.status, again.status, roots()]).toEqual([1, 1, 6]);
     expect(again.summary).toContain("### DIFF");
     expect((await here.make([`bless:${ROW}`, "--bless", ...store])).text).toContain("the checkout has edits");
+  });
+
+  test("code that the commit lacks is never blessed or passed in that commit's name", async () => {
+    const here = workspace();
+    const store = scratch();
+    const make = (...words: string[]) => here.make([...words, "--store", `file://${store}`]);
+    here.write({ "notes.txt": "", "plot.py": "", "e3sm-testing/scratch/other/made.F90": "", "src/new mod.F90": "" });
+    const refused = await make(`bless:${ROW}`, "--bless");
+    expect(refused.text).toContain("the checkout holds src/new mod.F90, which git does not track");
+    expect([refused.status, readdirSync(store)]).toEqual([1, []]);
+    expect((await make(`test:${ROW}`)).targets[`run:${ROW}`]!.value.commit).toMatch(/^\w{40} with edits$/);
+
+    rmSync(join(here.dir, "src/new mod.F90"));
+    expect((await make(`bless:${ROW}`, "--bless")).status).toBe(0);
+    expect((await make(`test:${ROW}`)).targets[`run:${ROW}`]!.value.commit).toMatch(/^\w{40}$/);
   });
 
   test("a comparison that did not happen is no pass, and is tried again", async () => {
